@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: otel-capture
+    options:
+      path: /etc/grafana/dashboards
