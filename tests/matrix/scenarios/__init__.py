@@ -1,0 +1,71 @@
+"""One small application for each library. Each runs in a process of its own, as `python -m`.
+
+This module is what they share: the settings from the test, the exporters, and the loop over the acts.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+
+from opentelemetry import _logs, trace
+from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk._logs import LoggerProvider
+from opentelemetry.sdk._logs.export import BatchLogRecordProcessor
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+from tests.matrix.conversation import REFUSED
+
+CAPTURE = os.environ["MATRIX_CAPTURE"] == "on"
+# Set when the library is to hide content by its own switch.
+MASKED = "MATRIX_MASKED" in os.environ
+# Set when the client is to be instrumented as well as the framework that calls it.
+CLIENT_TOO = "MATRIX_CLIENT_TOO" in os.environ
+BACKEND = os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"]
+
+
+def export_over_otlp() -> TracerProvider:
+    """Set the global providers up as an application does."""
+    logs = LoggerProvider()
+    logs.add_log_record_processor(BatchLogRecordProcessor(OTLPLogExporter()))
+    _logs.set_logger_provider(logs)
+    provider = TracerProvider()
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    trace.set_tracer_provider(provider)
+    return provider
+
+
+def perform(apis: Mapping[str, Callable[[str, str], object]]) -> None:
+    """Play the acts named on the command line, such as `chat.plain`, each in a trace of its own.
+
+    An API's function takes the act and the base URL that the stand-in files it under.
+    """
+    for name in sys.argv[1:]:
+        api, act = name.split(".")
+        with trace.get_tracer("shop").start_as_current_span(name) as span:
+            span.set_attribute("shop.note", "the application's own text")
+            span.add_event("shop.opened", {"shop.greeting": "Good morning"})
+            try:
+                apis[api](act, f"{os.environ['MATRIX_STAND_IN']}/{name}")
+            except Exception as error:
+                # The application must still get the provider's own words.
+                if act != "refused" or REFUSED not in str(error):
+                    raise
+                span.set_attribute("shop.refused", True)
+
+
+def _stay_on_loopback(event: str, arguments: tuple) -> None:
+    """End the process before a library looks up or connects to another host: it would swallow an error."""
+    if event == "socket.getaddrinfo":
+        host = arguments[0]
+    elif event == "socket.connect" and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    else:
+        return
+    if host not in ("127.0.0.1", b"127.0.0.1"):
+        print(f"A library tried to reach {host!r}.", file=sys.stderr, flush=True)
+        os._exit(1)
+
+
+sys.addaudithook(_stay_on_loopback)

@@ -1,0 +1,16 @@
+"""LangChain under OpenInference."""
+
+from openinference.instrumentation.langchain import LangChainInstrumentor
+from openinference.instrumentation.openai import OpenAIInstrumentor
+
+import otel_capture
+from tests.matrix.scenarios import CAPTURE, CLIENT_TOO, export_over_otlp, langchain_agent, perform
+
+export_over_otlp()
+if CAPTURE:
+    otel_capture.install()
+LangChainInstrumentor().instrument()
+if CLIENT_TOO:
+    OpenAIInstrumentor().instrument()
+
+perform(langchain_agent.APIS)

@@ -1,0 +1,22 @@
+"""Langfuse's wrapper of the OpenAI client, through Langfuse's own exporter."""
+
+from langfuse import Langfuse, propagate_attributes
+
+import otel_capture
+from tests.matrix.conversation import SESSION_ID
+from tests.matrix.scenarios import BACKEND, CAPTURE, MASKED, clients, perform
+
+client = Langfuse(
+    public_key="test",
+    secret_key="test",
+    base_url=BACKEND,
+    # By default Langfuse leaves the application's own spans out.
+    should_export_span=lambda span: True,
+    mask=(lambda data, **_: "<hidden>") if MASKED else None,
+)
+if CAPTURE:
+    otel_capture.install()
+
+with propagate_attributes(session_id=SESSION_ID):
+    perform(clients.APIS)
+client.shutdown()

@@ -1,0 +1,49 @@
+"""OpenAI Chat Completions."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from tests.matrix.conversation import INPUT_TOKENS, OUTPUT_TOKENS
+from tests.matrix.conversation import TOOL_NAME as NAME
+from tests.matrix.stand_in.pieces import pieces
+
+
+def reply(request: dict[str, Any], serial: int, text: str, calls: dict[str, Any]) -> dict[str, Any]:
+    message: dict[str, Any] = {"role": "assistant", "content": text or None}
+    if calls:
+        message["tool_calls"] = [
+            {"id": call_id, "type": "function", "function": {"name": NAME, "arguments": json.dumps(value)}}
+            for call_id, value in calls.items()
+        ]
+    return {
+        "id": f"chatcmpl-{serial}",
+        "object": "chat.completion",
+        "created": 1_700_000_000,
+        "model": request["model"],
+        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}],
+        "usage": {
+            "prompt_tokens": INPUT_TOKENS,
+            "completion_tokens": OUTPUT_TOKENS,
+            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+        },
+    }
+
+
+def stream(whole: dict[str, Any]) -> Iterator[dict[str, Any] | str]:
+    head = {**whole, "object": "chat.completion.chunk", "usage": None}
+    (choice,) = whole["choices"]
+
+    def chunk(finish_reason: str | None = None, **delta: Any) -> dict[str, Any]:
+        return {**head, "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
+
+    yield chunk(role="assistant")
+    for piece in pieces(choice["message"]["content"] or ""):
+        yield chunk(content=piece)
+    for index, call in enumerate(choice["message"].get("tool_calls", [])):
+        yield chunk(tool_calls=[{**call, "index": index, "function": {"name": NAME, "arguments": ""}}])
+        for piece in pieces(call["function"]["arguments"]):
+            yield chunk(tool_calls=[{"index": index, "function": {"arguments": piece}}])
+    yield chunk(choice["finish_reason"])
+    yield {**head, "choices": [], "usage": whole["usage"]}
+    yield "[DONE]"
