@@ -1,0 +1,184 @@
+"""The rule on wrong links, in lineage.sql and in the report, on spans that the real exporters wrote."""
+
+import hashlib
+import random
+from collections import Counter
+from typing import Any
+
+import pytest
+
+from tests.stack.crafted import Json, send_spans, span
+from tests.stack.fleet import Calls, Fleet
+
+pytestmark = pytest.mark.stack
+
+TRACE = "ab" * 16
+
+
+def call(
+    *,
+    at: int,
+    conversation: str | None = None,
+    trace: str | None = None,
+    recorded: Json | None = None,
+    status: str = "unknown",
+    model: str | None = "small",
+    key_id: str | None = None,
+    **words: str | None,
+) -> Json:
+    """A model call. Each of `words` names a digest, and gives the word that it is a digest of."""
+    values = {
+        "otel_capture.status": "ok",
+        "otel_capture.fingerprint.version": 1,
+        "otel_capture.fingerprint.key_id": key_id,
+        "otel_capture.lineage.status": status,
+        "otel_capture.lineage.changes": ["item_edited", "reserialized"] if status == "rewritten" else None,
+        "otel_capture.lineage.lost_tokens": 40 if status == "rewritten" else None,
+        "otel_capture.lineage.parent_trace_id": recorded and recorded["traceId"],
+        "otel_capture.lineage.parent_span_id": recorded and recorded["spanId"],
+        "gen_ai.conversation.id": conversation,
+        "gen_ai.request.model": model,
+        "gen_ai.usage.input_tokens": 100 + at,
+    }
+    for name, word in words.items():
+        family = "replay" if name.endswith("_digest") else "fingerprint"
+        values[f"otel_capture.{family}.{name}"] = word and hashlib.sha256(word.encode()).hexdigest()
+    return span(values, at=at, trace=trace)
+
+
+def reply(word: str, at: int = 0, **more: Any) -> Json:
+    return call(at=at, **{"next_history": word, "next_assistant": word, **more})
+
+
+def child(word: str, at: int = 10, **more: Any) -> Json:
+    return call(at=at, **{"history": word, "assistant": word, **more})
+
+
+def cases() -> dict[str, tuple[list[Json], Json, int | None, str]]:
+    """Earlier calls, a child, which of them is its parent, and its status."""
+    ancestor = reply("long ago", conversation="k")
+    return {
+        "the only candidate": ([reply("a")], child("a"), 0, "continued"),
+        "two strangers": ([reply("b"), reply("b", 1)], child("b"), None, "ambiguous"),
+        "another conversation": (
+            [reply("c", conversation="x")],
+            child("c", conversation="y"),
+            None,
+            "unknown",
+        ),
+        "the latest of its conversation, in a crowd": (
+            [
+                *(reply("d", at, conversation=str(at % 3)) for at in range(9)),
+                reply("d", 11, conversation="1"),
+            ],
+            child("d", conversation="1"),
+            7,
+            "continued",
+        ),
+        "its own trace": ([reply("e", trace=TRACE), reply("e", 1)], child("e", trace=TRACE), 0, "continued"),
+        "call ids tell samples apart": (
+            [reply("f"), reply("f", 1, next_assistant="other ids")],
+            child("f"),
+            0,
+            "continued",
+        ),
+        "a reply without call ids": ([reply("g", next_assistant=None)], child("g"), 0, "continued"),
+        "equal model turns alone": ([reply("h")], child("h", history="other words"), None, "unknown"),
+        "another key": ([reply("i", key_id="old")], child("i", key_id="new"), None, "unknown"),
+        "a reply from the future": ([reply("j", 71)], child("j"), None, "unknown"),
+        "the process knew only an ancestor": (
+            [ancestor, reply("k", 1, conversation="k")],
+            child("k", conversation="k", recorded=ancestor, status="continued"),
+            1,
+            "continued",
+        ),
+        "an edited history in one conversation": (
+            [reply("l", conversation="l")],
+            child("l", conversation="l", history="edited"),
+            0,
+            "rewritten",
+        ),
+        "no digests at all": ([call(at=0, conversation="m")], call(at=1, conversation="m"), None, "unknown"),
+    }
+
+
+def test_links_follow_the_rule(fleet: Fleet) -> None:
+    known = cases()
+    with fleet.collecting() as collector:
+        for earlier, last, _, _ in known.values():
+            send_spans(collector, [last, *earlier])
+
+    expected = {
+        name: (None if parent is None else earlier[parent]["spanId"], status)
+        for name, (earlier, _, parent, status) in known.items()
+    }
+    for calls in (fleet.by_sql(), fleet.by_report()):
+        found = {name: calls[last["spanId"]] for name, (_, last, _, _) in known.items()}
+        assert {name: (each["parent_span_id"], each["status"]) for name, each in found.items()} == expected
+
+
+def test_a_span_that_arrives_twice_is_not_its_own_rival(fleet: Fleet) -> None:
+    parent, last = reply("a"), child("a")
+    for _ in range(2):
+        with fleet.collecting() as collector:
+            send_spans(collector, [parent, last, span({"http.route": "/"})])
+    fleet.database.create_views()
+
+    parents = {span_id: each["parent_span_id"] for span_id, each in fleet.by_sql().items()}
+    assert parents == {parent["spanId"]: None, last["spanId"]: parent["spanId"]}
+
+
+def test_the_sql_and_the_report_agree_on_tangled_traffic(fleet: Fleet) -> None:
+    rng = random.Random(0)
+    spans = [each for group in range(1500) for each in tangle(rng, group)]
+    rng.shuffle(spans)
+    with fleet.collecting() as collector:
+        send_spans(collector, spans[:500], scope="one")
+        send_spans(collector, spans[500:], scope="other")
+
+    by_sql = fleet.by_sql()
+    assert verdicts(by_sql) == verdicts(fleet.by_report())
+    outcomes = Counter((each["link"], each["status"]) for each in by_sql.values())
+    rare = [("joined", "continued"), ("joined", "rewritten"), ("recorded", "rewritten"), (None, "ambiguous")]
+    assert min(outcomes[outcome] for outcome in rare) > 30
+
+
+def tangle(rng: random.Random, group: int) -> list[Json]:
+    """A few replies and one child, all drawn from so few values that every rule meets every other."""
+
+    def word(*more: None) -> str | None:
+        return rng.choice([f"{group}a", f"{group}a", f"{group}a", f"{group}b", *more])
+
+    def circumstances() -> dict[str, Any]:
+        return {
+            "conversation": word(None, None, None),
+            "trace": f"{group + 1:030x}{rng.randrange(4):02x}",
+            "model": rng.choice(["small"] * 5 + ["vendor/small", "large", None]),
+            **{f"{name}_digest": word(None) for name in ("render", "tools", "instructions")},
+        }
+
+    *times, last = rng.sample(range(150), rng.choice([2, 2, 3, 4, 8, 30]))
+    replies = [call(at=at, next_history=word(), next_assistant=word(None), **circumstances()) for at in times]
+    recorded = rng.choice([None, None, rng.choice(replies), reply("never exported")])
+    statuses = ["continued", "rewritten", "repeated"] if recorded else ["unknown"] * 4 + ["ambiguous"]
+    own = circumstances()
+    if recorded:  # No process records a parent from another conversation.
+        own["conversation"] = None if rng.random() < 0.3 else conversation_of(recorded) or own["conversation"]
+    status = rng.choice(statuses)
+    return [
+        *replies,
+        call(at=last, history=word(), assistant=word(), recorded=recorded, status=status, **own),
+    ]
+
+
+def conversation_of(crafted: Json) -> str | None:
+    values = {each["key"]: each["value"] for each in crafted["attributes"]}
+    return values.get("gen_ai.conversation.id", {}).get("stringValue")
+
+
+def verdicts(calls: Calls) -> dict[str, tuple[Any, ...]]:
+    fields = ("parent_trace_id", "parent_span_id", "link", "status", "changes")
+    return {
+        span_id: (*(each[field] for field in fields), each["lost_tokens"] or 0)
+        for span_id, each in calls.items()
+    }
