@@ -1,0 +1,109 @@
+"""Fuzz the report's parser and all that follows it: python -m fuzz.report [libFuzzer flags]
+
+It needs `atheris`. No input may raise, the fast paths must read what the plain one does, and the calls must
+form trees that every output can show.
+"""
+
+import gzip
+import json
+import sys
+from pathlib import Path
+from unittest import mock
+
+import atheris
+
+from tests.report.crafted import call, document, lines, recorded, sample
+
+with atheris.instrument_imports(include=["otel_capture.report"]):
+    from otel_capture.report import cursor, otlp
+    from otel_capture.report.json_output import call_record, render_json
+    from otel_capture.report.page import render_page
+    from otel_capture.report.summary import Report, summarize
+    from otel_capture.report.terminal import render_tables
+
+# The tables and the page take far longer than parsing does, so only some inputs are rendered.
+RENDER_ONE_IN = 32
+TOKENS = (
+    *('{"resourceSpans":[', '{"resourceLogs":[]}', '"scopeSpans":', '"spans":', '"resource":', '"scope":'),
+    *('{"arrayValue":{"values":[', '"doubleValue":', '"boolValue":true', '"status":{"code":2}', '"links":[{'),
+    *("null", "NaN", "-Infinity", "1e999", "18446744073709551616", "[]", "{}", "\\ud800", "\\u001b", "\r\n"),
+    *("root", "repeated", "ambiguous", "rewritten", "session.id", "error.type", "host.name", "\ufeff"),
+)
+
+
+def seeds() -> list[bytes]:
+    twins = document(
+        call("a", reply="hi", trace="t"),
+        call("b", 1, reply="hi", conversation="c"),
+        call("c", 2, after="hi", ours=recorded("a", "compacted", lost=5)),
+    )
+    one = document(call("a"))
+    texts = [
+        lines(*sample()),
+        lines(twins),
+        lines(one, one),
+        json.dumps([one], indent=1),
+        lines(document({}, {})),
+    ]
+    return [
+        *(text.encode() for text in texts),
+        lines(one).encode("utf-16"),
+        gzip.compress(lines(one).encode()),
+    ]
+
+
+def read(data: bytes, chunk_size: int) -> otlp.Reader:
+    reader = otlp.Reader()
+    reader.read("input", (data[at : at + chunk_size] for at in range(0, len(data), chunk_size)))
+    return reader
+
+
+def findings(reader: otlp.Reader) -> object:
+    return [call_record(each) for each in reader.calls.values()], reader.spans, reader.problems
+
+
+def check_trees(report: Report) -> None:
+    for conversation in report.conversations:
+        assert {each.conversation_id for each in conversation.calls} <= {conversation.id, None}
+        earlier = set()
+        for each in conversation.calls:
+            assert each.parent is None or each.parent in earlier
+            earlier.add(each)
+    listed = json.loads(b"".join(render_json(report)))["conversations"]
+    assert sum(len(conversation["calls"]) for conversation in listed) == report.totals.calls
+
+
+def test_one_input(data: bytes) -> None:
+    reader = read(data, len(data) + 1)
+    with (
+        mock.patch.object(otlp, "_LONGEST_PARSED_WHOLE", 0),
+        mock.patch.object(cursor.Cursor, "_leading_objects", lambda _: iter(())),
+    ):
+        plain = read(data, 1 + len(data) % 509)
+    # Where compressed data is damaged, how much of it comes out first depends on the chunks.
+    if not any("gzip" in problem.reason for problem in reader.problems.listed):
+        assert findings(plain) == findings(reader)
+    report = summarize(reader)
+    check_trees(report)
+    if report.conversations and sum(data) % RENDER_ONE_IN == 0:
+        render_page(report).encode()
+        assert "\x07" not in render_tables(report).encode().decode()
+
+
+def main() -> None:
+    # libFuzzer ends the process itself, so a temporary folder would never be removed: keep to one place.
+    folder = Path(__file__).parent.parent / "build" / "fuzz" / "report"
+    corpus, dictionary = folder / "corpus", folder / "tokens.dict"
+    corpus.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(seeds()):
+        (corpus / f"seed-{number}").write_bytes(seed)
+    escaped = ("".join(f"\\x{byte:02x}" for byte in token.encode()) for token in TOKENS)
+    dictionary.write_text("".join(f'"{token}"\n' for token in escaped))
+    defaults = [f"-dict={dictionary}", f"-artifact_prefix={folder}/", "-timeout=10"]
+    inputs = [] if any(not flag.startswith("-") for flag in sys.argv[1:]) else [str(corpus)]
+    atheris.Setup([sys.argv[0], *defaults, *sys.argv[1:], *inputs], test_one_input)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()

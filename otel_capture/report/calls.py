@@ -1,0 +1,117 @@
+"""What the report keeps of a call.
+
+A million of these must fit in well under a gigabyte. So digests are shortened to integers, and the parts
+that many calls have in common are tuples, which they share.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+ROOT = "root"
+CONTINUED = "continued"
+REWRITTEN = "rewritten"
+REPEATED = "repeated"
+AMBIGUOUS = "ambiguous"
+UNKNOWN = "unknown"
+STATUSES = (ROOT, CONTINUED, REWRITTEN, REPEATED, AMBIGUOUS, UNKNOWN)
+
+TRACE_ID_BYTES = 16
+SPAN_ID_BYTES = 8
+MICROSECONDS = 1_000_000
+
+
+class Origin(NamedTuple):
+    """The process and the instrumentation that made a span."""
+
+    service: str | None = None
+    process: str | None = None
+    scope: str | None = None
+
+
+class Setup(NamedTuple):
+    """What shapes a prompt besides its messages, and how its digests were made."""
+
+    model: str | None
+    render: int | None
+    tools: int | None
+    instructions: int | None
+    scheme: tuple[int | None, str | None]
+    """The fingerprint version and key id. Digests compare only within one scheme."""
+
+
+class Outcome(NamedTuple):
+    capture: str
+    """The value of `otel_capture.status`."""
+    error: str | None
+    input_items: int | None
+    tool_call_streak: int | None
+
+
+class Lineage(NamedTuple):
+    """How a call relates to its parent. `None` is "not known"."""
+
+    status: str
+    changes: tuple[str, ...] = ()
+    change_index: int | None = None
+    change_role: str | None = None
+    echo: str | None = None
+    lost_tokens: int | None = None
+    joined: bool = False
+    """The report found the parent; the call's own process did not."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Call:
+    """One model call. Linking sets `parent`, and replaces what it finds wrong in the two fields before it."""
+
+    id: bytes
+    """The trace id, then the span id."""
+    start: int
+    """In microseconds since 1970, like `end`."""
+    end: int
+    conversation_id: str | None
+    origin: Origin
+    setup: Setup
+    outcome: Outcome
+    input_tokens: int | None
+    output_tokens: int | None
+    cached_tokens: int | None
+    request: int | None
+    history: int | None
+    assistant: int | None
+    next_history: int | None
+    next_assistant: int | None
+    lineage: Lineage
+    parent_id: bytes | None
+    parent: "Call | None" = None
+    """Absent where `parent_id` names a call that is not in the files."""
+
+    @property
+    def trace_id(self) -> bytes:
+        return self.id[:TRACE_ID_BYTES]
+
+    @property
+    def reused_tokens(self) -> int | None:
+        """An estimate of the input that is an intact prefix of the parent's."""
+        lost = self.lineage.lost_tokens
+        if lost is None or self.parent is None or self.parent.input_tokens is None:
+            return None
+        reused = max(0, self.parent.input_tokens - lost)
+        return reused if self.input_tokens is None else min(reused, self.input_tokens)
+
+    @property
+    def idle_seconds(self) -> float | None:
+        """The time since the parent ended; not known where the clocks put that after this call's start."""
+        if self.parent is None or self.parent.end > self.start:
+            return None
+        return (self.start - self.parent.end) / MICROSECONDS
+
+    def link(self, parent: "Call | None", lineage: Lineage) -> None:
+        self.parent = parent
+        self.parent_id = parent.id if parent else None
+        self.lineage = lineage
+
+
+def hex_ids(call_id: bytes) -> tuple[str, str]:
+    """The trace id and the span id, as backends show them."""
+    return call_id[:TRACE_ID_BYTES].hex(), call_id[TRACE_ID_BYTES:].hex()

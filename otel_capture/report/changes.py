@@ -1,0 +1,78 @@
+"""The kinds of change, and those that two spans show when no process saw both calls."""
+
+from typing import NamedTuple
+
+from .calls import CONTINUED, REPEATED, REWRITTEN, Call, Lineage
+
+
+class Change(NamedTuple):
+    meaning: str
+    advice: str
+
+
+_MODEL_CHANGED = "model_changed"
+_TOOLS_CHANGED = "tools_changed"
+_INSTRUCTIONS_CHANGED = "instructions_changed"
+_OPTIONS_CHANGED = "options_changed"
+_ITEMS_CHANGED = "items_changed"
+_NO_CHANGE_SEEN = Lineage(CONTINUED, joined=True)
+
+CHANGES = {
+    _MODEL_CHANGED: Change("Another model", "Keep a conversation on one model."),
+    "tools_reordered": Change("The same tools in another order", "Sort the tools."),
+    _TOOLS_CHANGED: Change(
+        "The tool definitions differ", "Keep the tools fixed; narrow them by tool choice."
+    ),
+    _INSTRUCTIONS_CHANGED: Change(
+        "The system prompt differs", "Move what varies, such as a clock, to the end."
+    ),
+    _OPTIONS_CHANGED: Change("Another render option", "Keep the format and the thinking settings fixed."),
+    "compacted": Change("Items were replaced by fewer, new ones", "Compact rarely, and much at a time."),
+    "items_removed": Change("Earlier items were removed", "Trim in large steps, not on every call."),
+    "items_inserted": Change("Items were inserted into the history", "Append new context at the end."),
+    "items_reordered": Change("Earlier items changed places", "Keep items in the order first sent."),
+    "media_removed": Change("An item lost its media", "Drop old media in batches."),
+    "reasoning_dropped": Change("An item lost its reasoning", "Keep reasoning once it has been sent."),
+    "item_edited": Change("An earlier item was edited", "Shorten a result before it is first sent."),
+    "reserialized": Change("The same meaning in other bytes", "Serialize with a stable key order."),
+    _ITEMS_CHANGED: Change(
+        "Some item differs; no process saw both calls",
+        "Serve a conversation from one process to learn which.",
+    ),
+}
+
+
+def compare(parent: Call, child: Call) -> Lineage:
+    """What the attributes of two calls say about the step from one to the other."""
+    if child.lineage.status == REPEATED:
+        return Lineage(REPEATED, joined=True)
+    changes = _setup_changes(parent, child)
+    if parent.next_history != child.history:
+        changes.append(_INSTRUCTIONS_CHANGED if _instructions_differ(parent, child) else _ITEMS_CHANGED)
+    if not changes:
+        return _NO_CHANGE_SEEN
+    # Another model shares no cache. After any other change, only the text could tell what is intact.
+    lost_tokens = parent.input_tokens if _MODEL_CHANGED in changes else None
+    ordered = tuple(change for change in CHANGES if change in changes)
+    return Lineage(REWRITTEN, ordered, lost_tokens=lost_tokens, joined=True)
+
+
+def _setup_changes(parent: Call, child: Call) -> list[str]:
+    before, after = parent.setup, child.setup
+    models_differ = before.model is not None and after.model is not None and before.model != after.model
+    if parent.origin.scope != child.origin.scope:
+        # Two instrumentations record different parts of a request, and spell one model in two ways.
+        one, other = before.model or "", after.model or ""
+        return [_MODEL_CHANGED] if one not in other and other not in one else []
+    changes = [_MODEL_CHANGED] if models_differ else []
+    if before.render is not None and after.render is not None:
+        if before.tools != after.tools:
+            changes.append(_TOOLS_CHANGED)
+        if before.render != after.render and not changes:
+            changes.append(_OPTIONS_CHANGED)
+    return changes
+
+
+def _instructions_differ(parent: Call, child: Call) -> bool:
+    summarized = parent.setup.render is not None and child.setup.render is not None
+    return summarized and parent.setup.instructions != child.setup.instructions

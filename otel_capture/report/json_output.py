@@ -1,0 +1,89 @@
+"""The report as JSON. Within a version, fields are only ever added."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+import orjson
+
+from .calls import MICROSECONDS, Call, hex_ids
+from .conversations import Conversation
+from .summary import Report
+
+VERSION = 1
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+
+
+def render_json(report: Report) -> Iterator[bytes]:
+    """One JSON document in pieces, with a line for each call, so that it is never in memory whole."""
+    yield _left_open(head_record(report), "conversations")
+    for position, conversation in enumerate(report.conversations):
+        yield (b",\n" if position else b"\n") + _left_open(conversation_record(conversation), "calls")
+        for number, call in enumerate(conversation.calls):
+            yield (b",\n" if number else b"\n") + orjson.dumps(call_record(call))
+        yield b"]}"
+    yield b"]}\n"
+
+
+def head_record(report: Report) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        "files": report.files,
+        "problem_count": report.problems.count,
+        "problems": report.problems.listed,
+        "totals": report.totals,
+        "causes": report.causes,
+    }
+
+
+def conversation_record(conversation: Conversation) -> dict[str, Any]:
+    return {
+        "id": conversation.id,
+        "services": conversation.services,
+        "models": conversation.models,
+        "rewrites": len(conversation.rewrites),
+        "input_tokens": conversation.input_tokens,
+        "lost_tokens": conversation.lost_tokens,
+    }
+
+
+def call_record(call: Call) -> dict[str, Any]:
+    lineage = call.lineage
+    trace_id, span_id = hex_ids(call.id)
+    parent_trace_id, parent_span_id = hex_ids(call.parent_id) if call.parent_id else (None, None)
+    return {
+        "trace_id": trace_id,
+        "span_id": span_id,
+        "start": moment(call.start),
+        "duration_seconds": max(0, call.end - call.start) / MICROSECONDS,
+        "service": call.origin.service,
+        "process": call.origin.process,
+        "model": call.setup.model,
+        "capture": call.outcome.capture,
+        "error": call.outcome.error,
+        "status": lineage.status,
+        "link": call.parent_id and ("joined" if lineage.joined else "recorded"),
+        "parent_trace_id": parent_trace_id,
+        "parent_span_id": parent_span_id,
+        "idle_seconds": call.idle_seconds,
+        "changes": lineage.changes,
+        "change_index": lineage.change_index,
+        "change_role": lineage.change_role,
+        "echo": lineage.echo,
+        "input_items": call.outcome.input_items,
+        "tool_call_streak": call.outcome.tool_call_streak,
+        "input_tokens": call.input_tokens,
+        "output_tokens": call.output_tokens,
+        "cached_tokens": call.cached_tokens,
+        "reused_tokens": call.reused_tokens,
+        "lost_tokens": lineage.lost_tokens,
+    }
+
+
+def moment(microseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=microseconds)
+
+
+def _left_open(record: dict[str, Any], list_name: str) -> bytes:
+    """An object up to the first element of its last member, a list."""
+    return orjson.dumps({**record, list_name: []}).removesuffix(b"]}")

@@ -1,0 +1,73 @@
+"""Give every call its parent, whichever process served it. docs/report.md states the rule."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+
+from .calls import AMBIGUOUS, REPEATED, ROOT, Call, Lineage
+from .changes import compare
+from .join import index, is_candidate, join, may_share_a_tree
+
+
+def link(calls_by_id: dict[bytes, Call]) -> list[Call]:
+    """Link the calls and return them in time order. Empties the dict, to make room for what follows."""
+    calls = sorted(calls_by_id.values(), key=attrgetter("start", "id"))
+    for call in calls:
+        if call.parent_id and (parent := calls_by_id.get(call.parent_id)):
+            call.link(parent, call.lineage)
+    calls_by_id.clear()
+    join(calls)
+    _link_rewrites(calls)
+    _, equal_requests = index(calls, attrgetter("request"))
+    for attempts in equal_requests.values():
+        _link_repeats(attempts)
+    return calls
+
+
+def _link_rewrites(calls: Sequence[Call]) -> None:
+    """Link a call that has the model turns of the last reply in its conversation, but another history."""
+    unjoined = {call for call in calls if _lacks_a_sure_parent(call)}
+    last_reply: dict[str | bytes, Call | None] = {_thread(call): None for call in unjoined}
+    for call in calls if unjoined else ():
+        thread = _thread(call)
+        parent = last_reply.get(thread)
+        if parent and call in unjoined and parent is not call.parent and _has_same_turns(parent, call):
+            call.link(parent, compare(parent, call))
+        if call.next_history is not None and thread in last_reply:
+            last_reply[thread] = call
+
+
+def _thread(call: Call) -> str | bytes:
+    return call.conversation_id or call.trace_id
+
+
+def _lacks_a_sure_parent(call: Call) -> bool:
+    if call.assistant is None or call.history is None or call.lineage.status == AMBIGUOUS:
+        return False
+    parent = call.parent
+    return parent is None or not (parent.next_assistant == call.assistant or is_candidate(parent, call))
+
+
+def _has_same_turns(parent: Call, child: Call) -> bool:
+    return (
+        parent.next_assistant == child.assistant
+        and parent.setup.scheme == child.setup.scheme
+        and parent.origin.scope == child.origin.scope
+    )
+
+
+def _link_repeats(equal_requests: Sequence[Call]) -> None:
+    """Mark the retries that went to another process than the first attempt."""
+    first_attempts: dict[tuple[object, ...], Call] = {}
+    for call in equal_requests:
+        # Where the provider keeps the history, two requests that both say "yes" are no repeat.
+        if call.history is None and call.lineage.status not in (ROOT, REPEATED):
+            continue
+        places = (call.conversation_id, call.trace_id) if call.conversation_id else (call.trace_id,)
+        attempts = [first_attempts.setdefault((call.setup, place), call) for place in places]
+        first = attempts[0] if attempts[0] is not call else attempts[-1]
+        if first is call or not may_share_a_tree(first.conversation_id, call.conversation_id):
+            continue
+        if first.parent and first.parent is not call.parent:
+            call.link(first.parent, Lineage(REPEATED, joined=True))
+        elif call.lineage.status != REPEATED:
+            call.lineage = Lineage(REPEATED, joined=call.lineage.joined)

@@ -1,0 +1,147 @@
+"""Turn one span of OTLP JSON into a call."""
+
+from operator import itemgetter
+from typing import Any
+
+from . import _names as attributes
+from .calls import CONTINUED, ROOT, UNKNOWN, Call, Lineage, Origin, Outcome, Setup
+from .errors import BadInput
+from .values import Value, attribute_values, call_id, count, digest, microseconds, name, printable, remembered
+
+_WANTED: dict[str, Value] = {}
+_RESOURCE_KEYS = dict[str, Value].fromkeys(
+    ("service.name", "host.name", "process.pid", "service.instance.id")
+)
+_ERROR_CODES = (2, "STATUS_CODE_ERROR")
+
+
+def _picker(*keys: str) -> "itemgetter[Any]":
+    """A function that picks these attributes of a span, which are read from now on."""
+    _WANTED.update(dict.fromkeys(keys))
+    return itemgetter(*keys)
+
+
+# Where there is a choice, the GenAI conventions' name comes first, then their older one or OpenInference's.
+_conversation_id = _picker("gen_ai.conversation.id", "session.id")
+_input_tokens = _picker("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+_output_tokens = _picker(
+    "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"
+)
+_cached_tokens = _picker("gen_ai.usage.cache_read.input_tokens", "llm.token_count.prompt_details.cache_read")
+_parent_ids = _picker(attributes.LINEAGE_PARENT_TRACE_ID, attributes.LINEAGE_PARENT_SPAN_ID)
+_request_digests = _picker(attributes.REPLAY_SOURCE_DIGEST, attributes.FINGERPRINT_CONVERSATION)
+_join_digests = _picker(
+    attributes.FINGERPRINT_HISTORY,
+    attributes.FINGERPRINT_ASSISTANT,
+    attributes.FINGERPRINT_NEXT_HISTORY,
+    attributes.FINGERPRINT_NEXT_ASSISTANT,
+)
+_setup_values = _picker(
+    attributes.REPLAY_RENDER_DIGEST,
+    attributes.REPLAY_TOOLS_DIGEST,
+    attributes.REPLAY_INSTRUCTIONS_DIGEST,
+    attributes.FINGERPRINT_VERSION,
+    attributes.FINGERPRINT_KEY_ID,
+    "gen_ai.request.model",
+    "llm.model_name",
+)
+_outcome_values = _picker(
+    attributes.STATUS, "error.type", attributes.COUNT_INPUT_ITEMS, attributes.COUNT_TOOL_CALL_STREAK
+)
+_lineage_values = _picker(
+    attributes.LINEAGE_STATUS,
+    attributes.LINEAGE_CHANGES,
+    attributes.LINEAGE_CHANGE_INDEX,
+    attributes.LINEAGE_CHANGE_ROLE,
+    attributes.LINEAGE_ECHO,
+    attributes.LINEAGE_LOST_TOKENS,
+)
+
+
+def read_origin(resource: Any, scope: Any) -> Origin:
+    """Where spans came from, as far as their resource and scope say."""
+    try:
+        values = attribute_values(resource, _RESOURCE_KEYS)
+    except BadInput:
+        values = _RESOURCE_KEYS
+    scope_name = scope.get("name") if isinstance(scope, dict) else None
+    return _origin(scope_name if isinstance(scope_name, str) else None, *values.values())
+
+
+def read_call(span: Any, origin: Origin) -> Call | None:
+    """The call that a span records, or `None` if it records none. Raises `BadInput`."""
+    values = attribute_values(span, _WANTED)
+    if values[attributes.STATUS] is None:
+        return None
+    history, assistant, next_history, next_assistant = _join_digests(values)
+    source, conversation = _request_digests(values)
+    parent_trace_id, parent_span_id = _parent_ids(values)
+    status = span.get("status")
+    return Call(
+        id=call_id(span.get("traceId"), span.get("spanId"), "its"),
+        start=microseconds(span, "startTimeUnixNano"),
+        end=microseconds(span, "endTimeUnixNano"),
+        conversation_id=name(*_conversation_id(values)),
+        origin=origin,
+        setup=_setup(*_setup_values(values)),
+        outcome=_outcome(
+            type(status) is dict and status.get("code") in _ERROR_CODES, *_outcome_values(values)
+        ),
+        input_tokens=count(*_input_tokens(values)),
+        output_tokens=count(*_output_tokens(values)),
+        cached_tokens=count(*_cached_tokens(values)),
+        request=digest(source, attributes.REPLAY_SOURCE_DIGEST)
+        or digest(conversation, attributes.FINGERPRINT_CONVERSATION),
+        history=digest(history, attributes.FINGERPRINT_HISTORY),
+        assistant=digest(assistant, attributes.FINGERPRINT_ASSISTANT),
+        next_history=digest(next_history, attributes.FINGERPRINT_NEXT_HISTORY),
+        next_assistant=digest(next_assistant, attributes.FINGERPRINT_NEXT_ASSISTANT),
+        lineage=_lineage(conversation is not None and history is None, *_lineage_values(values)),
+        parent_id=None
+        if parent_span_id is None
+        else call_id(parent_trace_id, parent_span_id, "its parent's"),
+    )
+
+
+@remembered
+def _origin(scope: Value, service: Value, host: Value, pid: Value, instance: Value) -> Origin:
+    process = ":".join(part for part in (name(host), name(pid)) if part)
+    return Origin(name(service), name(instance) or process or None, name(scope))
+
+
+@remembered
+def _setup(
+    render: Value, tools: Value, instructions: Value, version: Value, key_id: Value, *models: Value
+) -> Setup:
+    return Setup(
+        model=name(*models),
+        render=digest(render, attributes.REPLAY_RENDER_DIGEST),
+        tools=digest(tools, attributes.REPLAY_TOOLS_DIGEST),
+        instructions=digest(instructions, attributes.REPLAY_INSTRUCTIONS_DIGEST),
+        scheme=(count(version), name(key_id)),
+    )
+
+
+@remembered
+def _outcome(failed: bool, capture: Value, error: Value, items: Value, streak: Value) -> Outcome:
+    return Outcome(
+        name(capture) or UNKNOWN, name(error, "error" if failed else None), count(items), count(streak)
+    )
+
+
+@remembered
+def _lineage(
+    opens: bool, recorded: Value, changes: Value, index: Value, role: Value, echo: Value, lost: Value
+) -> Lineage:
+    """What the call's process found. Without a `LineageProcessor`, fingerprints still tell a root."""
+    if not isinstance(changes, tuple | None):
+        raise BadInput(f"`{attributes.LINEAGE_CHANGES}` is not an array")
+    status = name(recorded) or (ROOT if opens else UNKNOWN)
+    return Lineage(
+        status=status,
+        changes=tuple(map(printable, changes or ())),
+        change_index=count(index),
+        change_role=name(role),
+        echo=name(echo),
+        lost_tokens=count(lost, 0 if status == CONTINUED else None),
+    )

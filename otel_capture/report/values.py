@@ -1,0 +1,97 @@
+"""Read and check the values in OTLP JSON. Libraries disagree on types, so a count may be a string."""
+
+import base64
+from functools import lru_cache
+from typing import Any
+
+from .calls import SPAN_ID_BYTES, TRACE_ID_BYTES
+from .errors import BadInput
+
+Value = str | int | float | tuple[str, ...] | None
+
+_DIGEST_DIGITS = 32
+_LARGEST_COUNT = 1 << 40
+_LATEST_TIME = 1 << 64
+
+remembered = lru_cache(maxsize=1 << 15, typed=True)
+"""For what many spans have in common: it is then checked once, and kept in memory once."""
+
+
+def attribute_values(owner: Any, wanted: dict[str, Value]) -> dict[str, Value]:
+    """A copy of `wanted`, filled in from the attributes of a span or a resource."""
+    values = wanted.copy()
+    try:
+        for entry in owner.get("attributes") or ():
+            if entry["key"] in wanted and (typed := entry.get("value")):
+                text = typed.get("stringValue") or typed.get("intValue")
+                values[entry["key"]] = text if type(text) is str else _other_value(typed)
+    except (TypeError, KeyError, AttributeError):
+        raise BadInput("it is not an object with `attributes` as a list of `key` and `value`") from None
+    return values
+
+
+def _other_value(typed: dict[str, Any]) -> Value:
+    if array := typed.get("arrayValue"):
+        return tuple(str(each["stringValue"]) for each in array.get("values") or () if "stringValue" in each)
+    return next((value for value in typed.values() if type(value) in (int, float)), None)
+
+
+@remembered
+def name(*choices: Value) -> str | None:
+    """The first choice that is a string or an integer, made safe to show."""
+    for choice in choices:
+        if choice != "" and type(choice) in (str, int):
+            return printable(str(choice))
+    return None
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that would steer a terminal, reorder text or fail to encode."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+@remembered
+def count(*choices: Any) -> int | None:
+    """The first choice that can be a count."""
+    for choice in choices:
+        try:
+            if type(choice) in (str, int, float) and 0 <= (number := int(float(choice))) < _LARGEST_COUNT:
+                return number
+        except (ValueError, OverflowError):
+            continue
+    return None
+
+
+def digest(text: Any, key: str) -> int | None:
+    """The first 128 bits of a digest, which tell any number of calls apart."""
+    if text is None:
+        return None
+    try:
+        if len(text) >= _DIGEST_DIGITS:
+            return int(text[:_DIGEST_DIGITS], 16)
+    except (TypeError, ValueError):
+        pass
+    raise BadInput(f"`{key}` is not a digest in hex")
+
+
+def call_id(trace_id: Any, span_id: Any, whose: str) -> bytes:
+    """Two ids as one: from hex as OTLP asks, or from base64 as protobuf's own JSON printer writes them."""
+    try:
+        decode = bytes.fromhex if len(span_id) == 2 * SPAN_ID_BYTES else base64.b64decode
+        trace, span = decode(trace_id), decode(span_id)
+        if len(trace) == TRACE_ID_BYTES and len(span) == SPAN_ID_BYTES and any(trace) and any(span):
+            return trace + span
+    except (TypeError, ValueError):
+        pass
+    raise BadInput(f"{whose} trace id and span id are not of 32 and 16 hex digits")
+
+
+def microseconds(span: dict[str, Any], field: str) -> int:
+    try:
+        if 0 <= (nanoseconds := int(span[field])) < _LATEST_TIME:
+            return nanoseconds // 1000
+    except (KeyError, TypeError, ValueError, OverflowError):
+        pass
+    raise BadInput(f"`{field}` is not a time in nanoseconds")

@@ -1,0 +1,53 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from otel_capture.report.cli import main
+from tests.report.crafted import document, lines, span_id
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def calls(self):
+        return [call for conversation in self.json["conversations"] for call in conversation["calls"]]
+
+    def __getitem__(self, name):
+        """The record of the crafted call with this name."""
+        (found,) = (call for call in self.calls if call["span_id"] == span_id(name))
+        return found
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Run `otel-capture report` in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    return lambda *arguments: Result(main(["report", *arguments]), *capsys.readouterr())
+
+
+@pytest.fixture
+def report(command):
+    """Run the command on one file with this content."""
+
+    def run(content, *options):
+        Path("spans.jsonl").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return command("spans.jsonl", *options)
+
+    return run
+
+
+@pytest.fixture
+def linked(report):
+    """The JSON report of these spans."""
+    return lambda *spans: report(lines(document(*spans)), "--json")

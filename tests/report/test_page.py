@@ -1,0 +1,113 @@
+import base64
+import hashlib
+import json
+import re
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+from otel_capture.report import page as page_module
+from tests.report.crafted import call, document, lines, recorded, sample
+
+
+class Page(HTMLParser):
+    """A page as a browser would split it: its elements, each with the text that it starts with."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.elements = []
+        self.feed(Path(path).read_text(encoding="utf-8"))
+        self.data = json.loads(self.contents("script")[0])
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes), []))
+
+    def handle_data(self, data):
+        in_code = self.cdata_elem is not None
+        if self.elements and (in_code or self.elements[-1][0] not in ("script", "style")):
+            self.elements[-1][2].append(data)
+
+    def contents(self, *tags):
+        return ["".join(text) for tag, _, text in self.elements if tag in tags]
+
+    def attribute(self, name):
+        return [attributes[name] for _, attributes, _ in self.elements if name in attributes]
+
+    def column(self, field):
+        column = self.data["columns"][field]
+        return [column["values"][cell] for cell in column["cells"]]
+
+    @property
+    def text(self):
+        visible = (text for tag, _, text in self.elements if tag not in ("script", "style"))
+        return " ".join("".join(map("".join, visible)).split())
+
+
+@pytest.fixture
+def page(report):
+    def render(content):
+        assert report(content, "--html", "page.html").out
+        return Page("page.html")
+
+    return render
+
+
+def test_the_page_has_the_totals_the_ranked_causes_and_each_tree(page):
+    result = page(lines(*sample()))
+    assert "2 rewrites lost 2,100 tokens" in result.text
+    assert result.attribute("data-cause") == ["items_removed", "instructions_changed"]
+    assert [each["held"] for each in result.data["conversations"]] == [3, 2]
+    assert result.column("parent") == [None, 0, 1, None, 0]
+    assert result.column("reused_tokens") == [None, 100, 300, None, None]
+    assert result.column("lost_tokens") == [None, 900, 1200, None, None]
+
+
+def test_the_page_loads_nothing_and_its_policy_allows_its_own_script_and_style(page):
+    result = page(lines(*sample()))
+    style, _, script = result.contents("style", "script")
+    assert result.attribute("src") == result.attribute("href") == []
+    assert not re.search(r"url\(|@import", style)
+    (policy,) = (content for content in result.attribute("content") if "default-src 'none'" in content)
+    for kind, source in (("style", style), ("script", script)):
+        assert (
+            f"{kind}-src 'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+            in policy
+        )
+
+
+def test_every_element_that_the_script_looks_up_is_in_the_page(page):
+    result = page(lines(*sample()))
+    assert set(re.findall(r'byId\("(\w+)"\)', result.contents("script")[1])) == set(result.attribute("id"))
+
+
+def test_names_stay_text_in_the_page(page):
+    def content(name):
+        ours = recorded("x", name, lost=5, change_role=name) | {"status": name}
+        return lines(
+            document(call("a", conversation=name, ours=ours, others={"error.type": name}), service=name)
+        )
+
+    name = "\"'></script><!--<img src=x onerror=alert(1)>{{ 7*7 }}"
+    marked, plain = page(content(name)), page(content("plain"))
+    assert [(tag, list(each)) for tag, each, _ in marked.elements] == [
+        (tag, list(each)) for tag, each, _ in plain.elements
+    ]
+    assert marked.data["conversations"][0]["label"] == marked.attribute("data-cause")[0] == name
+    assert not re.search(
+        "innerHTML|outerHTML|insertAdjacentHTML|document.write", marked.contents("script")[1]
+    )
+
+
+def test_a_page_that_cannot_hold_every_call_keeps_the_worst_and_says_so(page, monkeypatch):
+    monkeypatch.setattr(page_module, "_CALLS_IN_PAGE", 2)
+    result = page(lines(*sample()))
+    assert [(each["label"], each["held"], each["size"]) for each in result.data["conversations"]] == [
+        ("café-7", 2, 3)
+    ]
+    assert "holds the first 2 calls" in result.text
+    assert "lost 2,100 tokens" in result.text
+
+
+def test_the_page_names_what_could_not_be_read(page):
+    assert "spans.jsonl:4: not OTLP JSON" in page(lines(*sample()) + "junk").text

@@ -1,0 +1,282 @@
+import base64
+import codecs
+import gzip
+import io
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from otel_capture.report import cursor, otlp
+from otel_capture.report.json_output import call_record
+from tests.report.crafted import call, document, key_values, lines, sample
+
+CLEAN = lines(*sample())
+FIRST, SECOND, THIRD = CLEAN.splitlines(keepends=True)
+ONE_DOCUMENT = {"resourceSpans": [entry for each in sample() for entry in each["resourceSpans"]]}
+PRETTY = json.dumps(ONE_DOCUMENT, indent=2)
+SECRET = "s3cr3t"
+
+
+def rewritten(change):
+    """The clean file with `change` applied to each of its objects."""
+    return lines(*(json.loads(line, object_hook=change) for line in CLEAN.splitlines()))
+
+
+def converting(convert, *keys):
+    return lambda entry: {key: convert(value) if key in keys else value for key, value in entry.items()}
+
+
+SAVED_AS = {
+    "byte-order mark": codecs.BOM_UTF8 + CLEAN.encode(),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "blank lines": "\n \n" + CLEAN.replace("\n", "\n\n\t\n"),
+    "no last line end": CLEAN.rstrip(),
+    "no line ends": CLEAN.replace("\n", ""),
+    "UTF-16 from PowerShell": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 big-endian": codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
+    "UTF-32": CLEAN.encode("utf-32"),
+    "one document": lines(ONE_DOCUMENT),
+    "one pretty document": PRETTY,
+    "pretty documents": "\n".join(json.dumps(each, indent="\t") for each in sample()),
+    "pretty without indents": json.dumps(ONE_DOCUMENT, indent=0),
+    "a list of documents": json.dumps(sample(), indent=2),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip of UTF-16": gzip.compress(PRETTY.encode("utf-16")),
+    "gzip members, padded": gzip.compress(FIRST.encode())
+    + gzip.compress((SECOND + THIRD).encode())
+    + bytes(9),
+    "joined files with marks": "".join("\ufeff" + line for line in (FIRST, SECOND, THIRD)),
+    "among logs and metrics": lines({"resourceLogs": []})
+    + FIRST
+    + lines({"resourceMetrics": [{}]}, {})
+    + SECOND
+    + THIRD,
+    "keys reversed": rewritten(lambda entry: dict(reversed(entry.items()))),
+    "unknown fields": rewritten(lambda entry: {"later": [{}], **entry}),
+    "numbers unquoted": rewritten(converting(int, "intValue", "startTimeUnixNano", "endTimeUnixNano")),
+    "upper-case ids": rewritten(converting(str.upper, "traceId", "spanId")),
+    "base64 ids": rewritten(
+        converting(lambda text: base64.b64encode(bytes.fromhex(text)).decode(), "traceId", "spanId")
+    ),
+}
+
+
+@pytest.fixture(params=["short", "long"])
+def any_length(request, monkeypatch):
+    """Read the small documents of a test as they are, and again as if they were long."""
+    if request.param == "long":
+        monkeypatch.setattr(otlp, "_LONGEST_PARSED_WHOLE", 0)
+
+
+@pytest.mark.usefixtures("any_length")
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_file_gives_the_same_report_however_it_was_saved(report, form):
+    clean = report(CLEAN, "--json")
+    assert len(clean.calls) == 5
+    assert report(SAVED_AS[form], "--json") == clean
+
+
+def test_standard_input_and_files_are_read_together(report, command, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(THIRD.encode()))))
+    Path("start.jsonl").write_text(FIRST + SECOND, encoding="utf-8")
+    both = command("-", "start.jsonl", "--json")
+    assert both.json["files"] == ["<stdin>", "start.jsonl"]
+    assert both.json["conversations"] == report(CLEAN, "--json").json["conversations"]
+
+
+@pytest.mark.usefixtures("any_length")
+def test_a_line_cut_anywhere_is_named_and_does_not_hurt_the_next(command):
+    extra = lines(document({"name": "GET", "kind": 2, "flags": -1.5e3, "ok": True, "text": '\\"é'}))
+    Path("clean").write_text(CLEAN, encoding="utf-8")
+    expected = command("clean", "--json").json["conversations"]
+    for length in range(1, len(extra) - 1):
+        Path("cut").write_text(
+            FIRST + extra[:length] + "\n" + SECOND + THIRD + extra[:length], encoding="utf-8"
+        )
+        result = command("cut", "--json")
+        assert result.err == "".join(f"otel-capture: cut:{line}: the JSON is cut short\n" for line in (2, 5))
+        assert (result.status, result.json["conversations"]) == (3, expected)
+
+
+def test_an_exporter_that_restarts_in_mid_line_loses_only_the_cut_span(report):
+    result = report(FIRST[:-200] + SECOND + THIRD, "--json")
+    assert (result.status, len(result.calls)) == (3, 4)
+    assert result["a1"]["service"] == "agent"
+
+
+def test_the_whole_spans_of_a_cut_document_are_reported(report):
+    cut = PRETTY[:-300]
+    result = report(cut, "--json")
+    assert f"spans.jsonl:{len(cut.rstrip().splitlines())}: the JSON is cut short" in result.err
+    assert (result.status, len(result.calls)) == (3, 4)
+
+
+@pytest.mark.parametrize(
+    ("damage", "reason"), [(lambda data: data[:-6], "cut short"), (lambda data: data + b"junk", "damaged")]
+)
+def test_what_precedes_a_fault_in_gzip_data_is_reported(report, damage, reason):
+    result = report(damage(gzip.compress(CLEAN.encode())), "--json")
+    assert result.err == f"otel-capture: spans.jsonl: the gzip data is {reason}\n"
+    assert (result.status, len(result.calls)) == (3, 5)
+
+
+def with_attribute(key, value):
+    return lines(document(call("x", ours={key: value})))
+
+
+BAD_LINES = {
+    f"{SECRET} log line\n": "not OTLP JSON",
+    f'"{SECRET}"\n': "not OTLP JSON",
+    lines({SECRET: 1}): "not OTLP JSON",
+    lines({"resource_spans": []}): "lower camel case",
+    lines({"name": SECRET, "context": {}}): "ConsoleSpanExporter",
+    f'{{"resourceSpans": [{{"resource": {SECRET}}}]}}\n': "not valid JSON",
+    lines({"resourceSpans": SECRET}): "`resourceSpans` is not a list",
+    lines({"resourceSpans": [SECRET]}): "is not an object",
+    '{"resourceSpans": [{"resource": ' + "[" * 100_000 + "\n": "nested too deeply",
+    lines(document(SECRET)): "a span was left out",
+    lines(document(call("x") | {"attributes": {SECRET: 1}})): "`attributes`",
+    lines(document(call("x") | {"spanId": SECRET})): "span id",
+    lines(document(call("x") | {"traceId": "0" * 32})): "trace id",
+    lines(document(call("x") | {"endTimeUnixNano": SECRET})): "`endTimeUnixNano`",
+    lines(document(call("x") | {"startTimeUnixNano": "9" * 30})): "`startTimeUnixNano`",
+    with_attribute("fingerprint.history", SECRET * 9): "`otel_capture.fingerprint.history`",
+    with_attribute("lineage.changes", SECRET): "`otel_capture.lineage.changes`",
+    with_attribute("lineage.parent_span_id", SECRET): "its parent's",
+}
+
+
+@pytest.mark.parametrize(("line", "reason"), BAD_LINES.items(), ids=list(BAD_LINES.values()))
+def test_a_bad_line_is_named_but_not_quoted_and_the_rest_is_reported(report, line, reason):
+    result = report(FIRST + "\n" + line + SECOND + THIRD, "--json")
+    (problem,) = result.json["problems"]
+    assert (problem["file"], problem["line"]) == ("spans.jsonl", 3)
+    assert reason in problem["reason"]
+    assert result.err == f"otel-capture: spans.jsonl:3: {problem['reason']}\n"
+    assert SECRET not in result.out
+    assert (result.status, len(result.calls)) == (3, 5)
+
+
+def test_a_bad_span_in_a_pretty_document_is_named_by_its_own_line(report):
+    text = json.dumps(document(call("a"), call("b") | {"traceId": "bad"}, call("c")), indent=1)
+    line = text[: text.index('"bad"')].count("\n")
+    result = report(text, "--json")
+    assert [problem["line"] for problem in result.json["problems"]] == [line]
+    assert len(result.calls) == 2
+
+
+def test_endless_problems_are_counted_rather_than_listed(report):
+    result = report(CLEAN + "junk\n" * 250, "--json")
+    assert (result.json["problem_count"], len(result.json["problems"])) == (250, 100)
+    assert result.err.endswith(
+        "spans.jsonl:103: " + result.json["problems"][0]["reason"] + "\notel-capture: and 150 more problems\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        (b"\x28\xb5\x2f\xfd\x00\x00", "zstd -dc"),
+        (b"\x00\x00\x01\x2c\x0a\xa9\x02\x0a\x1c\x0a\x1a\x0a\x0cservice.name", "format: json"),
+        (b"\x0a\xa9\x02\x0a\x1c\x0a\x1a\x0a\x0cservice.name", "format: json"),
+    ],
+)
+def test_another_format_gets_one_message_with_the_way_out(report, content, advice):
+    result = report(content)
+    assert advice in result.err.splitlines()[0]
+    assert (result.status, len(result.err.splitlines())) == (2, 2)
+
+
+def test_names_in_a_legacy_encoding_stay_distinct(report):
+    content = lines(document(call("a", conversation="café"), call("b", 1, conversation="cafè"))).encode(
+        "cp1252"
+    )
+    assert len({each["id"] for each in report(content, "--json").json["conversations"]}) == 2
+
+
+def test_openinference_names_give_model_usage_and_conversation(linked):
+    theirs = {
+        "gen_ai.request.model": None,
+        "llm.model_name": "claude",
+        "llm.token_count.prompt": 90,
+        "llm.token_count.completion": 8.0,
+        "llm.token_count.prompt_details.cache_read": "64",
+        "session.id": 17,
+    }
+    result = linked(call("a", tokens=None, others=theirs))
+    assert [result["a"][key] for key in ("model", "input_tokens", "output_tokens", "cached_tokens")] == [
+        "claude",
+        90,
+        8,
+        64,
+    ]
+    assert result.json["conversations"][0]["id"] == "17"
+
+
+@pytest.mark.parametrize("usage", [None, "n/a", -1, "1e999", ["1"]])
+def test_usage_that_is_no_count_is_unknown_rather_than_zero(linked, usage):
+    result = linked(call("a", tokens=usage))
+    assert (result.status, result["a"]["input_tokens"], result.json["totals"]["input_tokens"]) == (
+        0,
+        None,
+        None,
+    )
+
+
+def test_only_spans_with_a_capture_status_are_calls(linked):
+    framework = call("wrapper") | {"attributes": key_values({"gen_ai.usage.input_tokens": 1000})}
+    totals = linked(framework, call("a"), {"name": "GET /"}).json["totals"]
+    assert (totals["spans"], totals["calls"], totals["input_tokens"]) == (3, 1, 1000)
+
+
+def test_a_failed_span_without_an_error_type_is_still_marked(linked):
+    result = linked(
+        call("a") | {"status": {"code": 2}}, call("b", others={"error.type": "Timeout"}), call("c")
+    )
+    assert [result[name]["error"] for name in "abc"] == ["error", "Timeout", None]
+
+
+def test_a_document_is_read_before_its_end_has_arrived():
+    content = lines(document(*(call(str(number)) for number in range(2000)))).encode()
+    reader, calls_so_far = otlp.Reader(), []
+
+    def chunks():
+        for start in range(0, len(content), 50_000):
+            calls_so_far.append(len(reader.calls))
+            yield content[start : start + 50_000]
+
+    reader.read("spans", chunks())
+    assert calls_so_far[-1] > 1800
+    assert len(reader.calls) == 2000
+
+
+def read(content, chunk_size):
+    reader = otlp.Reader()
+    reader.read("spans", (content[at : at + chunk_size] for at in range(0, len(content), chunk_size)))
+    return [call_record(each) for each in reader.calls.values()], reader.spans, reader.problems
+
+
+@given(
+    text=st.sampled_from([CLEAN, PRETTY, json.dumps(sample())]),
+    edits=st.lists(
+        st.tuples(st.floats(0, 1), st.integers(0, 30), st.text('{}[],:"\\\n 1e', max_size=3)), max_size=2
+    ),
+    chunk_size=st.integers(1, 3000),
+)
+@settings(max_examples=150, deadline=None, derandomize=True)
+def test_the_fast_paths_and_the_chunk_size_change_nothing(text, edits, chunk_size):
+    for place, removed, inserted in edits:
+        at = int(place * len(text))
+        text = text[:at] + inserted + text[at + removed :]
+    fast = read(text.encode(), 1 << 20)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(otlp, "_LONGEST_PARSED_WHOLE", 0)
+        assert read(text.encode(), chunk_size) == fast
+        patch.setattr(cursor.Cursor, "_leading_objects", lambda _: iter(()))
+        assert read(text.encode(), chunk_size) == fast
