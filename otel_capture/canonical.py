@@ -1,0 +1,87 @@
+"""Canonical JSON: sorted keys, no spaces, and otherwise what the standard library writes.
+
+orjson is only an accelerator. It gets the values on which all its releases agree with the standard
+library, so a digest never depends on which release is installed.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from .errors import IncompleteError, ShapeError, TooLargeError, check_depth, check_size
+from .values import plain, unwrap
+
+_LEAVES = frozenset({str, int, bool, type(None)})
+
+
+def canonicalize_tool_arguments(value: Any) -> str:
+    """Arguments with sorted keys and no spaces: to compare, never to send.
+
+    A string is read as JSON, and is returned as it is if it is none. ``None`` gives ``""``.
+    """
+    if type(value) is not str:
+        value = unwrap(value)
+        if type(value) is not str:
+            return "" if value is None else canonical_json(value)
+    try:
+        parsed = orjson.loads(value)
+        if _is_portable(parsed, 1):  # not so if an integer past 64 bits became a float
+            return orjson.dumps(parsed, option=orjson.OPT_SORT_KEYS).decode()
+    except orjson.JSONDecodeError:
+        pass
+    try:
+        parsed = json.loads(value)
+    except RecursionError:
+        raise TooLargeError("nested too deeply") from None
+    except ValueError:
+        return value
+    return canonical_json(parsed)
+
+
+def canonical_json(value: Any, *, sort_keys: bool = True) -> str:
+    if _is_portable(value, 1):
+        try:
+            return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else None).decode()
+        except TypeError:  # a large integer, a lone surrogate, a key that is no string
+            pass
+    return json.dumps(plain(value), sort_keys=sort_keys, separators=(",", ":"), ensure_ascii=False)
+
+
+def _is_portable(value: Any, depth: int) -> bool:
+    """Whether ``value`` holds only built-in types, and no float that needs an exponent."""
+    kind = type(value)
+    if kind is dict:
+        value = value.values()
+    elif kind is not list:
+        return kind in _LEAVES or (kind is float and (1e-4 <= abs(value) < 1e16 or value == 0))
+    check_depth(depth)
+    for inner in value:  # noqa: SIM110 (a generator would double the cost)
+        if type(inner) not in _LEAVES and not _is_portable(inner, depth + 1):
+            return False
+    return True
+
+
+@dataclass(slots=True)
+class JsonText:
+    """JSON from an attribute, not parsed yet: most of it has usually been seen before."""
+
+    text: str
+
+    def load(self) -> Any:
+        check_size(len(self.text))
+        try:
+            return json.loads(self.text)
+        except RecursionError:
+            raise TooLargeError("nested too deeply") from None
+        except ValueError:
+            pass
+        # Raised out here, as the decoder's own error holds the whole text.
+        if self.text.lstrip()[:1] in ("[", "{"):
+            raise IncompleteError("the JSON was cut or damaged")
+        raise ShapeError("expected JSON")
+
+
+def loaded(value: Any) -> Any:
+    return value.load() if type(value) is JsonText else value

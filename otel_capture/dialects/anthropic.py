@@ -1,0 +1,116 @@
+"""Anthropic Messages."""
+
+from ..items import Part, Reasoning, Reply, Request
+from ..values import Fields, as_count, as_fields, as_list, as_text, optional_fields, tidy
+from .blocks import (
+    Pieces,
+    hint,
+    inline_media,
+    linked_media,
+    opaque,
+    read_payload,
+    tool_call,
+    tool_result,
+)
+from .dialect import Dialect, function_tool, is_unfinished, total
+
+_SERVER_TOOL_BLOCKS = (
+    "server_tool_use",
+    "code_execution_tool_result",
+    "web_fetch_tool_result",
+    "web_search_tool_result",
+)
+
+
+def _thinking(block: Fields) -> Pieces | None:
+    thinking = block.get("thinking")
+    if thinking is None:
+        return None
+    # Mistral has a block of this name that holds a list of text blocks.
+    texts = [thinking] if isinstance(thinking, str) else [as_fields(b).get("text") for b in as_list(thinking)]
+    parts = [Reasoning(as_text(text)) for text in texts]
+    if signature := as_text(block.get("signature")):
+        parts.append(Reasoning(signature, sealed=True))
+    return parts
+
+
+def _media(block: Fields) -> Pieces | None:
+    if block.get("source") is None:
+        return None
+    modality, source = block["type"], as_fields(block["source"])
+    media: Part
+    if source.get("type") == "base64":
+        media = inline_media(modality, source.get("media_type"), source.get("data"))
+    elif source.get("type") == "text":
+        media = inline_media(modality, None, as_text(source.get("data")).encode(errors="surrogatepass"))
+    elif source.get("type") in ("url", "file"):
+        media = linked_media(modality, source.get("url") or source.get("file_id"))
+    else:
+        return None
+    settings = {key: block.get(key) for key in ("context", "citations", "transformations")}
+    return [media, *hint(name=block.get("title"), **settings)]
+
+
+def _tool_result(block: Fields) -> Pieces:
+    payload = read_payload(block.get("content") or None)
+    return [tool_result(block.get("tool_use_id"), payload, bool(block.get("is_error")))]
+
+
+def _server_tool(block: Fields) -> Pieces:
+    """Opaque, but a reply spells out the default caller where a request need not."""
+    fields = tidy(block)
+    if fields.get("caller") == {"type": "direct"}:
+        del fields["caller"]
+    return opaque(fields)
+
+
+def _tool(definition: Fields) -> list[Fields] | None:
+    return [function_tool(definition, "input_schema")] if "input_schema" in definition else None
+
+
+def _request(body: Fields) -> Request | None:
+    if "messages" not in body or "system" not in body:
+        return None  # without instructions of its own, it reads as Chat Completions does
+    return Request(body["messages"], instructions=body["system"], tools=as_list(body.get("tools")))
+
+
+def _reply(body: Fields) -> Reply | None:
+    if "content" not in body or not ("stop_reason" in body or "usage" in body):
+        return None
+    usage = optional_fields(body.get("usage"))
+    read = as_count(usage.get("cache_read_input_tokens"))
+    written = as_count(usage.get("cache_creation_input_tokens"))
+    return Reply(
+        [] if is_unfinished(body, "stop_reason") else [[{"role": "assistant", "content": body["content"]}]],
+        id=as_text(body.get("id")),
+        model=as_text(body.get("model")),
+        finish_reasons=(as_text(body.get("stop_reason")),),
+        input_tokens=total(as_count(usage.get("input_tokens")), read, written),
+        output_tokens=as_count(usage.get("output_tokens")),
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+    )
+
+
+DIALECT = Dialect(
+    provider="anthropic",
+    blocks_by_type={
+        "thinking": _thinking,
+        "redacted_thinking": lambda block: [Reasoning(as_text(block.get("data")), sealed=True)],
+        "image": _media,
+        "document": _media,
+        "container_upload": lambda block: [linked_media("document", block.get("file_id"))],
+        "tool_use": lambda block: [tool_call(block.get("id"), block.get("name"), block.get("input"))],
+        "tool_result": _tool_result,
+        **dict.fromkeys(_SERVER_TOOL_BLOCKS, _server_tool),
+    },
+    tool=_tool,
+    request=_request,
+    reply=_reply,
+    options={
+        "thinking": "thinking",
+        "mcp_servers": "mcp_servers",
+        "output_format": "response_format",
+        "output_config": {"format": "response_format", "effort": "reasoning_effort"},
+    },
+)

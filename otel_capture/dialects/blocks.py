@@ -1,0 +1,179 @@
+"""Content blocks as parts: the dispatch, and the pieces from which the dialects build their readers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from ..canonical import canonical_json, canonicalize_tool_arguments
+from ..errors import ShapeError
+from ..items import TOOL, Hint, Item, Media, Opaque, Part, Text, ToolCall, ToolResult
+from ..values import Fields, as_fields, as_list, as_text, tidy, unwrap
+
+# A tool result is an item of its own, wherever its block stands.
+Pieces = Sequence[Part | Item]
+# Gives None for a block that has the name of one of its dialect's, but not the shape.
+BlockReader = Callable[[Fields], Pieces | None]
+
+# Filled from the dialects' tables. Some name a block by its `type`, and some by its one field.
+BY_TYPE: dict[str, list[BlockReader]] = {}
+BY_FIELD: dict[str, list[BlockReader]] = {}
+
+_MODALITIES = ("image", "audio", "video")
+# The blocks that a tool may give back, with their fields.
+_PAYLOAD_BLOCKS = {
+    "text": {"text", "content"},
+    "input_text": {"text"},
+    "output_text": {"text"},
+    "image": {"source"},
+    "image_url": {"image_url"},
+    "input_image": {"image_url", "file_id", "detail"},
+    "document": {"source", "title", "context"},
+    "input_file": {"file_data", "file_id", "file_url", "filename", "detail"},
+    "blob": {"content", "mime_type", "modality"},
+    "uri": {"uri", "mime_type", "modality"},
+    "search_result": {"content", "source", "title"},
+    "tool_reference": {"tool_name"},
+}
+_BLOCK_METADATA = {"type", "annotations", "citations", "cache_control", "prompt_cache_breakpoint"}
+
+
+def read_content(content: Any) -> list[Part | Item]:
+    """A string, one block or a list of blocks."""
+    if type(content) is not list:
+        content = unwrap(content)
+        if type(content) is str:
+            return [Text(content)]
+        if type(content) is dict:
+            content = [content]
+    pieces: list[Part | Item] = []
+    for block in as_list(content):
+        if isinstance(block, str):
+            pieces.append(Text(as_text(block)))
+        else:
+            block = as_fields(block)
+            known = _read_known(block)
+            pieces.extend(opaque(block) if known is None else known)
+    return pieces
+
+
+def _read_known(block: Fields) -> Pieces | None:
+    kind = block.get("type")
+    if kind is not None:
+        readers = BY_TYPE.get(kind, ()) if isinstance(kind, str) else ()
+    else:
+        readers = [
+            read for key, value in block.items() if value is not None for read in BY_FIELD.get(key, ())
+        ]
+    for read in readers:
+        pieces = read(block)
+        if pieces is not None:
+            return pieces
+    return None
+
+
+def flatten(pieces: Pieces) -> list[Part]:
+    parts: list[Part] = []
+    for piece in pieces:
+        if isinstance(piece, Item):
+            parts.extend(piece.parts)
+        else:
+            parts.append(piece)
+    return parts
+
+
+def text_block(block: Fields) -> Pieces | None:
+    return None if block.get("text") is None else [Text(as_text(block["text"]))]
+
+
+def opaque(block: Any) -> list[Part]:
+    fields = tidy(block)
+    return [Opaque(canonical_json(fields))] if fields else []
+
+
+def hint(**fields: Any) -> list[Part]:
+    said = {name: value for name, value in tidy(fields).items() if value != "auto"}
+    return [Hint(canonical_json(said))] if said else []
+
+
+def tool_call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
+    return ToolCall(_call_id(call_id), as_text(name), canonicalize_tool_arguments(arguments), arguments)
+
+
+def tool_result(call_id: Any, payload: list[Part], is_error: bool = False) -> Item:
+    return Item(TOOL, [ToolResult(_call_id(call_id), is_error), *payload])
+
+
+def _call_id(value: Any) -> str:
+    if type(value) is str:
+        return value
+    return str(value) if type(value) is int else as_text(value)
+
+
+def read_payload(payload: Any) -> list[Part]:
+    """What a tool gave back: text, content blocks, or any other JSON."""
+    if type(payload) is str:
+        return [Text(payload)]
+    payload = unwrap(payload)
+    if payload is None:
+        return []
+    if type(payload) is list and any(map(_is_block, payload)) and all(map(_has_type, payload)):
+        return flatten(read_content(payload))
+    return [data(payload)]
+
+
+def _has_type(value: Any) -> bool:
+    fields = unwrap(value)
+    return type(fields) is dict and isinstance(fields.get("type"), str)
+
+
+def _is_block(value: Any) -> bool:
+    """Whether ``value`` is surely a block, and not a record that happens to have a ``type``."""
+    if not _has_type(value):
+        return False
+    fields = as_fields(value)
+    present = {key for key, inner in fields.items() if inner is not None} - _BLOCK_METADATA
+    return bool(present) and present <= _PAYLOAD_BLOCKS.get(fields["type"], set())
+
+
+def data(payload: Any) -> Text:
+    """A text payload as it is, and a structured one as its canonical JSON."""
+    return Text(as_text(payload)) if isinstance(payload, str) else Text(canonical_json(payload), payload)
+
+
+def modality_of(mime_type: Any) -> str:
+    major = as_text(mime_type).partition("/")[0].lower()
+    return major if major in _MODALITIES else "document"
+
+
+def inline_media(modality: str, mime_type: Any, content: Any) -> Media:
+    """Media given as bytes or base64. Only an image's format is named alike in every dialect."""
+    content = unwrap(content)
+    if type(content) not in (str, bytes):
+        raise ShapeError.expected("bytes or base64", content)
+    if modality == "image" and mime_type:
+        modality = as_text(mime_type).lower().replace("image/jpg", "image/jpeg")
+    return Media(modality, True, content)
+
+
+def linked_media(modality: str, location: Any) -> Media:
+    """Media given as a URL or a file id."""
+    url = as_text(location)
+    if url.startswith("data:") and (comma := url.find(",", 0, 256)) > 0:
+        header, content = url[5:comma], url[comma + 1 :]
+        mime_type = header.partition(";")[0]
+        if mime_type:
+            modality = modality_of(mime_type)
+        if header.endswith(";base64"):
+            return inline_media(modality, mime_type, content)
+        return inline_media(modality, mime_type, unquote_to_bytes(content.encode(errors="surrogatepass")))
+    return Media(modality, False, url)
+
+
+def file_media(file: Fields) -> list[Part]:
+    """A file as both OpenAI dialects give it."""
+    content = as_text(file.get("file_data"))
+    if content and not content.startswith("data:"):
+        media = inline_media("document", None, content)
+    else:
+        media = linked_media("document", content or file.get("file_id") or file.get("file_url"))
+    return [media, *hint(name=file.get("filename"), detail=file.get("detail"))]

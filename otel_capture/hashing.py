@@ -1,0 +1,130 @@
+"""The hash layout: how an item becomes bytes, and digests become a chain. See docs/digests.md.
+
+Any change to what this module computes needs a new ``FINGERPRINT_VERSION``.
+"""
+
+import base64
+import hmac
+from hashlib import sha256
+
+from .items import ASSISTANT, Hint, Item, Media, Opaque, Part, Reasoning, Text, ToolCall, split_thought
+
+FINGERPRINT_VERSION = 1
+
+Key = bytes | str | None
+
+
+def _domain(name: str) -> bytes:
+    return f"otel-capture/{FINGERPRINT_VERSION}/{name}\0".encode()
+
+
+CONVERSATION = _domain("conversation")
+ASSISTANT_TURNS = _domain("assistant")
+SOURCE = _domain("source")
+EMPTY_TOOL_CONTENT = _domain("empty-tool-content")
+INSTRUCTIONS = _domain("instructions")
+TOOLS = _domain("tools")
+RENDER = _domain("render")
+_MEDIA = _domain("media")
+_KEY_ID = _domain("key-id")
+_ITEM = _domain("item").decode()
+
+
+def start(domain: bytes) -> bytes:
+    """The chain of no items."""
+    return sha256(domain).digest()
+
+
+def link(domain: bytes, chain: bytes, item: bytes) -> bytes:
+    return sha256(domain + chain + item).digest()
+
+
+def digest_text(domain: bytes, text: str) -> bytes:
+    digest = sha256(domain)
+    digest.update(text.encode("utf-8", "surrogatepass"))
+    return digest.digest()
+
+
+def digest_item(item: Item, fields: list[str]) -> bytes:
+    """The digest of ``item``'s speaker and these encoded parts."""
+    text = f"{_ITEM}r{len(item.role)}:{item.role}n{len(item.name)}:{item.name}{''.join(fields)}"
+    return sha256(text.encode("utf-8", "surrogatepass")).digest()
+
+
+def encode(part: Part) -> str:
+    """A part as fields: each a tag, a length in code points, a colon and a value."""
+    if type(part) is Text:
+        return f"T{len(part.text)}:{part.text}"
+    if type(part) is ToolCall:
+        return (
+            f"C{len(part.id)}:{part.id}f{len(part.name)}:{part.name}a{len(part.arguments)}:{part.arguments}"
+        )
+    if isinstance(part, Reasoning):
+        return f"{'S' if part.sealed else 'K'}{len(part.text)}:{part.text}"
+    if isinstance(part, Media):
+        content = canonical_base64(part.content) if part.inline else str(part.content)
+        digest = digest_text(_MEDIA, content).hex()
+        return f"M{len(part.type)}:{part.type}{'b' if part.inline else 'u'}64:{digest}"
+    if isinstance(part, (Opaque, Hint)):
+        return f"{'O' if type(part) is Opaque else 'H'}{len(part.json)}:{part.json}"
+    assert not isinstance(part, (Text, ToolCall))
+    return f"R{len(part.call_id)}:{part.call_id}e1:{'1' if part.is_error else '0'}"
+
+
+def forgive(item: Item) -> list[Part]:
+    """The parts that a fingerprint covers. Where nothing is forgiven, they are the same objects."""
+    parts: list[Part] = []
+    is_model = may_think = item.role == ASSISTANT
+    for part in item.parts:
+        if type(part) is Text:
+            if is_model:
+                text = part.text.strip(WHITE_SPACE)
+                if may_think and text:
+                    may_think = False
+                    if text[0] == "<":
+                        text = split_thought(text)[1].lstrip(WHITE_SPACE)
+                if len(text) != len(part.text):
+                    part = Text(text)
+            if part.text:
+                parts.append(part)
+        elif type(part) is not Reasoning and type(part) is not Hint:
+            parts.append(part)
+    return parts
+
+
+# Spelled out, as what `str.strip` removes by default follows the interpreter's Unicode tables.
+WHITE_SPACE = (
+    " \t\n\v\f\r\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+    "\u2028\u2029\u202f\u205f\u3000"
+)
+
+
+def canonical_base64(content: str | bytes) -> str:
+    """Bytes, or base64 of any style, as standard padded base64. Large media is never decoded."""
+    if isinstance(content, bytes):
+        return base64.b64encode(content).decode()
+    for old, new in (("-", "+"), ("_", "/"), ("\n", ""), ("\r", ""), (" ", "")):
+        if old in content:
+            content = content.replace(old, new)
+    if len(content) % 4 in (2, 3) and not content.endswith("="):
+        content += "=" * (-len(content) % 4)
+    return content
+
+
+def key_bytes(key: Key) -> bytes | None:
+    if key is None:
+        return None
+    if not isinstance(key, (bytes, str)):
+        raise TypeError(f"key must be bytes or str, not {type(key).__name__}")
+    if not key:
+        raise ValueError("key must not be empty; pass None for unkeyed digests")
+    return key if isinstance(key, bytes) else key.encode("utf-8", "surrogatepass")
+
+
+def publish(digest: bytes, key: bytes | None) -> str:
+    """A digest as a caller or a backend sees it."""
+    return (digest if key is None else hmac.digest(key, digest, "sha256")).hex()
+
+
+def key_id(key: bytes) -> str:
+    return publish(_KEY_ID, key)[:8]

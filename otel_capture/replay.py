@@ -1,0 +1,101 @@
+"""Replay summaries: facts about what was sent, and no decision about what to do with them.
+
+Where fingerprints forgive, replay is strict: reasoning, white space and ``None`` versus ``""`` all count.
+Tool arguments are still canonical.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .dialects import read_entries, read_items, read_render_options, read_request
+from .errors import UnsupportedItemError, located
+from .hashing import Key, key_bytes, publish
+from .items import UNKNOWN
+from .prefix import EMPTY, extend
+from .render import digest_render
+from .values import as_fields, as_list, unwrap
+
+
+@dataclass(frozen=True, slots=True)
+class ReplayContext:
+    """A history as roles and digests. The digests at index ``n`` cover its first ``n`` items."""
+
+    roles: tuple[str, ...]
+    source_digests: tuple[str, ...]
+    empty_tool_content_digests: tuple[str, ...]
+    render_digest: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class ReplaySummary:
+    item_count: int
+    source_digest: str
+    empty_tool_content_digest: str
+    render_digest: str | None
+
+
+def render_options_digest(payload: Any, *, key: Key = None) -> str:
+    """The digest of what shapes the rendered prompt: model, tools, tool choice, formats and templates.
+
+    Messages, sampling, limits, streaming and metadata stay out.
+    """
+    secret, body = key_bytes(key), as_fields(payload)
+    try:
+        request = read_render_options(body)
+        render = digest_render(request.model, request.tools, request.options)
+    except (TypeError, ValueError, LookupError, AttributeError, RecursionError) as error:
+        raise located(error, "render options") from None
+    return publish(render.digest, secret)
+
+
+def replay_context(items: Any, render_digest: str | None = None, *, key: Key = None) -> ReplayContext:
+    """The context of a message list in any dialect, or of a whole request.
+
+    Raises ``UnsupportedItemError`` for a top-level item of unknown kind.
+    """
+    secret = key_bytes(key)
+    history = read_items(items)
+    if any(item.role == UNKNOWN for item in history):
+        raise UnsupportedItemError(_first_unknown(items))
+    prefixes = [EMPTY]
+    for item in history:
+        prefixes.append(extend(prefixes[-1], [item]))
+    return ReplayContext(
+        tuple(item.role for item in history),
+        tuple(publish(prefix.source, secret) for prefix in prefixes),
+        tuple(publish(prefix.empty_tool_content, secret) for prefix in prefixes),
+        render_digest,
+    )
+
+
+def _first_unknown(conversation: Any) -> int:
+    entries = unwrap(conversation)
+    if type(entries) is dict:
+        entries = as_list(read_request(entries)[0].messages)
+    return next(i for i, entry in enumerate(entries) if read_entries([entry], [])[0].role == UNKNOWN)
+
+
+def summarize_replay(context: ReplayContext, item_count: int | None = None) -> ReplaySummary:
+    """The summary of the whole history, or of its first ``item_count`` items."""
+    count = len(context.roles) if item_count is None else item_count
+    if type(count) is not int:
+        raise TypeError(f"item_count must be an integer, not {type(count).__name__}")
+    if not 0 <= count <= len(context.roles):
+        raise ValueError(f"item_count must be between 0 and {len(context.roles)}, not {count}")
+    return ReplaySummary(
+        count, context.source_digests[count], context.empty_tool_content_digests[count], context.render_digest
+    )
+
+
+def same_replay_source(
+    left: ReplaySummary, right: ReplaySummary, allow_empty_tool_content: bool = False
+) -> bool:
+    """Whether two summaries cover the same items. ``render_digest`` is the caller's to compare.
+
+    The flag also accepts ``None`` versus ``""`` as the content of a model turn that calls tools.
+    """
+    if left.item_count != right.item_count:
+        return False
+    return left.source_digest == right.source_digest or (
+        allow_empty_tool_content and left.empty_tool_content_digest == right.empty_tool_content_digest
+    )

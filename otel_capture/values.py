@@ -1,0 +1,142 @@
+"""The clients' own objects as plain values. Nothing here changes or consumes its input."""
+
+import base64
+import dataclasses
+import datetime
+import enum
+import uuid
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from .errors import ShapeError, check_depth
+
+Fields = dict[str, Any]
+
+SCALARS = frozenset({str, int, float, bool, type(None)})
+# What the OpenAI and Anthropic clients pass for an argument that was left out.
+_OMITTED = frozenset({"NotGiven", "Omit"})
+_CACHE_MARKERS = frozenset({"cache_control", "cachePoint", "prompt_cache_breakpoint"})
+# Under these keys a null is data: they hold arguments, payloads and schemas.
+VERBATIM_KEYS = frozenset(
+    {"args", "arguments", "input", "input_schema", "json", "parameters", "response", "schema"}
+)
+
+
+def unwrap(value: Any) -> Any:
+    """The built-in value that ``value`` stands for, one level deep.
+
+    A model's fields are read in place: ``model_dump`` is slow, and its warnings quote content.
+    """
+    if type(value) in SCALARS or type(value) in (dict, list, bytes):
+        return value
+    if isinstance(value, type):
+        return _schema_of(value)
+    if hasattr(value, "__pydantic_fields_set__"):
+        extra = value.__pydantic_extra__
+        return {**value.__dict__, **extra} if extra else value.__dict__
+    if isinstance(value, enum.Enum):
+        return unwrap(value.value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    for kind, convert in _CONVERSIONS:
+        if isinstance(value, kind):
+            return convert(value)
+    if type(value).__name__ in _OMITTED:
+        return None
+    raise ShapeError.expected("a JSON value", value)
+
+
+_CONVERSIONS: tuple[tuple[Any, Any], ...] = (
+    (str, str.__str__),
+    (int, int),
+    (float, float),
+    ((bytes, bytearray, memoryview), bytes),
+    (Mapping, dict),
+    (Sequence, list),
+    (SimpleNamespace, vars),
+    ((datetime.date, datetime.time), lambda moment: moment.isoformat()),
+    (uuid.UUID, str),
+)
+
+
+def _schema_of(cls: Any) -> Any:
+    """A class given as a response format means its schema."""
+    return cls.model_json_schema() if hasattr(cls, "model_json_schema") else cls.__qualname__
+
+
+def as_fields(value: Any) -> Fields:
+    if type(value) is dict:
+        return value
+    fields = unwrap(value)
+    if type(fields) is not dict:
+        raise ShapeError.expected("an object", value)
+    return fields
+
+
+def optional_fields(value: Any) -> Fields:
+    return {} if unwrap(value) is None else as_fields(value)
+
+
+def as_list(value: Any) -> list[Any]:
+    """A list, or none for null. An iterator is refused: reading it would take it from the caller."""
+    items = value if type(value) is list else unwrap(value)
+    if items is None:
+        return []
+    if type(items) is not list:
+        raise ShapeError.expected("a list", value)
+    return items
+
+
+def as_text(value: Any) -> str:
+    """A string, or the empty one for null."""
+    text = value if type(value) is str else unwrap(value)
+    if text is None:
+        return ""
+    if type(text) is not str:
+        raise ShapeError.expected("a string", value)
+    return text
+
+
+def as_count(value: Any) -> int | None:
+    return value if type(value) is int and value >= 0 else None
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """A deep copy that holds JSON values only. Bytes become base64."""
+    value = unwrap(value)
+    if type(value) is dict:
+        check_depth(depth + 1)
+        return {_key(key): plain(inner, depth + 1) for key, inner in value.items()}
+    if type(value) is list:
+        check_depth(depth + 1)
+        return [plain(inner, depth + 1) for inner in value]
+    return base64.b64encode(value).decode() if type(value) is bytes else value
+
+
+def _key(key: Any) -> str:
+    key = unwrap(key)
+    if type(key) is bool or key is None:
+        return {True: "true", False: "false", None: "null"}[key]
+    if type(key) not in SCALARS:
+        raise ShapeError.expected("a string as a key", key)
+    return str(key)
+
+
+def tidy(value: Any, depth: int = 0) -> Any:
+    """Like ``plain``, without what never reaches a prompt: null fields and cache markers."""
+    is_model = hasattr(value, "__pydantic_fields_set__")
+    value = unwrap(value)
+    if type(value) is list:
+        check_depth(depth + 1)
+        return [tidy(inner, depth + 1) for inner in value]
+    if type(value) is not dict:
+        return plain(value)
+    check_depth(depth + 1)
+    fields = {}
+    for key, inner in value.items():
+        if key not in _CACHE_MARKERS and unwrap(inner) is not None:
+            # Models spell a field that is a Python keyword as ``async_`` or ``from_``.
+            name = key.removesuffix("_") if is_model else _key(key)
+            fields[name] = (plain if name in VERBATIM_KEYS else tidy)(inner, depth + 1)
+    return fields
