@@ -1,0 +1,99 @@
+"""One model call as digests. This is the edge at which bad content becomes a status."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from . import incremental
+from .dialects import read_entries
+from .errors import IncompleteError, TooLargeError
+from .items import Item, Reply, Request
+from .prefix import EMPTY, ItemDigest, Prefix, extend
+from .render import Render
+from .settings import debug_exchanges_enabled, warn_once
+from .transcript import Transcript, reply_text, transcribe
+
+OK, NO_CONTENT, INCOMPLETE = "ok", "no_content", "incomplete"
+UNSUPPORTED, TOO_LARGE, ERROR = "unsupported", "too_large", "error"
+
+
+@dataclass(slots=True)
+class Call:
+    """What could not be read stays ``None`` or empty, and ``status`` says why."""
+
+    status: str = NO_CONTENT
+    request: Prefix | None = None
+    closed: Prefix | None = None  # the request without a prefilled model turn at its end
+    render: Render | None = None
+    tools_recorded: bool = False
+    replies: list[Prefix] = field(default_factory=list)  # the request plus each choice
+    model: str = ""
+    response_id: str = ""
+    previous_response_id: str = ""
+    server_conversation: str = ""
+    outer_instructions: ItemDigest = EMPTY.item  # the server does not carry these over to the next call
+    input_tokens: int | None = None
+    transcript: Transcript | None = None  # text, and only while the ring is on
+    prefill: list[Item] = field(default_factory=list)  # text, and only until the reply is added
+
+
+def begin_call(get_request: Callable[[], Request | None]) -> Call:
+    call = Call()
+    request = None
+    try:
+        request = get_request()
+        if request is not None:
+            call.model, call.tools_recorded = request.model, request.tools is not None
+            call.previous_response_id = request.previous_response_id
+            call.server_conversation = request.server_conversation
+            instructions, closed, call.prefill = incremental.history(request)
+            call.closed, call.request = closed, extend(closed, call.prefill)
+            call.outer_instructions = instructions.item
+            call.status = OK if call.request.supported else UNSUPPORTED
+            call.render = incremental.render(request)
+    except Exception as error:
+        _fail(call, error)
+    if debug_exchanges_enabled():
+        call.transcript = transcribe(request)
+    return call
+
+
+def add_reply(call: Call, get_reply: Callable[[], Reply | None]) -> None:
+    try:
+        call.replies = []
+        reply = get_reply()
+        if reply is None:
+            return
+        call.response_id, call.input_tokens = reply.id, reply.input_tokens
+        if call.transcript is not None:
+            call.transcript.response = reply_text(reply)
+        if call.closed is None:
+            return
+        replies = []
+        for entries in reply.choices:
+            prefill = [Item(item.role, list(item.parts), item.name) for item in call.prefill]
+            after = extend(call.closed, read_entries(entries, prefill))
+            if after.turn is not None and after.turn.index >= call.closed.count:
+                replies.append(after)
+        call.replies = replies
+    except Exception as error:
+        _fail(call, error)
+
+
+def end_call(call: Call, failed: bool) -> None:
+    """What a failed call got before it failed is no reply."""
+    call.prefill = []
+    if failed:
+        call.replies = []
+
+
+def _fail(call: Call, error: Exception) -> None:
+    if call.status not in (OK, NO_CONTENT, UNSUPPORTED):
+        return
+    if isinstance(error, IncompleteError):
+        call.status = INCOMPLETE
+    elif isinstance(error, (TooLargeError, RecursionError, MemoryError)):
+        call.status = TOO_LARGE
+    else:
+        call.status = ERROR
+        # Only the type: the message of an error that is not ours may quote the prompt.
+        warn_once(f"A model call could not be read ({type(error).__name__}); its span has status '{ERROR}'")

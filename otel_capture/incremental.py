@@ -1,0 +1,173 @@
+"""Digest a request, and pay only for what is new in it.
+
+An agent sends its whole history on every call. Here the bytes that were seen before are hashed only to
+recognise them; the work resumes from the saved prefix, and just the tail is parsed. ``plain_history`` is
+what this must equal.
+"""
+
+import json
+import re
+from typing import Any, Protocol
+
+from xxhash import xxh3_128
+
+from .canonical import JsonText, loaded
+from .dialects import read_entries, read_instructions
+from .errors import check_count, check_size
+from .items import ASSISTANT, Item, Request
+from .memo import Freezer, Memo, UnfreezableError, new_hasher
+from .prefix import EMPTY, Prefix, extend
+from .render import Render, digest_render
+from .values import as_list
+
+# The instructions given outside the list; those plus the list; and apart from that the model turn in which
+# the list ends, if it does, as the reply may yet continue it.
+History = tuple[Prefix, Prefix, list[Item]]
+
+# Each value: the instructions, a prefix, and the number of entries that made it.
+PREFIXES: Memo[tuple[Prefix, Prefix, int]] = Memo(62 * 2**20)
+RENDERS: Memo[Render] = Memo(2 * 2**20)
+_SLOT_BYTES = 600  # a value's place in a memo, or a whole render
+
+_NEAR_CUTS = 3
+_CHUNK = 2**15  # small enough for the processor's cache and the allocator's free lists
+_SEPARATOR = re.compile(r"[ \t\n\r]*([\[,])[ \t\n\r]*|[ \t\n\r]*\][ \t\n\r]*\Z")
+_decode = json.JSONDecoder().raw_decode
+
+
+def plain_history(request: Request) -> History:
+    opening = extend(EMPTY, read_instructions(loaded(request.instructions)))
+    items = read_entries(as_list(loaded(request.messages)), [])
+    closed = len(items)
+    while closed and items[closed - 1].role == ASSISTANT:
+        closed -= 1
+    return opening, extend(opening, items[:closed]), items[closed:]
+
+
+def history(request: Request) -> History:
+    messages = request.messages
+    try:
+        source = _Text(messages.text) if type(messages) is JsonText else _Entries(as_list(messages))
+        return _resume(source, request.instructions)
+    except UnfreezableError:
+        return plain_history(request)
+
+
+def render(request: Request) -> Render:
+    tools = request.tools
+    try:
+        key = _key(tools, request.model, request.options)
+    except UnfreezableError:
+        return digest_render(request.model, loaded(tools), request.options)
+    result = RENDERS.get(key) or digest_render(request.model, loaded(tools), request.options)
+    RENDERS.put({key: result}, _SLOT_BYTES, key, _SLOT_BYTES)
+    return result
+
+
+def _key(value: Any, *others: Any) -> bytes:
+    is_json = type(value) is JsonText
+    return new_hasher(Freezer().freeze([(is_json, value.text if is_json else value, others)])).digest()
+
+
+class _Source(Protocol):
+    """A message list as a stream of bytes, with positions at the ends of its entries."""
+
+    def cuts(self) -> list[int]:
+        """Where an earlier request may have ended, from 0 up: dense near the end, ever sparser before."""
+
+    def feed(self, hasher: xxh3_128, start: int, end: int) -> None: ...
+
+    def tail(self, start: int, count: int) -> list[tuple[Any, int]]:
+        """The entries after the first ``count``, which end at ``start``, each with where it ends."""
+
+
+def _resume(source: _Source, instructions: Any) -> History:
+    hasher = new_hasher(_key(instructions, type(source).__name__))
+    resumed, base, known, position = hasher.copy(), hasher.digest(), None, 0
+    start = 0
+    for cut in source.cuts():
+        source.feed(hasher, position, cut)
+        position, key = cut, hasher.digest()
+        if (saved := PREFIXES.get(key)) is not None:
+            resumed, base, known, start = hasher.copy(), key, saved, cut
+
+    if known is None:
+        opening = extend(EMPTY, read_instructions(loaded(instructions)))
+        known = (opening, opening, 0)
+    opening, prefix, count = known
+    checkpoints = {base: known}
+    base_size = prefix.size
+    turn: list[Item] = []
+    for entry, end in source.tail(start, count):
+        read_entries([entry], turn, count)
+        count += 1
+        if turn[-1].role != ASSISTANT:  # a turn is open while the next entry may belong to it
+            prefix, turn = extend(prefix, turn), []
+            source.feed(resumed, start, end)
+            checkpoints[resumed.digest()], start = (opening, prefix, count), end
+    PREFIXES.put(checkpoints, prefix.size + _SLOT_BYTES, base, base_size + _SLOT_BYTES)
+    return opening, prefix, turn
+
+
+class _Entries:
+    """A list of objects. A position is an index."""
+
+    def __init__(self, entries: list[Any]) -> None:
+        check_count(len(entries))
+        self._entries = entries
+        self._freezer = Freezer()
+
+    def cuts(self) -> list[int]:
+        cuts, back, count = [], 0, len(self._entries)
+        while back < count:
+            cuts.append(count - back)
+            back = back + 1 if back < _NEAR_CUTS else back * 2 - back % 2 + 1
+        return [0, *reversed(cuts)]
+
+    def feed(self, hasher: xxh3_128, start: int, end: int) -> None:
+        for first in range(start, end, 32):
+            hasher.update(self._freezer.freeze(self._entries[first : min(first + 32, end)]))
+
+    def tail(self, start: int, count: int) -> list[tuple[Any, int]]:
+        self._freezer = Freezer()  # these bytes have been counted against the limit once
+        return [(entry, end) for end, entry in enumerate(self._entries[start:], start + 1)]
+
+
+class _Text:
+    """A JSON array. A position is an offset."""
+
+    def __init__(self, text: str) -> None:
+        check_size(len(text))
+        self._text = text
+
+    def cuts(self) -> list[int]:
+        """Guesses: entries tend to open as the first one does. A wrong guess only finds nothing."""
+        text = self._text
+        opening = text[text.find("{", 0, 64) : text.find(":", 0, 64)]
+        cuts, limit = [], len(text)
+        while limit > 0 and (cut := text.rfind("}", 0, limit) + 1):
+            cuts.append(cut)
+            skip = 0 if len(cuts) <= _NEAR_CUTS else len(text) - cut
+            limit = text.rfind(opening, 0, max(cut - skip - 1, 0))
+        return [0, *reversed(cuts)]
+
+    def feed(self, hasher: xxh3_128, start: int, end: int) -> None:
+        while start < end:
+            stop = end if end - start < _CHUNK else start + _CHUNK
+            hasher.update(self._text[start:stop].encode("utf-8", "surrogatepass"))
+            start = stop
+
+    def tail(self, start: int, count: int) -> list[tuple[Any, int]]:
+        entries: list[tuple[Any, int]] = []
+        while match := _SEPARATOR.match(self._text, start):
+            if start and match[1] is None:
+                return entries
+            if match[1] != ("," if start else "["):
+                break
+            try:
+                entry, start = _decode(self._text, match.end())
+            except (ValueError, RecursionError):
+                break
+            entries.append((entry, start))
+            check_count(count + len(entries))
+        raise UnfreezableError

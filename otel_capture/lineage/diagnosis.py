@@ -1,0 +1,134 @@
+"""What a call changed in its parent's request, how the parent's reply came back, and what that cost."""
+
+from ..prefix import CALL_ID, HINT, REASONING, SEALED, ItemDigest
+from ..render import Render
+from .alignment import Stretch, align, is_same_turn, is_variant, lost_only_media, lost_reasoning
+from .index import Node, Record
+
+CHANGES = (
+    MODEL_CHANGED := "model_changed",
+    TOOLS_REORDERED := "tools_reordered",
+    TOOLS_CHANGED := "tools_changed",
+    INSTRUCTIONS_CHANGED := "instructions_changed",
+    OPTIONS_CHANGED := "options_changed",
+    COMPACTED := "compacted",
+    ITEMS_REMOVED := "items_removed",
+    ITEMS_INSERTED := "items_inserted",
+    ITEMS_REORDERED := "items_reordered",
+    MEDIA_REMOVED := "media_removed",
+    REASONING_DROPPED := "reasoning_dropped",
+    ITEM_EDITED := "item_edited",
+    RESERIALIZED := "reserialized",
+)
+EXACT, ALTERED, UNVERIFIED = "exact", "altered", "unverified"
+
+# To share out tokens by size: what an item's framing and a piece of media weigh, in characters.
+_ITEM_CHARS, _MEDIA_CHARS = 16, 3000
+
+
+def render_changes(old: Render, new: Render) -> set[str]:
+    changes = set()
+    if old.model != new.model:
+        changes.add(MODEL_CHANGED)
+    if old.tools_digest != new.tools_digest:
+        changes.add(TOOLS_REORDERED if old.tool_set == new.tool_set else TOOLS_CHANGED)
+    if old.options != new.options:
+        changes.add(OPTIONS_CHANGED)
+    if old.spelling != new.spelling and not changes - {MODEL_CHANGED}:
+        changes.add(RESERIALIZED)
+    return changes
+
+
+def item_changes(old: Node, new: Node, intact: int) -> set[str]:
+    """How ``old`` became ``new``, given that their first ``intact`` items are the same."""
+    changes = {INSTRUCTIONS_CHANGED} if intact < max(old.instructions, new.instructions) else set()
+    stretches = align(
+        old.items_after(max(intact, old.instructions)), new.items_after(max(intact, new.instructions))
+    )
+    gaps = [stretch for stretch in stretches if not stretch.matches]
+    moved = {item.forgiving for gap in gaps for item in gap.old} & {
+        item.forgiving for gap in gaps for item in gap.new
+    }
+    if moved:
+        changes.add(ITEMS_REORDERED)
+    if stretches and not stretches[-1].old:
+        stretches.pop()  # what follows the parent's whole request changes nothing in it
+    for stretch in stretches:
+        if moved and not stretch.matches:
+            old_items = [item for item in stretch.old if item.forgiving not in moved]
+            stretch = Stretch(old_items, [item for item in stretch.new if item.forgiving not in moved], False)
+        changes |= _stretch_changes(stretch)
+    return changes
+
+
+def _stretch_changes(stretch: Stretch) -> set[str]:
+    old, new = stretch.old, stretch.new
+    if stretch.is_parallel:
+        return {change for change in map(_edit, old, new) if change}
+    # An edit beside a removal or an insertion is in the same gap. Take off the ends that are surely one.
+    changes: set[str] = set()
+    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        while old and new and is_variant(old[end], new[end]):
+            changes.add(_edit(old[end], new[end]) or ITEM_EDITED)
+            old, new = old[rest], new[rest]
+    if len(old) >= 2 and 0 < len(new) < len(old):
+        return changes | {COMPACTED}
+    if old and len(new) > len(old):
+        roles = [item.role for item in old]
+        if roles in ([item.role for item in new[: len(old)]], [item.role for item in new[-len(old) :]]):
+            return changes | {ITEM_EDITED, ITEMS_INSERTED}
+    return changes | {change for change, items in ((ITEMS_REMOVED, old), (ITEMS_INSERTED, new)) if items}
+
+
+def _edit(old: ItemDigest, new: ItemDigest) -> str | None:
+    if old.strict == new.strict:
+        return None if old.spelling == new.spelling else RESERIALIZED
+    if old.forgiving != new.forgiving:
+        return MEDIA_REMOVED if lost_only_media(old, new) else ITEM_EDITED
+    if old.marks_of(HINT) != new.marks_of(HINT):
+        return ITEM_EDITED
+    if old.marks_of(REASONING + SEALED) == new.marks_of(REASONING + SEALED):
+        return RESERIALIZED
+    return REASONING_DROPPED if lost_reasoning(old, new) else ITEM_EDITED
+
+
+def echo(reply: ItemDigest, turn: ItemDigest) -> str:
+    """How ``reply`` came back as ``turn``."""
+    if reply.lenient == turn.lenient:
+        return EXACT
+    if not is_same_turn(reply, turn) or reply.marks_of(HINT) != turn.marks_of(HINT):
+        return ALTERED
+    sent, returned = reply.parts_without(CALL_ID), turn.parts_without(CALL_ID)
+    if sent == returned:
+        return EXACT
+    if lost_reasoning(reply, turn):
+        # White space around a `<think>` block goes with it, so the rest is compared as fingerprints do.
+        return REASONING_DROPPED
+    return ALTERED
+
+
+def lost_tokens(parent: Record, intact: Node | None) -> int | None:
+    """An estimate of the parent's input tokens beyond ``intact``; with ``None``, all of them.
+
+    Earlier calls on the same path have measured the tokens up to where they ended. This interpolates by
+    size between the nearest two.
+    """
+    if parent.input_tokens is None or parent.render is None or intact is None:
+        return parent.input_tokens
+    low = (-parent.render.tool_chars, 0)
+    high = (_weight(parent.request), parent.input_tokens)
+    node: Node | None = parent.request.before
+    while node is not None:
+        if node.measured is not None and node.measured[0] == parent.render.digest:
+            if node.count <= intact.count:
+                low = (_weight(node), node.measured[1])
+                break
+            high = (_weight(node), node.measured[1])
+        node = node.before
+    share = (_weight(intact) - low[0]) / max(high[0] - low[0], 1)
+    kept = low[1] + share * (high[1] - low[1])
+    return min(max(round(parent.input_tokens - kept), 0), parent.input_tokens)
+
+
+def _weight(node: Node) -> int:
+    return node.chars + _ITEM_CHARS * node.count + _MEDIA_CHARS * node.media

@@ -1,0 +1,77 @@
+"""The environment variables. A constructor argument overrides its variable.
+
+A bad argument raises, as the programmer is there to see it. A bad variable gets one warning and the
+default, as the application must start.
+"""
+
+import logging
+import os
+from collections.abc import Iterable
+
+from .hashing import Key, key_bytes
+
+KEY = "OTEL_CAPTURE_KEY"
+KEEP = "OTEL_CAPTURE_KEEP"
+EVERY_SPAN = "OTEL_CAPTURE_EVERY_SPAN"
+LINEAGE_MAX_BYTES = "OTEL_CAPTURE_LINEAGE_MAX_BYTES"
+DEBUG_EXCHANGES = "OTEL_CAPTURE_DEBUG_EXCHANGES"
+
+DEFAULT_LINEAGE_MAX_BYTES = 64 * 2**20
+
+_TRUE, _FALSE = ("1", "true", "yes"), ("", "0", "false", "no")
+
+logger = logging.getLogger("otel_capture")
+_warned: set[str] = set()
+
+
+def warn_once(message: str) -> None:
+    if message not in _warned:
+        _warned.add(message)
+        logger.warning(message)
+
+
+def debug_exchanges_enabled() -> bool:
+    """Whether the exchange ring is on: ``OTEL_CAPTURE_DEBUG_EXCHANGES`` is ``1``, ``true`` or ``yes``."""
+    return os.environ.get(DEBUG_EXCHANGES, "").strip().lower() in _TRUE
+
+
+def key(given: Key) -> bytes | None:
+    if given is not None:
+        return key_bytes(given)
+    if os.environ.get(KEY) == "":
+        warn_once(f"{KEY} is empty; digests are unkeyed")
+    return os.fsencode(os.environ.get(KEY, "")) or None
+
+
+def keep(given: str | Iterable[str] | None) -> list[str]:
+    globs = os.environ.get(KEEP, "") if given is None else given
+    listed = globs.split(",") if isinstance(globs, str) else list(globs)
+    if not all(isinstance(glob, str) for glob in listed):
+        raise TypeError("keep must be a string of comma-separated globs, or a list of globs")
+    return [glob.strip() for glob in listed if glob.strip()]
+
+
+def every_span(given: bool | None) -> bool:
+    if given is not None:
+        if not isinstance(given, bool):
+            raise TypeError(f"every_span must be a bool, not {type(given).__name__}")
+        return given
+    value = os.environ.get(EVERY_SPAN, "").strip().lower()
+    if value not in _TRUE + _FALSE:
+        warn_once(f"{EVERY_SPAN} must be true or false; using false")
+    return value in _TRUE
+
+
+def lineage_max_bytes(given: int | None) -> int:
+    if given is not None:
+        if type(given) is not int or given <= 0:
+            raise ValueError("the lineage index's size must be a positive number of bytes")
+        return given
+    value = os.environ.get(LINEAGE_MAX_BYTES, "").strip()
+    if value.isascii() and value.isdigit() and len(value) < 20 and int(value) > 0:
+        return int(value)
+    if value:
+        warn_once(
+            f"{LINEAGE_MAX_BYTES} must be a positive number of bytes; using {DEFAULT_LINEAGE_MAX_BYTES}"
+        )
+    return DEFAULT_LINEAGE_MAX_BYTES

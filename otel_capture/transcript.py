@@ -1,0 +1,141 @@
+"""Conversations as text for a person to read. Only the exchange ring uses this."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .canonical import canonical_json, loaded
+from .dialects import read_entries, read_instructions, read_items, read_reply, read_tools
+from .hashing import encode
+from .items import Hint, Item, Media, Opaque, Part, Reasoning, Reply, Request, Text, ToolCall
+from .values import as_list, tidy
+
+MAX_TEXT_CHARS = 100_000
+_MAX_ITEM_CHARS = 2_000_000  # of one transcript; later items are left out of diffs
+
+
+@dataclass(slots=True)
+class Transcript:
+    prompt: str
+    response: str = ""
+    # For diffs: each item, and the render options by name.
+    items: list[str] = field(default_factory=list)
+    render: dict[str, str] = field(default_factory=dict)
+
+
+def prompt_text(transcript: Any) -> str:
+    """A string, or messages or a request in any dialect, as text. It never raises."""
+    if isinstance(transcript, str):
+        return cut(transcript)
+    try:
+        return cut("\n\n".join(map(item_text, read_items(transcript))))
+    except Exception:
+        return _fallback(transcript)
+
+
+def response_text(turn: Any) -> str:
+    """A provider's reply, or an object with ``text``, ``tool_requests`` and ``stop_reason``, as text.
+
+    It never raises.
+    """
+    if isinstance(turn, str):
+        return cut(turn)
+    try:
+        if _get(turn, "tool_requests") is None:
+            try:
+                return reply_text(read_reply(turn)[0])
+            except TypeError:
+                if _get(turn, "text") is None and _get(turn, "stop_reason") is None:
+                    raise
+        parts: list[Part] = [Text(str(_get(turn, "text") or ""))]
+        for request in _get(turn, "tool_requests") or ():
+            parts.append(ToolCall("", str(_get(request, "name")), "", _get(request, "arguments")))
+        return cut(_parts_text(parts)) or _empty(_get(turn, "stop_reason"))
+    except Exception:
+        return _fallback(turn)
+
+
+def reply_text(reply: Reply) -> str:
+    choices = [
+        [part for item in read_entries(entries, []) for part in item.parts] for entries in reply.choices
+    ]
+    text = "\n\n[another choice]\n".join(map(_parts_text, choices))
+    return cut(text) or _empty(", ".join(reply.finish_reasons))
+
+
+def transcribe(request: Request | None) -> Transcript:
+    if request is None:
+        return Transcript("[the prompt was not recorded whole]")
+    try:
+        instructions = read_instructions(loaded(request.instructions))
+        items = [item_text(item) for item in read_entries(as_list(loaded(request.messages)), instructions)]
+        render = {
+            "model": request.model,
+            "tools": canonical_json(read_tools(loaded(request.tools)), sort_keys=False),
+            "options": canonical_json(tidy(request.options), sort_keys=False),
+        }
+    except Exception:
+        return Transcript(_fallback(getattr(request.messages, "text", request.messages)))
+    transcript = Transcript(cut("\n\n".join(items)), render=render)
+    room = _MAX_ITEM_CHARS
+    for text in items:
+        room -= len(text)
+        if room < 0:
+            break
+        transcript.items.append(text)
+    return transcript
+
+
+def item_text(item: Item) -> str:
+    return f"[{item.role} {item.name}".rstrip() + f"]\n{_parts_text(item.parts)}"
+
+
+def cut(text: str) -> str:
+    """Cut in the middle: the instructions and the latest turns matter most."""
+    if len(text) <= MAX_TEXT_CHARS:
+        return text
+    half = MAX_TEXT_CHARS // 2 - 40
+    return f"{text[:half]}\n[... {len(text) - 2 * half} characters truncated ...]\n{text[-half:]}"
+
+
+def _parts_text(parts: list[Part]) -> str:
+    lines = [_part_text(part) for part in parts if type(part) is not ToolCall]
+    calls = [_part_text(part) for part in parts if type(part) is ToolCall]
+    return "\n".join(filter(None, [*lines, "[tool calls]", *calls] if calls else lines))
+
+
+def _part_text(part: Part) -> str:
+    if isinstance(part, Text):
+        return part.text if part.source is None else _as_sent(part.source)
+    if isinstance(part, ToolCall):
+        return f"{part.name}({_as_sent(part.source)})" + (f" [id {part.id}]" if part.id else "")
+    if isinstance(part, Reasoning):
+        return "[sealed reasoning]" if part.sealed else f"[reasoning] {part.text}"
+    if isinstance(part, Media):
+        return f"[{part.type} {encode(part)[-8:]}]"
+    if isinstance(part, (Opaque, Hint)):
+        return part.json
+    return f"[{'error' if part.is_error else 'result'} of {part.call_id or 'a call'}]"
+
+
+def _as_sent(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    try:
+        return canonical_json(value, sort_keys=False)
+    except (TypeError, ValueError):
+        return _fallback(value)
+
+
+def _get(value: Any, name: str) -> Any:
+    return value.get(name) if isinstance(value, dict) else getattr(value, name, None)
+
+
+def _empty(stop_reason: Any) -> str:
+    return cut(f"[empty reply; stop reason: {stop_reason or 'unknown'}]")
+
+
+def _fallback(value: Any) -> str:
+    try:
+        return cut(value if isinstance(value, str) else repr(value))
+    except Exception:
+        return f"[unreadable {type(value).__name__}]"
