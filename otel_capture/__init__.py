@@ -1,0 +1,56 @@
+"""The structure of LLM conversations on OpenTelemetry spans, without their text."""
+
+from .canonical import canonicalize_tool_arguments
+from .direct import ModelCall, model_call
+from .errors import UnsupportedItemError
+from .exchanges import capture_exchange, clear_exchanges, exchanges_for_rows, explain_rewrite, get_exchanges
+from .fingerprint import assistant_fingerprint, conversation_digest
+from .hashing import FINGERPRINT_VERSION
+from .installation import install
+from .processors.counts import CountsOnlyProcessor
+from .processors.fingerprint import FingerprintProcessor
+from .processors.lineage import LineageProcessor
+from .processors.logs import CountsOnlyLogProcessor
+from .processors.replay import ReplaySummaryProcessor
+from .processors.ring import ExchangeRingProcessor
+from .replay import (
+    ReplayContext,
+    ReplaySummary,
+    render_options_digest,
+    replay_context,
+    same_replay_source,
+    summarize_replay,
+)
+from .settings import debug_exchanges_enabled
+from .transcript import prompt_text, response_text
+
+__all__ = [
+    "FINGERPRINT_VERSION",
+    "CountsOnlyLogProcessor",
+    "CountsOnlyProcessor",
+    "ExchangeRingProcessor",
+    "FingerprintProcessor",
+    "LineageProcessor",
+    "ModelCall",
+    "ReplayContext",
+    "ReplaySummary",
+    "ReplaySummaryProcessor",
+    "UnsupportedItemError",
+    "assistant_fingerprint",
+    "canonicalize_tool_arguments",
+    "capture_exchange",
+    "clear_exchanges",
+    "conversation_digest",
+    "debug_exchanges_enabled",
+    "exchanges_for_rows",
+    "explain_rewrite",
+    "get_exchanges",
+    "install",
+    "model_call",
+    "prompt_text",
+    "render_options_digest",
+    "replay_context",
+    "response_text",
+    "same_replay_source",
+    "summarize_replay",
+]

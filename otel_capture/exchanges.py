@@ -1,0 +1,106 @@
+"""The exchange ring: recent prompts and replies, for a developer to read on their own machine.
+
+It is on only while ``OTEL_CAPTURE_DEBUG_EXCHANGES`` is set, and lives in memory alone. There is no way
+to list or dump it without a run id.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .explain import explain
+from .guard import Guard
+from .ring import Entry, Ring
+from .settings import debug_exchanges_enabled
+from .transcript import Transcript, prompt_text, response_text
+
+_ring = Ring()
+_guard = Guard(_ring.clear)
+_waiting: deque[Entry] = deque()
+
+
+def capture_exchange(*, run_id: str, prompt: Any, turn: Any, input_tokens: int | None, model: Any) -> None:
+    """Keep one call of a run. With the ring off, or without a run id, it does nothing."""
+    if debug_exchanges_enabled() and run_id is not None and run_id != "":
+        transcript = Transcript(prompt_text(prompt), response_text(turn))
+        store(Entry(str(run_id), None if model is None else str(model), input_tokens, transcript))
+
+
+def store(entry: Entry) -> None:
+    # An entry that the guard turns away must wait, not vanish: later ones would take its position.
+    _waiting.append(entry)
+    _guard.run(_drain)
+
+
+def _drain() -> None:
+    while _waiting:
+        _ring.add(_waiting.popleft())
+
+
+def _entries(run_id: str) -> list[Entry]:
+    return (_guard.run(_ring.entries, str(run_id)) or []) if debug_exchanges_enabled() else []
+
+
+def get_exchanges(run_id: str) -> list[dict[str, Any]]:
+    """Copies of a run's entries, oldest first; none while the ring is off."""
+    return [
+        {
+            "run_id": entry.run_id,
+            "ordinal": entry.ordinal,
+            "model": entry.model,
+            "input_tokens": entry.input_tokens,
+            "prompt": entry.transcript.prompt,
+            "response": entry.transcript.response,
+            **({"span_id": entry.span_id} if entry.span_id else {}),
+        }
+        for entry in _entries(run_id)
+    ]
+
+
+def exchanges_for_rows(rows: Iterable[Any]) -> list[tuple[str | None, str | None]]:
+    """``(prompt, response)`` for each of one run's telemetry rows, given in time order.
+
+    A row has ``run_id`` (or else ``call_id``), ``input_tokens`` and perhaps ``span_id``. Wherever there is
+    doubt, the answer is ``(None, None)``.
+    """
+    rows = list(rows)
+    run_ids = {str(_field(row, "run_id") or _field(row, "call_id") or "") for row in rows}
+    joined = None
+    if debug_exchanges_enabled() and len(run_ids) == 1 and "" not in run_ids:
+        keys = [(_span_id(_field(row, "span_id")), _field(row, "input_tokens")) for row in rows]
+        joined = _guard.run(_ring.join, run_ids.pop(), keys)
+    return [
+        (entry.transcript.prompt, entry.transcript.response) if entry else (None, None)
+        for entry in joined or [None] * len(rows)
+    ]
+
+
+def explain_rewrite(run_id: str, span_id: str | int) -> str | None:
+    """A short diff of what a call changed in its parent's request.
+
+    ``None`` if the ring is off, either call has left it, or the call rewrote nothing.
+    """
+    wanted = _span_id(span_id)
+    child = next((entry for entry in _entries(run_id) if wanted and entry.span_id == wanted), None)
+    if child is None or not child.lineage:
+        return None
+    verdict = child.lineage[0]
+    if verdict.parent is None or not verdict.changes:
+        return None
+    parent = _guard.run(_ring.find_span, _span_id(verdict.parent.span_id))
+    return explain(verdict, parent.transcript, child.transcript) if parent else None
+
+
+def clear_exchanges() -> None:
+    """Forget all entries and all runs."""
+    _guard.run(_ring.clear)
+
+
+def _field(row: Any, name: str) -> Any:
+    return row.get(name) if isinstance(row, Mapping) else getattr(row, name, None)
+
+
+def _span_id(value: Any) -> str | None:
+    if not value:
+        return None
+    return f"{value:016x}" if type(value) is int else str(value).lower().removeprefix("0x")

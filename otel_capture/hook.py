@@ -1,0 +1,56 @@
+"""The completion hook ``otel_capture``: the official instrumentations' messages, with capture off."""
+
+from typing import Any
+
+from . import sdk
+from .call import add_reply, begin_call
+from .items import Request
+from .processors.state import state_of, view_of
+from .readers import facts, semconv
+from .settings import warn_once
+
+
+class CompletionHook:
+    """Digests the messages at once, and leaves the digests for the span's processors."""
+
+    def on_completion(
+        self,
+        *,
+        inputs: Any,
+        outputs: Any,
+        system_instruction: Any,
+        tool_definitions: Any = None,
+        span: Any = None,
+        **_: Any,
+    ) -> None:
+        try:
+            span = sdk.unwrap_span(span)
+            if span is None or span.end_time is not None or not (inputs or system_instruction):
+                return
+            view = view_of(span)
+            if semconv.is_call(view) is False:
+                return
+
+            def request() -> Request:
+                model = facts.text(view.attributes, facts.MODEL)
+                tools = [_fields(tool) for tool in tool_definitions or ()]
+                found = Request(_messages(inputs), system_instruction, tools, model=model)
+                return semconv.with_settings(found, view)
+
+            call = begin_call(request)
+            add_reply(call, lambda: semconv.finished_reply(_messages(outputs), view))
+            state_of(span).call = call
+        except Exception as error:
+            warn_once(f"The completion hook failed ({type(error).__name__})")
+
+
+def _messages(messages: Any) -> Any:
+    """The dataclasses as the dictionaries inside them, which hash many times faster."""
+    try:
+        return [{**vars(message), "parts": list(map(vars, message.parts))} for message in messages]
+    except (TypeError, AttributeError):
+        return messages
+
+
+def _fields(value: Any) -> Any:
+    return getattr(value, "__dict__", value)

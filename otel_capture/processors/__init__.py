@@ -1,0 +1,1 @@
+"""The span processors, one to a file, and what they share."""

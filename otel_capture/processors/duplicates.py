@@ -1,0 +1,84 @@
+"""One call, one row: a framework's span and the client's may describe the same request.
+
+The first to end with its messages is the call. A span without messages yields to one around it.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+from .. import sdk
+from ..call import Call
+from ..readers import reader_for
+from .state import SpanState, state_of, view_of
+
+_MAX_NESTING = 4
+
+
+@dataclass(slots=True)
+class _Row:
+    pipeline: int
+    span_id: int
+    inside: tuple[int, ...]  # the ids of its parent and of the span around it
+    start: int
+    end: int
+    response_id: str
+    conversation: bytes | None
+    turns: int | None
+    scopes: list[str]  # that have described it
+
+
+_rows: deque[_Row] = deque(maxlen=1024)
+_scopes: set[str] = set()
+
+
+def is_duplicate(span: Any, state: SpanState, call: Call) -> bool:
+    scope, request = sdk.scope_name(span), call.request
+    around = state.around and state.around()
+    row = _Row(
+        id(sdk.pipeline_of(span)),
+        span.context.span_id,
+        (span.parent.span_id if span.parent else 0, around.context.span_id if around else 0),
+        span.start_time,
+        span.end_time,
+        call.response_id,
+        request.conversation if request else None,
+        (request.turn.count if request.turn else 0) if request else None,
+        [scope],
+    )
+    if len(_scopes) < 2:
+        _scopes.add(scope)
+    if len(_scopes) > 1:
+        for other in reversed(_rows.copy()):
+            if other.end < row.start:
+                break
+            if scope not in other.scopes and other.pipeline == row.pipeline and _is_same(row, other):
+                other.scopes.append(scope)
+                return True
+    if request is None and _is_inside_a_call(span, scope):
+        return True
+    _rows.append(row)
+    return False
+
+
+def _is_same(row: _Row, other: _Row) -> bool:
+    """Of two calls that overlap in time, from different instrumentations."""
+    is_nested = row.span_id in other.inside or other.span_id in row.inside
+    same_request = row.conversation is not None and row.conversation == other.conversation
+    if row.response_id and other.response_id:
+        # Some frameworks make up an id of their own.
+        return row.response_id == other.response_id or (is_nested and same_request)
+    # Each instrumentation loses something else of the messages, but none loses a turn.
+    return same_request or (is_nested and (row.turns == other.turns or None in (row.turns, other.turns)))
+
+
+def _is_inside_a_call(span: Any, scope: str) -> bool:
+    outer = span
+    for _ in range(_MAX_NESTING):
+        around = state_of(outer).around
+        outer = around and around()
+        if outer is None or sdk.pipeline_of(outer) is not sdk.pipeline_of(span):
+            return False
+        if sdk.scope_name(outer) != scope and (state_of(outer).call or reader_for(view_of(outer))):
+            return True
+    return False

@@ -1,0 +1,47 @@
+from typing import Any
+
+from opentelemetry.trace import Link, SpanContext, TraceFlags
+
+from .. import attributes, sdk, settings
+from ..call import Call
+from ..lineage import Lineage, Origin
+from .base import CaptureProcessor
+from .state import SpanState
+
+
+class LineageProcessor(CaptureProcessor):
+    """Puts ``otel_capture.lineage.*`` on each model call, and links it to the call that it continued.
+
+    It remembers recent calls as digests, in at most ``max_bytes`` (``OTEL_CAPTURE_LINEAGE_MAX_BYTES``).
+    """
+
+    def __init__(self, *, max_bytes: int | None = None) -> None:
+        self._lineage = Lineage(settings.lineage_max_bytes(max_bytes))
+
+    def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
+        context = span.context
+        origin = Origin(
+            context.trace_id, context.span_id, context.trace_flags, span.start_time, span.end_time
+        )
+        verdict = self._lineage.place(call, origin, state.conversation)
+        state.lineage.append(verdict)
+        fields = {
+            attributes.LINEAGE_STATUS: verdict.status,
+            attributes.LINEAGE_DEPTH: verdict.depth,
+            attributes.LINEAGE_CHANGE_INDEX: verdict.change_index,
+            attributes.LINEAGE_CHANGE_ROLE: verdict.change_role,
+            attributes.LINEAGE_ECHO: verdict.echo,
+            attributes.LINEAGE_REUSED_CHARS: verdict.reused_chars,
+            attributes.LINEAGE_LOST_TOKENS: verdict.lost_tokens,
+        }
+        known: dict[str, Any] = {name: value for name, value in fields.items() if value is not None}
+        if verdict.changes:
+            known[attributes.LINEAGE_CHANGES] = verdict.changes
+            known[attributes.LINEAGE_CHANGE] = verdict.changes[0]
+        if parent := verdict.parent:
+            known[attributes.LINEAGE_PARENT_SPAN_ID] = f"{parent.span_id:016x}"
+            known[attributes.LINEAGE_PARENT_TRACE_ID] = f"{parent.trace_id:032x}"
+            known[attributes.LINEAGE_IDLE_SECONDS] = max(origin.start - parent.end, 0) / 1e9
+            flags = TraceFlags(parent.trace_flags)
+            sdk.add_link(span, Link(SpanContext(parent.trace_id, parent.span_id, False, flags)))
+        sdk.add_attributes(span, known)

@@ -1,0 +1,31 @@
+from typing import Any
+
+from .. import attributes, sdk, settings
+from ..call import Call
+from ..hashing import Key, publish
+from .base import CaptureProcessor
+from .state import SpanState
+
+
+class ReplaySummaryProcessor(CaptureProcessor):
+    """Puts ``otel_capture.replay.*`` on each model call. Give it the key of ``FingerprintProcessor``."""
+
+    def __init__(self, *, key: Key = None) -> None:
+        self._key = settings.key(key)
+
+    def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
+        request, render, key = call.request, call.render, self._key
+        if request is None or not request.supported:
+            return
+        fields = {
+            attributes.REPLAY_ITEM_COUNT: request.count,
+            attributes.REPLAY_SOURCE_DIGEST: publish(request.source, key),
+            attributes.REPLAY_EMPTY_TOOL_CONTENT_DIGEST: publish(request.empty_tool_content, key),
+        }
+        if request.instructions.count:
+            fields[attributes.REPLAY_INSTRUCTIONS_DIGEST] = publish(request.instructions.digest, key)
+        if render is not None:
+            fields[attributes.REPLAY_RENDER_DIGEST] = publish(render.digest, key)
+            if render.tool_count:
+                fields[attributes.REPLAY_TOOLS_DIGEST] = publish(render.tools_digest, key)
+        sdk.add_attributes(span, fields)

@@ -1,0 +1,82 @@
+"""What the processors share about one span, so that it is read once, whichever of them comes first."""
+
+import threading
+import weakref
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from opentelemetry.trace import StatusCode
+
+from .. import sdk
+from ..call import Call
+from ..lineage import Verdict
+from ..readers.view import Event, SpanView
+from ..scrub import has_genai_keys, is_genai_scope
+
+STATE = "_otel_capture"
+
+
+@dataclass(slots=True)
+class SpanState:
+    # The SDK's concurrent multi-processor runs all processors at once.
+    lock: Any = field(default_factory=threading.Lock)
+    call: Call | None = None  # set early where the content does not travel on the span
+    logs: list[Event] = field(default_factory=list)  # text, and only until the span ends
+    around: "weakref.ref[Any] | None" = None  # the GenAI span that was open here when this one started
+    is_read: bool = False
+    conversation: str = ""
+    conversation_id: str = ""
+    lineage: list[Verdict] = field(default_factory=list)
+    removed_fields: int = 0
+
+
+ORDINARY = SpanState()  # of every span that is not GenAI
+
+_latest: ContextVar["weakref.ref[Any] | None"] = ContextVar("otel_capture_latest_span", default=None)
+
+
+def state_of(span: Any) -> SpanState:
+    """The state of a span that is known to be GenAI."""
+    state: SpanState = span.__dict__.get(STATE) or span.__dict__.setdefault(STATE, SpanState())
+    return state
+
+
+def note_start(span: Any) -> None:
+    """Two instrumentations of one call start their spans one after the other, not always nested."""
+    state, latest = state_of(span), _latest.get()
+    while latest is not None and (earlier := latest()) is not None and earlier.end_time is not None:
+        latest = state_of(earlier).around
+    state.around = latest
+    _latest.set(weakref.ref(span))
+
+
+def classify(span: Any) -> SpanState:
+    events = sdk.events_of(span)
+    if (
+        is_genai_scope(sdk.scope_name(span))
+        or has_genai_keys(sdk.attributes_of(span))
+        or (events and any(has_genai_keys([e.name, *sdk.fields_of(e.attributes)]) for e in events))
+    ):
+        return state_of(span)
+    state: SpanState = span.__dict__.setdefault(STATE, ORDINARY)
+    return state
+
+
+def view_of(span: Any) -> SpanView:
+    attributes, (dropped, value_limit) = sdk.attributes_of(span), sdk.span_limits(span)
+    events = state_of(span).logs
+    dropped_events = 0
+    if recorded := sdk.events_of(span):
+        dropped_events = span.dropped_events
+        events = [
+            *(
+                Event(e.name, sdk.fields_of(e.attributes), None, *sdk.limits_of(e.attributes))
+                for e in recorded
+            ),
+            *events,
+        ]
+    failed = span.status.status_code is StatusCode.ERROR or "error.type" in attributes
+    return SpanView(
+        sdk.scope_name(span), span.name, attributes, events, dropped, dropped_events, value_limit, failed
+    )

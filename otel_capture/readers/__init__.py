@@ -1,0 +1,31 @@
+"""Spans as calls. Each convention has one file, and one line in the table below."""
+
+from ..call import Call, add_reply, begin_call
+from ..items import Request
+from . import facts, semconv
+from .view import Reader, SpanView
+
+# The first to know a span reads it, so a library comes before the convention that it builds on.
+READERS = (semconv.READER,)
+
+
+def reader_for(span: SpanView) -> Reader | None:
+    """The reader of a model call; ``None`` for any other span."""
+    for reader in READERS:
+        is_call = reader.is_call(span)
+        if is_call is not None:
+            return reader if is_call else None
+    return None
+
+
+def read_call(span: SpanView, reader: Reader) -> Call:
+    def request() -> Request | None:
+        found = reader.request(span)
+        if found is not None and not found.model:
+            found.model = facts.text(span.attributes, facts.MODEL)
+        return found
+
+    call = begin_call(request)
+    if not span.failed:
+        add_reply(call, lambda: reader.reply(span))
+    return call

@@ -1,0 +1,90 @@
+"""The GenAI conventions: messages as attributes of the span, or of its details event or log record."""
+
+from typing import Any
+
+from ..canonical import JsonText, loaded
+from ..dialects.genai import output_messages
+from ..items import Reply, Request
+from ..values import as_fields, as_list
+from . import message_events
+from .view import Event, Reader, SpanView, check_none_dropped, check_uncut, json_value
+
+OPERATION = "gen_ai.operation.name"
+INPUT = "gen_ai.input.messages"
+OUTPUT = "gen_ai.output.messages"
+INSTRUCTIONS = "gen_ai.system_instructions"
+TOOLS = "gen_ai.tool.definitions"
+FINISH_REASONS = "gen_ai.response.finish_reasons"
+PREVIOUS_RESPONSE_ID = "gen_ai.request.previous_response.id"
+
+CALL_OPERATIONS = ("chat", "generate_content", "text_completion")
+_OPTIONS = {"gen_ai.request.reasoning.level": "reasoning_effort", "gen_ai.output.type": "output_type"}
+
+
+def is_call(span: SpanView) -> bool | None:
+    """Agents and embeddings have messages too, so the operation decides wherever there is one."""
+    operation = span.attributes.get(OPERATION)
+    if operation is not None:
+        return operation in CALL_OPERATIONS
+    return True if _holder(span, INPUT) or _holder(span, OUTPUT) or message_events.has_any(span) else None
+
+
+def request(span: SpanView) -> Request | None:
+    holder = _holder(span, INPUT)
+    if holder is None:
+        found = message_events.request(span)
+        if found is None:
+            check_none_dropped(span)
+            return None
+        found.tools = json_value(span, TOOLS)
+        return with_settings(found, span)
+    check_none_dropped(holder)
+    instructions = _instructions(_holder(span, INSTRUCTIONS) or span)
+    tools = json_value(_holder(span, TOOLS) or span, TOOLS)
+    return with_settings(Request(json_value(holder, INPUT), instructions, tools), span)
+
+
+def with_settings(request: Request, span: SpanView) -> Request:
+    """Add what the conventions record of a request beside its content."""
+    attributes = span.attributes
+    request.options = {name: attributes[key] for key, name in _OPTIONS.items() if key in attributes}
+    request.previous_response_id = str(attributes.get(PREVIOUS_RESPONSE_ID) or "")
+    return request
+
+
+def _instructions(holder: SpanView | Event) -> Any:
+    """A list of parts by the conventions; some libraries write the bare text."""
+    value = json_value(holder, INSTRUCTIONS)
+    if type(value) is JsonText and not value.text[:64].replace(" ", "").replace("\n", "").startswith(_LISTS):
+        check_uncut(value.text, holder.value_limit)
+        return value.text
+    return value
+
+
+_LISTS = ("[{", '["', "[]")
+
+
+def reply(span: SpanView) -> Reply | None:
+    holder = _holder(span, OUTPUT)
+    if holder is None:
+        return message_events.reply(span)
+    return finished_reply(loaded(json_value(holder, OUTPUT)), span)
+
+
+def finished_reply(messages: Any, span: SpanView) -> Reply:
+    """An abandoned stream leaves the part of its reply that had come, without a finish reason."""
+    found = output_messages(messages)
+    if not any(found.finish_reasons) and not span.attributes.get(FINISH_REASONS):
+        has_empty_reason = any("finish_reason" in as_fields(message) for message in as_list(messages))
+        if has_empty_reason or span.attributes.get("gen_ai.request.stream"):
+            found.choices = []
+    return found
+
+
+def _holder(span: SpanView, key: str) -> SpanView | Event | None:
+    if key in span.attributes:
+        return span
+    return next((event for event in reversed(span.events) if key in event.attributes), None)
+
+
+READER = Reader(is_call, request, reply)

@@ -1,0 +1,79 @@
+"""The allow-list at work. Whatever it does not know, it removes."""
+
+import fnmatch
+import json
+import re
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from typing import Any
+
+from . import allowlist, attributes
+
+_NUMBERS = (int, float, bool)
+_KEPT = allowlist.KEPT_STRING_KEYS | attributes.ALL
+_NAME = re.compile(r"[\w.:/-]{1,128}", re.ASCII)
+
+_MAX_ORDINARY_KEYS = 4096
+_ordinary_keys: set[str] = set()  # known to mark nothing, so that most spans cost one set operation
+
+
+@lru_cache(maxsize=1024)
+def is_genai_scope(name: str) -> bool:
+    return name.startswith(allowlist.GENAI_SCOPE_PREFIXES)
+
+
+def has_genai_keys(keys: Collection[str]) -> bool:
+    if _ordinary_keys.issuperset(keys):
+        return False
+    if any(key.startswith(allowlist.GENAI_KEY_PREFIXES) for key in keys):
+        return True
+    if len(_ordinary_keys) > _MAX_ORDINARY_KEYS:
+        _ordinary_keys.clear()
+    _ordinary_keys.update(key for key in keys if len(key) < 256)
+    return False
+
+
+def is_name(text: Any) -> bool:
+    """Whether ``text`` is shaped like an identifier, and so is no sentence."""
+    return isinstance(text, str) and _NAME.fullmatch(text) is not None
+
+
+class Scrubber:
+    def __init__(self, keep: list[str]) -> None:
+        self._keep = re.compile("|".join(map(fnmatch.translate, keep))).match if keep else None
+
+    def scrub(self, fields: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
+        """The fields that may stay, and how many may not."""
+        kept = {}
+        for key, value in fields.items():
+            if key in _KEPT:
+                stays = type(value) is str or _is_flat(value)
+            else:
+                stays = isinstance(value, _NUMBERS) and not key.startswith(allowlist.CONTENT_KEY_PREFIXES)
+            if stays or (self._keep is not None and self._keep(key)):
+                kept[key] = value
+            elif key in allowlist.JSON_NUMBER_KEYS and (numbers := _json_numbers(value)):
+                kept[key] = numbers
+        return kept, len(fields) - len(kept)
+
+
+def _is_flat(value: Any) -> bool:
+    if isinstance(value, (tuple, list)):
+        return all(isinstance(inner, str) for inner in value)
+    return isinstance(value, (str, *_NUMBERS))
+
+
+def _json_numbers(text: Any) -> str | None:
+    try:
+        numbers = _numbers(json.loads(text))
+    except (TypeError, ValueError, RecursionError):
+        return None
+    return json.dumps(numbers) if numbers else None
+
+
+def _numbers(value: Any) -> dict[str, Any]:
+    kept = {}
+    for key, inner in value.items() if type(value) is dict else ():
+        if is_name(key) and (isinstance(inner, _NUMBERS) or (inner := _numbers(inner))):
+            kept[key] = inner
+    return kept

@@ -1,0 +1,83 @@
+"""A real SDK provider with the processors, and ways to send calls through it."""
+
+import json
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+import pytest
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+import otel_capture
+
+ROOT = Path(__file__).parent.parent
+
+
+def shared_data(name):
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"the data set {name} is not beside this checkout")
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+class Row(dict):
+    """A span's `otel_capture.*` attributes, without that prefix."""
+
+    def __init__(self, span):
+        prefix = "otel_capture."
+        super().__init__(
+            {k.removeprefix(prefix): v for k, v in span.attributes.items() if k.startswith(prefix)}
+        )
+        self.span = span
+        self.id = f"{span.context.span_id:016x}"
+        self.parent = self.get("lineage.parent_span_id")
+
+    def joins(self, parent):
+        """The stateless join."""
+        return (
+            "fingerprint.history" in self
+            and self["fingerprint.history"] == parent.get("fingerprint.next_history")
+            and parent.get("fingerprint.next_assistant") in (None, self["fingerprint.assistant"])
+        )
+
+
+class Pipeline:
+    def __init__(self, processors=None, limits=None, **options):
+        self.exporter = InMemorySpanExporter()
+        self.provider = TracerProvider(
+            resource=Resource.get_empty(), span_limits=limits, shutdown_on_exit=False
+        )
+        self.provider.add_span_processor(SimpleSpanProcessor(self.exporter))
+        if processors is None:
+            otel_capture.install(self.provider, **options)
+        for processor in processors or ():
+            self.provider.add_span_processor(processor)
+        self.tracer = self.provider.get_tracer("application")
+
+    def last(self):
+        return Row(self.exporter.get_finished_spans()[-1])
+
+    def trace(self, wanted=True):
+        return self.tracer.start_as_current_span("run") if wanted else nullcontext()
+
+    def call(self, request, response, conversation_id=None, model=None):
+        """Through `model_call`. Without a response, the call fails."""
+        with (
+            suppress(ConnectionError),
+            otel_capture.model_call(request, model, conversation_id, self.provider) as c,
+        ):
+            if response is None:
+                raise ConnectionError
+            c.set_response(response)
+        return self.last()
+
+    def replay(self, call):
+        return self.call(call["request"], call["response"], call.get("conversation_id"), call.get("model"))
+
+    def span(self, attributes, scope="application", events=()):
+        with self.provider.get_tracer(scope).start_as_current_span("chat", attributes=attributes) as span:
+            for name, fields in events:
+                span.add_event(name, fields)
+        return self.last()
