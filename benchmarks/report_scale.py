@@ -2,12 +2,13 @@
 
 Every span is a model call with all of the package's attributes, in batches as the Collector's file exporter
 writes them. The traffic is simulated, so the true parent of each call is known, and the links are checked.
-It needs a Unix, and about 5 GB in the temporary folder for a million spans.
+It needs Linux, and about 5 GB in the temporary folder for a million spans.
 """
 
 import argparse
 import os
 import random
+import resource
 import subprocess
 import sys
 import tempfile
@@ -19,7 +20,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from otel_capture.report import _names as attributes
+from otel_capture import attributes
 
 PROCESSES = 3
 BATCH = 512
@@ -176,9 +177,9 @@ def otlp_span(call: Simulated, start: int) -> dict[str, Any]:
 
 def otlp_line(process: tuple[str, int], spans: list[dict[str, Any]]) -> bytes:
     service, instance = process
-    resource = {"attributes": key_values({"service.name": service, "service.instance.id": f"pod-{instance}"})}
+    origin = {"attributes": key_values({"service.name": service, "service.instance.id": f"pod-{instance}"})}
     scopes = [{"scope": {"name": "otel_capture"}, "spans": spans}]
-    return orjson.dumps({"resourceSpans": [{"resource": resource, "scopeSpans": scopes}]}) + b"\n"
+    return orjson.dumps({"resourceSpans": [{"resource": origin, "scopeSpans": scopes}]}) + b"\n"
 
 
 def write_spans(path: Path, spans: int) -> None:
@@ -192,16 +193,27 @@ def write_spans(path: Path, spans: int) -> None:
         file.writelines(otlp_line(process, batch) for process, batch in batches.items())
 
 
+def resident_bytes(pid: int) -> int:
+    """The memory of a process and its workers. Pages that they share count once for each."""
+    try:
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    return pages * resource.getpagesize() + sum(resident_bytes(int(child)) for child in children)
+
+
 def measure(label: str, arguments: list[str], output: Path) -> None:
-    began = time.perf_counter()
+    before, peak = os.times(), 0
     with output.open("wb") as file:
         process = subprocess.Popen([sys.executable, "-c", COMMAND, "report", *arguments], stdout=file)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"the report failed with status {os.waitstatus_to_exitcode(status)}")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    wall, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
-    print(f"{label:8} {wall:5.1f} s wall  {cpu:5.1f} s CPU  {peak_bytes / 1e6:5.0f} MB peak", flush=True)
+        while process.poll() is None:
+            peak = max(peak, resident_bytes(process.pid))
+            time.sleep(0.02)
+    if process.returncode:
+        sys.exit(f"the report failed with status {process.returncode}")
+    _, _, user, system, wall = (now - then for now, then in zip(os.times(), before, strict=True))
+    print(f"{label:8} {wall:5.1f} s wall  {user + system:5.1f} s CPU  {peak / 1e6:5.0f} MB peak", flush=True)
 
 
 def check_links(report: Path, spans: int) -> None:

@@ -4,10 +4,14 @@ It needs `atheris`. No input may raise, the fast paths must read what the plain 
 form trees that every output can show.
 """
 
+import copy
 import gzip
 import json
+import random
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import atheris
@@ -18,11 +22,28 @@ with atheris.instrument_imports(include=["otel_capture.report"]):
     from otel_capture.report import cursor, otlp
     from otel_capture.report.json_output import call_record, render_json
     from otel_capture.report.page import render_page
+    from otel_capture.report.reader import Reader
     from otel_capture.report.summary import Report, summarize
     from otel_capture.report.terminal import render_tables
 
 # The tables and the page take far longer than parsing does, so only some inputs are rendered.
 RENDER_ONE_IN = 32
+ODD_VALUES: tuple[Any, ...] = (
+    None,
+    True,
+    0,
+    -1,
+    2**64,
+    2**64 + 1,
+    1e300,
+    float("nan"),
+    "",
+    "0",
+    "\ud800\x07",
+    [],
+    {},
+    [[]],
+)
 TOKENS = (
     *('{"resourceSpans":[', '{"resourceLogs":[]}', '"scopeSpans":', '"spans":', '"resource":', '"scope":'),
     *('{"arrayValue":{"values":[', '"doubleValue":', '"boolValue":true', '"status":{"code":2}', '"links":[{'),
@@ -52,13 +73,40 @@ def seeds() -> list[bytes]:
     ]
 
 
-def read(data: bytes, chunk_size: int) -> otlp.Reader:
-    reader = otlp.Reader()
+def mutate(data: bytes, max_size: int, seed: int) -> bytes:
+    """Half of the time, replace one value and keep the JSON valid, to reach what lies behind the syntax."""
+    rng = random.Random(seed)
+    try:
+        documents = [json.loads(line) for line in data.splitlines()] if rng.random() < 0.5 else []
+        places = list(places_in(documents))
+        if places:
+            (owner, key), (source, source_key) = rng.choice(places), rng.choice(places)
+            alike = [each[key] for each, each_key in places if each_key == key]
+            value = rng.choice([rng.choice(ODD_VALUES), rng.choice(alike), source[source_key]])
+            owner[key] = copy.deepcopy(value)
+            return "\n".join(json.dumps(each, separators=(",", ":")) for each in documents).encode()[
+                :max_size
+            ]
+    except (ValueError, RecursionError):
+        pass
+    return bytes(atheris.Mutate(data, max_size))
+
+
+def places_in(value: Any) -> Iterator[tuple[Any, Any]]:
+    """Each container within a value, with each of its keys or indexes."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from places_in(value[key])
+
+
+def read(data: bytes, chunk_size: int) -> Reader:
+    reader = Reader()
     reader.read("input", (data[at : at + chunk_size] for at in range(0, len(data), chunk_size)))
     return reader
 
 
-def findings(reader: otlp.Reader) -> object:
+def findings(reader: Reader) -> object:
     return [call_record(each) for each in reader.calls.values()], reader.spans, reader.problems
 
 
@@ -76,6 +124,7 @@ def check_trees(report: Report) -> None:
 def test_one_input(data: bytes) -> None:
     reader = read(data, len(data) + 1)
     with (
+        mock.patch("otel_capture.report.reader._LONGEST_BATCHED", 0),
         mock.patch.object(otlp, "_LONGEST_PARSED_WHOLE", 0),
         mock.patch.object(cursor.Cursor, "_leading_objects", lambda _: iter(())),
     ):
@@ -101,7 +150,7 @@ def main() -> None:
     dictionary.write_text("".join(f'"{token}"\n' for token in escaped))
     defaults = [f"-dict={dictionary}", f"-artifact_prefix={folder}/", "-timeout=10"]
     inputs = [] if any(not flag.startswith("-") for flag in sys.argv[1:]) else [str(corpus)]
-    atheris.Setup([sys.argv[0], *defaults, *sys.argv[1:], *inputs], test_one_input)
+    atheris.Setup([sys.argv[0], *defaults, *sys.argv[1:], *inputs], test_one_input, custom_mutator=mutate)
     atheris.Fuzz()
 
 

@@ -5,7 +5,6 @@ import argparse
 from .calls import AMBIGUOUS, REPEATED, REWRITTEN, UNKNOWN
 from .changes import CHANGES
 
-STANDARD_INPUT = "-"
 _CONDITIONS = (REWRITTEN, REPEATED, AMBIGUOUS, UNKNOWN, *CHANGES)
 _EXIT_STATUS = (
     "exit status: 0 done; 1 --fail-on matched; 2 no report or no verdict could be given; "

@@ -4,8 +4,10 @@ A million of these must fit in well under a gigabyte. So digests are shortened t
 that many calls have in common are tuples, which they share.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, fields
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 ROOT = "root"
 CONTINUED = "continued"
@@ -86,6 +88,10 @@ class Call:
     parent: "Call | None" = None
     """Absent where `parent_id` names a call that is not in the files."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Travel from a worker as a plain tuple, which is several times faster than the default."""
+        return _arrived, _FIELDS(self)
+
     @property
     def trace_id(self) -> bytes:
         return self.id[:TRACE_ID_BYTES]
@@ -106,10 +112,35 @@ class Call:
             return None
         return (self.start - self.parent.end) / MICROSECONDS
 
+    def share_with(self, parent: "Call") -> None:
+        """Save memory: use the recorded parent's own copies of the values that are equal."""
+        self.parent_id = parent.id
+        if self.history == parent.next_history and self.assistant == parent.next_assistant:
+            self.history, self.assistant = parent.next_history, parent.next_assistant
+
     def link(self, parent: "Call | None", lineage: Lineage) -> None:
         self.parent = parent
         self.parent_id = parent.id if parent else None
         self.lineage = lineage
+
+
+_FIELDS = attrgetter(*(field.name for field in fields(Call)))
+
+
+def _arrived(*values: Any) -> Call:
+    """A call from a worker, sharing again what it had in common with others there."""
+    call = Call(*values)
+    call.setup = _shared(call.setup)
+    call.conversation_id = _shared(call.conversation_id)
+    call.input_tokens = _shared(call.input_tokens)
+    call.output_tokens = _shared(call.output_tokens)
+    call.cached_tokens = _shared(call.cached_tokens)
+    return call
+
+
+@lru_cache(maxsize=1 << 16)
+def _shared(value: Any) -> Any:
+    return value
 
 
 def hex_ids(call_id: bytes) -> tuple[str, str]:

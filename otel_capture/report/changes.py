@@ -47,12 +47,12 @@ def compare(parent: Call, child: Call) -> Lineage:
     if child.lineage.status == REPEATED:
         return Lineage(REPEATED, joined=True)
     changes = _setup_changes(parent, child)
+    # The setup comes before any item, so the whole prefix goes with it. Else only the text could tell.
+    lost_tokens = parent.input_tokens if changes else None
     if parent.next_history != child.history:
         changes.append(_INSTRUCTIONS_CHANGED if _instructions_differ(parent, child) else _ITEMS_CHANGED)
     if not changes:
         return _NO_CHANGE_SEEN
-    # Another model shares no cache. After any other change, only the text could tell what is intact.
-    lost_tokens = parent.input_tokens if _MODEL_CHANGED in changes else None
     ordered = tuple(change for change in CHANGES if change in changes)
     return Lineage(REWRITTEN, ordered, lost_tokens=lost_tokens, joined=True)
 

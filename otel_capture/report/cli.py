@@ -6,16 +6,16 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from . import _names as attributes
-from .arguments import STANDARD_INPUT, parser
-from .files import read_chunks
+from .. import attributes
+from .arguments import parser
+from .files import STANDARD_INPUT, read_chunks
 from .json_output import render_json
-from .otlp import Reader
 from .progress import Progress
+from .reader import Reader
 from .summary import Report, summarize
 from .values import printable
 from .wording import counted
@@ -86,8 +86,11 @@ def _no_cycle_collection() -> Iterator[None]:
 def _build(files: Sequence[str]) -> Report:
     reader, progress = Reader(), Progress()
     try:
-        for file in files:
-            _read(file, reader, progress)
+        with closing(reader):
+            for file in files:
+                label = "<stdin>" if file == STANDARD_INPUT else printable(file)
+                size = os.path.getsize(file) if os.path.isfile(file) else 0
+                reader.read(label, progress.track(label, read_chunks(file), size))
         progress.step(f"Linking {counted(len(reader.calls), 'call')}")
         report = summarize(reader)
     finally:
@@ -106,19 +109,8 @@ def _build(files: Sequence[str]) -> Report:
     return report
 
 
-def _read(file: str, reader: Reader, progress: Progress) -> None:
-    piped = file == STANDARD_INPUT
-    label = "<stdin>" if piped else printable(file)
-    try:
-        with nullcontext(sys.stdin.buffer) if piped else open(file, "rb") as stream:
-            size = 0 if piped else os.path.getsize(file)
-            reader.read(label, progress.track(label, read_chunks(stream), size))
-    except OSError as error:
-        reader.problems.add(label, None, f"cannot be read: {error.strerror}")
-
-
 def _print(report: Report, as_json: bool) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if as_json:

@@ -124,7 +124,8 @@ class Cursor:
             more = self._require("," + closing, f"not valid JSON: expected ',' or '{closing}'") == ","
             if more:
                 self._at += 1
-                self.peek()
+                if self.peek() == closing:
+                    raise Malformed(f"not valid JSON: a comma before '{closing}'")
         self._at += 1
 
     def _require(self, allowed: str, complaint: str) -> str:

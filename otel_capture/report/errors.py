@@ -31,3 +31,7 @@ class Problems:
         self.count += 1
         if len(self.listed) < _PROBLEMS_LISTED:
             self.listed.append(Problem(file, line, reason))
+
+    def extend(self, later: "Problems") -> None:
+        self.count += later.count
+        self.listed += later.listed[: _PROBLEMS_LISTED - len(self.listed)]

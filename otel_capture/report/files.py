@@ -3,12 +3,15 @@
 import codecs
 import io
 import json
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import chain
-from typing import BinaryIO
 
 from .errors import BadInput
+
+STANDARD_INPUT = "-"
 
 _CHUNK_BYTES = 1 << 17
 _HEAD_BYTES = 16
@@ -23,9 +26,10 @@ _OTHER_FORMATS = {
 _BINARY = "binary data, not JSON; give the Collector's file exporter `format: json` and no `compression`"
 
 
-def read_chunks(file: BinaryIO) -> Iterator[bytes]:
-    while chunk := file.read(_CHUNK_BYTES):
-        yield chunk
+def read_chunks(file: str) -> Iterator[bytes]:
+    with nullcontext(sys.stdin.buffer) if file == STANDARD_INPUT else open(file, "rb") as stream:
+        while chunk := stream.read(_CHUNK_BYTES):
+            yield chunk
 
 
 def decode(chunks: Iterable[bytes]) -> Iterator[str]:

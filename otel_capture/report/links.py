@@ -25,19 +25,21 @@ def link(calls_by_id: dict[bytes, Call]) -> list[Call]:
 
 def _link_rewrites(calls: Sequence[Call]) -> None:
     """Link a call that has the model turns of the last reply in its conversation, but another history."""
-    unjoined = {call for call in calls if _lacks_a_sure_parent(call)}
-    last_reply: dict[str | bytes, Call | None] = {_thread(call): None for call in unjoined}
-    for call in calls if unjoined else ():
-        thread = _thread(call)
-        parent = last_reply.get(thread)
-        if parent and call in unjoined and parent is not call.parent and _has_same_turns(parent, call):
+    last_reply: dict[str, Call] = {}
+    for call in calls:
+        # A trace is not enough: parallel agents share one, and only the text could tell their "OK"s apart.
+        if call.conversation_id is None:
+            continue
+        parent = last_reply.get(call.conversation_id)
+        if (
+            parent
+            and parent is not call.parent
+            and _has_same_turns(parent, call)
+            and _lacks_a_sure_parent(call)
+        ):
             call.link(parent, compare(parent, call))
-        if call.next_history is not None and thread in last_reply:
-            last_reply[thread] = call
-
-
-def _thread(call: Call) -> str | bytes:
-    return call.conversation_id or call.trace_id
+        if call.next_history is not None:
+            last_reply[call.conversation_id] = call
 
 
 def _lacks_a_sure_parent(call: Call) -> bool:

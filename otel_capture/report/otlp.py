@@ -1,7 +1,7 @@
 """Find the calls in OTLP JSON: lines or one document, compact or pretty-printed, whole or damaged."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -9,9 +9,7 @@ import orjson
 
 from .calls import Call, Origin
 from .cursor import Cursor, Malformed, take
-from .documents import split_documents
 from .errors import BadInput, Problems
-from .files import decode
 from .spans import read_call, read_origin
 
 # A longer document is read a span at a time, which takes little memory and stays in the CPU's cache.
@@ -29,34 +27,25 @@ _ORIGIN_TO_COME = Origin()
 _T = TypeVar("_T")
 
 
-class Reader:
-    """Collects the calls of any number of files, each call once."""
+class Parser:
+    """Collects the calls, and the problems, in some documents of one file."""
 
-    def __init__(self) -> None:
-        self.calls: dict[bytes, Call] = {}
-        self.files: list[str] = []
+    def __init__(self, file: str) -> None:
+        self._file = file
+        self.calls: list[Call] = []
         self.spans = 0
-        self.duplicates = 0
         self.problems = Problems()
 
-    def read(self, file: str, chunks: Iterable[bytes]) -> None:
-        """Read one file. What cannot be read becomes a problem."""
-        self.files.append(file)
-        for line, pieces in split_documents(self._text(file, chunks)):
-            head = take(pieces, _LONGEST_PARSED_WHOLE)
-            if len(head) > _LONGEST_PARSED_WHOLE or not self._parse_whole(head):
-                self._walk(Cursor(chain([head], pieces), line))
-
-    def _text(self, file: str, chunks: Iterable[bytes]) -> Iterator[str]:
-        try:
-            yield from decode(chunks)
-        except BadInput as error:
-            self.problems.add(file, None, str(error))
+    def parse(self, line: int, pieces: Iterator[str]) -> None:
+        """Read a document that starts on this line, and whatever follows it."""
+        head = take(pieces, _LONGEST_PARSED_WHOLE)
+        if len(head) > _LONGEST_PARSED_WHOLE or not self._parse_whole(head):
+            self._walk(Cursor(chain([head], pieces), line))
 
     def _add(self, call: Call | None) -> None:
         self.spans += 1
-        if call and self.calls.setdefault(call.id, call) is not call:
-            self.duplicates += 1
+        if call:
+            self.calls.append(call)
 
     def _parse_whole(self, text: str) -> bool:
         """The fast path, for one short, flawless document. All else, and every complaint, is `_walk`'s."""
@@ -128,7 +117,7 @@ class Reader:
         return call
 
     def _complain(self, line: int, reason: str) -> None:
-        self.problems.add(self.files[-1], line, reason)
+        self.problems.add(self._file, line, reason)
 
 
 def _list_under(

@@ -3,7 +3,8 @@
 from operator import itemgetter
 from typing import Any
 
-from . import _names as attributes
+from .. import attributes
+from ..readers import facts
 from .calls import CONTINUED, ROOT, UNKNOWN, Call, Lineage, Origin, Outcome, Setup
 from .errors import BadInput
 from .values import Value, attribute_values, call_id, count, digest, microseconds, name, printable, remembered
@@ -22,8 +23,8 @@ def _picker(*keys: str) -> "itemgetter[Any]":
 
 
 # Where there is a choice, the GenAI conventions' name comes first, then their older one or OpenInference's.
-_conversation_id = _picker("gen_ai.conversation.id", "session.id")
-_input_tokens = _picker("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+_conversation_id = _picker(*facts.CONVERSATION)
+_input_tokens = _picker(*facts.INPUT_TOKENS)
 _output_tokens = _picker(
     "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"
 )
@@ -42,8 +43,7 @@ _setup_values = _picker(
     attributes.REPLAY_INSTRUCTIONS_DIGEST,
     attributes.FINGERPRINT_VERSION,
     attributes.FINGERPRINT_KEY_ID,
-    "gen_ai.request.model",
-    "llm.model_name",
+    *facts.MODEL,
 )
 _outcome_values = _picker(
     attributes.STATUS, "error.type", attributes.COUNT_INPUT_ITEMS, attributes.COUNT_TOOL_CALL_STREAK

@@ -9,7 +9,7 @@ from .changes import CHANGES, Change
 from .conversations import Conversation, gather, total
 from .errors import Problems
 from .links import link
-from .otlp import Reader
+from .reader import Reader
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,11 +9,11 @@ from .errors import BadInput
 
 Value = str | int | float | tuple[str, ...] | None
 
-_DIGEST_DIGITS = 32
+_DIGEST_DIGITS = 15
 _LARGEST_COUNT = 1 << 40
-_LATEST_TIME = 1 << 64
+_INTEGER_LIMIT = 1 << 63
 
-remembered = lru_cache(maxsize=1 << 15, typed=True)
+remembered = lru_cache(maxsize=1 << 13, typed=True)
 """For what many spans have in common: it is then checked once, and kept in memory once."""
 
 
@@ -33,7 +33,9 @@ def attribute_values(owner: Any, wanted: dict[str, Value]) -> dict[str, Value]:
 def _other_value(typed: dict[str, Any]) -> Value:
     if array := typed.get("arrayValue"):
         return tuple(str(each["stringValue"]) for each in array.get("values") or () if "stringValue" in each)
-    return next((value for value in typed.values() if type(value) in (int, float)), None)
+    number = next((value for value in typed.values() if type(value) in (int, float)), None)
+    # OTLP's integers have 64 bits, and JSON parsers disagree on longer ones.
+    return number if number is None or abs(number) < _INTEGER_LIMIT else None
 
 
 @remembered
@@ -65,7 +67,7 @@ def count(*choices: Any) -> int | None:
 
 
 def digest(text: Any, key: str) -> int | None:
-    """The first 128 bits of a digest, which tell any number of calls apart."""
+    """The first 60 bits of a digest. A million calls have a false match in one report of a million."""
     if text is None:
         return None
     try:
@@ -90,7 +92,7 @@ def call_id(trace_id: Any, span_id: Any, whose: str) -> bytes:
 
 def microseconds(span: dict[str, Any], field: str) -> int:
     try:
-        if 0 <= (nanoseconds := int(span[field])) < _LATEST_TIME:
+        if 0 <= (nanoseconds := int(span[field])) < _INTEGER_LIMIT:
             return nanoseconds // 1000
     except (KeyError, TypeError, ValueError, OverflowError):
         pass

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from otel_capture.report import progress
-from tests.report.crafted import call, digest, document, lines, recorded, sample, span_id, trace_id
+from tests.report.crafted import call, document, edited, lines, recorded, sample, span_id, trace_id
 
 SAMPLE = lines(*sample())
 COMMAND = [
@@ -142,7 +142,7 @@ def test_the_json_has_these_fields_in_version_1(report):
 
 def test_a_loss_that_nobody_measured_is_unknown_rather_than_zero(report):
     content = lines(
-        document(call("a"), call("b", 1, after="a", ours={"replay.render_digest": digest("other")}))
+        document(call("a", conversation="c"), call("b", 1, after="a", conversation="c", ours=edited("a")))
     )
     result = report(content, "--json").json
     assert (result["totals"]["lost_tokens"], result["totals"]["unmeasured"]) == (None, 1)
@@ -239,8 +239,9 @@ def test_without_the_extra_json_works_and_tables_name_the_extra():
     assert b"`report` extra" in tables.stderr
 
 
-def test_an_ascii_terminal_still_gets_the_report():
-    result = run(env=os.environ | {"PYTHONIOENCODING": "ascii"})
+@pytest.mark.parametrize("encoding", ["ascii", "ascii:surrogateescape"])
+def test_an_ascii_terminal_still_gets_the_report(encoding):
+    result = run(env=os.environ | {"PYTHONIOENCODING": encoding})
     assert (result.returncode, result.stderr) == (0, b"")
     assert rb"caf\xe9-7" in result.stdout
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from otel_capture.report import join
-from otel_capture.report.otlp import Reader
+from otel_capture.report.reader import Reader
 from otel_capture.report.summary import summarize
 from tests.report.crafted import call, digest, document, edited, lines, recorded, span_id, trace_id
 
@@ -113,9 +113,9 @@ OTHER_RENDER = {"replay.render_digest": digest("other")}
     ("differences", "changes", "lost"),
     [
         ({"ours": OTHER_RENDER, "others": {"gen_ai.request.model": "gpt-4o-mini"}}, ["model_changed"], 1000),
-        ({"ours": OTHER_RENDER | {"replay.tools_digest": digest("other")}}, ["tools_changed"], None),
-        ({"ours": OTHER_RENDER | {"replay.tools_digest": None}}, ["tools_changed"], None),
-        ({"ours": OTHER_RENDER}, ["options_changed"], None),
+        ({"ours": OTHER_RENDER | {"replay.tools_digest": digest("other")}}, ["tools_changed"], 1000),
+        ({"ours": OTHER_RENDER | {"replay.tools_digest": None}}, ["tools_changed"], 1000),
+        ({"ours": OTHER_RENDER}, ["options_changed"], 1000),
         ({"ours": {"replay.render_digest": None, "replay.tools_digest": None}}, [], None),
         ({"others": {"gen_ai.request.model": None}}, [], None),
     ],
@@ -147,17 +147,15 @@ def test_a_rewrite_across_processes_is_found_within_a_conversation(linked, ours,
     assert (child["changes"], child["lost_tokens"]) == ([change], None)
 
 
-def test_equal_model_turns_alone_link_nothing(linked):
-    assert outcome(linked(call("a"), call("b", 1, after="a", ours=edited("a")))["b"]) == ("unknown", None)
+def test_equal_model_turns_link_nothing_without_a_conversation_id(linked):
+    result = linked(call("a", trace="t"), call("b", 1, after="a", trace="t", ours=edited("a")))
+    assert outcome(result["b"]) == ("unknown", None)
 
 
 def test_equal_model_turns_do_not_reach_past_a_later_reply(linked):
-    spans = (
-        call("a", trace="t"),
-        call("b", 1, after="a", trace="t"),
-        call("c", 2, after="a", trace="t", ours=edited("a")),
-    )
-    assert outcome(linked(*spans)["c"]) == ("unknown", None)
+    earlier = call("a", conversation="x"), call("b", 1, after="a", conversation="x")
+    result = linked(*earlier, call("c", 2, after="a", conversation="x", ours=edited("a")))
+    assert outcome(result["c"]) == ("unknown", None)
 
 
 def test_a_retry_in_another_process_is_repeated_and_its_loss_counts_once(linked):

@@ -3,15 +3,21 @@ import codecs
 import gzip
 import io
 import json
+import multiprocessing
 import sys
+import tracemalloc
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otel_capture.report import cursor, otlp
+from otel_capture.report import cursor, otlp, workers
+from otel_capture.report import reader as reader_module
 from otel_capture.report.json_output import call_record
+from otel_capture.report.reader import Reader
 from tests.report.crafted import call, document, key_values, lines, sample
 
 CLEAN = lines(*sample())
@@ -67,11 +73,16 @@ SAVED_AS = {
 }
 
 
+def read_as_long(patch):
+    patch.setattr(otlp, "_LONGEST_PARSED_WHOLE", 0)
+    patch.setattr(reader_module, "_LONGEST_BATCHED", 0)
+
+
 @pytest.fixture(params=["short", "long"])
 def any_length(request, monkeypatch):
     """Read the small documents of a test as they are, and again as if they were long."""
     if request.param == "long":
-        monkeypatch.setattr(otlp, "_LONGEST_PARSED_WHOLE", 0)
+        read_as_long(monkeypatch)
 
 
 @pytest.mark.usefixtures("any_length")
@@ -137,6 +148,7 @@ BAD_LINES = {
     lines({"resource_spans": []}): "lower camel case",
     lines({"name": SECRET, "context": {}}): "ConsoleSpanExporter",
     f'{{"resourceSpans": [{{"resource": {SECRET}}}]}}\n': "not valid JSON",
+    '{"resourceSpans": [],}\n': "a comma before '}'",
     lines({"resourceSpans": SECRET}): "`resourceSpans` is not a list",
     lines({"resourceSpans": [SECRET]}): "is not an object",
     '{"resourceSpans": [{"resource": ' + "[" * 100_000 + "\n": "nested too deeply",
@@ -242,22 +254,47 @@ def test_a_failed_span_without_an_error_type_is_still_marked(linked):
     assert [result[name]["error"] for name in "abc"] == ["error", "Timeout", None]
 
 
-def test_a_document_is_read_before_its_end_has_arrived():
-    content = lines(document(*(call(str(number)) for number in range(2000)))).encode()
-    reader, calls_so_far = otlp.Reader(), []
+def test_a_long_document_is_never_in_memory_whole(monkeypatch):
+    monkeypatch.setattr(reader_module, "_LONGEST_BATCHED", 100_000)
+    span = json.dumps(call("a", others={"padding": "x" * 10_000})).encode()
+    opening, closing = lines(document(0)).encode().split(b"0")
+    reader = Reader()
+    tracemalloc.start()
+    reader.read("spans", [opening, *[span + b","] * 999, span, closing])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (reader.spans, reader.problems.count) == (1000, 0)
+    assert peak < 1000 * len(span) / 4
 
-    def chunks():
-        for start in range(0, len(content), 50_000):
-            calls_so_far.append(len(reader.calls))
-            yield content[start : start + 50_000]
 
-    reader.read("spans", chunks())
-    assert calls_so_far[-1] > 1800
-    assert len(reader.calls) == 2000
+class FailingPool(ThreadPoolExecutor):
+    def submit(self, *_):
+        return super().submit(self.fail)
+
+    def fail(self):
+        raise BrokenExecutor
+
+
+def no_pool(*_):
+    raise PermissionError
+
+
+@pytest.mark.parametrize(
+    "pool", [ProcessPoolExecutor, lambda *_: FailingPool(), no_pool], ids=["working", "killed", "forbidden"]
+)
+def test_worker_processes_change_nothing_in_the_report(report, monkeypatch, pool):
+    content = CLEAN + "junk\n" + FIRST + SECOND[:-9]
+    alone = report(content, "--json")
+    monkeypatch.setattr(reader_module, "_BATCH_LENGTH", 1)
+    monkeypatch.setattr(workers, "_TASKS_BEFORE_WORKERS", 1)
+    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    monkeypatch.setattr(workers, "ProcessPoolExecutor", start := Mock(side_effect=pool))
+    assert report(content, "--json") == alone
+    assert (start.call_count, multiprocessing.active_children()) == (1, [])
 
 
 def read(content, chunk_size):
-    reader = otlp.Reader()
+    reader = Reader()
     reader.read("spans", (content[at : at + chunk_size] for at in range(0, len(content), chunk_size)))
     return [call_record(each) for each in reader.calls.values()], reader.spans, reader.problems
 
@@ -276,7 +313,7 @@ def test_the_fast_paths_and_the_chunk_size_change_nothing(text, edits, chunk_siz
         text = text[:at] + inserted + text[at + removed :]
     fast = read(text.encode(), 1 << 20)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(otlp, "_LONGEST_PARSED_WHOLE", 0)
+        read_as_long(patch)
         assert read(text.encode(), chunk_size) == fast
         patch.setattr(cursor.Cursor, "_leading_objects", lambda _: iter(()))
         assert read(text.encode(), chunk_size) == fast

@@ -1,0 +1,81 @@
+"""Spread a long job over the machine's cores. A short one never pays for starting a process."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+_TASKS_BEFORE_WORKERS = 32
+# More would wait for the one process that feeds them, and each takes memory.
+_MOST_WORKERS = 3
+# Some sandboxes have no semaphores or allow no new process, and a worker can be killed.
+_NO_WORKERS = (OSError, NotImplementedError, BrokenExecutor)
+
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
+
+
+class Workers:
+    def __init__(self) -> None:
+        self._count = min(_cores(), _MOST_WORKERS)
+        self._tasks = 0
+        self._pool: ProcessPoolExecutor | None = None
+
+    def map(self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> Iterator[_Result]:
+        """Like the built-in, but a few tasks ahead. What no worker can do is done in this process."""
+        pending: deque[tuple[_Task, Future[_Result] | None]] = deque()
+
+        def oldest() -> _Result:
+            task, future = pending.popleft()
+            with suppress(BrokenExecutor):
+                if future:
+                    return future.result()
+            return function(task)
+
+        for task in tasks:
+            pending.append((task, self._submit(function, task)))
+            if len(pending) > 2 * self._count:
+                yield oldest()
+        while pending:
+            yield oldest()
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def _submit(self, function: Callable[[_Task], _Result], task: _Task) -> Future[_Result] | None:
+        self._tasks += 1
+        if self._tasks <= _TASKS_BEFORE_WORKERS or self._count == 1:
+            return None
+        try:
+            # Forking is unsafe when the caller has threads, and would copy the calls read so far.
+            self._pool = self._pool or ProcessPoolExecutor(
+                self._count, multiprocessing.get_context("spawn"), _prepare
+            )
+            return self._pool.submit(function, task)
+        except _NO_WORKERS:
+            self._count = 1
+            return None
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _prepare() -> None:
+    """Leave Ctrl-C to the parent, and never outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    gc.disable()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
