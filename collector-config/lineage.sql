@@ -60,8 +60,7 @@ WITH
         SELECT
             *,
             sipHash64(left(id, 16)) AS trace,
-            if(conversation_id = '', 0, sipHash64(conversation_id)) AS conversation,
-            if(conversation = 0, trace, conversation) AS thread
+            if(conversation_id = '', 0, sipHash64(conversation_id)) AS conversation
         FROM otel_capture_calls FINAL
         WHERE start >= {since:DateTime} - INTERVAL 1 HOUR AND start < {until:DateTime} + INTERVAL 60 SECOND
     ),
@@ -122,6 +121,7 @@ WITH
                 'ambiguous'
             ) AS by_join,
             -- The model turns of the conversation's last reply, in another history: a rewrite across processes.
+            -- A trace is not enough here, as parallel agents share one.
             child.history != 0 AND child.assistant != 0
                 AND last_reply.next_assistant = child.assistant AND last_reply.scope = child.scope
                 AND multiIf(
@@ -142,8 +142,8 @@ WITH
         FROM calls AS child
         LEFT JOIN best_candidates AS best ON best.child_id = child.id
         LEFT JOIN calls AS recorded ON recorded.id = child.recorded_id
-        ASOF LEFT JOIN (SELECT * FROM calls WHERE next_history != 0) AS last_reply
-            ON last_reply.thread = child.thread AND last_reply.start < child.start
+        ASOF LEFT JOIN (SELECT * FROM calls WHERE next_history != 0 AND conversation != 0) AS last_reply
+            ON last_reply.conversation = child.conversation AND last_reply.start < child.start
         WHERE child.start >= {since:DateTime} AND child.start < {until:DateTime}
     ),
 
@@ -155,18 +155,14 @@ WITH
         AND (alike OR (position(parent.model, child.model) = 0 AND position(child.model, parent.model) = 0))
         AS model_changed,
     alike AND summarized AND parent.tools != child.tools AS tools_changed,
+    alike AND summarized AND parent.render != child.render AND NOT (model_changed OR tools_changed) AS options_changed,
     parent.next_history != child.history AS history_changed,
     history_changed AND summarized AND parent.instructions != child.instructions AS instructions_changed,
+    history_changed AND NOT instructions_changed AS items_changed,
     arrayFilter(
         (change, shows) -> shows,
         ['model_changed', 'tools_changed', 'instructions_changed', 'options_changed', 'items_changed'],
-        [
-            model_changed,
-            tools_changed,
-            instructions_changed,
-            alike AND summarized AND parent.render != child.render AND NOT (model_changed OR tools_changed),
-            history_changed AND NOT instructions_changed
-        ]
+        [model_changed, tools_changed, instructions_changed, options_changed, items_changed]
     ) AS joined_changes,
     child.recorded_status = 'repeated' AS repeated,
     NOT (child.joined OR child.ambiguous) AS as_recorded,
@@ -191,9 +187,12 @@ SELECT
     child.input_tokens AS input_tokens,
     child.output_tokens AS output_tokens,
     child.cached_tokens AS cached_tokens,
-    -- Another model shares no cache. After any other change, only the text could tell what is intact.
-    multiIf(as_recorded, child.recorded_lost_tokens, has(changes, 'model_changed'), parent.input_tokens, NULL)
-        AS lost_tokens
+    -- These three come before any item, so the whole prefix goes with them. Else only the text could tell.
+    multiIf(
+        as_recorded, child.recorded_lost_tokens,
+        hasAny(changes, ['model_changed', 'tools_changed', 'options_changed']), parent.input_tokens,
+        NULL
+    ) AS lost_tokens
 FROM decisions AS child
 LEFT JOIN calls AS parent ON parent.id = child.parent_id
 SETTINGS join_use_nulls = 0;

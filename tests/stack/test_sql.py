@@ -98,6 +98,12 @@ def cases() -> dict[str, tuple[list[Json], Json, int | None, str]]:
             0,
             "rewritten",
         ),
+        "an edited history in one trace": (
+            [reply("n", trace="cd" * 16)],
+            child("n", trace="cd" * 16, history="edited"),
+            None,
+            "unknown",
+        ),
         "no digests at all": ([call(at=0, conversation="m")], call(at=1, conversation="m"), None, "unknown"),
     }
 
