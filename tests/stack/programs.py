@@ -14,7 +14,8 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "otel
 
 COLLECTOR_RELEASE = "v0.165.0"
 JAEGER_RELEASE = "v1.75.0"
-PHOENIX_RELEASE = "20.26.1"
+# Phoenix fails on import beside a newer SDK or an older opentelemetry-instrumentation, and declares neither.
+PHOENIX = ("arize-phoenix==20.26.1", "opentelemetry-sdk<1.46", "opentelemetry-instrumentation>=0.61b0")
 
 
 def collector() -> Path:
@@ -24,7 +25,7 @@ def collector() -> Path:
         builder = f"go.opentelemetry.io/collector/cmd/builder@{COLLECTOR_RELEASE}"
         _run("go", "run", builder, "--config", manifest, cwd=folder)
 
-    name = f"collector-{hashlib.sha256(manifest.read_bytes()).hexdigest()[:12]}"
+    name = f"collector-{_digest(manifest.read_text())}"
     return _on_path("otelcol-contrib") or _cached(name, build) / "otelcol/otelcol"
 
 
@@ -41,14 +42,14 @@ def jaeger() -> Path:
 
 
 def phoenix() -> Path:
-    """Phoenix pins an older SDK, so it has an environment of its own."""
+    """Phoenix needs an older SDK, so it gets an environment of its own."""
 
     def install(folder: Path) -> None:
         uv = (sys.executable, "-m", "uv")
         _run(*uv, "venv", "--python", sys.executable, folder)
-        _run(*uv, "pip", "install", "--python", folder / "bin/python", f"arize-phoenix=={PHOENIX_RELEASE}")
+        _run(*uv, "pip", "install", "--python", folder / "bin/python", *PHOENIX)
 
-    return _cached(f"phoenix-{PHOENIX_RELEASE}", install) / "bin/phoenix"
+    return _cached(f"phoenix-{_digest(' '.join(PHOENIX))}", install) / "bin/phoenix"
 
 
 def prometheus() -> Path:
@@ -80,6 +81,11 @@ def _from_prometheus_package(program: str) -> Path:
             _run("dpkg", "--extract", package, folder)
 
     return _on_path(program) or _cached("prometheus", unpack) / "usr/bin" / program
+
+
+def _digest(recipe: str) -> str:
+    """Names a cache folder, so that a changed recipe is built anew."""
+    return hashlib.sha256(recipe.encode()).hexdigest()[:12]
 
 
 def _on_path(program: str) -> Path | None:

@@ -19,7 +19,7 @@ from tests.stack.programs import CONFIG
 T = TypeVar("T")
 
 LAMBDAS = "--feature-gates=ottl.functions.enableLambda"
-PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 120
 
 
 @dataclass(frozen=True, slots=True)
