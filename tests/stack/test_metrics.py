@@ -1,0 +1,148 @@
+"""Agent, Collector and Prometheus: the metrics, the alerts and the dashboard's queries."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pytest
+
+from tests.matrix.loopback import serve
+from tests.matrix.receiver import Receiver
+from tests.stack import agent, servers
+from tests.stack.crafted import send_spans, span
+from tests.stack.programs import CONFIG
+from tests.stack.servers import eventually, get
+from tests.stack.traffic import looping_calls, support_calls
+
+pytestmark = pytest.mark.stack
+
+DASHBOARD = json.loads((CONFIG / "grafana/dashboard.json").read_text())
+DASHBOARD_QUERIES = {
+    f"{panel['title']} {target['refId']}": target["expr"]
+    for panel in DASHBOARD["panels"]
+    for target in panel["targets"]
+}
+GRAFANA_VARIABLES = {"$service": ".*", "$model": ".*", "$__rate_interval": "1h", "$__range": "1h"}
+
+# A counter needs two scraped values to have a rate.
+RUNS = 2
+
+OPENINFERENCE_CALL = {
+    "otel_capture.status": "no_content",
+    "llm.model_name": "large",
+    "llm.token_count.prompt": 500,
+    "llm.token_count.prompt_details.cache_read": 400,
+}
+FAILED_CALL = {"otel_capture.status": "error"}
+FRAMEWORK_DUPLICATE = {"otel_capture.count.removed_fields": 2, "llm.token_count.prompt": 500}
+
+
+@dataclass(frozen=True, slots=True)
+class Stack:
+    prometheus: str
+    backend: Receiver
+
+    def series(self, expression: str) -> list[dict]:
+        """Waits for a result: on a busy machine, a scrape that times out hides every series for a moment."""
+        return eventually(lambda: get(f"{self.prometheus}/query", query=expression)["data"]["result"])
+
+    def query(self, expression: str, *labels: str) -> dict[str, float]:
+        """Each series' value, under the values of `labels`."""
+        found = self.series(expression)
+        return {" ".join(each["metric"][name] for name in labels): float(each["value"][1]) for each in found}
+
+    def per_run(self, metric: str, *labels: str) -> dict[str, float]:
+        return self.query(f"sum by ({', '.join(labels)}) (otel_capture_{metric}) / {RUNS}", *labels)
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Stack]:
+    folder, backend = tmp_path_factory.mktemp("metrics"), Receiver()
+    with (
+        serve(backend.answer) as endpoint,
+        servers.collector(folder, BACKEND_ENDPOINT=endpoint) as collector,
+        servers.prometheus(folder, collector) as prometheus,
+    ):
+        stack = Stack(prometheus, backend)
+        for run in range(1, RUNS + 1):
+            with agent.running(collector, "support") as make:
+                for call in support_calls(f"ticket-{run}") + looping_calls(f"order-{run}"):
+                    make(call)
+            others = [OPENINFERENCE_CALL, FAILED_CALL, FRAMEWORK_DUPLICATE, {"http.route": "/"}]
+            send_spans(collector, [span(values) for values in others], service="other")
+            # The lowest count of the last scrapes, so that none of them caught the run half counted.
+            settled = f"sum(min_over_time(otel_capture_calls_total[3s])) >= {8 * run}"
+            assert stack.query(settled)
+        yield stack
+
+
+def test_calls_are_counted_by_lineage_and_capture_status(stack: Stack) -> None:
+    assert stack.per_run("calls_total", "service_name", "model", "capture_status", "lineage_status") == {
+        "support small ok root": 2,
+        "support small ok continued": 3,
+        "support small ok rewritten": 1,
+        "other large no_content none": 1,
+        "other unknown error none": 1,
+    }
+
+
+def test_rewrites_and_lost_tokens_are_counted_by_change(stack: Stack) -> None:
+    lost = sum(each.attributes.get("otel_capture.lineage.lost_tokens", 0) for each in stack.backend.spans)
+    assert lost > 0
+    assert stack.per_run("rewrites_total", "change") == {"instructions_changed": 1}
+    assert stack.per_run("lost_tokens_total", "change") == {"instructions_changed": lost / RUNS}
+
+
+def test_usage_is_read_in_both_conventions(stack: Stack) -> None:
+    assert stack.per_run("context_tokens_sum", "model") == {
+        "small": 1000 + 1200 + 3000 + 3 * 200,
+        "large": 500,
+    }
+    assert stack.per_run('context_tokens_bucket{le=~"1000(.0)?"}', "model") == {"small": 4, "large": 1}
+    assert stack.per_run("cache_read_tokens_total", "model") == {"small": 1000, "large": 400}
+
+
+def test_a_tool_loop_is_counted_and_alerts(stack: Stack) -> None:
+    assert stack.per_run("looping_calls_total", "service_name") == {"support": 1, "other": 0}
+    firing = stack.query('ALERTS{alertstate="firing"}', "alertname", "service_name")
+    assert firing == {"ToolLoop support": 1}
+
+
+def test_no_label_is_a_digest_or_an_id(stack: Stack) -> None:
+    series = get(f"{stack.prometheus}/series", **{"match[]": '{__name__=~"otel_capture_.*"}'})["data"]
+    ours = {"service_name", "model", "capture_status", "lineage_status", "change"}
+    from_prometheus = {"__name__", "job", "exported_job", "instance", "le"}
+    assert {name for each in series for name in each} - from_prometheus == ours
+
+
+def test_the_backend_gets_none_of_the_attributes_made_for_metrics(stack: Stack) -> None:
+    assert len(stack.backend.spans) == 10 * RUNS
+    assert {key for each in stack.backend.spans for key in each.attributes if "." not in key} == set()
+
+
+def test_the_alert_rules_read_metrics_that_exist(stack: Stack) -> None:
+    read = set(re.findall(r"otel_capture_\w+", (CONFIG / "prometheus/alerts.yaml").read_text()))
+    assert read
+    assert read <= set(get(f"{stack.prometheus}/label/__name__/values")["data"])
+
+
+def test_prometheus_scrapes_the_collectors_own_metrics_too(stack: Stack) -> None:
+    assert stack.query("max_over_time(up[1h])", "job") == {"otel-capture": 1, "collector": 1}
+
+
+@pytest.mark.parametrize("name", DASHBOARD_QUERIES)
+def test_dashboard_query_returns_data(stack: Stack, name: str) -> None:
+    expression = re.sub(r"\$\w+", lambda variable: GRAFANA_VARIABLES[variable[0]], DASHBOARD_QUERIES[name])
+    values = [float(each["value"][1]) for each in stack.series(f"({expression}) > 0")]
+    assert values
+    assert all(map(math.isfinite, values))
+
+
+def test_dashboard_variables_have_values(stack: Stack) -> None:
+    choices = {}
+    for variable in DASHBOARD["templating"]["list"]:
+        if match := re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]):
+            choices[variable["name"]] = set(stack.query(match[1], match[2]))
+    assert choices == {"service": {"support", "other"}, "model": {"small", "large", "unknown"}}
