@@ -117,7 +117,7 @@ def check_trees(report: Report) -> None:
         for each in conversation.calls:
             assert each.parent is None or each.parent in earlier
             earlier.add(each)
-    listed = json.loads(b"".join(render_json(report)))["conversations"]
+    listed = json.loads("".join(render_json(report)))["conversations"]
     assert sum(len(conversation["calls"]) for conversation in listed) == report.totals.calls
 
 

@@ -111,10 +111,11 @@ def _build(files: Sequence[str]) -> Report:
 
 def _print(report: Report, as_json: bool) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # JSON is UTF-8 in any locale. Tables suit the terminal, and spell out what it cannot show.
+        sys.stdout.reconfigure(encoding="utf-8" if as_json else None, errors="backslashreplace")
     try:
         if as_json:
-            sys.stdout.buffer.writelines(render_json(report))
+            sys.stdout.writelines(render_json(report))
         else:
             from .terminal import render_tables
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta, timezone
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -11,12 +12,19 @@ from .conversations import Conversation
 from .summary import Report
 
 VERSION = 1
+_LINES_AT_ONCE = 100
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
-def render_json(report: Report) -> Iterator[bytes]:
-    """One JSON document in pieces, with a line for each call, so that it is never in memory whole."""
-    yield _left_open(head_record(report), "conversations")
+def render_json(report: Report) -> Iterator[str]:
+    """One JSON document with a line for each call, in pieces, so that it is never in memory whole."""
+    lines = _lines(report)
+    while piece := b"".join(islice(lines, _LINES_AT_ONCE)):
+        yield piece.decode()
+
+
+def _lines(report: Report) -> Iterator[bytes]:
+    yield _left_open(_head_record(report), "conversations")
     for position, conversation in enumerate(report.conversations):
         yield (b",\n" if position else b"\n") + _left_open(conversation_record(conversation), "calls")
         for number, call in enumerate(conversation.calls):
@@ -25,7 +33,7 @@ def render_json(report: Report) -> Iterator[bytes]:
     yield b"]}\n"
 
 
-def head_record(report: Report) -> dict[str, Any]:
+def _head_record(report: Report) -> dict[str, Any]:
     return {
         "version": VERSION,
         "files": report.files,

@@ -11,7 +11,7 @@ from rich.text import Text
 from .calls import REWRITTEN, Call, hex_ids
 from .conversations import Conversation
 from .summary import Report
-from .wording import caveats, counted, figure
+from .wording import caveats, counted, figure, no_rewrites
 
 _ROWS = 15
 # In a pipe or a CI log there is no window to fit, and an id that is kept whole can be searched for.
@@ -45,7 +45,7 @@ def _headline(report: Report) -> Iterator[Text]:
     if totals.statuses[REWRITTEN]:
         yield Text.assemble(tokens, (f"Lost to rewrites: {figure(totals.lost_tokens)}.", "bold red"))
     else:
-        yield Text.assemble(tokens, ("No rewrite was found.", "bold green"))
+        yield Text.assemble(tokens, (f"{no_rewrites(report)}.", "bold"))
 
 
 def _tables(report: Report) -> Iterator[tuple[str, Table]]:

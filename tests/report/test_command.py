@@ -181,7 +181,9 @@ def test_a_guard_that_can_see_no_content_does_not_pass(report):
     blind = lines(
         document(call("a", reply=None, ours={"status": "no_content", "fingerprint.conversation": None}))
     )
-    assert "1 no_content" in report(blind).out
+    out = report(blind).out
+    assert "1 no_content" in out
+    assert "No call was linked" in out
     result = report(blind, "--fail-on", "rewritten")
     assert result.status == 2
     assert "cannot judge" in result.err
@@ -244,6 +246,10 @@ def test_an_ascii_terminal_still_gets_the_report(encoding):
     result = run(env=os.environ | {"PYTHONIOENCODING": encoding})
     assert (result.returncode, result.stderr) == (0, b"")
     assert rb"caf\xe9-7" in result.stdout
+
+
+def test_json_is_utf_8_in_any_locale():
+    assert "café-7".encode() in run("--json", env=os.environ | {"PYTHONIOENCODING": "cp1252"}).stdout
 
 
 def test_a_closed_pipe_leaves_the_verdict_and_no_traceback():

@@ -109,5 +109,10 @@ def test_a_page_that_cannot_hold_every_call_keeps_the_worst_and_says_so(page, mo
     assert "lost 2,100 tokens" in result.text
 
 
+def test_the_page_gives_the_all_clear_only_when_it_had_links_to_check(page):
+    assert "No rewrite was found" in page(lines(document(call("a"), call("b", 1, after="a")))).text
+    assert "No call was linked" in page(lines(document(call("b", 1, after="a")))).text
+
+
 def test_the_page_names_what_could_not_be_read(page):
     assert "spans.jsonl:4: not OTLP JSON" in page(lines(*sample()) + "junk").text

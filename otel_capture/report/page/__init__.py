@@ -16,7 +16,7 @@ from ..calls import Call
 from ..conversations import Conversation
 from ..json_output import call_record, conversation_record, moment
 from ..summary import Report
-from ..wording import caveats, counted, figure
+from ..wording import caveats, counted, figure, no_rewrites
 
 # A browser is still quick with this many. The worst conversations come first, so they are the ones kept.
 _CALLS_IN_PAGE = 100_000
@@ -43,6 +43,7 @@ def render_page(report: Report) -> str:
         source=PurePath(report.files[0]).name
         if len(report.files) == 1
         else counted(len(report.files), "file"),
+        no_rewrites=no_rewrites,
         notes=notes,
         data=data,
         style=_asset("page.css"),

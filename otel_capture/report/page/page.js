@@ -30,7 +30,8 @@ function svgElement(tag, attributes) {
 // Fills a scrolling container with the first of many things, and adds more as its end comes into view.
 function fill(container, things, atOnce, draw, atLeast = 0) {
   const more = element("button", "more");
-  const observer = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && add(atOnce));
+  const nearTheEnd = { root: container, rootMargin: "300px" };
+  const observer = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && add(atOnce), nearTheEnd);
   let shown = 0;
   function add(count) {
     more.before(...things.slice(shown, shown + count).map(draw));
@@ -306,7 +307,7 @@ function choose(conversation) {
   if (conversation) drawConversation(conversation);
 }
 
-function drawList(preferred) {
+function drawList(linked) {
   const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
   const cause = causeButtons.find((button) => button.getAttribute("aria-pressed") === "true")?.dataset.cause;
   const matches = conversations
@@ -315,12 +316,14 @@ function drawList(preferred) {
     .sort(ORDERS[byId("order").value]);
   const filtered = matches.length < conversations.length;
   byId("matches").textContent = figure(matches.length) + (filtered ? ` of ${figure(conversations.length)}` : "");
-  const position = Math.max(0, matches.indexOf(preferred));
+  // Drawing the list down to a linked conversation could take seconds, so one that is far down moves up.
+  const position = matches.indexOf(linked);
+  if (position >= ENTRIES_AT_ONCE) matches.unshift(...matches.splice(position, 1));
   entries.clear();
-  fill(byId("list"), matches, ENTRIES_AT_ONCE, drawEntry, position + 1);
+  fill(byId("list"), matches, ENTRIES_AT_ONCE, drawEntry);
   if (!matches.length) byId("list").append(element("p", "empty", "No conversation matches."));
-  choose(matches[position]);
-  if (position) entries.get(chosen).scrollIntoView({ block: "nearest" });
+  choose(position < 0 ? matches[0] : linked);
+  if (position > 0) entries.get(linked).scrollIntoView({ block: "nearest" });
 }
 
 function toggleCause(pressed) {
