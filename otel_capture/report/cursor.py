@@ -157,7 +157,7 @@ class Cursor:
         wanted = len(self._text) - self._at
         if wanted > _LONGEST_VALUE:
             raise Malformed(f"one span or value is longer than {_LONGEST_VALUE >> 20} MiB")
-        more = take(self._pieces, wanted)
+        more = "".join(take(self._pieces, wanted))
         if more:
             self._text, self._at = self._text[self._at :] + more, 0
         return bool(more)
@@ -169,12 +169,12 @@ def count_lines(text: str, start: int, end: int) -> int:
     return 0 if first < 0 else text.count("\n", first, end)
 
 
-def take(pieces: Iterator[str], length: int) -> str:
-    """Join pieces until they are longer than `length`, or there are no more."""
+def take(pieces: Iterator[str], length: int) -> list[str]:
+    """Take pieces until together they are longer than `length`, or there are no more."""
     taken = []
     for piece in pieces:
         taken.append(piece)
         length -= len(piece)
         if length < 0:
             break
-    return "".join(taken)
+    return taken

@@ -27,6 +27,8 @@ _BINARY = "binary data, not JSON; give the Collector's file exporter `format: js
 
 
 def read_chunks(file: str) -> Iterator[bytes]:
+    if file == STANDARD_INPUT and sys.stdin is None:
+        raise BadInput("it is closed")
     with nullcontext(sys.stdin.buffer) if file == STANDARD_INPUT else open(file, "rb") as stream:
         while chunk := stream.read(_CHUNK_BYTES):
             yield chunk

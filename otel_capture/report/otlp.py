@@ -38,7 +38,7 @@ class Parser:
 
     def parse(self, line: int, pieces: Iterator[str]) -> None:
         """Read a document that starts on this line, and whatever follows it."""
-        head = take(pieces, _LONGEST_PARSED_WHOLE)
+        head = "".join(take(pieces, _LONGEST_PARSED_WHOLE))
         if len(head) > _LONGEST_PARSED_WHOLE or not self._parse_whole(head):
             self._walk(Cursor(chain([head], pieces), line))
 

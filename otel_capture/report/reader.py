@@ -20,7 +20,8 @@ _LONGEST_BATCHED = 1 << 23
 
 class _Document(NamedTuple):
     line: int
-    head: str
+    length: int
+    head: list[str]
     rest: Iterator[str] | None
 
 
@@ -39,9 +40,8 @@ class Reader:
         """Read one file. What cannot be read becomes a problem."""
         self.files.append(file)
         faults: list[str] = []
-        for whole, documents in groupby(
-            _documents(_text(chunks, faults)), key=lambda each: each.rest is None
-        ):
+        runs = groupby(_documents(_text(chunks, faults)), key=lambda document: document.rest is None)
+        for whole, documents in runs:
             if whole:
                 parsers = self._workers.map(partial(_parse, file), _batches(documents))
             else:
@@ -77,14 +77,15 @@ def _text(chunks: Iterable[bytes], faults: list[str]) -> Iterator[str]:
 def _documents(text: Iterable[str]) -> Iterator[_Document]:
     for line, pieces in split_documents(text):
         head = take(pieces, _LONGEST_BATCHED)
-        yield _Document(line, head, pieces if len(head) > _LONGEST_BATCHED else None)
+        length = sum(map(len, head))
+        yield _Document(line, length, head, pieces if length > _LONGEST_BATCHED else None)
 
 
 def _batches(documents: Iterable[_Document]) -> Iterator[list[_Document]]:
     batch, length = [], 0
     for document in documents:
         batch.append(document)
-        length += len(document.head)
+        length += document.length
         if length >= _BATCH_LENGTH:
             yield batch
             batch, length = [], 0
@@ -94,6 +95,6 @@ def _batches(documents: Iterable[_Document]) -> Iterator[list[_Document]]:
 
 def _parse(file: str, documents: Iterable[_Document]) -> Parser:
     parser = Parser(file)
-    for line, head, rest in documents:
-        parser.parse(line, chain([head], rest or ()))
+    for document in documents:
+        parser.parse(document.line, chain(document.head, document.rest or ()))
     return parser

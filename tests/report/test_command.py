@@ -199,6 +199,12 @@ def test_input_without_calls_is_an_error(report, content, message):
     assert message in result.err
 
 
+def test_closed_standard_input_is_named(command, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    result = command("-")
+    assert (result.status, result.err.splitlines()[0]) == (2, "otel-capture: <stdin>: it is closed")
+
+
 def test_a_missing_file_is_named_and_the_others_are_reported(report):
     result = report(SAMPLE, "gone.jsonl")
     assert "gone.jsonl: cannot be read: No such file" in result.err
