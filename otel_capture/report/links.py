@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
-from .calls import AMBIGUOUS, REPEATED, ROOT, Call, Lineage
+from .calls import AMBIGUOUS, REPEATED, REWRITTEN, ROOT, Call, Lineage
 from .changes import compare
 from .join import index, is_candidate, join, may_share_a_tree
 
@@ -57,6 +57,12 @@ def _has_same_turns(parent: Call, child: Call) -> bool:
     )
 
 
+def _was_measured(call: Call) -> bool:
+    return call.lineage.status == REWRITTEN and (
+        not call.lineage.joined or call.lineage.lost_tokens is not None
+    )
+
+
 def _link_repeats(equal_requests: Sequence[Call]) -> None:
     """Mark the retries that went to another process than the first attempt."""
     first_attempts: dict[tuple[object, ...], Call] = {}
@@ -68,6 +74,9 @@ def _link_repeats(equal_requests: Sequence[Call]) -> None:
         attempts = [first_attempts.setdefault((call.setup, place), call) for place in places]
         first = attempts[0] if attempts[0] is not call else attempts[-1]
         if first is call or not may_share_a_tree(first.conversation_id, call.conversation_id):
+            continue
+        # Only this call's process saw the parent, so its measurement is the only one of this rewrite.
+        if call.lineage.status == REWRITTEN and not call.lineage.joined and not _was_measured(first):
             continue
         if first.parent and first.parent is not call.parent:
             call.link(first.parent, Lineage(REPEATED, joined=True))

@@ -181,6 +181,17 @@ def test_a_retry_in_another_process_is_repeated_and_its_loss_counts_once(linked)
     assert result.json["totals"]["lost_tokens"] == 800
 
 
+def test_a_rewrite_that_only_the_retrys_process_saw_is_kept(linked):
+    request = {"fingerprint.conversation": digest("same")} | edited("a")
+    result = linked(
+        call("a", trace="t"),
+        call("b", 1, after="a", reply=None, trace="t", ours=request),
+        call("retry", 2, after="a", trace="t", ours=request | recorded("a", "compacted", lost=800)),
+    )
+    assert outcome(result["retry"]) == child_of("a", "rewritten")
+    assert result.json["totals"]["lost_tokens"] == 800
+
+
 def test_a_retried_first_call_shares_a_conversation_with_its_first_attempt(linked):
     same = {"trace": "t", "ours": {"fingerprint.conversation": digest("same")}}
     result = linked(call("a", reply=None, **same), call("retry", 1, **same), call("b", 2, after="retry"))
