@@ -56,6 +56,7 @@ def page(report):
 def test_the_page_has_the_totals_the_ranked_causes_and_each_tree(page):
     result = page(lines(*sample()))
     assert "2 rewrites lost 2,100 tokens" in result.text
+    assert "2026-05-28 20:26:40 to 20:26:44 UTC" in result.text
     assert result.attribute("data-cause") == ["items_removed", "instructions_changed"]
     assert [each["held"] for each in result.data["conversations"]] == [3, 2]
     assert result.column("parent") == [None, 0, 1, None, 0]

@@ -38,8 +38,7 @@ def render_page(report: Report) -> str:
     return environment.from_string(_asset("page.html")).render(
         report=report,
         totals=report.totals,
-        first=moment(min(call.start for call in report.calls())),
-        last=moment(max(call.end for call in report.calls())),
+        period=_period(report),
         source=PurePath(report.files[0]).name
         if len(report.files) == 1
         else counted(len(report.files), "file"),
@@ -49,6 +48,13 @@ def render_page(report: Report) -> str:
         style=_asset("page.css"),
         script=_asset("page.js"),
     )
+
+
+def _period(report: Report) -> str:
+    first = moment(min(call.start for call in report.calls()))
+    last = moment(max(call.end for call in report.calls()))
+    day = "" if last.date() == first.date() else f"{last:%Y-%m-%d} "
+    return f"{first:%Y-%m-%d %H:%M:%S} to {day}{last:%H:%M:%S}"
 
 
 def _data(report: Report) -> dict[str, Any]:
