@@ -12,6 +12,8 @@ GENAI_KEY_PREFIXES = (
     "output.value",
     "traceloop.",
     "langfuse.observation.",
+    "langfuse.trace.input",
+    "langfuse.trace.output",
     "pydantic_ai.",
 )
 
@@ -52,6 +54,8 @@ KEPT_STRING_KEYS = frozenset(
         "langfuse.observation.type",
         "logfire.span_type",
         "openai.api.type",
+        "http.request.method",
+        "http.route",
         # provider and model
         "gen_ai.provider.name",
         "gen_ai.system",
@@ -61,6 +65,9 @@ KEPT_STRING_KEYS = frozenset(
         "llm.provider",
         "llm.system",
         "llm.model_name",
+        "llm.request.model_name",
+        "llm.response.model_name",
+        "litellm.provider.model",
         "embedding.model_name",
         "langfuse.observation.model.name",
         "openai.request.service_tier",
@@ -73,6 +80,13 @@ KEPT_STRING_KEYS = frozenset(
         "gen_ai.workflow.name",
         "tool.name",
         "agent.name",
+        "graph.node.id",
+        "graph.node.parent_id",
+        "gen_ai.task.name",
+        "traceloop.entity.name",
+        "traceloop.workflow.name",
+        "langfuse.trace.name",
+        "langfuse.observation.prompt.name",
         # ids
         "gen_ai.agent.id",
         "gen_ai.conversation.id",
@@ -83,9 +97,21 @@ KEPT_STRING_KEYS = frozenset(
         "user.id",
         "enduser.id",
         "logfire.pending_parent_id",
+        "gen_ai.agent.call.id",
+        "litellm.call_id",
+        "traceloop.association.properties.session_id",
+        "traceloop.association.properties.user_id",
+        # where Langfuse files a trace
+        "langfuse.environment",
+        "langfuse.release",
+        "langfuse.version",
         # outcome
         "gen_ai.response.finish_reasons",
         "llm.finish_reason",
+        "anthropic.message.stop_reason",
+        "gen_ai.task.status",
+        "langfuse.observation.level",
+        "langfuse.observation.completion_start_time",
         "error.type",
         "exception.type",
     }
@@ -128,4 +154,10 @@ CONTENT_KEY_PREFIXES = (
 )
 
 # Usage and cost that a backend reads as a JSON string: the numbers in it stay.
-JSON_NUMBER_KEYS = frozenset({"langfuse.observation.usage_details", "langfuse.observation.cost_details"})
+JSON_NUMBER_KEYS = frozenset(
+    {
+        "gen_ai.usage.raw",
+        "langfuse.observation.usage_details",
+        "langfuse.observation.cost_details",
+    }
+)

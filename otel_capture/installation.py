@@ -15,6 +15,7 @@ from .processors.counts import CountsOnlyProcessor
 from .processors.fingerprint import FingerprintProcessor
 from .processors.lineage import LineageProcessor
 from .processors.logs import CountsOnlyLogProcessor
+from .processors.pending import guard_pending_spans
 from .processors.replay import ReplaySummaryProcessor
 from .processors.ring import ExchangeRingProcessor
 
@@ -51,6 +52,7 @@ def install(
         for processor in processors:
             if not any(isinstance(other, type(processor)) for other in present):
                 provider.add_span_processor(processor)
+        guard_pending_spans(provider, counts)
     guard_logs = _log_guard(logger_provider, CountsOnlyLogProcessor(keep=keep))
     guard_logs()
     counts._on_genai_start = guard_logs  # a call's log records come after its span has started

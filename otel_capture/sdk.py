@@ -142,6 +142,20 @@ def span_processors(provider: Any) -> Sequence[object]:
     return tuple(getattr(active, "_span_processors", ()))
 
 
+def nested_span_processors(provider: Any) -> list[Any]:
+    """The provider's processors, and all that they wrap or group."""
+    found: dict[int, Any] = {}
+    waiting = list(span_processors(provider))
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, (list, tuple)):
+            waiting.extend(value)
+        elif isinstance(value, SpanProcessor) and id(value) not in found:
+            found[id(value)] = value
+            waiting.extend(vars(value).values())
+    return list(found.values())
+
+
 def log_processors(provider: Any) -> Sequence[object] | None:
     """``None`` if this is no SDK logger provider."""
     multi = getattr(_innermost(provider), "_multi_log_record_processor", None)

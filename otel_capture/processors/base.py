@@ -74,6 +74,10 @@ def _read(span: Any, state: SpanState) -> None:
     if call is None:
         reader = reader_for(view)
         if reader is None:
+            sdk.add_attributes(span, facts.renamed(view))
+            return
+        if reader.only_opens(view):
+            is_duplicate(span, state, Call())  # so that a span inside it yields to it
             return
         call = read_call(view, reader)
     end_call(call, view.failed)

@@ -13,7 +13,7 @@ from .. import attributes, sdk, settings
 from ..call import ERROR, Call
 from ..scrub import Scrubber, is_name
 from .base import CaptureProcessor
-from .state import SpanState
+from .state import ORDINARY, SpanState, classify
 
 
 class CountsOnlyProcessor(CaptureProcessor):
@@ -32,6 +32,11 @@ class CountsOnlyProcessor(CaptureProcessor):
         self._scrubber = Scrubber(settings.keep(keep))
         self._every_span = settings.every_span(every_span)
         self._on_genai_start: Callable[[], None] = lambda: None
+
+    def filter_copy(self, span: Any) -> None:
+        """Remove the text from a copy of a span that has not ended, which is no call yet."""
+        if self._every_span or classify(span) is not ORDINARY:
+            self._finish(span, SpanState())
 
     def _started(self, span: Any) -> None:
         self._on_genai_start()

@@ -2,11 +2,36 @@
 
 from ..call import Call, add_reply, begin_call
 from ..items import Request
-from . import facts, semconv
+from . import (
+    anthropic_client,
+    facts,
+    langfuse,
+    litellm,
+    logfire,
+    logfire_agents,
+    openinference,
+    openllmetry,
+    openllmetry_flattened,
+    openllmetry_langchain,
+    pydantic_ai,
+    semconv,
+)
 from .view import Reader, SpanView
 
 # The first to know a span reads it, so a library comes before the convention that it builds on.
-READERS = (semconv.READER,)
+READERS = (
+    openinference.READER,
+    langfuse.READER,
+    litellm.READER,
+    logfire.READER,
+    logfire_agents.READER,
+    pydantic_ai.READER,
+    anthropic_client.READER,
+    openllmetry.READER,
+    openllmetry_langchain.READER,
+    openllmetry_flattened.READER,
+    semconv.READER,
+)
 
 
 def reader_for(span: SpanView) -> Reader | None:

@@ -30,6 +30,11 @@ def request(span: SpanView) -> Request | None:
         return None
     if any(blank) or span.dropped_events:
         raise IncompleteError("a message is missing, or has no content")
+    has_ids = any(
+        as_fields(call).get("id") for message in messages for call in as_list(message["tool_calls"])
+    )
+    if has_ids and any(message["role"] == "tool" and not message["tool_call_id"] for message in messages):
+        raise IncompleteError("a tool result was recorded without its call's id")
     return Request(messages)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..canonical import JsonText, loaded
 from ..dialects.genai import output_messages
+from ..errors import IncompleteError
 from ..items import Reply, Request
 from ..values import as_fields, as_list
 from . import message_events
@@ -35,6 +36,8 @@ def request(span: SpanView) -> Request | None:
         found = message_events.request(span)
         if found is None:
             check_none_dropped(span)
+            if OUTPUT in span.attributes:  # content capture is on, so the instrumentation failed on it
+                raise IncompleteError("only the reply was recorded")
             return None
         found.tools = json_value(span, TOOLS)
         return with_settings(found, span)

@@ -39,11 +39,13 @@ class Reader:
     ``is_call`` says whether a span is a model call, or ``None`` for a span of another convention.
     ``request`` and ``reply`` give ``None`` for what was not recorded, and raise ``IncompleteError`` for
     what was cut or masked. They are called apart, so a damaged reply leaves the request's digests.
+    ``only_opens`` says that a later span will report the call, so that this one gets no row.
     """
 
     is_call: Callable[[SpanView], bool | None]
     request: Callable[[SpanView], Request | None]
     reply: Callable[[SpanView], Reply | None]
+    only_opens: Callable[[SpanView], bool] = lambda span: False
 
 
 def check_none_dropped(holder: SpanView | Event) -> None:

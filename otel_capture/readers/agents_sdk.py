@@ -1,0 +1,39 @@
+"""The span data of the OpenAI Agents SDK, which OpenInference and Logfire both copy as JSON."""
+
+from typing import Any
+
+from ..canonical import JsonText, loaded
+from ..errors import IncompleteError
+from ..items import USER, Reply, Request
+from ..values import as_fields, as_list, as_text, optional_fields
+from . import bodies
+from .view import check_uncut
+
+
+def responses_request(entries: str, response: Any, value_limit: int | None) -> Request:
+    """The SDK records the input alone. The rest of the request is known from the response's echo of it."""
+    echo = optional_fields(loaded(response))
+    if not echo:
+        raise IncompleteError("the instructions were not recorded")
+    messages: Any = JsonText(entries)
+    if not entries.startswith(("[{", "[]")):
+        check_uncut(entries, value_limit)
+        messages = [{"role": USER, "content": entries}]
+    return Request(
+        messages,
+        echo.get("instructions"),
+        as_list(echo.get("tools")),
+        previous_response_id=as_text(echo.get("previous_response_id")),
+        server_conversation=as_text(optional_fields(echo.get("conversation")).get("id")),
+    )
+
+
+def reply(output: Any) -> Reply | None:
+    """A response; or for Chat Completions a list of one message, or if streamed of one made-up response."""
+    output = loaded(output)
+    if type(output) is not list:
+        return None if output is None else bodies.reply(output)
+    if not output:
+        return None
+    first = as_fields(output[0])
+    return Reply([as_list(first["output"]) if "output" in first else [first]])

@@ -1,0 +1,35 @@
+"""The spans of Anthropic's own client: the GenAI conventions, with placeholders and a size budget."""
+
+from ..canonical import loaded
+from ..dialects.genai import output_messages
+from ..errors import IncompleteError
+from ..items import Reply, Request
+from . import bodies, semconv
+from .view import Reader, SpanView, json_value
+
+_PLACEHOLDER = '{"type":"anthropic_'  # for a block that the conventions have no part for
+
+
+def _is_call(span: SpanView) -> bool | None:
+    return semconv.is_call(span) if span.scope == "com.anthropic.sdk.python" else None
+
+
+def _request(span: SpanView) -> Request | None:
+    _check_whole(span, semconv.INPUT)
+    return semconv.request(span)
+
+
+def _reply(span: SpanView) -> Reply | None:
+    _check_whole(span, semconv.OUTPUT)
+    if "anthropic.message.stop_reason" not in span.attributes:
+        return None
+    return output_messages(loaded(json_value(span, semconv.OUTPUT)))
+
+
+def _check_whole(span: SpanView, key: str) -> None:
+    if span.attributes.get("anthropic.content.truncated"):
+        raise IncompleteError("the client cut content")
+    bodies.check_unmasked(span.attributes.get(key), _PLACEHOLDER)
+
+
+READER = Reader(_is_call, _request, _reply)

@@ -1,0 +1,74 @@
+"""A provider's own request or reply, which some libraries record whole, as JSON."""
+
+import json
+import re
+from typing import Any
+
+from ..canonical import JsonText
+from ..dialects import read_reply, read_request
+from ..errors import IncompleteError, check_size
+from ..items import Reply, Request
+from ..values import Fields, as_fields, as_list
+
+_HISTORY_KEYS = ("messages", "input")
+_KEY = re.compile(r'[{,] ?"(\w+)": ?')
+_LIST_END = re.compile(r'\](?=, ?"\w+":|}\Z)')
+_decode = json.JSONDecoder().raw_decode
+
+
+def check_unmasked(value: Any, *marks: str) -> None:
+    """A mark is what a library writes in the place of content that it hid."""
+    if type(value) is str and any(mark in value for mark in marks):
+        raise IncompleteError("the library masked content")
+
+
+def request(text: str) -> Request | None:
+    """``None`` for a body without messages, such as that of a plain text completion."""
+    body, key, history = split(text)
+    if body.keys().isdisjoint((*_HISTORY_KEYS, "previous_response_id")):
+        return None
+    found, _ = read_request(body)
+    if history is not None and found.messages == [] and key not in (body.get("extra_body") or ()):
+        found.messages = history
+    return found
+
+
+def reply(body: Any) -> Reply | None:
+    body = as_fields(body)
+    choices = [as_fields(choice) for choice in as_list(body.get("choices"))]
+    if any("message" not in choice for choice in choices):
+        return None
+    found, _ = read_reply(body)
+    if not all(choice.get("finish_reason") for choice in choices):  # what an abandoned stream left
+        found.choices = []
+    return found
+
+
+def split(text: str) -> tuple[Fields, str, JsonText | None]:
+    """A body with its history emptied, the history's key, and the history still unparsed.
+
+    Parsing the history would cost more on every call of a conversation. A body that is not laid out as
+    expected is parsed whole, and has no history apart.
+    """
+    check_size(len(text))
+    head, key, start = _members(text, 0, _HISTORY_KEYS)
+    if key:
+        # Of the lists that end after this one starts, it is the first that only members of the body follow.
+        for bracket in _LIST_END.finditer(text, start):
+            tail, _, end = _members(text, bracket.end(), ())
+            if end == len(text) - 1 and text[end] == "}":
+                return {**head, key: [], **tail}, key, JsonText(text[start : bracket.end()])
+    return as_fields(JsonText(text).load()), "", None
+
+
+def _members(text: str, position: int, list_keys: tuple[str, ...]) -> tuple[Fields, str, int]:
+    """Read an object's members up to its end, or up to a list under one of the keys, and say where."""
+    members: Fields = {}
+    while member := _KEY.match(text, position):
+        if member[1] in list_keys and text.startswith("[", member.end()):
+            return members, member[1], member.end()
+        try:
+            members[member[1]], position = _decode(text, member.end())
+        except (ValueError, RecursionError):
+            break
+    return members, "", position

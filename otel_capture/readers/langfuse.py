@@ -1,0 +1,112 @@
+"""Langfuse: a generation's input and output are much what the client took and gave."""
+
+import sys
+from typing import Any
+
+from ..canonical import JsonText
+from ..errors import IncompleteError
+from ..items import ASSISTANT, TOOL, USER, Reply, Request
+from ..values import as_fields
+from . import bodies, langchain, semconv
+from .view import Reader, SpanView, check_none_dropped, check_uncut
+
+_PREFIX = "langfuse.observation."
+_INPUT, _OUTPUT = _PREFIX + "input", _PREFIX + "output"
+_MEDIA_REFERENCE = "@@@langfuseMedia:"
+
+
+def _is_call(span: SpanView) -> bool | None:
+    kind = span.attributes.get(_PREFIX + "type")
+    # Other libraries set the type for Langfuse's sake, and record their messages as they always do.
+    if kind is None or semconv.INPUT in span.attributes:
+        return None
+    return bool(kind == "generation")
+
+
+def _request(span: SpanView) -> Request | None:
+    text = _content(span, _INPUT)
+    if text is None:
+        return None
+    if text.startswith('{"'):
+        return bodies.request(text)
+    if text.startswith("[{"):
+        return _langchain_request(text) if _is_langchain(span) else Request(JsonText(text), tools=[])
+    check_uncut(text, span.value_limit)
+    return Request([{"role": USER, "content": text}], tools=[])
+
+
+def _is_langchain(span: SpanView) -> bool:
+    return _PREFIX + "metadata.ls_model_type" in span.attributes
+
+
+def _langchain_request(text: str) -> Request:
+    """The callback handler appends each tool's definition to the messages, as if it were a result."""
+    request = Request([], tools=[])
+    for message in map(as_fields, JsonText(text).load()):
+        if message.get("role") == TOOL and "tool_call_id" not in message:
+            request.tools.append(message.get("content"))
+        else:
+            request.messages.append(
+                langchain.chat_message(message) if message.get("role") == ASSISTANT else message
+            )
+    return request
+
+
+def _reply(span: SpanView) -> Reply | None:
+    text = _content(span, _OUTPUT)
+    if text is None or _is_abandoned(span):
+        return None
+    check_uncut(text, span.value_limit)
+    entries = _entries(text)
+    if entries is None:  # a streamed reply without tool calls is its bare text
+        return Reply([[{"role": ASSISTANT, "content": text}]])
+    if _is_langchain(span):
+        entries = list(map(langchain.chat_message, entries))
+    if all("type" in entry for entry in entries):  # the items of one response
+        return Reply([entries])
+    return Reply([[entry] for entry in entries])
+
+
+def _entries(text: str) -> list[Any] | None:
+    """The model's entries, unless this is text, which may be JSON too."""
+    if not text.startswith(('{"', '[{"')):
+        return None
+    try:
+        value = JsonText(text).load()
+    except IncompleteError:
+        return None
+    entries = value if type(value) is list else [value]
+    return entries if all(map(_is_entry, entries)) else None
+
+
+def _is_entry(value: Any) -> bool:
+    fields = as_fields(value) if type(value) is dict else {}
+    is_item = "id" in fields and "type" in fields and ("status" in fields or "summary" in fields)
+    return is_item or fields.get("role") == ASSISTANT
+
+
+def _is_abandoned(span: SpanView) -> bool:
+    is_stream = _PREFIX + "completion_start_time" in span.attributes and not _is_langchain(span)
+    endings = (_PREFIX + "usage_details", _PREFIX + "metadata.finish_reason")
+    return is_stream and not any(key in span.attributes for key in endings)
+
+
+def _content(span: SpanView, key: str) -> str | None:
+    text = span.attributes.get(key)
+    if type(text) is not str:
+        check_none_dropped(span)
+        return None
+    if _has_mask():
+        raise IncompleteError("the application's mask may have changed content")
+    bodies.check_unmasked(text, _MEDIA_REFERENCE)
+    return text
+
+
+def _has_mask() -> bool:
+    """A ``mask`` function leaves no trace on the span, so only Langfuse's clients can say."""
+    manager = getattr(sys.modules.get("langfuse._client.resource_manager"), "LangfuseResourceManager", None)
+    clients = tuple(getattr(manager, "_instances", {}).values())
+    return any(getattr(client, "mask", None) for client in clients)
+
+
+READER = Reader(_is_call, _request, _reply)

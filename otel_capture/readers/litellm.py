@@ -1,0 +1,68 @@
+"""LiteLLM's ``otel`` callback: the conventions' attributes, with messages half in Chat's form."""
+
+from ..canonical import loaded
+from ..errors import IncompleteError
+from ..items import TOOL, USER, Reply, Request
+from ..values import Fields, as_fields, as_list
+from . import bodies, semconv
+from .flattened import chat_call, elements
+from .openllmetry_flattened import COMPLETION, REQUEST_TYPE, tool_definitions
+from .view import Reader, SpanView, check_none_dropped, check_uncut
+
+_SCOPE = "litellm"
+_CALL_TYPES = ("completion", "acompletion", "responses", "aresponses", "anthropic_messages")
+_REDACTED = "redacted-by-litellm"
+_NOTHING = [{"type": "text", "content": ""}]
+
+
+def _is_call(span: SpanView) -> bool | None:
+    attributes = span.attributes
+    if REQUEST_TYPE in attributes and (span.scope == _SCOPE or "litellm.call_id" in attributes):
+        return attributes[REQUEST_TYPE] in _CALL_TYPES
+    return None
+
+
+def _request(span: SpanView) -> Request | None:
+    bodies.check_unmasked(span.attributes.get(semconv.INPUT), _REDACTED)
+    request = semconv.request(span)
+    if request is not None:
+        request.messages = [_message(as_fields(message)) for message in as_list(loaded(request.messages))]
+        if request.tools is None:
+            request.tools = tool_definitions(span)
+    return request
+
+
+def _message(message: Fields) -> Fields:
+    role, parts = message.get("role"), message.get("parts")
+    if role == USER and parts == _NOTHING:
+        raise IncompleteError("an entry that is not a message was recorded as an empty one")
+    if role == TOOL and "tool_call_id" in message:
+        return {"role": TOOL, "tool_call_id": message["tool_call_id"], "content": parts or None}
+    return message
+
+
+def _reply(span: SpanView) -> Reply | None:
+    bodies.check_unmasked(span.attributes.get(semconv.OUTPUT), _REDACTED)
+    reply = semconv.reply(span)
+    if reply is None or not reply.choices:
+        return reply
+    check_none_dropped(span)
+    completions = elements(span.attributes, COMPLETION)
+    check_uncut(completions, span.value_limit)
+    if completions and not _has_calls(reply.choices[0][0]):
+        # On the application's own span, those of an earlier call may still be there.
+        if span.scope != _SCOPE or len(reply.choices) > 1:
+            raise IncompleteError("the tool calls cannot be told from those of another reply")
+        reply.choices[0][0]["tool_calls"] = [
+            chat_call("", call.get("function_call.name"), call.get("function_call.arguments"))
+            for call in completions
+        ]
+    return reply
+
+
+def _has_calls(message: Fields) -> bool:
+    parts = map(as_fields, as_list(message.get("parts")))
+    return bool(message.get("tool_calls")) or any(part.get("type") == "tool_call" for part in parts)
+
+
+READER = Reader(_is_call, _request, _reply)

@@ -1,0 +1,33 @@
+"""Logfire's instrumentation of the clients: the GenAI conventions, with two spans for a stream."""
+
+from ..items import Reply, Request
+from . import bodies, semconv
+from .view import Reader, SpanView
+
+_SCOPES = ("logfire.openai", "logfire.anthropic")
+_ENDINGS = (semconv.OUTPUT, semconv.FINISH_REASONS, "gen_ai.response.id")
+
+
+def _is_call(span: SpanView) -> bool | None:
+    return semconv.is_call(span) if span.scope in _SCOPES else None
+
+
+def _only_opens(span: SpanView) -> bool:
+    """A stream's span ends with the headers. A log at the stream's end has the request and the reply."""
+    attributes = span.attributes
+    is_span = attributes.get("logfire.span_type") == "span"
+    return is_span and not span.failed and not span.dropped and not any(key in attributes for key in _ENDINGS)
+
+
+def _request(span: SpanView) -> Request | None:
+    if semconv.INPUT in span.attributes:
+        return semconv.request(span)
+    body = span.attributes.get("request_data")  # whole with `version=1`, and otherwise only the model
+    return (body and bodies.request(body)) or semconv.request(span)
+
+
+def _reply(span: SpanView) -> Reply | None:
+    return semconv.reply(span) if semconv.FINISH_REASONS in span.attributes else None
+
+
+READER = Reader(_is_call, _request, _reply, _only_opens)

@@ -1,0 +1,52 @@
+"""OpenLLMetry on the Responses API. On the others it follows the GenAI conventions."""
+
+from typing import Any
+
+from ..canonical import loaded
+from ..errors import IncompleteError
+from ..items import Reply, Request
+from ..values import Fields, as_fields, as_list
+from . import semconv
+from .view import Reader, SpanView
+
+RESPONSES_SPAN = "openai.response"
+
+
+def _is_call(span: SpanView) -> bool | None:
+    return True if span.name == RESPONSES_SPAN and semconv.OPERATION in span.attributes else None
+
+
+def _request(span: SpanView) -> Request | None:
+    request = semconv.request(span)
+    if request is not None:
+        request.messages = _with_call_ids(loaded(request.messages))
+    return request
+
+
+def _with_call_ids(messages: Any) -> Any:
+    """A tool call is recorded under its item's id. Its call id is known only from the result, by order."""
+    waiting: list[Fields] = []
+    for message in as_list(messages):
+        for part in map(as_fields, as_list(as_fields(message).get("parts"))):
+            if part.get("type") == "tool_call":
+                waiting.append(part)
+            elif part.get("type") == "tool_call_response" and waiting:
+                index = next((n for n, call in enumerate(waiting) if call.get("id") == part.get("id")), 0)
+                waiting.pop(index)["id"] = part.get("id")
+    if waiting:
+        raise IncompleteError("a tool call's id was not recorded")
+    return messages
+
+
+def _reply(span: SpanView) -> Reply | None:
+    reply = semconv.reply(span)
+    for (message,) in reply.choices if reply else ():
+        # It leaves reasoning out of requests, so in a reply it would seem to have been dropped.
+        parts = [
+            part for part in map(as_fields, as_list(message.get("parts"))) if part["type"] != "reasoning"
+        ]
+        message["parts"] = [{**part, "id": None} for part in parts]
+    return reply
+
+
+READER = Reader(_is_call, _request, _reply)

@@ -1,0 +1,52 @@
+"""OpenLLMetry on LangChain, which records a block that it does not know as the text of its JSON."""
+
+import json
+from typing import Any
+
+from ..canonical import JsonText, loaded
+from ..dialects.genai import output_messages
+from ..items import ASSISTANT, Reply, Request
+from ..values import Fields, as_fields, as_list
+from . import langchain, semconv
+from .view import Reader, SpanView, json_value
+
+_DUMPED = r"\"type\": \""
+
+
+def _is_call(span: SpanView) -> bool | None:
+    is_ours = span.scope == "opentelemetry.instrumentation.langchain" and semconv.INPUT in span.attributes
+    return semconv.is_call(span) if is_ours else None
+
+
+def _request(span: SpanView) -> Request | None:
+    request = semconv.request(span)
+    if request and type(request.messages) is JsonText and _DUMPED in request.messages.text:
+        request.messages = [_message(as_fields(message)) for message in as_list(loaded(request.messages))]
+    return request
+
+
+def _message(message: Fields) -> Fields:
+    if message.get("role") != ASSISTANT:
+        return message
+    parts = [kept for part in map(as_fields, as_list(message.get("parts"))) for kept in _parts(part)]
+    return {**message, "parts": parts}
+
+
+def _parts(part: Fields) -> list[Any]:
+    text = part.get("content")
+    if part.get("type") != "text" or type(text) is not str or not text.startswith('{"'):
+        return [part]
+    try:
+        block = json.loads(text)
+    except ValueError:
+        return [part]
+    is_block = block.get("type") in (*langchain.CALL_BLOCKS, *langchain.REASONING_BLOCKS)
+    return langchain.content_blocks(block) if is_block else [part]
+
+
+def _reply(span: SpanView) -> Reply | None:
+    """Only Chat Completions has a finish reason here, but LangChain reports no reply that did not finish."""
+    return output_messages(loaded(json_value(span, semconv.OUTPUT)))
+
+
+READER = Reader(_is_call, _request, _reply)

@@ -1,0 +1,44 @@
+"""Pydantic AI: the GenAI conventions, with tool results as objects and some media parts of its own."""
+
+import json
+import re
+
+from ..canonical import JsonText, loaded
+from ..items import Request
+from ..values import Fields, as_fields, as_list
+from . import semconv
+from .view import Reader, SpanView
+
+_LINKS = {f"{modality}-url": modality for modality in ("image", "audio", "video", "document")}
+# Quotes inside a string are escaped, so content that is only text never matches.
+_NEEDS_MENDING = re.compile(r'"result": ?[^" ]|"binary"|-url"')
+
+
+def _is_call(span: SpanView) -> bool | None:
+    return semconv.is_call(span) if span.scope == "pydantic-ai" else None
+
+
+def _request(span: SpanView) -> Request | None:
+    request = semconv.request(span)
+    if request and type(request.messages) is JsonText and _NEEDS_MENDING.search(request.messages.text):
+        request.messages = [
+            {**message, "parts": [_part(as_fields(part)) for part in as_list(message.get("parts"))]}
+            for message in map(as_fields, as_list(loaded(request.messages)))
+        ]
+    return request
+
+
+def _part(part: Fields) -> Fields:
+    kind = part.get("type")
+    if kind == "binary":
+        return {**part, "type": "blob", "mime_type": part.get("media_type")}
+    if kind in _LINKS:
+        location = {"uri": part["url"]} if "url" in part else {}
+        return {"type": "uri", "modality": _LINKS[kind], **location}
+    if kind == "tool_call_response" and type(part.get("result", "")) is not str:
+        # The model gets this text, with the keys in the tool's order.
+        return {**part, "result": json.dumps(part["result"], separators=(",", ":"), ensure_ascii=False)}
+    return part
+
+
+READER = Reader(_is_call, _request, semconv.reply)
