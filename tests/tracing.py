@@ -1,6 +1,10 @@
 """A real SDK provider with the processors, and ways to send calls through it."""
 
 import json
+import os
+import subprocess
+import sys
+import textwrap
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
@@ -13,6 +17,13 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 import otel_capture
 
 ROOT = Path(__file__).parent.parent
+PROCESSORS = (
+    otel_capture.FingerprintProcessor,
+    otel_capture.ReplaySummaryProcessor,
+    otel_capture.LineageProcessor,
+    otel_capture.CountsOnlyProcessor,
+    otel_capture.ExchangeRingProcessor,
+)
 
 
 def shared_data(name):
@@ -81,3 +92,10 @@ class Pipeline:
             for name, fields in events:
                 span.add_event(name, fields)
         return self.last()
+
+
+def run_python(code, **variables):
+    """Run code in a new interpreter, for what changes a global provider. Gives the finished process."""
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    environment = os.environ | variables
+    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=120)

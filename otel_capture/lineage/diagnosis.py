@@ -104,7 +104,8 @@ def echo(reply: ItemDigest, turn: ItemDigest) -> str:
     if lost_reasoning(reply, turn):
         # White space around a `<think>` block goes with it, so the rest is compared as fingerprints do.
         return REASONING_DROPPED
-    return ALTERED
+    # Some instrumentations record a turn's reasoning in requests, and leave it out of replies.
+    return UNVERIFIED if lost_reasoning(turn, reply) else ALTERED
 
 
 def lost_tokens(parent: Record, intact: Node | None) -> int | None:

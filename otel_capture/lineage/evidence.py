@@ -52,7 +52,7 @@ def weigh(old: Node, new: Node, turn: ItemDigest) -> Evidence:
         shared=old_shared.count - old.instructions,
         differing=differing,
         is_enough_alone=has_run_up and since_doubt + _weight(turn) >= needed,
-        is_enough_in_a_trace=total + _weight(turn) >= _IN_ONE_TRACE or needed < _REWORDED,
+        is_enough_in_a_trace=total + _weight(turn) >= _IN_ONE_TRACE or (matched > 0 and needed < _REWORDED),
     )
 
 

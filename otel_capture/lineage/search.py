@@ -70,16 +70,23 @@ def _by_likeness(index: Index, call: Record, turn: Turn) -> Match | None:
         choice = next(choice for choice in record.choices if is_same_turn(choice.last, turn.item))
         match = _match(record, choice.first, at_turn.ancestor(max(turn.index - choice.length + 2, 1)))
         evidence = weigh(record.request, match.history or index.root, turn.item)
-        if (
-            evidence.is_enough_alone
-            or record.shares_conversation(call)
-            or (evidence.is_enough_in_a_trace and record.is_near(call))
-        ) and not _has_other_past(index, call, record, at_turn, evidence.shared):
-            weighed.append(((not record.is_near(call), evidence.differing), match))
-    if not weighed:
-        return _by_prefix(index, call, at_turn)
-    best = min(rank for rank, _ in weighed)
-    return _choose([match for rank, match in weighed if rank == best], True, call)
+        if not _has_other_past(index, call, record, at_turn, evidence.shared):
+            is_near = record.is_near(call)
+            is_enough = evidence.is_enough_alone or record.shares_conversation(call)
+            is_enough |= is_near and evidence.is_enough_in_a_trace
+            weighed.append(((not is_near, evidence.differing), is_enough, match))
+    # If the call that fits best lacks evidence, one that fits worse is no likelier to be the parent.
+    best = min((rank for rank, _, _ in weighed), default=None)
+    if matches := [match for rank, is_enough, match in weighed if rank == best and is_enough]:
+        return _choose(matches, True, call)
+    ancestor = _by_prefix(index, call, at_turn)
+    if ancestor and not ancestor.is_direct:
+        family = ancestor.parent.family
+        if any(
+            match.parent.family == family and match.parent is not ancestor.parent for *_, match in weighed
+        ):
+            return None
+    return ancestor
 
 
 def _with_the_same_turn(index: Index, call: Record, at_turn: Node) -> list[Record]:

@@ -1,0 +1,21 @@
+import os
+
+import pytest
+
+import otel_capture
+from otel_capture import settings
+
+
+@pytest.fixture(autouse=True)
+def clean_slate(monkeypatch):
+    """No test sees the developer's settings, or what another test left."""
+    for name in list(os.environ):
+        if name.startswith("OTEL_"):
+            monkeypatch.delenv(name)
+    settings._warned.clear()
+    otel_capture.clear_exchanges()
+
+
+@pytest.fixture
+def ring_on(monkeypatch):
+    monkeypatch.setenv("OTEL_CAPTURE_DEBUG_EXCHANGES", "1")
