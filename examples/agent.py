@@ -1,0 +1,94 @@
+"""A small tool-using agent for a bicycle shop. It knows nothing of otel-capture."""
+
+import json
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from openai import OpenAI
+from opentelemetry.util.genai.handler import get_telemetry_handler
+
+Messages = list[dict[str, Any]]
+
+INSTRUCTIONS = (
+    "You help the customers of a bicycle shop. Look an order up before you say anything about it, and "
+    "check its delivery if it arrived damaged. Offer a replacement if the part is in stock, and a refund "
+    "otherwise. Never promise a date that the carrier has not given. Be brief."
+)
+CUSTOMER = (
+    "Order A-1042 came with a bent front wheel. Can you help?",
+    "A replacement would be great. Please send it to the same address.",
+)
+_MAX_CALLS_PER_ANSWER = 8
+
+
+def find_order(id: str) -> Any:
+    parts = ("front wheel, 28 inch", "inner tube", "rim tape", "brake pads", "chain oil", "bell")
+    return {"order": id, "parcel": "P-77", "lines": [{"part": p, "price": 4 * len(p)} for p in parts]}
+
+
+def track_parcel(id: str) -> Any:
+    events = ("packed", "collected", "sorted", "dented at the depot", "out for delivery", "delivered")
+    return [{"parcel": id, "day": day, "event": event} for day, event in enumerate(events)]
+
+
+def check_stock(id: str) -> Any:
+    return {"part": id, "in_stock": {"north warehouse": 3, "south warehouse": 0}}
+
+
+def send_replacement(id: str) -> Any:
+    return {"order": id, "parcel": "P-91", "state": "the replacement is being packed"}
+
+
+TOOLS = {tool.__name__: tool for tool in (find_order, track_parcel, check_stock, send_replacement)}
+_SCHEMA = {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]}
+_DEFINITIONS: Any = [
+    {
+        "type": "function",
+        "function": {"name": name, "description": name.replace("_", " "), "parameters": _SCHEMA},
+    }
+    for name in TOOLS
+]
+
+
+def unchanged(messages: Messages) -> Messages:
+    return messages
+
+
+def with_a_clock(messages: Messages) -> Messages:
+    now = datetime.now().time().isoformat()
+    return [{"role": "system", "content": f"It is {now}. {INSTRUCTIONS}"}, *messages[1:]]
+
+
+def with_an_old_result_trimmed(messages: Messages) -> Messages:
+    results = [message for message in messages if message["role"] == "tool"]
+    oldest = results[0] if len(results) > 2 else None
+    return [{**m, "content": m["content"][:20] + " [trimmed]"} if m is oldest else m for m in messages]
+
+
+def run(client: OpenAI, model: str, conversation_id: str, prepare: Callable[[Messages], Any]) -> Messages:
+    """Serve the customer. `prepare` turns the history into the messages that are sent."""
+    messages: Messages = [{"role": "system", "content": INSTRUCTIONS}]
+    with get_telemetry_handler().invoke_local_agent(agent_name="bike-shop", conversation_id=conversation_id):
+        for question in CUSTOMER:
+            messages.append({"role": "user", "content": question})
+            for _ in range(_MAX_CALLS_PER_ANSWER):
+                completion = client.chat.completions.create(
+                    model=model, messages=prepare(messages), tools=_DEFINITIONS, max_tokens=1024
+                )
+                reply = completion.choices[0].message.model_dump(exclude_none=True)
+                messages += [reply, *map(_use_tool, reply.get("tool_calls", ()))]
+                if not reply.get("tool_calls"):
+                    break
+    return messages
+
+
+def _use_tool(call: dict[str, Any]) -> dict[str, Any]:
+    name, arguments = call["function"]["name"], call["function"]["arguments"]
+    with get_telemetry_handler().tool(name, tool_call_id=call["id"]) as traced:
+        try:
+            result = json.dumps(TOOLS[name](**json.loads(arguments)))
+        except (KeyError, TypeError, ValueError):
+            result = "There is no such tool, or it takes other arguments."
+        traced.arguments, traced.tool_result = arguments, result
+    return {"role": "tool", "tool_call_id": call["id"], "content": result}

@@ -1,0 +1,130 @@
+"""Run one agent three times, with its text on its spans, and show what reaches the backend."""
+
+import argparse
+import os
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import openai
+from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as grpc
+from opentelemetry.exporter.otlp.proto.http import trace_exporter as http
+from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from rich.box import SIMPLE_HEAD
+from rich.console import Console
+from rich.table import Table
+
+import otel_capture
+from examples import agent
+from examples.loopback import serve
+from examples.receiver import Receiver
+from examples.stand_in import StandIn
+from otel_capture.report.cli import main as report
+
+RUNS = {
+    "healthy": agent.unchanged,
+    "clock-in-the-prompt": agent.with_a_clock,
+    "old-result-trimmed": agent.with_an_old_result_trimmed,
+}
+COLUMNS = {
+    "Items": "otel_capture.count.input_items",
+    "Tokens": "gen_ai.usage.input_tokens",
+    "Digest": "otel_capture.fingerprint.conversation",
+    "Lineage": "otel_capture.lineage.status",
+    "Cause": "otel_capture.lineage.change",
+    "Item": "otel_capture.lineage.change_index",
+    "Lost": "otel_capture.lineage.lost_tokens",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--base-url", help="an OpenAI-compatible endpoint; its key is OPENAI_API_KEY")
+    parser.add_argument("--model", default="stand-in")
+    parser.add_argument(
+        "--out", type=Path, default=Path("build/demo"), help="where the spans and the page go"
+    )
+    arguments = parser.parse_args(argv)
+
+    receiver = Receiver()
+    with ExitStack() as stack:
+        provider = start_tracing(stack.enter_context(serve(receiver.answer)))
+        stack.callback(provider.shutdown)
+        url = arguments.base_url or stack.enter_context(serve(StandIn().answer))
+        client = openai.OpenAI(
+            base_url=url, api_key=arguments.base_url and os.getenv("OPENAI_API_KEY") or "none"
+        )
+        try:
+            said = [
+                m for name, prepare in RUNS.items() for m in agent.run(client, arguments.model, name, prepare)
+            ]
+        except openai.APIError as error:
+            print(f"The model at {url} failed: {error}", file=sys.stderr)
+            return 2
+
+    show_calls(receiver.spans())
+    if search(b"".join(receiver.bodies), said):
+        return 1
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    spans, page = arguments.out / "spans.jsonl", arguments.out / "report.html"
+    spans.write_text(receiver.json_lines(), encoding="utf-8")
+    print(f"\n$ otel-capture report {spans} --html {page}\n", flush=True)
+    status = report(["report", str(spans), "--html", str(page)])
+    print(f"\nThe page is at {page.resolve()}")
+    return status
+
+
+def start_tracing(receiver_url: str) -> TracerProvider:
+    provider = TracerProvider(resource=Resource.create({"service.name": "bike-shop"}))
+    provider.add_span_processor(BatchSpanProcessor(http.OTLPSpanExporter(f"{receiver_url}/v1/traces")))
+    if endpoint := os.getenv("OTEL_EXPORTER_OTLP_ENDPOINT"):
+        print(f"Spans go to {endpoint}; what follows is from a copy of them.")
+        exporters = grpc if os.getenv("OTEL_EXPORTER_OTLP_PROTOCOL") == "grpc" else http
+        provider.add_span_processor(BatchSpanProcessor(exporters.OTLPSpanExporter()))
+    trace.set_tracer_provider(provider)
+
+    otel_capture.install(provider)
+
+    # The hard case, so that the search below can fail: the instrumentation puts all text on its spans.
+    os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "SPAN_ONLY"
+    OpenAIInstrumentor().instrument()
+    return provider
+
+
+def show_calls(spans: list[dict[str, Any]]) -> None:
+    for run in RUNS:
+        calls = [s for s in spans if s.get("gen_ai.conversation.id") == run and "otel_capture.status" in s]
+        numbers = {call["span_id"]: str(number) for number, call in enumerate(calls, 1)}
+        table = Table("Call", "Parent", *COLUMNS, title=run, title_justify="left", box=SIMPLE_HEAD, padding=0)
+        for call in calls:
+            cells = {name: str(call.get(key, "")) for name, key in COLUMNS.items()}
+            cells["Digest"] = cells["Digest"][:8]
+            parent = numbers.get(call.get("otel_capture.lineage.parent_span_id"), "")
+            table.add_row(numbers[call["span_id"]], parent, *cells.values())
+        Console().print(table)
+        for span_id, number in numbers.items():
+            if diff := otel_capture.explain_rewrite(run, span_id):  # only while the ring is on
+                print(f"Call {number}: {diff}\n")
+
+
+def search(received: bytes, messages: agent.Messages) -> int:
+    """Look for every run of three words of the conversations, and say how many were found."""
+    texts = [m.get("content") or "" for m in messages]
+    texts += [call["function"]["arguments"] for m in messages for call in m.get("tool_calls", ())]
+    # Without the characters that JSON would escape, a phrase reads the same wherever it is quoted.
+    pieces = [piece.split() for text in texts for piece in text.replace("\n", '"').split('"')]
+    phrases = {" ".join(words[n : n + 3]) for words in pieces for n in range(len(words) - 2)}
+    found = sum(phrase.encode() in received for phrase in phrases)
+    print(
+        f"Searched the {len(received):,} bytes received for {len(phrases)} phrases that were said: {found} found."
+    )
+    return found
+
+
+if __name__ == "__main__":
+    sys.exit(main())

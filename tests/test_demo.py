@@ -1,0 +1,40 @@
+import re
+
+from examples.loopback import serve
+from examples.receiver import Receiver
+from examples.stand_in import StandIn
+from tests.tracing import run_python
+
+
+def demo(*arguments, before="", **variables):
+    code = f"import otel_capture, examples.demo\n{before}\nraise SystemExit(examples.demo.main({list(arguments)}))"
+    return run_python(code, **variables)
+
+
+def test_it_names_each_cause_finds_no_text_and_ends_with_the_report(tmp_path):
+    ran = demo("--out", str(tmp_path))
+    assert (ran.returncode, ran.stderr) == (0, "")
+    healthy, clock, trimmed = re.split(
+        "clock-in-the-prompt|old-result-trimmed", ran.stdout.split("Searched")[0]
+    )
+    assert healthy.count("continued") == 5 and "rewritten" not in healthy
+    assert len(re.findall(r"rewritten instructions_changed +0 +[1-9]", clock)) == 5
+    assert len(re.findall(r"rewritten item_edited +3 +[1-9]", trimmed)) == 1
+    assert "said: 0 found" in ran.stdout
+    assert ran.stdout.endswith(f"{tmp_path / 'report.html'}\n") and (tmp_path / "report.html").exists()
+
+
+def test_without_us_its_search_finds_the_text(tmp_path):
+    ran = demo("--out", str(tmp_path), before="otel_capture.install = lambda provider: None")
+    searched, found = re.search(r"for (\d+) phrases that were said: (\d+) found", ran.stdout).groups()
+    assert ran.returncode == 1 and int(found) > 0.9 * int(searched)
+
+
+def test_it_takes_another_model_and_another_backend(tmp_path):
+    backend = Receiver()
+    with serve(StandIn().answer) as model_url, serve(backend.answer) as backend_url:
+        arguments = "--out", str(tmp_path), "--base-url", model_url, "--model", "mine"
+        assert (
+            demo(*arguments, OTEL_EXPORTER_OTLP_ENDPOINT=backend_url, OPENAI_API_KEY="test").returncode == 0
+        )
+    assert [s["gen_ai.request.model"] for s in backend.spans() if "otel_capture.status" in s] == ["mine"] * 18
