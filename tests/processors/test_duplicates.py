@@ -1,0 +1,66 @@
+"""One call, one row."""
+
+import pytest
+
+from tests.conversations import GENAI, STORY
+from tests.tracing import Pipeline, Row
+
+FRAMEWORK, CLIENT = "pydantic-ai", "opentelemetry.instrumentation.genai.openai"
+FULL = GENAI.attributes(STORY[:2], STORY[2])
+BARE = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "m"}
+
+
+def rows(pipeline):
+    spans = pipeline.exporter.get_finished_spans()
+    assert not any("Lisbon" in span.to_json() for span in spans)
+    return [row for row in map(Row, spans) if "status" in row]
+
+
+def start(pipeline, scope, attributes, current=False):
+    tracer = pipeline.provider.get_tracer(scope)
+    return (tracer.start_as_current_span if current else tracer.start_span)("chat", attributes=attributes)
+
+
+@pytest.mark.parametrize("inner_ends_last", [False, True])
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize(("outer", "inner"), [(FULL, FULL), (FULL, BARE), (BARE, BARE)])
+def test_two_spans_of_one_request_are_one_row(outer, inner, nested, inner_ends_last):
+    pipeline = Pipeline()
+    with start(pipeline, FRAMEWORK, outer, current=nested):
+        span = start(pipeline, CLIENT, inner)
+        if not inner_ends_last:
+            span.end()
+    if inner_ends_last:
+        span.end()
+    assert [row["status"] for row in rows(pipeline)] == ["ok" if outer is FULL else "no_content"]
+
+
+def test_the_span_with_the_messages_is_the_row_and_the_next_call_links_to_it():
+    pipeline = Pipeline()
+    for attributes in (FULL, GENAI.attributes(STORY[:5], STORY[5])):
+        with start(pipeline, FRAMEWORK, BARE, current=True):
+            start(pipeline, CLIENT, attributes).end()
+    first, second = rows(pipeline)
+    assert (second["lineage.status"], second.parent) == ("continued", first.id)
+
+
+def test_parallel_samples_of_one_prompt_are_a_row_each():
+    pipeline = Pipeline()
+    spans = [start(pipeline, scope, FULL) for scope in (FRAMEWORK, CLIENT) * 3]
+    for span in reversed(spans):
+        span.end()
+    assert len(rows(pipeline)) == 3
+
+
+def test_another_call_inside_a_call_is_a_row():
+    pipeline = Pipeline()
+    with start(pipeline, FRAMEWORK, FULL | {"gen_ai.response.id": "a"}, current=True):
+        start(pipeline, CLIENT, GENAI.attributes(STORY[6:7]) | {"gen_ai.response.id": "b"}).end()
+    assert len(rows(pipeline)) == 2
+
+
+def test_each_provider_gets_its_own_row():
+    one, other = Pipeline(), Pipeline()
+    with start(one, FRAMEWORK, FULL, current=True):
+        start(other, CLIENT, FULL).end()
+    assert len(rows(one)) == len(rows(other)) == 1
