@@ -16,6 +16,7 @@ from .spans import read_call, read_origin
 _LONGEST_PARSED_WHOLE = 1 << 18
 # Brackets and commas, for a list of documents; byte-order marks, for files that were joined.
 _BETWEEN_DOCUMENTS = re.compile(r"[\s\[\],\ufeff\x00\x1a\x1e]*")
+_LIST_KEY_ENDING = 'pans"'  # of resourceSpans, scopeSpans and spans
 _OTHER_SIGNALS = {"resourceLogs", "resourceMetrics", "resourceProfiles"}
 _LOOKALIKES = {
     "resource_spans": "not OTLP JSON: its keys must be in lower camel case, as in `resourceSpans`",
@@ -50,12 +51,17 @@ class Parser:
     def _parse_whole(self, text: str) -> bool:
         """The fast path, for one short, flawless document. All else, and every complaint, is `_walk`'s."""
         calls: list[Call | None] = []
+        lists = 1
         try:
             for resource in _list(orjson.loads(text)["resourceSpans"]):
+                lists += 1 + len(resource["scopeSpans"])
                 for scope in _list(resource["scopeSpans"]):
                     origin = read_origin(resource.get("resource"), scope.get("scope"))
                     calls += [read_call(span, origin) for span in _list(scope["spans"])]
         except (ValueError, LookupError, TypeError, AttributeError):
+            return False
+        # Of a key that occurs twice orjson keeps only the last value, which would lose spans in silence.
+        if text.count(_LIST_KEY_ENDING) != lists:
             return False
         for call in calls:
             self._add(call)

@@ -115,6 +115,11 @@ def test_a_line_cut_anywhere_is_named_and_does_not_hurt_the_next(command):
         assert (result.status, result.json["conversations"]) == (3, expected)
 
 
+def test_a_repeated_key_loses_no_spans(report):
+    second_list = '"spans":' + json.dumps([call("x")]) + ',"spans":'
+    assert len(report(FIRST.replace('"spans":', second_list), "--json").calls) == 3
+
+
 def test_an_exporter_that_restarts_in_mid_line_loses_only_the_cut_span(report):
     result = report(FIRST[:-200] + SECOND + THIRD, "--json")
     assert (result.status, len(result.calls)) == (3, 4)
