@@ -107,6 +107,8 @@ def show_calls(spans: list[dict[str, Any]]) -> None:
             parent = numbers.get(call.get("otel_capture.lineage.parent_span_id"), "")
             table.add_row(numbers[call["span_id"]], parent, *cells.values())
         Console().print(table)
+        if RUNS[run] is not agent.unchanged and not any(COLUMNS["Cause"] in call for call in calls):
+            print("Nothing was rewritten: this model used too few tools for an old result to be trimmed.\n")
         for span_id, number in numbers.items():
             if diff := otel_capture.explain_rewrite(run, span_id):  # only while the ring is on
                 print(f"Call {number}: {diff}\n")

@@ -24,6 +24,7 @@ _MAX_OPENING_ITEMS = 16
 @dataclass(frozen=True, slots=True)
 class Evidence:
     shared: int  # the items after the instructions with which both begin
+    common: int  # the items after the instructions that both have
     differing: int  # the items that only one has
     is_enough_alone: bool
     is_enough_in_a_trace: bool
@@ -36,7 +37,8 @@ def weigh(old: Node, new: Node, turn: ItemDigest) -> Evidence:
     stretches = align(old.items_after(old_shared.count), new.items_after(new_shared.count))
 
     total = since_doubt = sum(map(_weight, opening))
-    turns_since_doubt, needed, differing, matched = 0, _HOUSEKEEPING, 0, len(opening)
+    shared = old_shared.count - old.instructions
+    turns_since_doubt, needed, differing, matched = 0, _HOUSEKEEPING, 0, shared
     for stretch in stretches:
         if stretch.matches:
             total += _weight(stretch.old[0])
@@ -49,7 +51,8 @@ def weigh(old: Node, new: Node, turn: ItemDigest) -> Evidence:
             needed, since_doubt, turns_since_doubt = max(needed, doubt), 0, 0
     has_run_up = turns_since_doubt > 0 if needed > _HOUSEKEEPING else matched > 0
     return Evidence(
-        shared=old_shared.count - old.instructions,
+        shared=shared,
+        common=matched,
         differing=differing,
         is_enough_alone=has_run_up and since_doubt + _weight(turn) >= needed,
         is_enough_in_a_trace=total + _weight(turn) >= _IN_ONE_TRACE or (matched > 0 and needed < _REWORDED),

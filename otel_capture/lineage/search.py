@@ -1,5 +1,6 @@
 """The search for a call's parent, strongest evidence first. A wrong link is worse than none."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..items import ASSISTANT
@@ -22,7 +23,7 @@ class Match:
 
 
 class AmbiguousError(Exception):
-    """Several calls fit equally well, and none is of this conversation or trace."""
+    """Several calls fit, and nothing tells them apart."""
 
 
 def find_repeated(index: Index, call: Record) -> Record | None:
@@ -62,31 +63,46 @@ def _match(parent: Record, reply: ItemDigest | None, returned: Node, is_direct: 
     return Match(parent, returned.before, reply, returned.item, is_direct)
 
 
+@dataclass(slots=True)
+class _Likeness:
+    match: Match
+    rank: tuple[bool, int]  # whether it is near, and how many items are in common
+    differing: int
+    is_enough: bool
+
+
 def _by_likeness(index: Index, call: Record, turn: Turn) -> Match | None:
     """The same last model turn with other evidence, or else an earlier request that is a prefix of this."""
     at_turn = call.request.ancestor(turn.index + 1)
-    weighed = []
+    alike = list(_likenesses(index, call, at_turn))
+    # If the call that fits best lacks evidence, one that fits worse is no likelier to be the parent.
+    rank = max((likeness.rank for likeness in alike), default=None)
+    best = [likeness for likeness in alike if likeness.rank == rank]
+    if any(likeness.is_enough for likeness in best):
+        match = _choose([likeness.match for likeness in best], True, call)
+        chosen = next(likeness for likeness in best if likeness.match is match)
+        # A small edit of one call, or a large cut of a later one: either may have happened.
+        if not chosen.is_enough or any(other.differing < chosen.differing for other in best):
+            raise AmbiguousError
+        return match
+    ancestor = _by_prefix(index, call, at_turn)
+    if ancestor and not ancestor.is_direct:
+        others = [likeness.match.parent for likeness in alike if likeness.match.parent is not ancestor.parent]
+        if any(other.family == ancestor.parent.family for other in others):
+            return None
+    return ancestor
+
+
+def _likenesses(index: Index, call: Record, at_turn: Node) -> Iterator[_Likeness]:
     for record in _with_the_same_turn(index, call, at_turn):
-        choice = next(choice for choice in record.choices if is_same_turn(choice.last, turn.item))
-        match = _match(record, choice.first, at_turn.ancestor(max(turn.index - choice.length + 2, 1)))
-        evidence = weigh(record.request, match.history or index.root, turn.item)
+        choice = next(choice for choice in record.choices if is_same_turn(choice.last, at_turn.item))
+        match = _match(record, choice.first, at_turn.ancestor(max(at_turn.count - choice.length + 1, 1)))
+        evidence = weigh(record.request, match.history or index.root, at_turn.item)
         if not _has_other_past(index, call, record, at_turn, evidence.shared):
             is_near = record.is_near(call)
             is_enough = evidence.is_enough_alone or record.shares_conversation(call)
             is_enough |= is_near and evidence.is_enough_in_a_trace
-            weighed.append(((not is_near, evidence.differing), is_enough, match))
-    # If the call that fits best lacks evidence, one that fits worse is no likelier to be the parent.
-    best = min((rank for rank, _, _ in weighed), default=None)
-    if matches := [match for rank, is_enough, match in weighed if rank == best and is_enough]:
-        return _choose(matches, True, call)
-    ancestor = _by_prefix(index, call, at_turn)
-    if ancestor and not ancestor.is_direct:
-        family = ancestor.parent.family
-        if any(
-            match.parent.family == family and match.parent is not ancestor.parent for *_, match in weighed
-        ):
-            return None
-    return ancestor
+            yield _Likeness(match, (is_near, evidence.common), evidence.differing, is_enough)
 
 
 def _with_the_same_turn(index: Index, call: Record, at_turn: Node) -> list[Record]:

@@ -132,6 +132,16 @@ def test_a_past_of_its_own_shows_that_a_likeness_is_no_rewrite(agent):
     assert outcome(agent.say([*other, *STORY[5:11]])) == ("unknown", None)
 
 
+def test_after_a_compaction_a_reply_that_recurs_links_to_the_call_whose_items_remain(agent):
+    says, rows = [STORY[0], user("Question 0")], []
+    for number, reply in enumerate(["Noted.", "Something else.", "Noted."], 1):
+        rows.append(agent.say(says, model(reply), "c"))
+        says = [*says, model(reply), user(f"Question {number}")]
+    row = agent.say([STORY[0], user("A summary."), *says[-3:]], None, "c")
+    assert (row.parent, row["lineage.changes"]) == (rows[2].id, ("compacted",))
+    assert outcome(agent.say([STORY[0], user("Another."), *says[-2:]], None, "c")) == ("ambiguous", None)
+
+
 def test_behind_turns_of_the_harness_or_of_another_process_it_finds_the_nearest_ancestor(agent):
     root = agent.say(STORY[:2], STORY[2], "c")
     row = agent.say(STORY[:7], None, "c")
