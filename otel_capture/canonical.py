@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from .errors import IncompleteError, ShapeError, TooLargeError, check_depth, check_size
+from .errors import MAX_DEPTH, IncompleteError, ShapeError, TooLargeError, check_depth, check_size
 from .values import plain, unwrap
 
 _LEAVES = frozenset({str, int, bool, type(None)})
@@ -21,6 +21,8 @@ def canonicalize_tool_arguments(value: Any) -> str:
 
     A string is read as JSON, and is returned as it is if it is none. ``None`` gives ``""``.
     """
+    if type(value) is dict:
+        return canonical_json(value)
     if type(value) is not str:
         value = unwrap(value)
         if type(value) is not str:
@@ -49,6 +51,16 @@ def canonical_json(value: Any, *, sort_keys: bool = True) -> str:
     return json.dumps(plain(value), sort_keys=sort_keys, separators=(",", ":"), ensure_ascii=False)
 
 
+def as_sent(value: Any) -> str:
+    """Arguments or a payload with their own key order and spacing. Not stable between releases."""
+    if type(value) is str:
+        return value
+    try:
+        return orjson.dumps(value).decode()
+    except TypeError:
+        return canonical_json(value, sort_keys=False)
+
+
 def _is_portable(value: Any, depth: int) -> bool:
     """Whether ``value`` holds only built-in types, and no float that needs an exponent."""
     kind = type(value)
@@ -56,7 +68,8 @@ def _is_portable(value: Any, depth: int) -> bool:
         value = value.values()
     elif kind is not list:
         return kind in _LEAVES or (kind is float and (1e-4 <= abs(value) < 1e16 or value == 0))
-    check_depth(depth)
+    if depth > MAX_DEPTH:
+        check_depth(depth)
     for inner in value:  # noqa: SIM110 (a generator would double the cost)
         if type(inner) not in _LEAVES and not _is_portable(inner, depth + 1):
             return False

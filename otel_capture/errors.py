@@ -7,6 +7,9 @@ MAX_BYTES = 128 * 2**20
 MAX_MESSAGES = 100_000
 MAX_DEPTH = 128
 
+# What reading a value of the wrong shape may raise.
+MALFORMED = (TypeError, ValueError, LookupError, AttributeError, RecursionError)
+
 
 class ShapeError(TypeError):
     """A value is not of the type that its dialect prescribes."""

@@ -21,6 +21,8 @@ from .hashing import (
 )
 from .items import ASSISTANT, Item
 
+_STARTS = {domain: start(domain) for domain in (ASSISTANT_TURNS, CONVERSATION)}
+
 
 def assistant_fingerprint(messages: Any, *, key: Key = None) -> str:
     """The digest of the model's turns alone, or ``""`` if there is none.
@@ -28,7 +30,7 @@ def assistant_fingerprint(messages: Any, *, key: Key = None) -> str:
     ``messages`` is a list in any dialect, or a whole request.
     """
     secret = key_bytes(key)
-    turns = [item for item in read_items(messages) if item.role == ASSISTANT]
+    turns = [item for item in read_items(messages, model_only=True) if item.role == ASSISTANT]
     return publish(_chain(ASSISTANT_TURNS, turns), secret) if turns else ""
 
 
@@ -42,7 +44,7 @@ def conversation_digest(messages: Any, *, key: Key = None) -> str:
 
 
 def _chain(domain: bytes, items: list[Item]) -> bytes:
-    chain = start(domain)
+    chain = _STARTS[domain]
     for item in items:
         chain = link(domain, chain, digest_item(item, list(map(encode, forgive(item)))))
     return chain

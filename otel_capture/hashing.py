@@ -7,7 +7,19 @@ import base64
 import hmac
 from hashlib import sha256
 
-from .items import ASSISTANT, Hint, Item, Media, Opaque, Part, Reasoning, Text, ToolCall, split_thought
+from .items import (
+    ASSISTANT,
+    Hint,
+    Item,
+    Media,
+    Opaque,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    split_thought,
+)
 
 FINGERPRINT_VERSION = 1
 
@@ -53,22 +65,21 @@ def digest_item(item: Item, fields: list[str]) -> bytes:
 
 def encode(part: Part) -> str:
     """A part as fields: each a tag, a length in code points, a colon and a value."""
-    if type(part) is Text:
+    if isinstance(part, Text):
         return f"T{len(part.text)}:{part.text}"
-    if type(part) is ToolCall:
+    if isinstance(part, ToolCall):
         return (
             f"C{len(part.id)}:{part.id}f{len(part.name)}:{part.name}a{len(part.arguments)}:{part.arguments}"
         )
+    if isinstance(part, ToolResult):
+        return f"R{len(part.call_id)}:{part.call_id}e1:{'1' if part.is_error else '0'}"
     if isinstance(part, Reasoning):
         return f"{'S' if part.sealed else 'K'}{len(part.text)}:{part.text}"
     if isinstance(part, Media):
         content = canonical_base64(part.content) if part.inline else str(part.content)
         digest = digest_text(_MEDIA, content).hex()
         return f"M{len(part.type)}:{part.type}{'b' if part.inline else 'u'}64:{digest}"
-    if isinstance(part, (Opaque, Hint)):
-        return f"{'O' if type(part) is Opaque else 'H'}{len(part.json)}:{part.json}"
-    assert not isinstance(part, (Text, ToolCall))
-    return f"R{len(part.call_id)}:{part.call_id}e1:{'1' if part.is_error else '0'}"
+    return f"{'O' if type(part) is Opaque else 'H'}{len(part.json)}:{part.json}"
 
 
 def forgive(item: Item) -> list[Part]:

@@ -29,10 +29,10 @@ PREFIXES: Memo[tuple[Prefix, Prefix, int]] = Memo(62 * 2**20)
 RENDERS: Memo[Render] = Memo(2 * 2**20)
 _SLOT_BYTES = 600  # a value's place in a memo, or a whole render
 
-_NEAR_CUTS = 3
+_DENSE_CUTS = 4
 _CHUNK = 2**15  # small enough for the processor's cache and the allocator's free lists
 _SEPARATOR = re.compile(r"[ \t\n\r]*([\[,])[ \t\n\r]*|[ \t\n\r]*\][ \t\n\r]*\Z")
-_decode = json.JSONDecoder().raw_decode
+_decode = json.JSONDecoder().raw_decode  # unlike orjson, it is exact and says where a value ends
 
 
 def plain_history(request: Request) -> History:
@@ -64,16 +64,18 @@ def render(request: Request) -> Render:
     return result
 
 
-def _key(value: Any, *others: Any) -> bytes:
-    is_json = type(value) is JsonText
-    return new_hasher(Freezer().freeze([(is_json, value.text if is_json else value, others)])).digest()
+def _key(value: Any, label: str, options: Any = None) -> bytes:
+    if not options and (value is None or type(value) is JsonText):  # most spans, and much faster
+        text = "" if value is None else f"={value.text}"
+        return new_hasher(f"{len(label)}:{label}{text}".encode("utf-8", "surrogatepass")).digest()
+    return new_hasher(Freezer().freeze([(value, label, options)])).digest()
 
 
 class _Source(Protocol):
     """A message list as a stream of bytes, with positions at the ends of its entries."""
 
-    def cuts(self) -> list[int]:
-        """Where an earlier request may have ended, from 0 up: dense near the end, ever sparser before."""
+    def cuts(self, dense: bool) -> list[int]:
+        """Where an earlier request may have ended, in order: the last few, or ever sparser back from them."""
 
     def feed(self, hasher: xxh3_128, start: int, end: int) -> None: ...
 
@@ -81,19 +83,30 @@ class _Source(Protocol):
         """The entries after the first ``count``, which end at ``start``, each with where it ends."""
 
 
-def _resume(source: _Source, instructions: Any) -> History:
-    hasher = new_hasher(_key(instructions, type(source).__name__))
-    resumed, base, known, position = hasher.copy(), hasher.digest(), None, 0
-    start = 0
-    for cut in source.cuts():
+def _longest_known(source: _Source, cuts: list[int], hasher: xxh3_128) -> tuple[int, xxh3_128] | None:
+    """The last of ``cuts`` up to which the bytes have been seen before, and the hash's state there."""
+    found, position = None, 0
+    for cut in cuts:
         source.feed(hasher, position, cut)
-        position, key = cut, hasher.digest()
-        if (saved := PREFIXES.get(key)) is not None:
-            resumed, base, known, start = hasher.copy(), key, saved, cut
+        position = cut
+        if PREFIXES.get(hasher.digest()) is not None:
+            found = cut, hasher.copy()
+    return found
 
+
+def _resume(source: _Source, instructions: Any) -> History:
+    seed = _key(instructions, type(source).__name__)
+    start, hasher = (
+        _longest_known(source, source.cuts(True), new_hasher(seed))
+        or _longest_known(source, source.cuts(False), new_hasher(seed))
+        or (0, new_hasher(seed))
+    )
+    base = hasher.digest()
+    known = PREFIXES.get(base)
     if known is None:
+        start, hasher = 0, new_hasher(seed)  # in case another thread has just evicted it
         opening = extend(EMPTY, read_instructions(loaded(instructions)))
-        known = (opening, opening, 0)
+        base, known = hasher.digest(), (opening, opening, 0)
     opening, prefix, count = known
     checkpoints = {base: known}
     base_size = prefix.size
@@ -103,8 +116,8 @@ def _resume(source: _Source, instructions: Any) -> History:
         count += 1
         if turn[-1].role != ASSISTANT:  # a turn is open while the next entry may belong to it
             prefix, turn = extend(prefix, turn), []
-            source.feed(resumed, start, end)
-            checkpoints[resumed.digest()], start = (opening, prefix, count), end
+            source.feed(hasher, start, end)
+            checkpoints[hasher.digest()], start = (opening, prefix, count), end
     PREFIXES.put(checkpoints, prefix.size + _SLOT_BYTES, base, base_size + _SLOT_BYTES)
     return opening, prefix, turn
 
@@ -115,21 +128,24 @@ class _Entries:
     def __init__(self, entries: list[Any]) -> None:
         check_count(len(entries))
         self._entries = entries
-        self._freezer = Freezer()
 
-    def cuts(self) -> list[int]:
-        cuts, back, count = [], 0, len(self._entries)
+    def cuts(self, dense: bool) -> list[int]:
+        self._freezer = Freezer()  # each pass counts its bytes against the limit anew
+        count = len(self._entries)
+        if dense:
+            return list(range(max(count - _DENSE_CUTS + 1, 1), count + 1))
+        cuts, back = [], _DENSE_CUTS
         while back < count:
             cuts.append(count - back)
-            back = back + 1 if back < _NEAR_CUTS else back * 2 - back % 2 + 1
-        return [0, *reversed(cuts)]
+            back += back // 2 | 1  # odd, so as not to land on a model turn every time
+        return cuts[::-1]
 
     def feed(self, hasher: xxh3_128, start: int, end: int) -> None:
         for first in range(start, end, 32):
             hasher.update(self._freezer.freeze(self._entries[first : min(first + 32, end)]))
 
     def tail(self, start: int, count: int) -> list[tuple[Any, int]]:
-        self._freezer = Freezer()  # these bytes have been counted against the limit once
+        self._freezer = Freezer()
         return [(entry, end) for end, entry in enumerate(self._entries[start:], start + 1)]
 
 
@@ -140,16 +156,19 @@ class _Text:
         check_size(len(text))
         self._text = text
 
-    def cuts(self) -> list[int]:
+    def cuts(self, dense: bool) -> list[int]:
         """Guesses: entries tend to open as the first one does. A wrong guess only finds nothing."""
         text = self._text
         opening = text[text.find("{", 0, 64) : text.find(":", 0, 64)]
-        cuts, limit = [], len(text)
+        cuts: list[int] = []
+        limit = len(text)
         while limit > 0 and (cut := text.rfind("}", 0, limit) + 1):
             cuts.append(cut)
-            skip = 0 if len(cuts) <= _NEAR_CUTS else len(text) - cut
-            limit = text.rfind(opening, 0, max(cut - skip - 1, 0))
-        return [0, *reversed(cuts)]
+            if dense and len(cuts) == _DENSE_CUTS:
+                break
+            skip = (len(text) - cut) // 2 if len(cuts) > 2 * _DENSE_CUTS else 0
+            limit = text.rfind(opening, 0, cut - skip) if cut > skip else 0
+        return cuts[::-1]
 
     def feed(self, hasher: xxh3_128, start: int, end: int) -> None:
         while start < end:

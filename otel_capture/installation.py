@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from opentelemetry import _logs, trace
+from opentelemetry import trace
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter, SpanExporter
 
@@ -40,9 +40,9 @@ def install(
     keep = settings.keep(keep)
     counts = CountsOnlyProcessor(keep=keep, every_span=every_span)
     processors: list[SpanProcessor] = [
+        counts,  # any order works; first, it has the fewest attributes to go through
         FingerprintProcessor(key=key),
         ReplaySummaryProcessor(key=key),
-        counts,
         LineageProcessor(max_bytes=lineage_max_bytes),
         ExchangeRingProcessor(),
     ]
@@ -104,7 +104,7 @@ def _log_guard(given: Any, processor: CountsOnlyLogProcessor) -> Callable[[], No
     guarded: list[Any] = [None]
 
     def guard() -> None:
-        provider = given or _logs.get_logger_provider()
+        provider = given or sdk.get_logger_provider()
         if provider is not guarded[0]:
             present = sdk.log_processors(provider)
             if present is not None and not any(isinstance(p, CountsOnlyLogProcessor) for p in present):

@@ -78,7 +78,7 @@ def append_item(items: list[Item], item: Item) -> None:
 
 def split_thought(text: str) -> tuple[str, str]:
     """A leading ``<think>`` block, if there is one, and the rest."""
-    if text.lstrip().startswith("<think>"):
+    if "<" in text and text.lstrip().startswith("<think>"):
         thought, end, rest = text.partition("</think>")
         if end:
             return thought + end, rest

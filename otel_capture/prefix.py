@@ -5,10 +5,9 @@ Like the items, these are never changed, and not frozen only for speed.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 from . import hashing
-from .canonical import canonical_json
+from .canonical import as_sent
 from .hashing import digest_item, encode, forgive, link
 from .items import (
     ASSISTANT,
@@ -62,12 +61,11 @@ class ItemDigest:
 
 def digest(item: Item) -> ItemDigest:
     parts = item.parts
-    fields = list(map(encode, parts))
-    forgiving = anonymous = strict = lenient = digest_item(item, fields)
-    kinds, marks, spelling = "", [], 0
-    text_chars = other_chars = reasoning_chars = 0
+    fields, marks = [], []
+    kinds, spelling, text_chars, other_chars, reasoning_chars = "", 0, 0, 0, 0
     may_think = item.role == ASSISTANT
-    for part, field in zip(parts, fields, strict=True):
+    for part in parts:
+        fields.append(field := encode(part))
         if type(part) is Text:
             text = part.text
             if not text:
@@ -80,7 +78,7 @@ def digest(item: Item) -> ItemDigest:
                     marks.append(hash(thought))
                     reasoning_chars += len(thought)
             if part.source is not None:
-                spelling = hash((spelling, _spelled(part.source)))
+                spelling = hash((spelling, as_sent(part.source)))
             kinds += TEXT
             marks.append(hash(text))
             text_chars += len(text)
@@ -90,7 +88,7 @@ def digest(item: Item) -> ItemDigest:
             if part.id:
                 kinds += CALL_ID
                 marks.append(hash(part.id))
-            spelling = hash((spelling, _spelled(part.source)))
+            spelling = hash((spelling, as_sent(part.source)))
             other_chars += len(part.arguments)
         else:
             kinds += field[0]
@@ -100,28 +98,23 @@ def digest(item: Item) -> ItemDigest:
             elif type(part) is Opaque:
                 other_chars += len(part.json)
 
+    forgiving = anonymous = strict = lenient = digest_item(item, fields)
     kept = forgive(item)
-    kept_fields = fields
     if kept != parts:
-        kept_fields = _encode_again(kept, parts, fields)
-        forgiving = anonymous = digest_item(item, kept_fields)
         if CALL in kinds and [field for field in fields if field[0] == TEXT] == ["T0:"]:
             lenient = digest_item(item, [field for field in fields if field[0] != TEXT])
+        fields = _encode_again(kept, parts, fields)
+        forgiving = anonymous = digest_item(item, fields)
     if CALL_ID in kinds:
-        blanked = [
-            encode(ToolCall("", part.name, part.arguments, None)) if type(part) is ToolCall else field
-            for part, field in zip(kept, kept_fields, strict=True)
-        ]
-        anonymous = digest_item(item, blanked)
+        for index, part in enumerate(kept):
+            if type(part) is ToolCall:
+                fields[index] = encode(ToolCall("", part.name, part.arguments, None))
+        anonymous = digest_item(item, fields)
     chars = text_chars + other_chars + reasoning_chars
     return ItemDigest(
         item.role, forgiving, anonymous, strict, lenient,
         kinds, tuple(marks), spelling, chars, text_chars, reasoning_chars,
     )  # fmt: skip
-
-
-def _spelled(source: Any) -> str:
-    return source if type(source) is str else canonical_json(source, sort_keys=False)
 
 
 def _encode_again(kept: list[Part], parts: list[Part], fields: list[str]) -> list[str]:
@@ -229,12 +222,11 @@ def extend(prefix: Prefix, items: list[Item]) -> Prefix:
 
 def _next_turn(prefix: Prefix, item: ItemDigest) -> Turn:
     last = prefix.turn
-    marks = item.marks_of(CALL)
-    calls = hash(tuple(sorted(marks)))
+    made = item.kinds.count(CALL)
+    calls = item.marks[item.kinds.index(CALL)] if made == 1 else sum(item.marks_of(CALL))
     history = link(hashing.CONVERSATION, prefix.conversation, item.anonymous)
     assistant = link(hashing.ASSISTANT_TURNS, last.assistant if last else _NO_TURNS, item.forgiving)
     if last is None:
-        return Turn(item, prefix.count, assistant, history, 1, len(marks), calls, 1 if marks else 0)
-    streak = (last.streak + 1 if calls == last.calls else 1) if marks else 0
-    tool_calls = last.tool_calls + len(marks)
-    return Turn(item, prefix.count, assistant, history, last.count + 1, tool_calls, calls, streak)
+        return Turn(item, prefix.count, assistant, history, 1, made, calls, min(made, 1))
+    streak = (last.streak + 1 if calls == last.calls else 1) if made else 0
+    return Turn(item, prefix.count, assistant, history, last.count + 1, last.tool_calls + made, calls, streak)

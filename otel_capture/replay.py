@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .dialects import read_entries, read_items, read_render_options, read_request
-from .errors import UnsupportedItemError, located
+from .errors import MALFORMED, UnsupportedItemError, located
 from .hashing import Key, key_bytes, publish
 from .items import UNKNOWN
 from .prefix import EMPTY, extend
@@ -43,7 +43,7 @@ def render_options_digest(payload: Any, *, key: Key = None) -> str:
     try:
         request = read_render_options(body)
         render = digest_render(request.model, request.tools, request.options)
-    except (TypeError, ValueError, LookupError, AttributeError, RecursionError) as error:
+    except MALFORMED as error:
         raise located(error, "render options") from None
     return publish(render.digest, secret)
 

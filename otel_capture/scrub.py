@@ -4,32 +4,36 @@ import fnmatch
 import json
 import re
 from collections.abc import Collection, Mapping
-from functools import lru_cache
 from typing import Any
 
 from . import allowlist, attributes
 
 _NUMBERS = (int, float, bool)
+_SINGLE = frozenset({str, *_NUMBERS})
 _KEPT = allowlist.KEPT_STRING_KEYS | attributes.ALL
 _NAME = re.compile(r"[\w.:/-]{1,128}", re.ASCII)
 
-_MAX_ORDINARY_KEYS = 4096
-_ordinary_keys: set[str] = set()  # known to mark nothing, so that most spans cost one set operation
+# Names that are known to mark nothing, so that most spans cost two set operations.
+ordinary_scopes: set[str] = set()
+_ordinary_keys: set[str] = set()
+_MAX_ORDINARY_NAMES = 4096
 
 
-@lru_cache(maxsize=1024)
 def is_genai_scope(name: str) -> bool:
-    return name.startswith(allowlist.GENAI_SCOPE_PREFIXES)
+    return name not in ordinary_scopes and _marks((name,), allowlist.GENAI_SCOPE_PREFIXES, ordinary_scopes)
 
 
 def has_genai_keys(keys: Collection[str]) -> bool:
-    if _ordinary_keys.issuperset(keys):
-        return False
-    if any(key.startswith(allowlist.GENAI_KEY_PREFIXES) for key in keys):
-        return True
-    if len(_ordinary_keys) > _MAX_ORDINARY_KEYS:
-        _ordinary_keys.clear()
-    _ordinary_keys.update(key for key in keys if len(key) < 256)
+    return not _ordinary_keys.issuperset(keys) and _marks(keys, allowlist.GENAI_KEY_PREFIXES, _ordinary_keys)
+
+
+def _marks(names: Collection[str], prefixes: tuple[str, ...], ordinary: set[str]) -> bool:
+    for name in names:
+        if name.startswith(prefixes):
+            return True
+    if len(ordinary) > _MAX_ORDINARY_NAMES:
+        ordinary.clear()
+    ordinary.update(filter(is_name, names))
     return False
 
 
@@ -47,7 +51,7 @@ class Scrubber:
         kept = {}
         for key, value in fields.items():
             if key in _KEPT:
-                stays = type(value) is str or _is_flat(value)
+                stays = type(value) in _SINGLE or _is_flat(value)
             else:
                 stays = isinstance(value, _NUMBERS) and not key.startswith(allowlist.CONTENT_KEY_PREFIXES)
             if stays or (self._keep is not None and self._keep(key)):

@@ -4,31 +4,63 @@ The public setters will not do. They cannot remove anything; in 1.43 to 1.45 the
 span is ending; and at the attribute limit they would drop ours, or cut a digest short.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
 from opentelemetry.attributes import BoundedAttributes
-from opentelemetry.sdk.trace import Event, ReadableSpan, SpanProcessor
+from opentelemetry.context import Context
+from opentelemetry.sdk.trace import Event, ReadableSpan, Span, SpanProcessor
 from opentelemetry.sdk.util import BoundedList
-from opentelemetry.trace import Link, Status
+from opentelemetry.trace import Link, NonRecordingSpan, Status
+
+# The attribute of a span that holds what our processors know of it.
+STATE = "_otel_capture"
 
 
 class EndingProcessor(SpanProcessor):
-    """A processor that sees each span after its last change, and before any exporter does."""
+    """A processor that sees each span after its last change, and before any exporter does.
+
+    These hooks run for every span of the application, so they pass over most without a further call.
+    """
 
     _is_hooked = False
+    _passed_scopes: Container[str] = ()  # whose spans need nothing at their start
+    _passed_state: object = object()  # of the spans that need nothing at their end
+
+    def _starting(self, span: Any, parent_context: Context | None) -> None:
+        pass
 
     def _ending(self, span: Any) -> None:
         raise NotImplementedError
 
+    def on_start(self, span: Any, parent_context: Context | None = None) -> None:
+        scope = span._instrumentation_scope
+        if scope is not None and scope._name not in self._passed_scopes:
+            self._starting(span, parent_context)
+
     def _on_ending(self, span: Any) -> None:
         self._is_hooked = True
-        self._ending(span)
+        if getattr(span, STATE, None) is not self._passed_state:
+            self._ending(span)
 
     def on_end(self, span: ReadableSpan) -> None:
         # Some wrappers do not pass the hook on. This still reaches the exporters that come after us.
         if not self._is_hooked:
             self._ending(span)
+
+
+def get_logger_provider() -> Any:
+    return _logs_api().get_logger_provider()
+
+
+@cache
+def _logs_api() -> ModuleType:
+    """It was private until 1.46, where the old name began to warn."""
+    return import_module("opentelemetry.logs" if find_spec("opentelemetry.logs") else "opentelemetry._logs")
 
 
 def has_ending_hook() -> bool:
@@ -38,8 +70,10 @@ def has_ending_hook() -> bool:
 def unwrap_span(span: Any) -> Any:
     """The SDK's own span inside a library's wrappers, or ``None``."""
     for _ in range(8):
+        if type(span) is NonRecordingSpan:
+            break
         inner = getattr(span, "__wrapped__", None)  # first, as such a proxy passes for what it wraps
-        if inner is None and isinstance(span, ReadableSpan):
+        if inner is None and isinstance(span, Span):
             return span
         span = inner or getattr(span, "span", None) or getattr(span, "_span", None)
     return None
@@ -62,7 +96,8 @@ def fields_of(attributes: Any) -> Mapping[str, Any]:
 
 
 def attributes_of(span: Any) -> Mapping[str, Any]:
-    return fields_of(span._attributes)
+    fields: Mapping[str, Any] = getattr(span._attributes, "_dict", span._attributes) or {}
+    return fields
 
 
 def limits_of(attributes: Any) -> tuple[int, int | None]:

@@ -1,7 +1,6 @@
 """The clients' own objects as plain values. Nothing here changes or consumes its input."""
 
 import base64
-import dataclasses
 import datetime
 import enum
 import uuid
@@ -37,8 +36,8 @@ def unwrap(value: Any) -> Any:
         return {**value.__dict__, **extra} if extra else value.__dict__
     if isinstance(value, enum.Enum):
         return unwrap(value.value)
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
     for kind, convert in _CONVERSIONS:
         if isinstance(value, kind):
             return convert(value)

@@ -42,15 +42,18 @@ for _dialect in DIALECTS:
         _OPTIONS.setdefault(_name, []).append(_option)
 
 
-def read_items(conversation: Any) -> list[Item]:
+def read_items(conversation: Any, model_only: bool = False) -> list[Item]:
     """The items of a message list, or of a whole request with its instructions."""
-    conversation = unwrap(conversation)
+    if type(conversation) is not list:
+        conversation = unwrap(conversation)
     if type(conversation) is list:
-        return read_entries(conversation, [])
+        return read_entries(conversation, [], model_only=model_only)
     if type(conversation) is not dict:
         raise ShapeError.expected("a list of messages or a request", conversation)
     request, _ = read_request(conversation)
-    return read_entries(as_list(request.messages), read_instructions(request.instructions))
+    return read_entries(
+        as_list(request.messages), read_instructions(request.instructions), model_only=model_only
+    )
 
 
 def read_request(body: Any) -> tuple[Request, Dialect]:

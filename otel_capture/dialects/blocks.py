@@ -45,39 +45,38 @@ def read_content(content: Any) -> list[Part | Item]:
             return [Text(content)]
         if type(content) is dict:
             content = [content]
+        content = as_list(content)
     pieces: list[Part | Item] = []
-    for block in as_list(content):
-        if isinstance(block, str):
-            pieces.append(Text(as_text(block)))
-        else:
+    for block in content:
+        if type(block) is not dict:
+            if isinstance(block, str):
+                pieces.append(Text(as_text(block)))
+                continue
             block = as_fields(block)
-            known = _read_known(block)
-            pieces.extend(opaque(block) if known is None else known)
+        kind = block.get("type")
+        for read in BY_TYPE.get(kind, ()) if type(kind) is str else _other_readers(block):
+            if (known := read(block)) is not None:
+                pieces += known
+                break
+        else:
+            pieces += opaque(block)
     return pieces
 
 
-def _read_known(block: Fields) -> Pieces | None:
-    kind = block.get("type")
+def _other_readers(block: Fields) -> list[BlockReader]:
+    kind = unwrap(block.get("type"))
     if kind is not None:
-        readers = BY_TYPE.get(kind, ()) if isinstance(kind, str) else ()
-    else:
-        readers = [
-            read for key, value in block.items() if value is not None for read in BY_FIELD.get(key, ())
-        ]
-    for read in readers:
-        pieces = read(block)
-        if pieces is not None:
-            return pieces
-    return None
+        return BY_TYPE.get(kind, []) if type(kind) is str else []
+    return [read for key, value in block.items() if value is not None for read in BY_FIELD.get(key, ())]
 
 
 def flatten(pieces: Pieces) -> list[Part]:
     parts: list[Part] = []
     for piece in pieces:
-        if isinstance(piece, Item):
-            parts.extend(piece.parts)
+        if type(piece) is Item:
+            parts += piece.parts
         else:
-            parts.append(piece)
+            parts.append(piece)  # type: ignore[arg-type]
     return parts
 
 
@@ -96,16 +95,18 @@ def hint(**fields: Any) -> list[Part]:
 
 
 def tool_call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
-    return ToolCall(_call_id(call_id), as_text(name), canonicalize_tool_arguments(arguments), arguments)
+    if type(call_id) is not str or type(name) is not str:
+        call_id, name = _call_id(call_id), as_text(name)
+    return ToolCall(call_id, name, canonicalize_tool_arguments(arguments), arguments)
 
 
 def tool_result(call_id: Any, payload: list[Part], is_error: bool = False) -> Item:
-    return Item(TOOL, [ToolResult(_call_id(call_id), is_error), *payload])
+    return Item(
+        TOOL, [ToolResult(call_id if type(call_id) is str else _call_id(call_id), is_error), *payload]
+    )
 
 
 def _call_id(value: Any) -> str:
-    if type(value) is str:
-        return value
     return str(value) if type(value) is int else as_text(value)
 
 

@@ -28,8 +28,8 @@ def model_parts(message: Fields, content: list[Part]) -> list[Part]:
     if not _RARE_FIELDS.isdisjoint(message):
         content = [*_reasoning(message), *content, *_trailing_parts(message)]
     if calls := message.get("tool_calls"):
-        for call in as_list(calls):
-            content += _tool_call(as_fields(call))
+        for call in calls if type(calls) is list else as_list(calls):
+            content += _tool_call(call if type(call) is dict else as_fields(call))
     return content
 
 
@@ -56,11 +56,13 @@ def _tool_call(call: Fields) -> list[Part]:
     if call.get("type") == "custom":
         custom = as_fields(call.get("custom"))
         return [custom_call(call.get("id"), custom.get("name"), custom.get("input"))]
-    if call.get("function") is None:
-        if call.get("type") in (None, "function"):
+    function = call.get("function")
+    if type(function) is not dict:
+        if function is None and call.get("type") in (None, "function"):
             raise ShapeError("a tool call has no function")
-        return opaque(call)
-    function = as_fields(call["function"])
+        if function is None:
+            return opaque(call)
+        function = as_fields(function)
     part = tool_call(call.get("id"), function.get("name"), function.get("arguments"))
     if "extra_content" in call and (signature := dig(call, "extra_content", "google", "thought_signature")):
         return [Reasoning(as_text(signature), sealed=True), part]

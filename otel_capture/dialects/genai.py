@@ -16,6 +16,13 @@ def _recorded(block: Fields, key: str) -> Any:
     return block[key]
 
 
+def _text(block: Fields) -> Pieces | None:
+    text = block.get("content")
+    if type(text) is str:
+        return [Text(text)]
+    return None if "text" in block else [Text(as_text(_recorded(block, "content")))]
+
+
 def _modality(block: Fields) -> str:
     return modality_of(block.get("mime_type") or block.get("modality"))
 
@@ -29,11 +36,15 @@ def _reasoning(block: Fields) -> Pieces | None:
     return [Reasoning(as_text(block["content"]))] if "content" in block else None
 
 
-def text_first(parts: list[Part]) -> list[Part]:
+def text_first(parts: list[Part], blocks: Any) -> list[Part]:
     """Undo an artefact: instrumentations of Chat Completions list a turn's calls before its text."""
-    if len(parts) > 1 and type(parts[0]) is ToolCall and type(parts[-1]) is Text:
+    if len(parts) > 1 and type(parts[0]) is ToolCall and type(parts[-1]) is Text and _is_ours(blocks):
         return sorted(parts, key=lambda part: type(part) is ToolCall)
     return parts
+
+
+def _is_ours(blocks: Any) -> bool:
+    return as_fields(as_list(blocks)[0]).get("type") == "tool_call"
 
 
 def output_messages(messages: Any) -> Reply:
@@ -47,7 +58,7 @@ def output_messages(messages: Any) -> Reply:
 
 DIALECT = Dialect(
     blocks_by_type={
-        "text": lambda block: [Text(as_text(_recorded(block, "content")))],
+        "text": _text,
         "reasoning": _reasoning,
         "thinking": _reasoning,
         "tool_call": lambda block: [tool_call(block.get("id"), block.get("name"), block.get("arguments"))],

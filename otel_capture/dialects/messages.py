@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..errors import ShapeError, check_count, located
+from ..errors import MALFORMED, ShapeError, check_count, located
 from ..items import ASSISTANT, SYSTEM, TOOL, UNKNOWN, USER, Item, Part, Text, append_item
-from ..values import Fields, as_fields, as_text
+from ..values import Fields, as_fields, as_text, unwrap
 from .blocks import flatten, read_content, read_payload, tool_result
 from .chat import model_parts
 from .genai import text_first
@@ -14,7 +14,8 @@ from .responses import opaque_item
 # Filled from the dialects' tables: the entries that are not messages, by their `type`.
 ENTRIES: dict[str, Callable[[Fields], Item]] = {}
 
-_ROLES = {
+_UNREAD = Item(USER, [])
+_ROLES: dict[Any, str] = {
     "system": SYSTEM,
     "developer": SYSTEM,
     "user": USER,
@@ -25,14 +26,33 @@ _ROLES = {
 }
 
 
-def read_entries(entries: list[Any], items: list[Item], first_index: int = 0) -> list[Item]:
-    """Add the entries of a message list to ``items``. An error names the entry's place in the list."""
-    check_count(first_index + len(entries))
-    for index, entry in enumerate(entries, first_index):
-        try:
-            _read_entry(entry if type(entry) is dict else as_fields(entry), items)
-        except (TypeError, ValueError, LookupError, AttributeError, RecursionError) as error:
-            raise located(error, f"item {index}") from None
+def read_entries(
+    entries: list[Any], items: list[Item], first_index: int = 0, *, model_only: bool = False
+) -> list[Item]:
+    """Add the entries of a message list to ``items``. An error names the entry's place in the list.
+
+    With ``model_only``, other speakers' plain messages are not read: each gives an item without parts.
+    """
+    index = first_index
+    check_count(index + len(entries))
+    try:
+        for entry in entries:
+            if type(entry) is not dict:
+                entry = as_fields(entry)
+            role = _ROLES.get(entry.get("role"))
+            if role is None and "parts" in entry and not entry.get("role"):  # Gemini's default
+                role = USER
+            if role is None or ("type" in entry and entry["type"] not in (None, "message")):
+                append_item(items, _other_entry(entry))
+            elif role == ASSISTANT:
+                append_item(items, _model_turn(entry))
+            elif model_only and type(entry.get("content")) in (str, list):
+                items.append(_UNREAD)
+            else:
+                _read_message(role, entry, items)
+            index += 1
+    except MALFORMED as error:
+        raise located(error, f"item {index}") from None
     return items
 
 
@@ -40,26 +60,35 @@ def read_instructions(instructions: Any) -> list[Item]:
     """Instructions given outside the list: item 0, unless there are none."""
     try:
         parts = flatten(read_content(instructions))
-    except (TypeError, ValueError, LookupError, AttributeError, RecursionError) as error:
+    except MALFORMED as error:
         raise located(error, "instructions") from None
     return [Item(SYSTEM, parts)] if parts and parts != [Text("")] else []
 
 
-def _read_entry(entry: Fields, items: list[Item]) -> None:
-    kind, said_role = entry.get("type"), entry.get("role")
+def _other_entry(entry: Fields) -> Item:
+    kind = unwrap(entry.get("type"))
     if kind is not None and kind != "message":
         read = ENTRIES.get(as_text(kind))
-        append_item(items, read(entry) if read else opaque_item(UNKNOWN, entry))
-    elif said_role in _ROLES:
-        _read_message(_ROLES[said_role], entry, items)
-    elif as_text(said_role):
-        items.append(opaque_item(UNKNOWN, entry))
-    elif "parts" in entry:  # Gemini's default
-        _read_message(USER, entry, items)
-    elif kind is None and entry.get("id") and "content" not in entry:  # a reference may omit its type
-        append_item(items, ENTRIES["item_reference"](entry))
+        return read(entry) if read else opaque_item(UNKNOWN, entry)
+    if as_text(entry.get("role")):
+        return opaque_item(UNKNOWN, entry)
+    if kind is None and entry.get("id") and "content" not in entry:  # a reference may omit its type
+        return ENTRIES["item_reference"](entry)
+    raise ShapeError("a message has no role")
+
+
+def _model_turn(message: Fields) -> Item:
+    """The results of tools that the provider ran stay in the turn."""
+    content = message.get("content")
+    parts: list[Part]
+    if (blocks := message.get("parts")) is not None:
+        parts = text_first(flatten(read_content(blocks)), blocks)
+    elif type(content) is str:
+        parts = [Text(content)]
     else:
-        raise ShapeError("a message has no role")
+        parts = [] if content is None else flatten(read_content(content))
+    name = message.get("name")
+    return Item(ASSISTANT, model_parts(message, parts), "" if name is None else as_text(name))
 
 
 def _read_message(role: str, message: Fields, items: list[Item]) -> None:
@@ -67,19 +96,11 @@ def _read_message(role: str, message: Fields, items: list[Item]) -> None:
     if role == TOOL and blocks is None and ("tool_call_id" in message or type(content) is not list):
         items.append(tool_result(message.get("tool_call_id"), read_payload(content)))
         return
-    name = as_text(message["name"]) if "name" in message else ""
-    parts: list[Part]
+    parts: list[Part] = []
     if type(content) is str and blocks is None:
-        parts = [Text(content)]
-    elif role == ASSISTANT:  # the results of tools that the provider ran stay in the turn
-        if blocks is None:
-            parts = [] if content is None else flatten(read_content(content))
-        else:
-            parts = flatten(read_content(blocks))
-            if blocks and type(blocks[0]) is not str and "type" in as_fields(blocks[0]):
-                parts = text_first(parts)
+        parts.append(Text(content))
     else:
-        parts, count = [], len(items)
+        count = len(items)
         for piece in read_content(content if blocks is None else blocks):
             if isinstance(piece, Item):
                 items.append(piece)
@@ -89,7 +110,5 @@ def _read_message(role: str, message: Fields, items: list[Item]) -> None:
             if not parts:
                 return
             role = USER if role == TOOL else role
-    if role == ASSISTANT:
-        append_item(items, Item(role, model_parts(message, parts), name))
-    else:
-        items.append(Item(role, parts, name))
+    name = message.get("name")
+    items.append(Item(role, parts, "" if name is None else as_text(name)))

@@ -7,10 +7,11 @@ from opentelemetry.context import Context
 from .. import attributes, sdk
 from ..call import ERROR, NO_CONTENT, Call, end_call
 from ..readers import facts, read_call, reader_for
-from ..scrub import is_genai_scope
+from ..scrub import is_genai_scope, ordinary_scopes
+from ..sdk import STATE
 from ..settings import warn_once
 from .duplicates import is_duplicate
-from .state import ORDINARY, STATE, SpanState, classify, note_start, state_of, view_of
+from .state import ORDINARY, SpanState, classify, note_start, state_of, view_of
 
 _NO_MESSAGES = (
     "A model call arrived without its messages, so it has no fingerprints. With the official GenAI "
@@ -20,47 +21,47 @@ _NO_MESSAGES = (
 
 
 class CaptureProcessor(sdk.EndingProcessor):
-    _every_span = False
-
-    def _started(self, span: Any) -> None:
-        """Runs when a GenAI instrumentation starts a span."""
+    _passed_scopes = ordinary_scopes
+    _passed_state: object = ORDINARY
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         """Add this processor's attributes to a model call."""
 
-    def _finish(self, span: Any, state: SpanState) -> None:
-        """Runs last, on every GenAI span, even if reading or annotating it failed."""
+    def _filter(self, span: Any, state: SpanState) -> None:
+        """Runs on every GenAI span once it has been read, even if that failed. It must not raise."""
 
-    def on_start(self, span: Any, parent_context: Context | None = None) -> None:
-        if is_genai_scope(sdk.scope_name(span)):
+    def _starting(self, span: Any, parent_context: Context | None) -> None:
+        if not hasattr(span, STATE) and is_genai_scope(sdk.scope_name(span)):
             try:
-                if STATE not in span.__dict__:
-                    note_start(span)
-                self._started(span)
+                note_start(span, parent_context)
             except Exception as error:
                 self._warn(error)
 
     def _ending(self, span: Any) -> None:
-        state = span.__dict__.get(STATE)
-        if state is None:
-            try:
-                state = classify(span)
-            except Exception:
-                state = state_of(span)  # in doubt, it may hold text
+        try:
+            state = getattr(span, STATE, None) or classify(span)
+        except Exception:
+            state = state_of(span)  # in doubt, it may hold text
         if state is ORDINARY:
-            if self._every_span:
-                self._finish(span, SpanState())
+            if self._passed_state is not ORDINARY:
+                self._filter(span, SpanState())
             return
         with state.lock:
-            try:
-                if not state.is_read:
+            if not state.is_read:
+                try:
                     _read(span, state)
-                if state.call is not None:
+                except Exception as error:
+                    self._fail(span, error)
+            self._filter(span, state)
+            if state.call is not None:
+                try:
                     self._annotate(span, state, state.call)
-            except Exception as error:
-                self._warn(error)
-                sdk.add_attributes(span, {attributes.STATUS: ERROR})
-            self._finish(span, state)
+                except Exception as error:
+                    self._fail(span, error)
+
+    def _fail(self, span: Any, error: Exception) -> None:
+        self._warn(error)
+        sdk.add_attributes(span, {attributes.STATUS: ERROR})
 
     def _warn(self, error: Exception) -> None:
         # Only the type: the message of an error that is not ours may quote the prompt.

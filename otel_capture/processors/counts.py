@@ -2,6 +2,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
+from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, SpanLimits, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -31,15 +32,21 @@ class CountsOnlyProcessor(CaptureProcessor):
             )
         self._scrubber = Scrubber(settings.keep(keep))
         self._every_span = settings.every_span(every_span)
+        if self._every_span:
+            self._passed_state = object()
         self._on_genai_start: Callable[[], None] = lambda: None
 
-    def filter_copy(self, span: Any) -> None:
+    def _filter_copy(self, span: Any) -> None:
         """Remove the text from a copy of a span that has not ended, which is no call yet."""
         if self._every_span or classify(span) is not ORDINARY:
-            self._finish(span, SpanState())
+            self._filter(span, SpanState())
 
-    def _started(self, span: Any) -> None:
-        self._on_genai_start()
+    def _starting(self, span: Any, parent_context: Context | None) -> None:
+        super()._starting(span, parent_context)
+        try:
+            self._on_genai_start()
+        except Exception as error:
+            self._warn(error)
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         request = call.request
@@ -65,11 +72,12 @@ class CountsOnlyProcessor(CaptureProcessor):
             fields[attributes.COUNT_TOOL_CALL_STREAK] = turn.streak
         sdk.add_attributes(span, fields)
 
-    def _finish(self, span: Any, state: SpanState) -> None:
+    def _filter(self, span: Any, state: SpanState) -> None:
         try:
             remove_text(span, state, self._scrubber)
         except Exception as error:
             settings.warn_once(f"A span could not be filtered ({type(error).__name__}); it was emptied")
+            state.call = None
             sdk.replace_attributes(span, {attributes.STATUS: ERROR})
             sdk.replace_events(span, [])
             sdk.replace_links(span, [])

@@ -34,11 +34,10 @@ _scopes: set[str] = set()
 
 def is_duplicate(span: Any, state: SpanState, call: Call) -> bool:
     scope, request = sdk.scope_name(span), call.request
-    around = state.around and state.around()
     row = _Row(
         id(sdk.pipeline_of(span)),
         span.context.span_id,
-        (span.parent.span_id if span.parent else 0, around.context.span_id if around else 0),
+        (span.parent.span_id if span.parent else 0, state.around_id),
         span.start_time,
         span.end_time,
         call.response_id,

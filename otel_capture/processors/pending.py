@@ -16,7 +16,7 @@ class _WithoutText(SpanProcessor):
         self._counts, self._exporting = counts, exporting
 
     def on_end(self, span: ReadableSpan) -> None:
-        self._counts.filter_copy(span)
+        self._counts._filter_copy(span)
         self._exporting.on_end(span)
 
 

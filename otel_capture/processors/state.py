@@ -6,15 +6,15 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from opentelemetry.trace import StatusCode
+from opentelemetry.context import Context
+from opentelemetry.trace import StatusCode, get_current_span
 
 from .. import sdk
 from ..call import Call
 from ..lineage import Verdict
 from ..readers.view import Event, SpanView
 from ..scrub import has_genai_keys, is_genai_scope
-
-STATE = "_otel_capture"
+from ..sdk import STATE
 
 
 @dataclass(slots=True)
@@ -24,6 +24,7 @@ class SpanState:
     call: Call | None = None  # set early where the content does not travel on the span
     logs: list[Event] = field(default_factory=list)  # text, and only until the span ends
     around: "weakref.ref[Any] | None" = None  # the GenAI span that was open here when this one started
+    around_id: int = 0
     is_read: bool = False
     conversation: str = ""
     conversation_id: str = ""
@@ -38,16 +39,23 @@ _latest: ContextVar["weakref.ref[Any] | None"] = ContextVar("otel_capture_latest
 
 def state_of(span: Any) -> SpanState:
     """The state of a span that is known to be GenAI."""
-    state: SpanState = span.__dict__.get(STATE) or span.__dict__.setdefault(STATE, SpanState())
+    state: SpanState = getattr(span, STATE, None) or vars(span).setdefault(STATE, SpanState())
     return state
 
 
-def note_start(span: Any) -> None:
+def note_start(span: Any, parent_context: Context | None) -> None:
     """Two instrumentations of one call start their spans one after the other, not always nested."""
     state, latest = state_of(span), _latest.get()
     while latest is not None and (earlier := latest()) is not None and earlier.end_time is not None:
         latest = state_of(earlier).around
-    state.around = latest
+    # A framework may call the client from another task, to which it hands only the parent span.
+    parent = sdk.unwrap_span(get_current_span(parent_context))
+    if parent is not None and hasattr(parent, STATE) and parent.end_time is None:
+        earlier = latest() if latest else None
+        if earlier is None or earlier.start_time < parent.start_time:
+            latest = weakref.ref(parent)
+    if (around := latest() if latest else None) is not None:
+        state.around, state.around_id = latest, around.context.span_id
     _latest.set(weakref.ref(span))
 
 
@@ -59,8 +67,10 @@ def classify(span: Any) -> SpanState:
         or (events and any(has_genai_keys([e.name, *sdk.fields_of(e.attributes)]) for e in events))
     ):
         return state_of(span)
-    state: SpanState = span.__dict__.setdefault(STATE, ORDINARY)
-    return state
+    if hasattr(span, STATE):  # another processor, running at once, has just removed what marked it
+        return state_of(span)
+    setattr(span, STATE, ORDINARY)
+    return ORDINARY
 
 
 def view_of(span: Any) -> SpanView:
