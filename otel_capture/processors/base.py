@@ -78,7 +78,7 @@ def _read(span: Any, state: SpanState) -> None:
             sdk.add_attributes(span, facts.renamed(view))
             return
         if reader.only_opens(view):
-            is_duplicate(span, state, Call())  # so that a span inside it yields to it
+            is_duplicate(span, state, read_call(view, reader))  # so that a span inside it yields to it
             return
         call = read_call(view, reader)
     end_call(call, view.failed)

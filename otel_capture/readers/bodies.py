@@ -12,7 +12,7 @@ from ..values import Fields, as_fields, as_list
 
 _HISTORY_KEYS = ("messages", "input")
 _KEY = re.compile(r'[{,] ?"(\w+)": ?')
-_LIST_END = re.compile(r'\](?=, ?"\w+":|}\Z)')
+_LIST_END = re.compile(r'\](?=,\s*"|}\Z)')
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -58,6 +58,8 @@ def split(text: str) -> tuple[Fields, str, JsonText | None]:
             tail, _, end = _members(text, bracket.end(), ())
             if end == len(text) - 1 and text[end] == "}":
                 return {**head, key: [], **tail}, key, JsonText(text[start : bracket.end()])
+            if text.startswith(",", end):  # a member that is not laid out as expected
+                break
     return as_fields(JsonText(text).load()), "", None
 
 

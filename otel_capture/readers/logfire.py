@@ -27,7 +27,11 @@ def _request(span: SpanView) -> Request | None:
 
 
 def _reply(span: SpanView) -> Reply | None:
-    return semconv.reply(span) if semconv.FINISH_REASONS in span.attributes else None
+    reply = semconv.reply(span) if semconv.FINISH_REASONS in span.attributes else None
+    if reply is not None and reply.choices and not any(reply.finish_reasons):
+        # Each item of a response is a message of its own. Only real choices have a finish reason each.
+        reply.choices = [[message for choice in reply.choices for message in choice]]
+    return reply
 
 
 READER = Reader(_is_call, _request, _reply, _only_opens)

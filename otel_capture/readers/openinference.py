@@ -11,6 +11,7 @@ from . import agents_sdk, bodies, semconv
 from .flattened import chat_call, elements
 from .view import Reader, SpanView, check_none_dropped, check_uncut, json_value
 
+_SCOPE = "openinference.instrumentation."
 _KIND = "openinference.span.kind"
 _INPUT, _OUTPUT = "input.value", "output.value"
 _INPUT_MESSAGES, _OUTPUT_MESSAGES = "llm.input_messages", "llm.output_messages"
@@ -18,15 +19,17 @@ _PARAMETERS = "llm.invocation_parameters"
 _REDACTED = "__REDACTED__"
 
 # Elsewhere the input and the output are a framework's own objects, or only the last message.
-_CLIENT_SCOPES = ("openinference.instrumentation.openai", "openinference.instrumentation.anthropic")
-_AGENTS_SCOPE = "openinference.instrumentation.openai_agents"
+_CLIENT_SCOPES = (_SCOPE + "openai", _SCOPE + "anthropic")
+_AGENTS_SCOPE = _SCOPE + "openai_agents"
 
 
 def _is_call(span: SpanView) -> bool | None:
     kind = span.attributes.get(_KIND)
-    if kind is None:  # it is written last, so a span that is still open has none
-        return True if span.scope in _CLIENT_SCOPES and _PARAMETERS in span.attributes else None
-    return bool(kind == "LLM")
+    if kind is not None:
+        return bool(kind == "LLM")
+    # The kind is written last. Until then, LangChain's span has only the name of its model's class.
+    is_open = span.scope.startswith(_SCOPE) and semconv.OPERATION not in span.attributes
+    return True if is_open and (_PARAMETERS in span.attributes or "Chat" in span.name) else None
 
 
 def _request(span: SpanView) -> Request | None:
