@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+TARGETS ?= dialects readers report
+FUZZ_SECONDS ?= 600
 
 .PHONY: demo test test-slow test-stack lint bench fuzz clean
 
@@ -21,6 +23,13 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.overhead $(ARGS)
+
+fuzz: $(READY)
+	$(BIN)/uv pip install -q --python $(BIN)/python --group fuzz
+	for target in $(TARGETS); do $(BIN)/python -m fuzz.$$target -max_total_time=$(FUZZ_SECONDS) || exit; done
 
 clean:
 	rm -rf .venv .envs build dist
