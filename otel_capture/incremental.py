@@ -167,7 +167,7 @@ class _Text:
             if dense and len(cuts) == _DENSE_CUTS:
                 break
             skip = (len(text) - cut) // 2 if len(cuts) > 2 * _DENSE_CUTS else 0
-            limit = text.rfind(opening, 0, cut - skip) if cut > skip else 0
+            limit = text.rfind(opening, 0, max(cut - skip - 1, 0))
         return cuts[::-1]
 
     def feed(self, hasher: xxh3_128, start: int, end: int) -> None:

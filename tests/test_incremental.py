@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from otel_capture import conversation_digest, incremental
+from otel_capture import FingerprintProcessor, conversation_digest, incremental
 from otel_capture.memo import Memo, UnfreezableError
 from tests.conversations import (
     CHAT,
@@ -123,9 +123,13 @@ def test_a_known_prefix_does_not_vouch_for_a_damaged_tail():
         assert row["status"] == "incomplete" and "fingerprint.conversation" not in row
 
 
-def test_the_memo_keeps_within_its_bytes(monkeypatch):
-    from otel_capture import FingerprintProcessor
+@pytest.mark.parametrize("text", [': "a"}]', "}}}}", '[{"a"}]', "[" + " " * 99 + "{}]"])
+def test_text_that_does_not_open_as_messages_do_is_refused(text):
+    row = Pipeline().span({"gen_ai.operation.name": "chat", "gen_ai.input.messages": text})
+    assert row["status"] in ("error", "incomplete")
 
+
+def test_the_memo_keeps_within_its_bytes(monkeypatch):
     limit, rng = 400_000, random.Random(0)
     pipeline = Pipeline([FingerprintProcessor()])
     requests = [CHAT.request(random_conversation(rng, 10)) for _ in range(100)]
