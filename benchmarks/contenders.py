@@ -1,0 +1,122 @@
+"""What is timed. Each function takes a workload and gives mean microseconds per call."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from time import thread_time
+
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import SpanLimits, TracerProvider
+
+import otel_capture
+from benchmarks.forms import Forms
+from benchmarks.workloads import Call
+from otel_capture.hook import CompletionHook
+
+SCOPE = "opentelemetry.instrumentation.genai.openai"
+
+
+def provider(with_us: bool) -> TracerProvider:
+    limits = SpanLimits(max_span_attributes=1_000_000)
+    made = TracerProvider(resource=Resource.get_empty(), span_limits=limits, shutdown_on_exit=False)
+    return otel_capture.install(made) if with_us else made
+
+
+def stateless(work: Callable, calls: list[Call], prepare: Callable = lambda messages: messages) -> float:
+    """No call helps the next here, so about fifty, evenly spread, give the mean."""
+    step = max(len(calls) // 50, 1)
+    sample, seconds = calls[step // 2 :: step], 0.0
+    for call in sample:
+        argument = prepare(call.messages)
+        start = thread_time()
+        work(argument)
+        seconds += thread_time() - start
+    return seconds / len(sample) * 1e6
+
+
+def peer_per_call(peer, calls: list[Call]) -> float:
+    """Both digests of the request to find the parent, and both again to record the call."""
+    return stateless(
+        lambda m: [(peer.assistant_fingerprint(m), peer.conversation_digest(m)) for _ in range(2)], calls
+    )
+
+
+def json_dumps(calls: list[Call]) -> float:
+    return stateless(json.dumps, calls)
+
+
+def one_sha256(calls: list[Call]) -> float:
+    return stateless(lambda data: hashlib.sha256(data).digest(), calls, lambda m: json.dumps(m).encode())
+
+
+def _added(calls: list[Call], attributes_of: Callable, hook_arguments: Callable | None = None) -> float:
+    """The time of a span with all five processors, less that of the same span without them."""
+    tracers, hook, seconds = (
+        [provider(with_us).get_tracer(SCOPE) for with_us in (False, True)],
+        CompletionHook(),
+        0.0,
+    )
+    for call in calls:
+        attributes = attributes_of(call)
+        arguments = hook_arguments and hook_arguments(call)
+        for with_us, tracer in enumerate(tracers):
+            start = thread_time()
+            span = tracer.start_span("chat", attributes=attributes)
+            if with_us and arguments:
+                hook.on_completion(span=span, **arguments)
+            span.end()
+            seconds += (thread_time() - start) * (1 if with_us else -1)
+        _check(span, call)
+    return seconds / len(calls) * 1e6
+
+
+def _check(span, call: Call) -> None:
+    """A path that gave up early would look fast."""
+    found = span.attributes
+    assert found["otel_capture.status"] == "ok" and "otel_capture.fingerprint.next_history" in found
+    assert found["otel_capture.count.input_items"] == len(call.messages)
+    assert ("otel_capture.lineage.parent_span_id" in found) == (len(call.messages) > 2)
+
+
+def json_attributes(calls: list[Call]) -> float:
+    return _added(calls, Forms().json_attributes)
+
+
+def flattened_attributes(calls: list[Call]) -> float:
+    return _added(calls, Forms().flattened_attributes)
+
+
+def completion_hook(calls: list[Call]) -> float:
+    forms = Forms()
+    return _added(calls, forms.bare_attributes, forms.hook_arguments)
+
+
+def model_call(calls: list[Call]) -> float:
+    """The whole block, its span included."""
+    forms, ours, seconds = Forms(), provider(True), 0.0
+    for call in calls:
+        request, response = forms.bodies(call)
+        start = thread_time()
+        with otel_capture.model_call(
+            request, conversation_id=call.conversation, tracer_provider=ours
+        ) as traced:
+            traced.set_response(response)
+        seconds += thread_time() - start
+        _check(traced.span, call)
+    return seconds / len(calls) * 1e6
+
+
+def ordinary_span(with_us: bool, count: int = 2000) -> float:
+    """An HTTP server's span, with no exporter: any exporter would make our share smaller."""
+    tracer = provider(with_us).get_tracer("opentelemetry.instrumentation.flask")
+    attributes = {
+        "http.request.method": "GET",
+        "url.path": "/orders",
+        "server.address": "shop",
+        "server.port": 80,
+    }
+    start = thread_time()
+    for _ in range(count):
+        with tracer.start_as_current_span("GET /orders", attributes=attributes) as span:
+            span.set_attribute("http.response.status_code", 200)
+    return (thread_time() - start) / count * 1e6

@@ -1,0 +1,115 @@
+"""A workload's calls in the forms that instrumentations give them."""
+
+import base64
+import dataclasses
+import json
+
+from opentelemetry.util.genai import types
+
+from benchmarks.workloads import TOOLS, Call
+
+FUNCTIONS = [types.FunctionToolDefinition(**tool["function"]) for tool in TOOLS]
+_COMMON = {"gen_ai.provider.name": "openai", "gen_ai.request.model": "model", "server.address": "localhost"}
+
+
+def _parts(message: dict) -> list:
+    if message["role"] == "tool":
+        return [types.ToolCallResponsePart(message["content"], message["tool_call_id"])]
+    content = message["content"]
+    parts = [
+        types.TextPart(block["text"])
+        if block["type"] == "text"
+        else types.BlobPart(
+            "image/png", "image", base64.b64decode(block["image_url"]["url"].partition(",")[2])
+        )
+        for block in ([{"type": "text", "text": content}] if isinstance(content, str) else content)
+    ]
+    for call in message.get("tool_calls", ()):
+        function = call["function"]
+        parts.append(
+            types.ToolCallRequestPart(json.loads(function["arguments"]), function["name"], call["id"])
+        )
+    return parts
+
+
+def _json(value) -> str:
+    return json.dumps(
+        dataclasses.asdict(value), separators=(",", ":"), default=lambda b: base64.b64encode(b).decode()
+    )
+
+
+class Forms:
+    """Converts each message once. The lists and the strings around them are new on every call."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple] = {}
+
+    def _converted(self, message: dict) -> tuple:
+        if id(message) not in self._known:
+            typed = types.InputMessage(message["role"], _parts(message))
+            self._known[id(message)] = typed, _json(typed), message
+        return self._known[id(message)]
+
+    def bare_attributes(self, call: Call) -> dict:
+        return {
+            **_COMMON,
+            "gen_ai.operation.name": "chat",
+            "gen_ai.conversation.id": call.conversation,
+            "gen_ai.response.id": f"{call.conversation}-{len(call.messages)}",
+            "gen_ai.response.finish_reasons": ("stop",),
+            "gen_ai.usage.input_tokens": 300 * len(call.messages),
+            "gen_ai.usage.output_tokens": 60,
+        }
+
+    def json_attributes(self, call: Call) -> dict:
+        return {
+            **self.bare_attributes(call),
+            "gen_ai.input.messages": f"[{','.join(self._converted(m)[1] for m in call.messages)}]",
+            "gen_ai.output.messages": f"[{_json(types.OutputMessage('assistant', _parts(call.reply), 'stop'))}]",
+            "gen_ai.tool.definitions": f"[{','.join(map(_json, FUNCTIONS))}]",
+        }
+
+    def hook_arguments(self, call: Call) -> dict:
+        return {
+            "inputs": [self._converted(message)[0] for message in call.messages],
+            "outputs": [types.OutputMessage("assistant", _parts(call.reply), "stop")],
+            "system_instruction": [],
+            "tool_definitions": FUNCTIONS,
+        }
+
+    def flattened_attributes(self, call: Call) -> dict:
+        """OpenInference's form, without the raw request that it may record beside it."""
+        fields = {
+            "openinference.span.kind": "LLM",
+            "llm.model_name": "model",
+            "session.id": call.conversation,
+        }
+        fields["llm.finish_reason"] = "stop"
+        for side, messages in (("input", call.messages), ("output", [call.reply])):
+            for index, message in enumerate(messages):
+                fields |= {f"llm.{side}_messages.{index}.message.{k}": v for k, v in _flattened(message)}
+        return fields | {f"llm.tools.{n}.tool.json_schema": json.dumps(tool) for n, tool in enumerate(TOOLS)}
+
+    def bodies(self, call: Call) -> tuple[dict, dict]:
+        usage = {"prompt_tokens": 300 * len(call.messages), "completion_tokens": 60}
+        choices = [{"message": call.reply, "finish_reason": "stop"}]
+        response = {"id": f"{call.conversation}-{len(call.messages)}", "choices": choices, "usage": usage}
+        return {"model": "model", "messages": call.messages, "tools": TOOLS}, response
+
+
+def _flattened(message: dict):
+    yield "role", message["role"]
+    if isinstance(message["content"], str):
+        yield "content", message["content"]
+    else:
+        text, image = message["content"]
+        yield "contents.0.message_content.type", "text"
+        yield "contents.0.message_content.text", text["text"]
+        yield "contents.1.message_content.type", "image"
+        yield "contents.1.message_content.image.image.url", image["image_url"]["url"]
+    if "tool_call_id" in message:
+        yield "tool_call_id", message["tool_call_id"]
+    for index, call in enumerate(message.get("tool_calls", ())):
+        yield f"tool_calls.{index}.tool_call.id", call["id"]
+        yield f"tool_calls.{index}.tool_call.function.name", call["function"]["name"]
+        yield f"tool_calls.{index}.tool_call.function.arguments", call["function"]["arguments"]

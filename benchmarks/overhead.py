@@ -1,0 +1,180 @@
+"""`make bench`: our cost beside the peer's and beside the cost of reading the bytes once, in one run.
+
+The contenders take turns, each round on new content, and each figure is the median of the rounds. It
+exits with 1 if a target is missed.
+"""
+
+import argparse
+import hashlib
+import itertools
+import json
+import random
+import sys
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from statistics import median
+from unittest import mock
+
+import otel_capture
+from benchmarks import contenders, peer, workloads
+
+PEER = peer.load()
+# Each workload, and how many rounds it gets.
+WORKLOADS = {
+    "agent, 10 calls": (partial(workloads.agent_run, calls=10), 60),
+    "agent, 100 calls": (partial(workloads.agent_run, calls=100), 9),
+    "agent, 1,000 calls": (partial(workloads.agent_run, calls=1000), 3),
+    "short chat, 4 calls": (partial(workloads.chat, calls=4), 60),
+    "1 MB images, 10 calls": (partial(workloads.chat, calls=10, image_bytes=2**20), 3),
+    "500 agents, 10 calls each": (partial(workloads.interleaved, conversations=500, calls=10), 3),
+    "eliding agent, 100 calls": (partial(workloads.eliding, calls=100), 5),
+    "clock in the prompt, 100 calls": (partial(workloads.with_clock, calls=100), 3),
+}
+REFERENCES = {
+    "peer": partial(contenders.peer_per_call, PEER),
+    "json.dumps": contenders.json_dumps,
+    "SHA-256": contenders.one_sha256,
+}
+PATHS = {
+    "JSON attributes": contenders.json_attributes,
+    "model_call": contenders.model_call,
+    "hook": contenders.completion_hook,
+    "flattened": contenders.flattened_attributes,
+}
+# The most that a path may take, as a share of the peer's time.
+TARGETS = {
+    "agent, 10 calls": {"JSON attributes": 1},
+    "agent, 100 calls": {"JSON attributes": 1 / 10, "model_call": 1 / 5, "hook": 1 / 3},
+    "agent, 1,000 calls": {"JSON attributes": 1 / 50, "model_call": 1 / 10, "hook": 1 / 3},
+}
+
+_seeds = itertools.count()
+_missed: list[str] = []
+
+
+def medians(timers: dict[str, Callable], workload: Callable, rounds: int) -> dict[str, float]:
+    times: dict[str, list[float]] = {name: [] for name in timers}
+    for _ in range(rounds):
+        for name, timer in timers.items():
+            times[name].append(timer(workload(random.Random(next(_seeds)))))
+    return {name: median(values) for name, values in times.items()}
+
+
+def judged(what: str, ratio: float, limit: float | None) -> str:
+    text = f"1/{1 / ratio:.0f}" if 0 < ratio < 0.2 else f"{ratio:.2f}"
+    if limit is not None and ratio > limit:
+        _missed.append(what)
+        return f"{text}, MISSED"
+    return text
+
+
+def table(title: str, *columns: str) -> None:
+    print(f"\n{title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def per_call() -> None:
+    table(
+        "Microseconds per call (and as a share of the peer's)", "Workload (mean request)", *REFERENCES, *PATHS
+    )
+    for name, (workload, rounds) in WORKLOADS.items():
+        times = medians(REFERENCES | PATHS, workload, rounds)
+        sample = workload(random.Random(0))
+        sample = sample[:: max(len(sample) // 100, 1)]
+        size = sum(len(json.dumps(call.messages)) for call in sample) / len(sample)
+        limits = TARGETS.get(name, {})
+        row(
+            f"{name} ({size / 1000:,.0f} KB)",
+            *(f"{times[reference]:,.0f}" for reference in REFERENCES),
+            *(
+                f"{times[path]:,.0f} ({judged(f'{path}, {name}', times[path] / times['peer'], limits.get(path))})"
+                for path in PATHS
+            ),
+        )
+
+
+def pure_functions() -> None:
+    functions = ("assistant_fingerprint", "conversation_digest")
+    table("The pure functions: microseconds, ours / the peer's", "Workload", *functions)
+    for name in ("agent, 10 calls", "agent, 100 calls", "short chat, 4 calls", "1 MB images, 10 calls"):
+        workload, rounds = WORKLOADS[name]
+        cells = []
+        for function in functions:
+            timers = {
+                m.__name__: partial(contenders.stateless, getattr(m, function)) for m in (otel_capture, PEER)
+            }
+            ours, theirs = medians(timers, workload, rounds).values()
+            cells.append(f"{ours:,.1f} / {theirs:,.1f} ({judged(f'{function}, {name}', ours / theirs, 1)})")
+        row(name, *cells)
+
+
+def ordinary_spans() -> None:
+    timers = {str(with_us): lambda _, w=with_us: contenders.ordinary_span(w) for with_us in (False, True)}
+    without, with_us = medians(timers, lambda _: None, 25).values()
+    table("A span that is not GenAI: microseconds", "Without us", "With us", "Ratio")
+    row(f"{without:.1f}", f"{with_us:.1f}", judged("ordinary span", with_us / without, 1.15))
+
+
+def scaling() -> None:
+    def first_call(calls: list) -> float:
+        ours = contenders.provider(True)
+
+        def trace(messages: list) -> None:
+            with otel_capture.model_call({"messages": messages}, tracer_provider=ours):
+                pass
+
+        return contenders.stateless(trace, calls)
+
+    def peak_bytes(timer: Callable, calls: list) -> int:
+        tracemalloc.start()
+        timer(calls)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    table("Ten times the input (400 to 4,000 messages): the factor", "Path", "Time", "Memory")
+    timers = {
+        "conversation_digest": partial(contenders.stateless, otel_capture.conversation_digest),
+        "replay_context": partial(contenders.stateless, otel_capture.replay_context),
+        "model_call, nothing seen before": first_call,
+    }
+    for name, timer in timers.items():
+        both = {"time": timer, "memory": partial(peak_bytes, timer)}
+        small, large = (
+            medians(both, lambda rng, n=n: workloads.agent_run(rng, n)[-1:], 7) for n in (200, 2000)
+        )
+        row(name, *(judged(f"scaling of {what}, {name}", large[what] / small[what], 12) for what in both))
+
+
+def fast_hash() -> None:
+    """Whether the fast hash earns its place among the dependencies."""
+
+    def with_sha256(calls: list) -> float:
+        with mock.patch("otel_capture.incremental.new_hasher", hashlib.sha256):
+            return contenders.json_attributes(calls)
+
+    times = medians(
+        {"xxh3": contenders.json_attributes, "SHA-256": with_sha256}, *WORKLOADS["agent, 1,000 calls"]
+    )
+    table("JSON attributes at 1,000 calls, by the hash that recognises a prefix: microseconds", *times)
+    row(*(f"{time:,.0f}" for time in times.values()))
+
+
+def main() -> int:
+    sections = {f.__name__: f for f in (per_call, pure_functions, ordinary_spans, scaling, fast_hash)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=list(sections), action="append")
+    for name in parser.parse_args().only or sections:
+        sections[name]()
+    print(f"\nMissed: {'; '.join(_missed)}" if _missed else "\nEvery target was met.")
+    return 1 if _missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
