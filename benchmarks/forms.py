@@ -62,10 +62,11 @@ class Forms:
         }
 
     def json_attributes(self, call: Call) -> dict:
+        reply = types.OutputMessage("assistant", _parts(call.reply), "stop")
         return {
             **self.bare_attributes(call),
             "gen_ai.input.messages": f"[{','.join(self._converted(m)[1] for m in call.messages)}]",
-            "gen_ai.output.messages": f"[{_json(types.OutputMessage('assistant', _parts(call.reply), 'stop'))}]",
+            "gen_ai.output.messages": f"[{_json(reply)}]",
             "gen_ai.tool.definitions": f"[{','.join(map(_json, FUNCTIONS))}]",
         }
 

@@ -88,15 +88,11 @@ def per_call() -> None:
         sample = workload(random.Random(0))
         sample = sample[:: max(len(sample) // 100, 1)]
         size = sum(len(json.dumps(call.messages)) for call in sample) / len(sample)
-        limits = TARGETS.get(name, {})
-        row(
-            f"{name} ({size / 1000:,.0f} KB)",
-            *(f"{times[reference]:,.0f}" for reference in REFERENCES),
-            *(
-                f"{times[path]:,.0f} ({judged(f'{path}, {name}', times[path] / times['peer'], limits.get(path))})"
-                for path in PATHS
-            ),
-        )
+        cells = [f"{times[reference]:,.0f}" for reference in REFERENCES]
+        for path in PATHS:
+            share = judged(f"{path}, {name}", times[path] / times["peer"], TARGETS.get(name, {}).get(path))
+            cells.append(f"{times[path]:,.0f} ({share})")
+        row(f"{name} ({size / 1000:,.0f} KB)", *cells)
 
 
 def pure_functions() -> None:

@@ -56,9 +56,8 @@ def main(argv: list[str] | None = None) -> int:
         provider = start_tracing(stack.enter_context(serve(receiver.answer)))
         stack.callback(provider.shutdown)
         url = arguments.base_url or stack.enter_context(serve(StandIn().answer))
-        client = openai.OpenAI(
-            base_url=url, api_key=arguments.base_url and os.getenv("OPENAI_API_KEY") or "none"
-        )
+        key = os.getenv("OPENAI_API_KEY") if arguments.base_url else None
+        client = openai.OpenAI(base_url=url, api_key=key or "none")
         try:
             said = [
                 m for name, prepare in RUNS.items() for m in agent.run(client, arguments.model, name, prepare)
@@ -123,7 +122,7 @@ def search(received: bytes, messages: agent.Messages) -> int:
     phrases = {" ".join(words[n : n + 3]) for words in pieces for n in range(len(words) - 2)}
     found = sum(phrase.encode() in received for phrase in phrases)
     print(
-        f"Searched the {len(received):,} bytes received for {len(phrases)} phrases that were said: {found} found."
+        f"Searched {len(received):,} bytes received for {len(phrases)} phrases that were said: {found} found."
     )
     return found
 

@@ -64,7 +64,10 @@ def as_objects(dialect, say):
     return reply, [reply.candidates[0].content]
 
 
-@pytest.mark.parametrize(("dialect", "key"), [("chat", "messages"), ("responses", "input"), ("anthropic", "messages"), ("gemini", "contents")])  # fmt: skip
+@pytest.mark.parametrize(
+    ("dialect", "key"),
+    [("chat", "messages"), ("responses", "input"), ("anthropic", "messages"), ("gemini", "contents")],
+)
 def test_the_clients_objects_equal_their_bodies(dialect, key):
     writer, pipeline = DIALECTS[dialect], Pipeline()
     reply, appended = as_objects(dialect, STORY[2])

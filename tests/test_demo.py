@@ -7,7 +7,7 @@ from tests.tracing import run_python
 
 
 def demo(*arguments, before="", **variables):
-    code = f"import otel_capture, examples.demo\n{before}\nraise SystemExit(examples.demo.main({list(arguments)}))"
+    code = f"import sys, otel_capture, examples.demo as d\n{before}\nsys.exit(d.main({list(arguments)}))"
     return run_python(code, **variables)
 
 

@@ -12,6 +12,7 @@ import pytest
 from tests.tracing import ROOT
 
 SDK_RELEASES = ["==1.40.*", "==1.41.*", "==1.42.*", "==1.43.*", "==1.44.*", "==1.45.*", ">=1.46.2"]
+TEST_TOOLS = ["pytest", "hypothesis"]
 # What touches the SDK, and needs no client library.
 SDK_TESTS = [
     "tests/processors",
@@ -76,7 +77,7 @@ def test_it_installs_and_runs_the_snippet_on_its_core_dependencies(source, tmp_p
 @pytest.mark.slow
 @pytest.mark.parametrize("release", SDK_RELEASES)
 def test_every_sdk_release(release, tmp_path):
-    python = environment(tmp_path, ROOT, f"opentelemetry-sdk{release}", "pytest")
+    python = environment(tmp_path, ROOT, f"opentelemetry-sdk{release}", *TEST_TOOLS)
     run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *SDK_TESTS)
 
 
@@ -87,7 +88,7 @@ def test_the_oldest_python_with_the_oldest_dependencies(tmp_path):
     if not works:
         pytest.skip("Python 3.10 is not installed")
     oldest = "opentelemetry-sdk==1.40.0", "orjson==3.10.0", "xxhash==3.4.1"
-    python = environment(tmp_path, f"{ROOT}[report]", *oldest, "pytest", python=works[0])
+    python = environment(tmp_path, f"{ROOT}[report]", *oldest, *TEST_TOOLS, python=works[0])
     more = "tests/test_canonical.py", "tests/test_incremental.py", "tests/test_limits.py", "tests/report"
     run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *SDK_TESTS, *more)
 

@@ -65,11 +65,16 @@ def test_generated_conversations_agree_across_dialects_and_differ_after_any_edit
     says = random_conversation(rng)
     values = both(CHAT.request(says))
     forgiven = [
-        replace(s, reasoning="", text=s.text and f"\n {s.text} ", calls=tuple(
-            (id, name, dict(reversed(args.items()))) for id, name, args in s.calls
-        )) if s.role == "assistant" else s
+        replace(
+            s,
+            reasoning="",
+            text=s.text and f"\n {s.text} ",
+            calls=tuple((id, name, dict(reversed(args.items()))) for id, name, args in s.calls),
+        )
+        if s.role == "assistant"
+        else s
         for s in says
-    ]  # fmt: skip
+    ]
     for dialect in DIALECTS.values():
         assert both(dialect.request(says)) == both(dialect.request(forgiven)) == values
         for edited in edits(rng, says):
@@ -86,14 +91,29 @@ def test_generated_conversations_agree_across_dialects_and_differ_after_any_edit
         (turn("Hi"), turn([{"type": "text", "text": "Hi", "cache_control": {"type": "ephemeral"}}])),
         (turn(), turn(refusal=None, annotations=[], audio=None, name=None, reasoning="hm")),
         ([{"role": "system", "content": "a"}], [{"role": "developer", "content": "a"}]),
-        ([{"role": "tool", "tool_call_id": "c", "content": "a"}], [{"role": "tool", "tool_call_id": "c", "name": "f", "content": "a"}]),
-        (block(text="a"), [{"role": "user", "content": [{"text": "a"}, {"cachePoint": {"type": "default"}}]}]),
-        (block(type="new", a={"b": 1}), block(type="new", a={"b": 1, "c": None}, cache_control={"ttl": "1h"})),
-        (block(type="image_url", image_url={"url": "u", "detail": "low"}), block(type="input_image", image_url="u")),
-        (block(type="image_url", image_url={"url": "data:image/png;base64,+/8="}), block(inlineData={"mimeType": "image/png", "data": "-_8"})),
+        (
+            [{"role": "tool", "tool_call_id": "c", "content": "a"}],
+            [{"role": "tool", "tool_call_id": "c", "name": "f", "content": "a"}],
+        ),
+        (
+            block(text="a"),
+            [{"role": "user", "content": [{"text": "a"}, {"cachePoint": {"type": "default"}}]}],
+        ),
+        (
+            block(type="new", a={"b": 1}),
+            block(type="new", a={"b": 1, "c": None}, cache_control={"ttl": "1h"}),
+        ),
+        (
+            block(type="image_url", image_url={"url": "u", "detail": "low"}),
+            block(type="input_image", image_url="u"),
+        ),
+        (
+            block(type="image_url", image_url={"url": "data:image/png;base64,+/8="}),
+            block(inlineData={"mimeType": "image/png", "data": "-_8"}),
+        ),
         (block(executableCode={"code": "1"}), block(executable_code={"code": "1"})),
     ],
-)  # fmt: skip
+)
 def test_what_is_forgiven_or_ignored(left, right):
     assert both(left) == both(right)
 
@@ -114,12 +134,18 @@ def test_what_is_forgiven_or_ignored(left, right):
         (block(type="new", input={"a": None}), block(type="new", input={})),
         ([{"type": "new", "a": 1}], [{"type": "new", "a": 2}]),
         (block(type="tool_result", content="a"), block(type="tool_result", content="a", is_error=True)),
-        (block(type="tool_result", content=[{"type": "text", "text": "a", "row": 1}]), block(type="tool_result", content=[{"type": "text", "text": "a", "row": 2}])),
-        (block(type="input_image", image_url="AAAA"), block(type="input_image", image_url="data:image/png;base64,AAAA")),
+        (
+            block(type="tool_result", content=[{"type": "text", "text": "a", "row": 1}]),
+            block(type="tool_result", content=[{"type": "text", "text": "a", "row": 2}]),
+        ),
+        (
+            block(type="input_image", image_url="AAAA"),
+            block(type="input_image", image_url="data:image/png;base64,AAAA"),
+        ),
         (block(text="\ud800"), block(text="\ud801")),
         ([{"type": "item_reference", "id": "a"}], [{"type": "item_reference", "id": "b"}]),
     ],
-)  # fmt: skip
+)
 def test_what_is_not_forgiven(left, right):
     assert conversation_digest(left) != conversation_digest(right)
 

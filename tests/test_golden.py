@@ -48,12 +48,18 @@ def test_the_documented_layout_gives_the_golden_values():
         "fingerprint.conversation": chain("conversation", system, user, item("assistant", *call), result),
         "fingerprint.assistant": chain("assistant", item("assistant", *call)),
         "fingerprint.history": chain("conversation", system, user, item("assistant", ("C", ""), *call[1:])),
-        "replay.source_digest": chain("source", system, strict_user, item("assistant", ("K", "Hm."), ("T", ""), *call), result),
-        "replay.empty_tool_content_digest": chain("empty-tool-content", system, strict_user, item("assistant", ("K", "Hm."), *call), result),
+        "replay.source_digest": chain(
+            "source", system, strict_user, item("assistant", ("K", "Hm."), ("T", ""), *call), result
+        ),
+        "replay.empty_tool_content_digest": chain(
+            "empty-tool-content", system, strict_user, item("assistant", ("K", "Hm."), *call), result
+        ),
         "replay.instructions_digest": chain("instructions", system),
         "replay.tools_digest": tools,
-        "replay.render_digest": sha(domain("render"), f'["m","{tools.hex()}",{{"tool_choice":"auto"}}]'.encode()),
-    }  # fmt: skip
+        "replay.render_digest": sha(
+            domain("render"), f'["m","{tools.hex()}",{{"tool_choice":"auto"}}]'.encode()
+        ),
+    }
     unkeyed, keyed = VECTORS["every part"]["attributes"], VECTORS["every part, keyed"]["attributes"]
     for name, digest in expected.items():
         assert (unkeyed[name], keyed[name]) == (digest.hex(), hmac.digest(b"secret", digest, "sha256").hex())

@@ -34,12 +34,15 @@ def test_the_span_follows_the_conventions_and_never_holds_text():
 @pytest.mark.parametrize(
     ("dialect", "usage"),
     [
-        ("anthropic", {"usage": {"input_tokens": 1, "cache_read_input_tokens": 7, "cache_creation_input_tokens": 2}}),
+        (
+            "anthropic",
+            {"usage": {"input_tokens": 1, "cache_read_input_tokens": 7, "cache_creation_input_tokens": 2}},
+        ),
         ("bedrock", {"usage": {"inputTokens": 1, "cacheReadInputTokens": 7, "cacheWriteInputTokens": 2}}),
         ("gemini", {"usageMetadata": {"promptTokenCount": 10, "cachedContentTokenCount": 7}}),
         ("responses", {"usage": {"input_tokens": 10, "input_tokens_details": {"cached_tokens": 7}}}),
     ],
-)  # fmt: skip
+)
 def test_input_tokens_include_the_cached_ones(dialect, usage):
     writer = DIALECTS[dialect]
     attributes = Pipeline().call(writer.request(STORY[:2]), writer.reply(STORY[2]) | usage).span.attributes
@@ -73,7 +76,9 @@ def test_an_exception_passes_through_and_leaves_only_its_type(error):
     assert "fingerprint.conversation" in row and "fingerprint.next_history" not in row
 
 
-@pytest.mark.parametrize("request_", [None, "text", {}, {"messages": 7}, {"messages": [7]}, {"model": 7, "input": "a"}])  # fmt: skip
+@pytest.mark.parametrize(
+    "request_", [None, "text", {}, {"messages": 7}, {"messages": [7]}, {"model": 7, "input": "a"}]
+)
 def test_a_bad_request_is_a_status(request_):
     row = Pipeline().call(request_, REPLY)
     assert (row["status"], row["lineage.status"]) == ("error", "unknown")

@@ -57,7 +57,12 @@ def test_a_context_holds_no_text_and_with_a_key_no_unkeyed_digest():
     ("left", "right", "strictly", "with_the_flag"),
     [
         (turn(), turn(arguments='{"b": 2, "a": 1}'), True, True),
-        (block(type="input_image", image_url="u"), block(type="input_image", image_url="u", detail="auto"), True, True),
+        (
+            block(type="input_image", image_url="u"),
+            block(type="input_image", image_url="u", detail="auto"),
+            True,
+            True,
+        ),
         (turn(None), turn(""), False, True),
         (turn(None, reasoning="r"), turn("", reasoning="r"), False, True),
         (turn(None), turn(" "), False, False),
@@ -65,11 +70,16 @@ def test_a_context_holds_no_text_and_with_a_key_no_unkeyed_digest():
         (turn(), turn(reasoning_content="r"), False, False),
         (turn("a"), turn("<think>r</think>a"), False, False),
         ([{"role": "assistant", "content": None}], [{"role": "assistant", "content": ""}], False, False),
-        (block(type="input_image", image_url="u"), block(type="input_image", image_url="u", detail="low"), False, False),
+        (
+            block(type="input_image", image_url="u"),
+            block(type="input_image", image_url="u", detail="low"),
+            False,
+            False,
+        ),
         (block("user", text="a"), block("system", text="a"), False, False),
         (MESSAGES, MESSAGES[:-1], False, False),
     ],
-)  # fmt: skip
+)
 def test_replay_is_strict(left, right, strictly, with_the_flag):
     left, right = summary(left, "one render"), summary(right, "another")
     assert same_replay_source(left, right) is strictly

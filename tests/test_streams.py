@@ -64,7 +64,9 @@ def test_a_stream_gives_the_digests_of_the_same_call_unstreamed(api, url):
     assert traced(api, streamed) == traced(api, lambda request: asyncio.run(streamed_async(request))) == whole
 
 
-@pytest.mark.parametrize(("api", "snapshot"), [("chat", "current_completion_snapshot"), ("messages", "current_message_snapshot")])  # fmt: skip
+@pytest.mark.parametrize(
+    ("api", "snapshot"), [("chat", "current_completion_snapshot"), ("messages", "current_message_snapshot")]
+)
 def test_an_abandoned_streams_snapshot_is_no_reply(api, snapshot, url):
     def abandoned(request):
         with endpoint(api, url).stream(**request) as stream:

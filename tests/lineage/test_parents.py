@@ -116,10 +116,16 @@ LOOKUP = [model("", ("call_0", "orders", {})), result("call_0", {"orders": ["a l
     [
         ([user("Where is my bell?"), model(LONG)], [user("Where is my lamp?"), model(LONG)]),
         ([user("Open?"), *LOOKUP, model("Done.")], [user("Ready?"), *LOOKUP, model("Done.")]),
-        ([user("Hi"), model("Who?"), user("Me"), *LOOKUP, model("Done.")], [user("It is me"), *LOOKUP, model("Done.")]),
-        ([user("Hi"), model(LONG), user("7"), model(LONG)], [user("Hi"), model(LONG), user("8"), model(LONG)]),
+        (
+            [user("Hi"), model("Who?"), user("Me"), *LOOKUP, model("Done.")],
+            [user("It is me"), *LOOKUP, model("Done.")],
+        ),
+        (
+            [user("Hi"), model(LONG), user("7"), model(LONG)],
+            [user("Hi"), model(LONG), user("8"), model(LONG)],
+        ),
     ],
-)  # fmt: skip
+)
 def test_strangers_with_the_same_reply_are_not_linked(known, stranger, agent):
     agent.say([STORY[0], *known[:-1]], known[-1])
     assert outcome(agent.say([STORY[0], *stranger, user("And?")])) == ("unknown", None)
@@ -261,7 +267,10 @@ def test_random_trees_with_random_edits(seed, scope):
                 continue
             differing = (n for n, say in enumerate(parent["says"]) if n >= len(says) or say != says[n])
             index = next(differing, None)
-            assert row.parent == parent["row"].id or (row.parent is None and says[: len(parent["says"]) + 1] != parent["says"] + parent["exchange"][:1])  # fmt: skip
+            assert row.parent == parent["row"].id or (
+                row.parent is None
+                and says[: len(parent["says"]) + 1] != parent["says"] + parent["exchange"][:1]
+            )
             if row.parent:
                 assert row.get("lineage.change_index") == index
                 assert row["lineage.status"] == ("continued" if index is None else "rewritten")

@@ -144,13 +144,18 @@ def test_so_does_running_all_at_once():
     pipeline = Pipeline()
     expected = conversation_through(pipeline)
     for _ in range(20):
-        pipeline.provider = TracerProvider(active_span_processor=ConcurrentMultiSpanProcessor(5), shutdown_on_exit=False)
+        pipeline.provider = TracerProvider(
+            active_span_processor=ConcurrentMultiSpanProcessor(5), shutdown_on_exit=False
+        )
         pipeline.provider.add_span_processor(SimpleSpanProcessor(pipeline.exporter))
         otel_capture.install(pipeline.provider)
         assert conversation_through(pipeline) == expected
 
 
-@pytest.mark.parametrize(("processor", "group"), list(zip(PROCESSORS, ["fingerprint", "replay", "lineage", "count", "status"], strict=True)))  # fmt: skip
+@pytest.mark.parametrize(
+    ("processor", "group"),
+    list(zip(PROCESSORS, ["fingerprint", "replay", "lineage", "count", "status"], strict=True)),
+)
 def test_each_works_alone(processor, group):
     row, together = Pipeline([processor()]).span(ATTRIBUTES), Pipeline().span(ATTRIBUTES)
     assert row == {name: value for name, value in together.items() if name.split(".")[0] in (group, "status")}
