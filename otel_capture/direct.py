@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any
 
 from opentelemetry import trace
@@ -66,7 +65,7 @@ def model_call(
         conversation_id = conversation_id or parsed.server_conversation
         fields = {
             semconv.OPERATION: dialect.operation,
-            _PROVIDER: dialect.provider,
+            _PROVIDER: None if dialect.reads_other_requests else dialect.provider,
             semconv.PREVIOUS_RESPONSE_ID: parsed.previous_response_id,
         }
     except Exception:
@@ -89,9 +88,16 @@ def model_call(
             raise
 
 
-@lru_cache(maxsize=4)
+_last_tracer: tuple[TracerProvider, Tracer] | None = None
+
+
 def _tracer(provider: TracerProvider) -> Tracer:
-    return provider.get_tracer("otel_capture")
+    """Getting one is slow. Remembered by identity, as not every provider can be hashed."""
+    global _last_tracer
+    last = _last_tracer
+    if last is None or last[0] is not provider:
+        last = _last_tracer = provider, provider.get_tracer("otel_capture")
+    return last[1]
 
 
 def _known(fields: dict[str, Any]) -> dict[str, Any]:

@@ -52,6 +52,10 @@ class EndingProcessor(SpanProcessor):
         if not self._is_hooked:
             self._ending(span)
 
+    def force_flush(self, timeout_millis: int = 30000) -> bool:
+        """In 1.40 the inherited one gives None, at which the provider flushes no exporter after us."""
+        return True
+
 
 def get_logger_provider() -> Any:
     return _logs_api().get_logger_provider()

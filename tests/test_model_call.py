@@ -1,4 +1,5 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 from opentelemetry.trace import NoOpTracerProvider, SpanKind, StatusCode
@@ -114,3 +115,17 @@ def test_a_prefilled_turn_and_its_reply_are_one_turn():
     assert parent["count.output_chars"] == 4
     child = pipeline.call(writer.request([*says, model("red."), user("Why?")]), None)
     assert child.joins(parent) and child["lineage.status"] == "continued"
+
+
+def test_a_request_that_two_providers_take_does_not_name_one():
+    request = DIALECTS["anthropic"].request(STORY[1:2])
+    del request["system"]
+    assert "gen_ai.provider.name" not in Pipeline().call(request, None).span.attributes
+    answered = Pipeline().call(request, DIALECTS["anthropic"].reply(STORY[2]))
+    assert answered.span.attributes["gen_ai.provider.name"] == "anthropic"
+
+
+def test_a_provider_that_cannot_be_hashed():
+    pipeline = Pipeline()
+    pipeline.provider = SimpleNamespace(get_tracer=pipeline.provider.get_tracer)
+    assert pipeline.call(REQUEST, REPLY)["status"] == "ok"

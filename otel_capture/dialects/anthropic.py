@@ -12,7 +12,7 @@ from .blocks import (
     tool_call,
     tool_result,
 )
-from .dialect import Dialect, function_tool, is_unfinished, total
+from .dialect import Dialect, dig, function_tool, is_unfinished, total
 
 _SERVER_TOOL_BLOCKS = (
     "server_tool_use",
@@ -69,9 +69,11 @@ def _tool(definition: Fields) -> list[Fields] | None:
 
 
 def _request(body: Fields) -> Request | None:
-    if "messages" not in body or "system" not in body:
-        return None  # without instructions of its own, it reads as Chat Completions does
-    return Request(body["messages"], instructions=body["system"], tools=as_list(body.get("tools")))
+    if "messages" not in body or not ("system" in body or "thread" in body):
+        return None  # without these, it reads as Chat Completions does
+    previous_id = as_text(dig(body, "thread", "previous_message_id"))
+    tools = as_list(body.get("tools"))
+    return Request(body["messages"], body.get("system"), tools, previous_response_id=previous_id)
 
 
 def _reply(body: Fields) -> Reply | None:
@@ -94,6 +96,7 @@ def _reply(body: Fields) -> Reply | None:
 
 DIALECT = Dialect(
     provider="anthropic",
+    reads_other_requests=True,
     blocks_by_type={
         "thinking": _thinking,
         "redacted_thinking": lambda block: [Reasoning(as_text(block.get("data")), sealed=True)],

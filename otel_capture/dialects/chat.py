@@ -113,6 +113,7 @@ def _reply(body: Fields) -> Reply | None:
 
 DIALECT = Dialect(
     provider="openai",
+    reads_other_requests=True,
     blocks_by_type={
         "text": text_block,
         "refusal": lambda block: [Text(as_text(block.get("refusal")))],

@@ -15,6 +15,7 @@ class Dialect:
 
     provider: str = ""  # the usual `gen_ai.provider.name`
     operation: str = "chat"
+    reads_other_requests: bool = False  # others' can look the same, so only a reply tells the provider
     blocks_by_type: Mapping[str, BlockReader] = field(default_factory=dict)
     blocks_by_field: Mapping[str, BlockReader] = field(default_factory=dict)
     entries: Mapping[str, Callable[[Fields], Item]] = field(default_factory=dict)  # other than messages

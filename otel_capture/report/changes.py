@@ -24,7 +24,7 @@ CHANGES = {
         "The tool definitions differ", "Keep the tools fixed; narrow them by tool choice."
     ),
     _INSTRUCTIONS_CHANGED: Change(
-        "The system prompt differs", "Move what varies, such as a clock, to the end."
+        "The system prompt differs", "Move what varies, such as a clock, into the newest message."
     ),
     _OPTIONS_CHANGED: Change("Another render option", "Keep the format and the thinking settings fixed."),
     "compacted": Change("Items were replaced by fewer, new ones", "Compact rarely, and much at a time."),

@@ -185,6 +185,14 @@ def test_history_on_the_server():
     assert outcome(pipeline.call({"input": "Yes.", "conversation": "held"}, None)) == ("unknown", None)
 
 
+def test_an_anthropic_thread_is_history_on_the_server_too():
+    pipeline, writer = Pipeline(), DIALECTS["anthropic"]
+    first = pipeline.call(writer.request([user("Hi.")]), writer.reply(model("Hello.")) | {"id": "m1"})
+    thread = {"type": "continue", "previous_message_id": "m1"}
+    second = pipeline.call(writer.request([user("Go on.")]) | {"thread": thread}, None)
+    assert outcome(second) == ("continued", first.id)
+
+
 def test_the_least_recently_used_call_is_evicted_and_then_unknown():
     agent, rng = Agent(lineage_max_bytes=60_000), random.Random(0)
     forgotten, used = [user("Forget me.")], [user("Use me.")]
