@@ -4,18 +4,13 @@ It needs `atheris`. No input may raise, the fast paths must read what the plain 
 form trees that every output can show.
 """
 
-import copy
 import gzip
 import json
-import random
-import sys
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 from unittest import mock
 
 import atheris
 
+from fuzz import harness
 from tests.report.crafted import call, document, lines, recorded, sample
 
 with atheris.instrument_imports(include=["otel_capture.report"]):
@@ -28,22 +23,6 @@ with atheris.instrument_imports(include=["otel_capture.report"]):
 
 # The tables and the page take far longer than parsing does, so only some inputs are rendered.
 RENDER_ONE_IN = 32
-ODD_VALUES: tuple[Any, ...] = (
-    None,
-    True,
-    0,
-    -1,
-    2**64,
-    2**64 + 1,
-    1e300,
-    float("nan"),
-    "",
-    "0",
-    "\ud800\x07",
-    [],
-    {},
-    [[]],
-)
 TOKENS = (
     *('{"resourceSpans":[', '{"resourceLogs":[]}', '"scopeSpans":', '"spans":', '"resource":', '"scope":'),
     *('{"arrayValue":{"values":[', '"doubleValue":', '"boolValue":true', '"status":{"code":2}', '"links":[{'),
@@ -71,33 +50,6 @@ def seeds() -> list[bytes]:
         lines(one).encode("utf-16"),
         gzip.compress(lines(one).encode()),
     ]
-
-
-def mutate(data: bytes, max_size: int, seed: int) -> bytes:
-    """Half of the time, replace one value and keep the JSON valid, to reach what lies behind the syntax."""
-    rng = random.Random(seed)
-    try:
-        documents = [json.loads(line) for line in data.splitlines()] if rng.random() < 0.5 else []
-        places = list(places_in(documents))
-        if places:
-            (owner, key), (source, source_key) = rng.choice(places), rng.choice(places)
-            alike = [each[key] for each, each_key in places if each_key == key]
-            value = rng.choice([rng.choice(ODD_VALUES), rng.choice(alike), source[source_key]])
-            owner[key] = copy.deepcopy(value)
-            return "\n".join(json.dumps(each, separators=(",", ":")) for each in documents).encode()[
-                :max_size
-            ]
-    except (ValueError, RecursionError):
-        pass
-    return bytes(atheris.Mutate(data, max_size))
-
-
-def places_in(value: Any) -> Iterator[tuple[Any, Any]]:
-    """Each container within a value, with each of its keys or indexes."""
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield value, key
-            yield from places_in(value[key])
 
 
 def read(data: bytes, chunk_size: int) -> Reader:
@@ -139,20 +91,5 @@ def test_one_input(data: bytes) -> None:
         assert "\x07" not in render_tables(report).encode().decode()
 
 
-def main() -> None:
-    # libFuzzer ends the process itself, so a temporary folder would never be removed: keep to one place.
-    folder = Path(__file__).parent.parent / "build" / "fuzz" / "report"
-    corpus, dictionary = folder / "corpus", folder / "tokens.dict"
-    corpus.mkdir(parents=True, exist_ok=True)
-    for number, seed in enumerate(seeds()):
-        (corpus / f"seed-{number}").write_bytes(seed)
-    escaped = ("".join(f"\\x{byte:02x}" for byte in token.encode()) for token in TOKENS)
-    dictionary.write_text("".join(f'"{token}"\n' for token in escaped))
-    defaults = [f"-dict={dictionary}", f"-artifact_prefix={folder}/", "-timeout=10"]
-    inputs = [] if any(not flag.startswith("-") for flag in sys.argv[1:]) else [str(corpus)]
-    atheris.Setup([sys.argv[0], *defaults, *sys.argv[1:], *inputs], test_one_input, custom_mutator=mutate)
-    atheris.Fuzz()
-
-
 if __name__ == "__main__":
-    main()
+    harness.run("report", test_one_input, seeds(), TOKENS)
