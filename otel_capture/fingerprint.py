@@ -6,22 +6,23 @@ too) and white space at the ends of model text. Any other edit changes ``convers
 
 from typing import Any
 
-from .dialects import read_items
+from .dialects import read_entries, split_conversation
 from .hashing import (
     ASSISTANT_TURNS,
     CONVERSATION,
     Key,
+    chain,
     digest_item,
     encode,
     forgive,
     key_bytes,
-    link,
     publish,
-    start,
 )
-from .items import ASSISTANT, Item
+from .items import ASSISTANT, SYSTEM, TOOL, USER, Item
+from .shortcut import plain_message_digest
 
-_STARTS = {domain: start(domain) for domain in (ASSISTANT_TURNS, CONVERSATION)}
+_OTHERS = (USER, TOOL, SYSTEM)
+_END = {"role": USER}  # ends a model turn, as the end of the list does
 
 
 def assistant_fingerprint(messages: Any, *, key: Key = None) -> str:
@@ -29,9 +30,9 @@ def assistant_fingerprint(messages: Any, *, key: Key = None) -> str:
 
     ``messages`` is a list in any dialect, or a whole request.
     """
-    secret = key_bytes(key)
-    turns = [item for item in read_items(messages, model_only=True) if item.role == ASSISTANT]
-    return publish(_chain(ASSISTANT_TURNS, turns), secret) if turns else ""
+    secret = None if key is None else key_bytes(key)
+    turns = _item_digests(messages, True)
+    return publish(chain(ASSISTANT_TURNS, turns), secret) if turns else ""
 
 
 def conversation_digest(messages: Any, *, key: Key = None) -> str:
@@ -39,12 +40,36 @@ def conversation_digest(messages: Any, *, key: Key = None) -> str:
 
     ``messages`` is a list in any dialect, or a whole request, whose instructions are then item 0.
     """
-    secret = key_bytes(key)
-    return publish(_chain(CONVERSATION, read_items(messages)), secret)
+    secret = None if key is None else key_bytes(key)
+    return publish(chain(CONVERSATION, _item_digests(messages, False)), secret)
 
 
-def _chain(domain: bytes, items: list[Item]) -> bytes:
-    chain = _STARTS[domain]
-    for item in items:
-        chain = link(domain, chain, digest_item(item, list(map(encode, forgive(item)))))
-    return chain
+def _item_digests(conversation: Any, model_only: bool) -> list[bytes]:
+    items, entries = split_conversation(conversation)  # `items` waits, as the next entry may continue it
+    digests: list[bytes] = []
+    count = len(entries)
+    for index, entry in enumerate(entries):
+        role = entry.get("role") if type(entry) is dict else None
+        digest = None
+        if role in _OTHERS:
+            if not model_only:
+                digest = plain_message_digest(entry, role)
+            elif type(entry.get("content")) in (str, list) and "type" not in entry:
+                digest = b""
+        elif role == ASSISTANT and not items:
+            after = entries[index + 1] if index + 1 < count else _END
+            if type(after) is dict and after.get("role") in _OTHERS and "type" not in after:
+                digest = plain_message_digest(entry, role)
+        if digest is None:
+            read_entries([entry], items, index)
+        if items and (digest is not None or items[-1].role != ASSISTANT):
+            digests += _digests(items, model_only)
+            items = []
+        if digest:
+            digests.append(digest)
+    return digests + _digests(items, model_only) if items else digests
+
+
+def _digests(items: list[Item], model_only: bool) -> list[bytes]:
+    wanted = [item for item in items if item.role == ASSISTANT] if model_only else items
+    return [digest_item(item, list(map(encode, forgive(item)))) for item in wanted]

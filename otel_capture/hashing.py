@@ -5,6 +5,7 @@ Any change to what this module computes needs a new ``FINGERPRINT_VERSION``.
 
 import base64
 import hmac
+from functools import cache
 from hashlib import sha256
 
 from .items import (
@@ -42,13 +43,21 @@ _KEY_ID = _domain("key-id")
 _ITEM = _domain("item").decode()
 
 
+@cache
 def start(domain: bytes) -> bytes:
     """The chain of no items."""
     return sha256(domain).digest()
 
 
-def link(domain: bytes, chain: bytes, item: bytes) -> bytes:
-    return sha256(domain + chain + item).digest()
+def link(domain: bytes, before: bytes, item: bytes) -> bytes:
+    return sha256(domain + before + item).digest()
+
+
+def chain(domain: bytes, items: list[bytes]) -> bytes:
+    digest = start(domain)
+    for item in items:
+        digest = sha256(domain + digest + item).digest()
+    return digest
 
 
 def digest_text(domain: bytes, text: str) -> bytes:
@@ -57,9 +66,13 @@ def digest_text(domain: bytes, text: str) -> bytes:
     return digest.digest()
 
 
+def item_head(role: str, name: str) -> str:
+    return f"{_ITEM}r{len(role)}:{role}n{len(name)}:{name}"
+
+
 def digest_item(item: Item, fields: list[str]) -> bytes:
     """The digest of ``item``'s speaker and these encoded parts."""
-    text = f"{_ITEM}r{len(item.role)}:{item.role}n{len(item.name)}:{item.name}{''.join(fields)}"
+    text = item_head(item.role, item.name) + "".join(fields)
     return sha256(text.encode("utf-8", "surrogatepass")).digest()
 
 

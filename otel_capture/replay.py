@@ -7,13 +7,13 @@ Tool arguments are still canonical.
 from dataclasses import dataclass
 from typing import Any
 
-from .dialects import read_entries, read_items, read_render_options, read_request
+from .dialects import read_entries, read_items, read_render_options, split_conversation
 from .errors import MALFORMED, UnsupportedItemError, located
 from .hashing import Key, key_bytes, publish
 from .items import UNKNOWN
 from .prefix import EMPTY, extend
 from .render import digest_render
-from .values import as_fields, as_list, unwrap
+from .values import as_fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,9 +69,7 @@ def replay_context(items: Any, render_digest: str | None = None, *, key: Key = N
 
 
 def _first_unknown(conversation: Any) -> int:
-    entries = unwrap(conversation)
-    if type(entries) is dict:
-        entries = as_list(read_request(entries)[0].messages)
+    entries = split_conversation(conversation)[1]
     return next(i for i, entry in enumerate(entries) if read_entries([entry], [])[0].role == UNKNOWN)
 
 

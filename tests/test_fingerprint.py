@@ -2,6 +2,7 @@ import copy
 import random
 import traceback
 from dataclasses import replace
+from types import MappingProxyType
 
 import pytest
 
@@ -148,6 +149,26 @@ def test_what_is_forgiven_or_ignored(left, right):
 )
 def test_what_is_not_forgiven(left, right):
     assert conversation_digest(left) != conversation_digest(right)
+
+
+def test_the_shortcut_for_plain_messages_equals_the_long_way():
+    """Only a `dict` takes the shortcut, so the same message as another mapping goes the long way."""
+    rng = random.Random(0)
+    oddities = [None, "", " a ", "<think>a</think>b", "<b>", "assistant", "tool", "message", [], ["a"]]
+    keys = ["content", "name", "refusal", "tool_calls", "tool_call_id", "type", "parts", "role"]
+
+    def outcome(messages):
+        try:
+            return both(messages)
+        except TypeError as error:
+            return str(error)
+
+    for _ in range(2000):
+        messages = CHAT.request(random_conversation(rng))["messages"]
+        del messages[rng.randrange(len(messages))]
+        message = rng.choice(messages)
+        rng.choice([message, *message.get("tool_calls", ())])[rng.choice(keys)] = rng.choice(oddities)
+        assert outcome(messages) == outcome(list(map(MappingProxyType, messages)))
 
 
 def test_the_assistant_fingerprint_covers_the_model_alone():

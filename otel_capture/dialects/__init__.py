@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import ShapeError
+from ..errors import ShapeError, check_count
 from ..items import Item, Reply, Request
 from ..values import Fields, as_fields, as_list, as_text, optional_fields, tidy, unwrap
 from . import anthropic, bedrock, blocks, chat, gemini, genai, messages, responses
@@ -19,6 +19,7 @@ __all__ = [
     "read_reply",
     "read_request",
     "read_tools",
+    "split_conversation",
 ]
 
 # The first dialect to recognise a value reads it, so those with the plainest shapes come last.
@@ -42,18 +43,23 @@ for _dialect in DIALECTS:
         _OPTIONS.setdefault(_name, []).append(_option)
 
 
-def read_items(conversation: Any, model_only: bool = False) -> list[Item]:
-    """The items of a message list, or of a whole request with its instructions."""
+def split_conversation(conversation: Any) -> tuple[list[Item], list[Any]]:
+    """The instructions and the entries of a message list, or of a whole request."""
     if type(conversation) is not list:
         conversation = unwrap(conversation)
-    if type(conversation) is list:
-        return read_entries(conversation, [], model_only=model_only)
-    if type(conversation) is not dict:
+    instructions = []
+    if type(conversation) is dict:
+        request, _ = read_request(conversation)
+        instructions, conversation = read_instructions(request.instructions), as_list(request.messages)
+    elif type(conversation) is not list:
         raise ShapeError.expected("a list of messages or a request", conversation)
-    request, _ = read_request(conversation)
-    return read_entries(
-        as_list(request.messages), read_instructions(request.instructions), model_only=model_only
-    )
+    check_count(len(conversation))
+    return instructions, conversation
+
+
+def read_items(conversation: Any) -> list[Item]:
+    instructions, entries = split_conversation(conversation)
+    return read_entries(entries, instructions)
 
 
 def read_request(body: Any) -> tuple[Request, Dialect]:

@@ -14,7 +14,6 @@ from .responses import opaque_item
 # Filled from the dialects' tables: the entries that are not messages, by their `type`.
 ENTRIES: dict[str, Callable[[Fields], Item]] = {}
 
-_UNREAD = Item(USER, [])
 _ROLES: dict[Any, str] = {
     "system": SYSTEM,
     "developer": SYSTEM,
@@ -26,13 +25,8 @@ _ROLES: dict[Any, str] = {
 }
 
 
-def read_entries(
-    entries: list[Any], items: list[Item], first_index: int = 0, *, model_only: bool = False
-) -> list[Item]:
-    """Add the entries of a message list to ``items``. An error names the entry's place in the list.
-
-    With ``model_only``, other speakers' plain messages are not read: each gives an item without parts.
-    """
+def read_entries(entries: list[Any], items: list[Item], first_index: int = 0) -> list[Item]:
+    """Add the entries of a message list to ``items``. An error names the entry's place in the list."""
     index = first_index
     check_count(index + len(entries))
     try:
@@ -46,8 +40,6 @@ def read_entries(
                 append_item(items, _other_entry(entry))
             elif role == ASSISTANT:
                 append_item(items, _model_turn(entry))
-            elif model_only and type(entry.get("content")) in (str, list):
-                items.append(_UNREAD)
             else:
                 _read_message(role, entry, items)
             index += 1
