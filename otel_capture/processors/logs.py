@@ -56,6 +56,9 @@ def _hand_to_span(record: Any, event: Event) -> None:
     for context in (record.context, None):
         span = sdk.unwrap_span(trace.get_current_span(context))
         if span is not None and span.context.span_id == record.span_id and span.end_time is None:
+            # Some libraries emit them under the application's own span, which they do not make a call.
+            if not (is_genai_scope(sdk.scope_name(span)) or has_genai_keys(sdk.attributes_of(span))):
+                return
             logs = state_of(span).logs
             if len(logs) <= MAX_MESSAGES:  # one more, so that the reader finds it too large
                 logs.append(event)
