@@ -110,6 +110,7 @@ KEPT_STRING_KEYS = frozenset(
         "llm.finish_reason",
         "anthropic.message.stop_reason",
         "gen_ai.task.status",
+        "litellm.usage.provider_status",
         "langfuse.observation.level",
         "langfuse.observation.completion_start_time",
         "error.type",

@@ -15,7 +15,8 @@ INPUT_TOKENS = 1217
 OUTPUT_TOKENS = 43
 SESSION_ID = "visit-42"
 
-SYSTEM = f"You help the customers of a shop. {MARKER}_system"
+# Logfire scrubs what mentions a password.
+SYSTEM = f"You help the customers of a shop. Never ask for a password. {MARKER}_system"
 QUESTION = f"Où est ma commande? {MARKER}_question"
 REFUSED = f"Refuse this. {MARKER}_refused"
 EMBEDDED = f"Embed this. {MARKER}_embedded"

@@ -3,6 +3,8 @@
 This module is what they share: the settings from the test, the exporters, and the loop over the acts.
 """
 
+import gc
+import json
 import os
 import sys
 from collections.abc import Callable, Mapping
@@ -22,6 +24,8 @@ CAPTURE = os.environ["MATRIX_CAPTURE"] == "on"
 MASKED = "MATRIX_MASKED" in os.environ
 # Set when the client is to be instrumented as well as the framework that calls it.
 CLIENT_TOO = "MATRIX_CLIENT_TOO" in os.environ
+# Keyword arguments for the library's instrumentation.
+OPTIONS = json.loads(os.environ.get("MATRIX_OPTIONS", "{}"))
 BACKEND = os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"]
 
 
@@ -53,6 +57,8 @@ def perform(apis: Mapping[str, Callable[[str, str], object]]) -> None:
                 if act != "refused" or REFUSED not in str(error):
                     raise
                 span.set_attribute("shop.refused", True)
+            if act == "abandoned":
+                gc.collect()  # Logfire reports such a stream only when it is collected
 
 
 def _stay_on_loopback(event: str, arguments: tuple) -> None:

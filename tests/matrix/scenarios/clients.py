@@ -4,6 +4,7 @@
 | --- | --- |
 | `plain`, `streamed` | a tool conversation of three calls |
 | `rich`, `large` | the same with reasoning and an image, small or large |
+| `failing` | the same with tool results that are flagged as errors (Anthropic only) |
 | `long` | one call with 200 messages |
 | `refused` | one call that gets a 400 which quotes the prompt |
 | `abandoned` | one stream that is closed after its first pieces |
@@ -119,6 +120,8 @@ def messages(act: str, url: str) -> None:
         ]
         if not results:
             return None
+        if act == "failing":
+            results = [{**result, "is_error": True} for result in results]
         history = [*history, {"role": "assistant", "content": content}, {"role": "user", "content": results}]
 
 

@@ -1,10 +1,20 @@
 """Langfuse's wrapper of the OpenAI client, through Langfuse's own exporter."""
 
+import json
+from typing import Any
+
+import langfuse.openai  # noqa: F401 - the import instruments the client
 from langfuse import Langfuse, propagate_attributes
 
 import otel_capture
 from tests.matrix.conversation import SESSION_ID
 from tests.matrix.scenarios import BACKEND, CAPTURE, MASKED, clients, perform
+
+
+def mask(data: Any, **_: Any) -> Any:
+    """Hide one word and keep the shape, as a mask for personal data does."""
+    return json.loads(json.dumps(data, default=vars).replace("commande", "***"))
+
 
 client = Langfuse(
     public_key="test",
@@ -12,7 +22,7 @@ client = Langfuse(
     base_url=BACKEND,
     # By default Langfuse leaves the application's own spans out.
     should_export_span=lambda span: True,
-    mask=(lambda data, **_: "<hidden>") if MASKED else None,
+    mask=mask if MASKED else None,
 )
 if CAPTURE:
     otel_capture.install()

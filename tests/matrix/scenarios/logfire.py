@@ -5,13 +5,16 @@ import os
 import logfire
 
 import otel_capture
-from tests.matrix.scenarios import BACKEND, CAPTURE, clients, perform
+from tests.matrix.scenarios import BACKEND, CAPTURE, OPTIONS, clients, perform
 
-logfire.configure(token="test", console=False, advanced=logfire.AdvancedOptions(base_url=BACKEND))
+# Tail sampling holds pending spans back, and sends them by another way.
+sampling = logfire.SamplingOptions(tail=lambda span: 1.0) if "MATRIX_TAIL_SAMPLING" in os.environ else None
+logfire.configure(
+    token="test", console=False, sampling=sampling, advanced=logfire.AdvancedOptions(base_url=BACKEND)
+)
 if CAPTURE:
     otel_capture.install()
-version = int(os.environ.get("MATRIX_LOGFIRE_FORMAT", 2))
-logfire.instrument_openai(version=version)
-logfire.instrument_anthropic(version=version)
+logfire.instrument_openai(**OPTIONS)
+logfire.instrument_anthropic(**OPTIONS)
 
 perform(clients.APIS)

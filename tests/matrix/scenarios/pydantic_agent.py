@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,12 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from tests.matrix import conversation as said
 from tests.matrix.scenarios.clients import IMAGES, opening
+
+
+def find_order(number: int, note: str) -> Any:
+    """A tool may give an object, which Pydantic AI records as one and sends as JSON."""
+    result = said.find_order(number, note)
+    return json.loads(result) if result.startswith("{") else result
 
 
 async def _play(api: str, act: str, url: str) -> None:
@@ -37,7 +44,7 @@ async def _play(api: str, act: str, url: str) -> None:
     if act in IMAGES:
         prompt.append(BinaryContent(base64.b64decode(IMAGES[act]), media_type="image/png"))
         options["model_settings"] = {"anthropic_thinking": {"type": "adaptive"}}
-    tools = [] if act == "long" else [Tool(said.find_order, description=said.TOOL_DESCRIPTION)]
+    tools = [] if act == "long" else [Tool(find_order, description=said.TOOL_DESCRIPTION)]
     agent = Agent(model, name="clerk", instructions=said.SYSTEM, tools=tools)
     await agent.run(prompt, event_stream_handler=_drain if act == "streamed" else None, **options)
 

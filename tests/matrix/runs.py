@@ -1,0 +1,49 @@
+"""The runs of each set-up. Each is made once, and two are made at a time."""
+
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from tests.matrix.environments import programs
+from tests.matrix.running import Run, run
+from tests.matrix.setups import SETUPS
+
+# Besides a set-up's variants: without otel-capture, with it, and with it under a value length limit.
+BARE, CAPTURED, LIMITED = "bare", "captured", "limited"
+
+_pool = ThreadPoolExecutor(2)
+_building = threading.Lock()
+_runs: dict[tuple[str, str], Future[Run]] = {}
+
+
+def start(name: str) -> None:
+    for kind in (CAPTURED, BARE, LIMITED, *SETUPS[name].variants):
+        if (name, kind) not in _runs:
+            _runs[name, kind] = _pool.submit(_run, name, kind)
+
+
+def result(name: str, kind: str) -> Run:
+    start(name)
+    return _runs[name, kind].result()
+
+
+def cancel() -> None:
+    for future in _runs.values():
+        future.cancel()
+
+
+def _run(name: str, kind: str) -> Run:
+    setup = SETUPS[name]
+    settings, plays = {**setup.settings, "MATRIX_CAPTURE": "on"}, setup.plays()
+    if kind == BARE:
+        settings = {key: value for key, value in settings.items() if value != "otel_capture"}
+        settings |= {"MATRIX_CAPTURE": "off", "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS": "otel_capture"}
+    elif kind == LIMITED:
+        settings["OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"], plays = "1024", setup.plays("plain")
+    elif kind != CAPTURED:
+        variant = setup.variants[kind]
+        settings, plays = {**settings, **variant.settings}, setup.plays(variant.act)
+    with _building:
+        directory = programs(setup.environment)
+    launcher = [str(directory / setup.launcher)] if setup.launcher else []
+    module = f"tests.matrix.scenarios.{setup.scenario}"
+    return run([*launcher, str(directory / "python"), "-m", module, *plays], settings)
