@@ -2,7 +2,7 @@
 
 The Collector's exporter creates the table in chdb, and SQL fills it with simulated calls whose true parents
 are known, so the links are checked as well as timed. It needs what `make test-stack` needs, and about 8 GB
-in the temporary folder for ten million spans.
+of memory for ten million spans.
 """
 
 import argparse
