@@ -45,6 +45,7 @@ def perform(apis: Mapping[str, Callable[[str, str], object]]) -> None:
 
     An API's function takes the act and the base URL that the stand-in files it under.
     """
+    gc.freeze()  # the clients' modules are huge, and collecting them costs more than the acts
     for name in sys.argv[1:]:
         api, act = name.split(".")
         with trace.get_tracer("shop").start_as_current_span(name) as span:
