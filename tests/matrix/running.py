@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.matrix.loopback import serve
+from examples.loopback import serve
 from tests.matrix.receiver import Receiver
 from tests.matrix.stand_in import Exchange, StandIn
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tests.matrix.loopback import serve
+from examples.loopback import serve
 from tests.matrix.receiver import Receiver
 from tests.stack import servers
 from tests.stack.clickhouse import ClickHouse

@@ -11,7 +11,7 @@ from opentelemetry.sdk.logs.export import SimpleLogRecordProcessor
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-from tests.matrix.loopback import serve
+from examples.loopback import serve
 from tests.stack.traffic import chat_call
 
 

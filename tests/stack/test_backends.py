@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.matrix.loopback import Answer, serve
+from examples.loopback import Answer, serve
 from tests.matrix.receiver import Receiver
 from tests.stack import agent, crafted, servers
 from tests.stack.servers import Backend, eventually, get

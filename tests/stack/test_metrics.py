@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.matrix.loopback import serve
+from examples.loopback import serve
 from tests.matrix.receiver import Receiver
 from tests.stack import agent, servers
 from tests.stack.crafted import send_spans, span

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+from examples.loopback import Answer
 from tests.matrix import conversation
-from tests.matrix.loopback import Answer
 from tests.matrix.stand_in import anthropic, chat, responses
 
 _APIS = {"chat/completions": chat, "responses": responses, "messages": anthropic}
