@@ -5,6 +5,7 @@ exits with 1 if a target is missed.
 """
 
 import argparse
+import gc
 import hashlib
 import itertools
 import json
@@ -23,7 +24,7 @@ PEER = peer.load()
 # Each workload, and how many rounds it gets.
 WORKLOADS = {
     "agent, 10 calls": (partial(workloads.agent_run, calls=10), 60),
-    "agent, 100 calls": (partial(workloads.agent_run, calls=100), 9),
+    "agent, 100 calls": (partial(workloads.agent_run, calls=100), 15),
     "agent, 1,000 calls": (partial(workloads.agent_run, calls=1000), 3),
     "short chat, 4 calls": (partial(workloads.chat, calls=4), 60),
     "1 MB images, 10 calls": (partial(workloads.chat, calls=10, image_bytes=2**20), 3),
@@ -53,16 +54,21 @@ _seeds = itertools.count()
 _missed: list[str] = []
 
 
-def medians(timers: dict[str, Callable], workload: Callable, rounds: int) -> dict[str, float]:
+def measure(timers: dict[str, Callable], workload: Callable, rounds: int) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {name: [] for name in timers}
     for _ in range(rounds):
         for name, timer in timers.items():
             times[name].append(timer(workload(random.Random(next(_seeds)))))
-    return {name: median(values) for name, values in times.items()}
+    return times
+
+
+def ratio_of(left: list[float], right: list[float]) -> float:
+    """Round by round, as a shared machine's speed drifts."""
+    return median(a / b for a, b in zip(left, right, strict=True))
 
 
 def judged(what: str, ratio: float, limit: float | None) -> str:
-    text = f"1/{1 / ratio:.0f}" if 0 < ratio < 0.2 else f"{ratio:.2f}"
+    text = f"1/{1 / ratio:.3g}" if 0 < ratio < 0.2 else f"{ratio:.2f}"
     if limit is not None and ratio > limit:
         _missed.append(what)
         return f"{text}, MISSED"
@@ -84,14 +90,16 @@ def per_call() -> None:
         "Microseconds per call (and as a share of the peer's)", "Workload (mean request)", *REFERENCES, *PATHS
     )
     for name, (workload, rounds) in WORKLOADS.items():
-        times = medians(REFERENCES | PATHS, workload, rounds)
+        times = measure(REFERENCES | PATHS, workload, rounds)
         sample = workload(random.Random(0))
         sample = sample[:: max(len(sample) // 100, 1)]
         size = sum(len(json.dumps(call.messages)) for call in sample) / len(sample)
-        cells = [f"{times[reference]:,.0f}" for reference in REFERENCES]
+        cells = [f"{median(times[reference]):,.0f}" for reference in REFERENCES]
         for path in PATHS:
-            share = judged(f"{path}, {name}", times[path] / times["peer"], TARGETS.get(name, {}).get(path))
-            cells.append(f"{times[path]:,.0f} ({share})")
+            share = judged(
+                f"{path}, {name}", ratio_of(times[path], times["peer"]), TARGETS.get(name, {}).get(path)
+            )
+            cells.append(f"{median(times[path]):,.0f} ({share})")
         row(f"{name} ({size / 1000:,.0f} KB)", *cells)
 
 
@@ -105,16 +113,18 @@ def pure_functions() -> None:
             timers = {
                 m.__name__: partial(contenders.stateless, getattr(m, function)) for m in (otel_capture, PEER)
             }
-            ours, theirs = medians(timers, workload, rounds).values()
-            cells.append(f"{ours:,.1f} / {theirs:,.1f} ({judged(f'{function}, {name}', ours / theirs, 1)})")
+            ours, theirs = measure(timers, workload, rounds).values()
+            share = judged(f"{function}, {name}", ratio_of(ours, theirs), 1)
+            cells.append(f"{median(ours):,.1f} / {median(theirs):,.1f} ({share})")
         row(name, *cells)
 
 
 def ordinary_spans() -> None:
     timers = {str(with_us): lambda _, w=with_us: contenders.ordinary_span(w) for with_us in (False, True)}
-    without, with_us = medians(timers, lambda _: None, 25).values()
+    without, with_us = measure(timers, lambda _: None, 61).values()
     table("A span that is not GenAI: microseconds", "Without us", "With us", "Ratio")
-    row(f"{without:.1f}", f"{with_us:.1f}", judged("ordinary span", with_us / without, 1.15))
+    share = judged("ordinary span", ratio_of(with_us, without), 1.15)
+    row(f"{median(without):.1f}", f"{median(with_us):.1f}", share)
 
 
 def scaling() -> None:
@@ -134,18 +144,24 @@ def scaling() -> None:
         tracemalloc.stop()
         return peak
 
-    table("Ten times the input (400 to 4,000 messages): the factor", "Path", "Time", "Memory")
+    def at_size(gauge: Callable, steps: int, rng: random.Random) -> float:
+        calls = [workloads.Call("", workloads.agent_history(rng, steps), {})]
+        gc.collect()  # so that no round pays for the garbage of the one before
+        return gauge(calls)
+
+    table("Ten times the input (2,000 to 20,000 messages): the factor", "Path", "Time", "Memory")
     timers = {
         "conversation_digest": partial(contenders.stateless, otel_capture.conversation_digest),
         "replay_context": partial(contenders.stateless, otel_capture.replay_context),
         "model_call, nothing seen before": first_call,
     }
     for name, timer in timers.items():
-        both = {"time": timer, "memory": partial(peak_bytes, timer)}
-        small, large = (
-            medians(both, lambda rng, n=n: workloads.agent_run(rng, n)[-1:], 7) for n in (200, 2000)
-        )
-        row(name, *(judged(f"scaling of {what}, {name}", large[what] / small[what], 12) for what in both))
+        cells = []
+        for what, gauge, rounds in (("time", timer, 7), ("memory", partial(peak_bytes, timer), 1)):
+            sizes = {str(steps): partial(at_size, gauge, steps) for steps in (1000, 10_000)}
+            small, large = measure(sizes, lambda rng: rng, rounds).values()
+            cells.append(judged(f"scaling of {what}, {name}", ratio_of(large, small), 12))
+        row(name, *cells)
 
 
 def fast_hash() -> None:
@@ -155,11 +171,11 @@ def fast_hash() -> None:
         with mock.patch("otel_capture.incremental.new_hasher", hashlib.sha256):
             return contenders.json_attributes(calls)
 
-    times = medians(
+    times = measure(
         {"xxh3": contenders.json_attributes, "SHA-256": with_sha256}, *WORKLOADS["agent, 1,000 calls"]
     )
     table("JSON attributes at 1,000 calls, by the hash that recognises a prefix: microseconds", *times)
-    row(*(f"{time:,.0f}" for time in times.values()))
+    row(*(f"{median(time):,.0f}" for time in times.values()))
 
 
 def main() -> int:

@@ -44,17 +44,21 @@ def _opening(rng: random.Random, system_chars: int) -> list[dict]:
     ]
 
 
-def agent_run(rng: random.Random, calls: int) -> list[Call]:
-    """Each call adds a model turn with one tool call, and a result: about 2.2 KB."""
-    name, messages, run = f"{rng.getrandbits(64):x}", _opening(rng, 5000), []
-    for _ in range(calls):
+def agent_history(rng: random.Random, steps: int) -> list[dict]:
+    """Each step adds a model turn with one tool call, and a result: about 2.2 KB."""
+    messages = _opening(rng, 5000)
+    for _ in range(steps):
         call_id = f"call_{rng.getrandbits(96):x}"
         arguments = json.dumps({"path": f"src/{rng.choice(_WORDS).strip()}.py", "line": rng.randrange(900)})
         call = {"id": call_id, "type": "function", "function": {"name": "read_file", "arguments": arguments}}
-        reply = {"role": "assistant", "content": prose(rng, 150), "tool_calls": [call]}
-        run.append(Call(name, messages, reply))
-        messages = [*messages, reply, {"role": "tool", "tool_call_id": call_id, "content": prose(rng, 1750)}]
-    return run
+        messages.append({"role": "assistant", "content": prose(rng, 150), "tool_calls": [call]})
+        messages.append({"role": "tool", "tool_call_id": call_id, "content": prose(rng, 1750)})
+    return messages
+
+
+def agent_run(rng: random.Random, calls: int) -> list[Call]:
+    name, messages = f"{rng.getrandbits(64):x}", agent_history(rng, calls)
+    return [Call(name, messages[:length], messages[length]) for length in range(2, len(messages), 2)]
 
 
 def chat(rng: random.Random, calls: int, image_bytes: int = 0) -> list[Call]:

@@ -10,6 +10,10 @@ from hashlib import sha256
 
 from .items import (
     ASSISTANT,
+    SYSTEM,
+    TOOL,
+    UNKNOWN,
+    USER,
     Hint,
     Item,
     Media,
@@ -70,9 +74,13 @@ def item_head(role: str, name: str) -> str:
     return f"{_ITEM}r{len(role)}:{role}n{len(name)}:{name}"
 
 
+NAMELESS_HEADS = {role: item_head(role, "") for role in (SYSTEM, USER, ASSISTANT, TOOL, UNKNOWN)}
+
+
 def digest_item(item: Item, fields: list[str]) -> bytes:
     """The digest of ``item``'s speaker and these encoded parts."""
-    text = item_head(item.role, item.name) + "".join(fields)
+    head = item_head(item.role, item.name) if item.name else NAMELESS_HEADS[item.role]
+    text = head + "".join(fields)
     return sha256(text.encode("utf-8", "surrogatepass")).digest()
 
 

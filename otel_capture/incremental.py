@@ -30,7 +30,7 @@ RENDERS: Memo[Render] = Memo(2 * 2**20)
 _SLOT_BYTES = 600  # a value's place in a memo, or a whole render
 
 _DENSE_CUTS = 4
-_CHUNK = 2**15  # small enough for the processor's cache and the allocator's free lists
+_CHUNK = 2**16  # small enough for the processor's cache and the allocator's free lists
 _SEPARATOR = re.compile(r"[ \t\n\r]*([\[,])[ \t\n\r]*|[ \t\n\r]*\][ \t\n\r]*\Z")
 _decode = json.JSONDecoder().raw_decode  # unlike orjson, it is exact and says where a value ends
 
@@ -171,10 +171,10 @@ class _Text:
         return cuts[::-1]
 
     def feed(self, hasher: xxh3_128, start: int, end: int) -> None:
-        while start < end:
-            stop = end if end - start < _CHUNK else start + _CHUNK
-            hasher.update(self._text[start:stop].encode("utf-8", "surrogatepass"))
-            start = stop
+        text = self._text
+        while end - start > _CHUNK:
+            hasher.update(text[start : (start := start + _CHUNK)].encode("utf-8", "surrogatepass"))
+        hasher.update(text[start:end].encode("utf-8", "surrogatepass"))
 
     def tail(self, start: int, count: int) -> list[tuple[Any, int]]:
         entries: list[tuple[Any, int]] = []

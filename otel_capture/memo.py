@@ -16,8 +16,11 @@ Value = TypeVar("Value")
 # The hash is fast, not cryptographic. Whoever writes a message must not know how it will come out.
 _SEED = int.from_bytes(os.urandom(8), "big")
 
+# A tuple of four or more is pickled as a head, its values and a tail. The padding goes with the tail.
+_PADDING, _HEAD_BYTES, _TAIL_BYTES = (None,) * 4, len(b"\x80\x03("), len(b"NNNNt.")
 
-def new_hasher(data: bytes = b"") -> xxh3_128:
+
+def new_hasher(data: bytes | memoryview = b"") -> xxh3_128:
     return xxh3_128(data, seed=_SEED)
 
 
@@ -34,24 +37,23 @@ class Freezer(pickle.Pickler):
 
     def __init__(self) -> None:
         self._chunks: list[bytes] = []
-        super().__init__(SimpleNamespace(write=self._chunks.append), protocol=4)
+        super().__init__(SimpleNamespace(write=self._chunks.append), protocol=3)  # the last without frames
         self.fast = True
         self._size = 0
 
     def reducer_override(self, value: Any) -> Any:
         return NotImplemented if value is tuple else (tuple, ((type(value).__name__, unwrap(value)),))
 
-    def freeze(self, values: Iterable[Any]) -> bytes:
+    def freeze(self, values: Iterable[Any]) -> memoryview:
         """The bytes of each value in turn, so those of a list's start are the start of the list's."""
         try:
-            for value in values:
-                self.dump(value)
+            self.dump((*values, *_PADDING))
         except Exception:
             raise UnfreezableError from None
-        self._size += sum(map(len, self._chunks))
-        check_size(self._size)
-        frozen = b"".join(self._chunks)
+        frozen = memoryview(b"".join(self._chunks))[_HEAD_BYTES:-_TAIL_BYTES]
         self._chunks.clear()
+        self._size += len(frozen)
+        check_size(self._size)
         return frozen
 
 

@@ -42,6 +42,7 @@ class ItemDigest:
     chars: int
     text_chars: int
     reasoning_chars: int
+    size: int  # an upper bound on the bytes that this holds
 
     def marks_of(self, kinds: str) -> list[int]:
         return [mark for kind, mark in zip(self.kinds, self.marks, strict=True) if kind in kinds]
@@ -53,30 +54,28 @@ class ItemDigest:
     def lacks_call_ids(self) -> bool:
         return self.kinds.count(CALL_ID) < self.kinds.count(CALL)
 
-    @property
-    def size(self) -> int:
-        """An upper bound on the bytes that this holds."""
-        return 460 + 48 * len(self.marks)
-
 
 def digest(item: Item) -> ItemDigest:
     parts = item.parts
     fields, marks = [], []
     kinds, spelling, text_chars, other_chars, reasoning_chars = "", 0, 0, 0, 0
-    may_think = item.role == ASSISTANT
+    is_model = may_think = item.role == ASSISTANT
+    may_differ = False  # from what the fingerprints cover
     for part in parts:
         fields.append(field := encode(part))
         if type(part) is Text:
             text = part.text
+            if not text or (is_model and (text[0] == "<" or text[0].isspace() or text[-1].isspace())):
+                may_differ = True
             if not text:
                 continue
-            if may_think:
-                may_think = False
+            if may_think and may_differ:
                 thought, text = split_thought(text)
                 if thought:
                     kinds += REASONING
                     marks.append(hash(thought))
                     reasoning_chars += len(thought)
+            may_think = False
             if part.source is not None:
                 spelling = hash((spelling, as_sent(part.source)))
             kinds += TEXT
@@ -92,6 +91,7 @@ def digest(item: Item) -> ItemDigest:
             other_chars += len(part.arguments)
         else:
             kinds += field[0]
+            may_differ = may_differ or field[0] in (REASONING, SEALED, HINT)
             marks.append(hash(field))
             if type(part) is Reasoning and not part.sealed:
                 reasoning_chars += len(part.text)
@@ -99,8 +99,8 @@ def digest(item: Item) -> ItemDigest:
                 other_chars += len(part.json)
 
     forgiving = anonymous = strict = lenient = digest_item(item, fields)
-    kept = forgive(item)
-    if kept != parts:
+    kept = forgive(item) if may_differ else parts
+    if may_differ and kept != parts:
         if CALL in kinds and [field for field in fields if field[0] == TEXT] == ["T0:"]:
             lenient = digest_item(item, [field for field in fields if field[0] != TEXT])
         fields = _encode_again(kept, parts, fields)
@@ -113,7 +113,7 @@ def digest(item: Item) -> ItemDigest:
     chars = text_chars + other_chars + reasoning_chars
     return ItemDigest(
         item.role, forgiving, anonymous, strict, lenient,
-        kinds, tuple(marks), spelling, chars, text_chars, reasoning_chars,
+        kinds, tuple(marks), spelling, chars, text_chars, reasoning_chars, 492 + 48 * len(marks),
     )  # fmt: skip
 
 

@@ -99,6 +99,13 @@ def fields_of(attributes: Any) -> Mapping[str, Any]:
     return fields
 
 
+def outline(span: Any) -> tuple[str, Mapping[str, Any], bool]:
+    """A span's scope name, its attributes and whether it has events, in one call: every span pays for it."""
+    scope, attributes, events = span._instrumentation_scope, span._attributes, span._events
+    name = scope._name if scope is not None else ""
+    return name or "", getattr(attributes, "_dict", attributes) or {}, bool(getattr(events, "_dq", events))
+
+
 def attributes_of(span: Any) -> Mapping[str, Any]:
     fields: Mapping[str, Any] = getattr(span._attributes, "_dict", span._attributes) or {}
     return fields

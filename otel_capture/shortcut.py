@@ -7,10 +7,8 @@ from hashlib import sha256
 from typing import Any
 
 from .canonical import canonicalize_tool_arguments
-from .hashing import WHITE_SPACE, item_head
-from .items import ASSISTANT, SYSTEM, TOOL, USER
-
-_HEADS = {role: item_head(role, "") for role in (SYSTEM, USER, ASSISTANT, TOOL)}
+from .hashing import NAMELESS_HEADS, WHITE_SPACE
+from .items import ASSISTANT, TOOL
 
 
 def plain_message_digest(message: dict[str, Any], role: str) -> bytes | None:
@@ -46,4 +44,4 @@ def plain_message_digest(message: dict[str, Any], role: str) -> bytes | None:
         fields = f"T{len(text)}:{text}"
     else:
         return None
-    return sha256((_HEADS[role] + fields).encode("utf-8", "surrogatepass")).digest()
+    return sha256((NAMELESS_HEADS[role] + fields).encode("utf-8", "surrogatepass")).digest()

@@ -70,7 +70,9 @@ def _other_readers(block: Fields) -> list[BlockReader]:
     return [read for key, value in block.items() if value is not None for read in BY_FIELD.get(key, ())]
 
 
-def flatten(pieces: Pieces) -> list[Part]:
+def flatten(pieces: list[Part | Item]) -> list[Part]:
+    if Item not in map(type, pieces):
+        return pieces  # type: ignore[return-value]
     parts: list[Part] = []
     for piece in pieces:
         if type(piece) is Item:

@@ -108,7 +108,8 @@ class Index:
         self.root = Node(None, EMPTY.item, (EMPTY.source, 0), 0, 0, 0, 0, 0, users=1)
         self._nodes = {self.root.key: self.root}
         self._records: OrderedDict[Record, None] = OrderedDict()
-        self._by_key: dict[Hashable, list[Record]] = {}
+        # Most keys have one call. A list around it would be one more object for the collector to visit.
+        self._by_key: dict[Hashable, Record | list[Record]] = {}
         self._bytes = 0
 
     def intern(self, prefix: Prefix) -> Node:
@@ -133,6 +134,8 @@ class Index:
         records = self._by_key.get(key)
         if records is None:
             return [], True
+        if isinstance(records, Record):
+            records = [records]
         whole = len(records) <= _MAX_SCAN
         if not whole:
             near = [r for scope in asker.scopes() for r in self.latest(scope) if key in r.keys]
@@ -141,7 +144,8 @@ class Index:
         return [r for r in records if not own or not r.conversation or r.conversation == own], whole
 
     def latest(self, scope: Hashable) -> list[Record]:
-        return self._by_key.get(scope, [])[-_MAX_SCOPE_SCAN:]
+        records = self._by_key.get(scope, [])
+        return [records] if isinstance(records, Record) else records[-_MAX_SCOPE_SCAN:]
 
     def touch(self, record: Record) -> None:
         self._records.move_to_end(record)
@@ -155,7 +159,12 @@ class Index:
         self._records[record] = None
         self._bytes += record.size
         for key in record.keys:
-            self._by_key.setdefault(key, []).append(record)
+            if (others := self._by_key.setdefault(key, record)) is record:
+                continue
+            if isinstance(others, Record):
+                self._by_key[key] = [others, record]
+            else:
+                others.append(record)
         while self._bytes > self._max_bytes and self._records:
             self._evict(self._records.popitem(last=False)[0])
 
@@ -163,9 +172,10 @@ class Index:
         self._bytes -= record.size
         for key in record.keys:
             records = self._by_key[key]
-            records.remove(record)
-            if not records:
+            if isinstance(records, Record) or len(records) == 1:
                 del self._by_key[key]
+            else:
+                records.remove(record)
         node = record.request
         node.users -= 1
         while not node.users and node.before is not None:

@@ -21,23 +21,24 @@ class LineageProcessor(CaptureProcessor):
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         context = span.context
         origin = Origin(
-            context.trace_id, context.span_id, context.trace_flags, span.start_time, span.end_time
+            context.trace_id, context.span_id, int(context.trace_flags), span.start_time, span.end_time
         )
         verdict = self._lineage.place(call, origin, state.conversation)
         state.lineage.append(verdict)
-        fields = {
-            attributes.LINEAGE_STATUS: verdict.status,
-            attributes.LINEAGE_DEPTH: verdict.depth,
-            attributes.LINEAGE_CHANGE_INDEX: verdict.change_index,
-            attributes.LINEAGE_CHANGE_ROLE: verdict.change_role,
-            attributes.LINEAGE_ECHO: verdict.echo,
-            attributes.LINEAGE_REUSED_CHARS: verdict.reused_chars,
-            attributes.LINEAGE_LOST_TOKENS: verdict.lost_tokens,
-        }
-        known: dict[str, Any] = {name: value for name, value in fields.items() if value is not None}
+        known: dict[str, Any] = {attributes.LINEAGE_STATUS: verdict.status}
+        if verdict.depth is not None:
+            known[attributes.LINEAGE_DEPTH] = verdict.depth
+        if verdict.echo is not None:
+            known[attributes.LINEAGE_ECHO] = verdict.echo
+            known[attributes.LINEAGE_REUSED_CHARS] = verdict.reused_chars
+        if verdict.lost_tokens is not None:
+            known[attributes.LINEAGE_LOST_TOKENS] = verdict.lost_tokens
         if verdict.changes:
             known[attributes.LINEAGE_CHANGES] = verdict.changes
             known[attributes.LINEAGE_CHANGE] = verdict.changes[0]
+        if verdict.change_index is not None:
+            known[attributes.LINEAGE_CHANGE_INDEX] = verdict.change_index
+            known[attributes.LINEAGE_CHANGE_ROLE] = verdict.change_role
         if parent := verdict.parent:
             known[attributes.LINEAGE_PARENT_SPAN_ID] = f"{parent.span_id:016x}"
             known[attributes.LINEAGE_PARENT_TRACE_ID] = f"{parent.trace_id:032x}"

@@ -13,7 +13,7 @@ from .. import sdk
 from ..call import Call
 from ..lineage import Verdict
 from ..readers.view import Event, SpanView
-from ..scrub import has_genai_keys, is_genai_scope
+from ..scrub import has_genai_keys, is_genai_scope, ordinary_scopes
 from ..sdk import STATE
 
 
@@ -60,11 +60,14 @@ def note_start(span: Any, parent_context: Context | None) -> None:
 
 
 def classify(span: Any) -> SpanState:
-    events = sdk.events_of(span)
+    scope, attributes, has_events = sdk.outline(span)
     if (
-        is_genai_scope(sdk.scope_name(span))
-        or has_genai_keys(sdk.attributes_of(span))
-        or (events and any(has_genai_keys([e.name, *sdk.fields_of(e.attributes)]) for e in events))
+        (scope not in ordinary_scopes and is_genai_scope(scope))
+        or has_genai_keys(attributes)
+        or (
+            has_events
+            and any(has_genai_keys([e.name, *sdk.fields_of(e.attributes)]) for e in sdk.events_of(span))
+        )
     ):
         return state_of(span)
     if hasattr(span, STATE):  # another processor, running at once, has just removed what marked it
@@ -74,10 +77,12 @@ def classify(span: Any) -> SpanState:
 
 
 def view_of(span: Any) -> SpanView:
-    attributes, (dropped, value_limit) = sdk.attributes_of(span), sdk.span_limits(span)
+    scope, attributes, has_events = sdk.outline(span)
+    dropped, value_limit = sdk.span_limits(span)
     events = state_of(span).logs
     dropped_events = 0
-    if recorded := sdk.events_of(span):
+    if has_events:
+        recorded = sdk.events_of(span)
         dropped_events = span.dropped_events
         events = [
             *(
@@ -87,6 +92,4 @@ def view_of(span: Any) -> SpanView:
             *events,
         ]
     failed = span.status.status_code is StatusCode.ERROR or "error.type" in attributes
-    return SpanView(
-        sdk.scope_name(span), span.name, attributes, events, dropped, dropped_events, value_limit, failed
-    )
+    return SpanView(scope, span.name, attributes, events, dropped, dropped_events, value_limit, failed)
