@@ -14,8 +14,8 @@ from .hashing import Key
 from .processors.counts import CountsOnlyProcessor
 from .processors.fingerprint import FingerprintProcessor
 from .processors.lineage import LineageProcessor
+from .processors.logfire import guard_logfire
 from .processors.logs import CountsOnlyLogProcessor
-from .processors.pending import guard_pending_spans
 from .processors.replay import ReplaySummaryProcessor
 from .processors.ring import ExchangeRingProcessor
 
@@ -52,7 +52,7 @@ def install(
         for processor in processors:
             if not any(isinstance(other, type(processor)) for other in present):
                 provider.add_span_processor(processor)
-        guard_pending_spans(provider, counts)
+        guard_logfire(provider, processors, counts)
     guard_logs = _log_guard(logger_provider, CountsOnlyLogProcessor(keep=keep))
     guard_logs()
     counts._on_genai_start = guard_logs  # a call's log records come after its span has started
@@ -104,7 +104,7 @@ def _log_guard(given: Any, processor: CountsOnlyLogProcessor) -> Callable[[], No
     guarded: list[Any] = [None]
 
     def guard() -> None:
-        provider = given or sdk.get_logger_provider()
+        provider = sdk.innermost(given or sdk.get_logger_provider())
         if provider is not guarded[0]:
             present = sdk.log_processors(provider)
             if present is not None and not any(isinstance(p, CountsOnlyLogProcessor) for p in present):

@@ -178,13 +178,13 @@ def replace_status(span: Any, status: Status) -> None:
     span._status = status
 
 
-def _innermost(provider: Any) -> Any:
+def innermost(provider: Any) -> Any:
     """The SDK's provider behind a proxy such as Logfire's."""
     return getattr(provider, "provider", provider)
 
 
 def span_processors(provider: Any) -> Sequence[object]:
-    active = getattr(_innermost(provider), "_active_span_processor", None)
+    active = getattr(innermost(provider), "_active_span_processor", None)
     return tuple(getattr(active, "_span_processors", ()))
 
 
@@ -204,13 +204,13 @@ def nested_span_processors(provider: Any) -> list[Any]:
 
 def log_processors(provider: Any) -> Sequence[object] | None:
     """``None`` if this is no SDK logger provider."""
-    multi = getattr(_innermost(provider), "_multi_log_record_processor", None)
+    multi = getattr(innermost(provider), "_multi_log_record_processor", None)
     return getattr(multi, "_log_record_processors", None)
 
 
 def prepend_log_processor(provider: Any, processor: Any) -> None:
     """Logs have no hook before export, so ours must be the first to see each record."""
-    inner = _innermost(provider)
+    inner = innermost(provider)
     multi = inner._multi_log_record_processor
     if hasattr(multi, "_executor"):  # it runs all at once, so none is first
         submit = multi.on_emit

@@ -181,6 +181,7 @@ SETUPS = {
         "logfire",
         variants={
             "tail-sampling": _variant({"MATRIX_TAIL_SAMPLING": "1"}, "ok"),
+            "configured-again": _variant({"MATRIX_CONFIGURE_AGAIN": "1"}, "ok"),
             "format-1": _variant(_options(version=1), "ok no_content"),
         },
     ),

@@ -9,11 +9,12 @@ from tests.matrix.scenarios import BACKEND, CAPTURE, OPTIONS, clients, perform
 
 # Tail sampling holds pending spans back, and sends them by another way.
 sampling = logfire.SamplingOptions(tail=lambda span: 1.0) if "MATRIX_TAIL_SAMPLING" in os.environ else None
-logfire.configure(
-    token="test", console=False, sampling=sampling, advanced=logfire.AdvancedOptions(base_url=BACKEND)
-)
+advanced = logfire.AdvancedOptions(base_url=BACKEND)
+logfire.configure(token="test", console=False, sampling=sampling, advanced=advanced)
 if CAPTURE:
     otel_capture.install()
+if "MATRIX_CONFIGURE_AGAIN" in os.environ:
+    logfire.configure(token="test", console=False, advanced=advanced)
 logfire.instrument_openai(**OPTIONS)
 logfire.instrument_anthropic(**OPTIONS)
 

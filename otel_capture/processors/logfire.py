@@ -1,0 +1,54 @@
+"""Two ways in which text would get past our processors on Logfire's provider.
+
+It exports a pending copy of each span as it starts, before any processor of ours has seen it. And each
+``logfire.configure()`` puts a new SDK provider, without our processors, behind the same proxy.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+
+from .. import sdk
+from .counts import CountsOnlyProcessor
+
+
+class _WithoutText(SpanProcessor):
+    """Stands between Logfire's maker of pending spans and its exporters."""
+
+    def __init__(self, counts: CountsOnlyProcessor, exporting: SpanProcessor) -> None:
+        self._counts, self._exporting = counts, exporting
+
+    def on_end(self, span: ReadableSpan) -> None:
+        self._counts._filter_copy(span)
+        self._exporting.on_end(span)
+
+
+def guard_logfire(proxy: Any, processors: Sequence[SpanProcessor], counts: CountsOnlyProcessor) -> None:
+    if not type(proxy).__module__.startswith("logfire.") or "set_provider" in vars(proxy):
+        return
+    maker = getattr(sys.modules.get("logfire._internal.tracer"), "PendingSpanProcessor", None)
+    set_provider = getattr(proxy, "set_provider", None)
+    if maker is None or set_provider is None:
+        raise RuntimeError("otel-capture cannot remove text from the spans of this release of Logfire")
+
+    def guard_pending_spans() -> None:
+        for processor in sdk.nested_span_processors(proxy):
+            if isinstance(processor, maker) and not isinstance(processor.processor, _WithoutText):
+                processor.processor = _WithoutText(counts, processor.processor)
+
+    def set_guarded_provider(provider: Any) -> None:
+        add = provider.add_span_processor
+        for processor in processors:
+            add(processor)
+
+        def add_and_guard(processor: SpanProcessor) -> None:  # Logfire adds its own only later
+            add(processor)
+            guard_pending_spans()
+
+        provider.add_span_processor = add_and_guard
+        set_provider(provider)
+
+    guard_pending_spans()
+    proxy.set_provider = set_guarded_provider
