@@ -18,11 +18,8 @@ from .hashing import (
     key_bytes,
     publish,
 )
-from .items import ASSISTANT, SYSTEM, TOOL, USER, Item
-from .shortcut import plain_message_digest
-
-_OTHERS = (USER, TOOL, SYSTEM)
-_END = {"role": USER}  # ends a model turn, as the end of the list does
+from .items import ASSISTANT, Item
+from .shortcuts import OTHER_SPEAKERS, chat_digest, ends_a_turn
 
 
 def assistant_fingerprint(messages: Any, *, key: Key = None) -> str:
@@ -51,15 +48,13 @@ def _item_digests(conversation: Any, model_only: bool) -> list[bytes]:
     for index, entry in enumerate(entries):
         role = entry.get("role") if type(entry) is dict else None
         digest = None
-        if role in _OTHERS:
+        if role in OTHER_SPEAKERS:
             if not model_only:
-                digest = plain_message_digest(entry, role)
+                digest = chat_digest(entry, role)
             elif type(entry.get("content")) in (str, list) and "type" not in entry:
                 digest = b""
-        elif role == ASSISTANT and not items:
-            after = entries[index + 1] if index + 1 < count else _END
-            if type(after) is dict and after.get("role") in _OTHERS and "type" not in after:
-                digest = plain_message_digest(entry, role)
+        elif role == ASSISTANT and not items and (index + 1 == count or ends_a_turn(entries[index + 1])):
+            digest = chat_digest(entry, role)
         if digest is None:
             read_entries([entry], items, index)
         if items and (digest is not None or items[-1].role != ASSISTANT):

@@ -16,8 +16,9 @@ from .dialects import read_entries, read_instructions
 from .errors import check_count, check_size
 from .items import ASSISTANT, Item, Request
 from .memo import Freezer, Memo, UnfreezableError, new_hasher
-from .prefix import EMPTY, Prefix, extend
+from .prefix import EMPTY, Prefix, append, extend
 from .render import Render, digest_render
+from .shortcuts import ends_a_turn, genai_digest
 from .values import as_list
 
 # The instructions given outside the list; those plus the list; and apart from that the model turn in which
@@ -111,13 +112,20 @@ def _resume(source: _Source, instructions: Any) -> History:
     checkpoints = {base: known}
     base_size = prefix.size
     turn: list[Item] = []
-    for entry, end in source.tail(start, count):
-        read_entries([entry], turn, count)
-        count += 1
-        if turn[-1].role != ASSISTANT:  # a turn is open while the next entry may belong to it
-            prefix, turn = extend(prefix, turn), []
+    tail = source.tail(start, count)
+    for number, (entry, end) in enumerate(tail, 1):
+        item = None if turn else genai_digest(entry)
+        if item and (item.role != ASSISTANT or (number < len(tail) and ends_a_turn(tail[number][0]))):
+            prefix = append(prefix, item)
+            is_closed = item.role != ASSISTANT
+        else:
+            read_entries([entry], turn, count + number - 1)
+            is_closed = turn[-1].role != ASSISTANT  # a turn is open while the next entry may belong to it
+            if is_closed:
+                prefix, turn = extend(prefix, turn), []
+        if is_closed:
             source.feed(hasher, start, end)
-            checkpoints[hasher.digest()], start = (opening, prefix, count), end
+            checkpoints[hasher.digest()], start = (opening, prefix, count + number), end
     PREFIXES.put(checkpoints, prefix.size + _SLOT_BYTES, base, base_size + _SLOT_BYTES)
     return opening, prefix, turn
 

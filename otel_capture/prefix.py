@@ -26,6 +26,7 @@ from .items import (
 
 # The kinds of mark. A part's kind is otherwise the tag of its first field.
 TEXT, MEDIA, HINT, CALL, CALL_ID, REASONING, SEALED = "T", "M", "H", "C", "I", "K", "S"
+ITEM_BYTES, MARK_BYTES = 492, 48  # upper bounds in CPython
 
 
 @dataclass(slots=True, eq=False)
@@ -110,10 +111,10 @@ def digest(item: Item) -> ItemDigest:
             if type(part) is ToolCall:
                 fields[index] = encode(ToolCall("", part.name, part.arguments, None))
         anonymous = digest_item(item, fields)
-    chars = text_chars + other_chars + reasoning_chars
+    chars, size = text_chars + other_chars + reasoning_chars, ITEM_BYTES + MARK_BYTES * len(marks)
     return ItemDigest(
         item.role, forgiving, anonymous, strict, lenient,
-        kinds, tuple(marks), spelling, chars, text_chars, reasoning_chars, 492 + 48 * len(marks),
+        kinds, tuple(marks), spelling, chars, text_chars, reasoning_chars, size,
     )  # fmt: skip
 
 
@@ -192,32 +193,36 @@ EMPTY = Prefix(
 
 
 def extend(prefix: Prefix, items: list[Item]) -> Prefix:
-    for item in map(digest, items):
-        role, instructions, turn = item.role, prefix.instructions, prefix.turn
-        if role == ASSISTANT:
-            turn = _next_turn(prefix, item)
-        elif role == SYSTEM and instructions.count == prefix.count:
-            chain = link(hashing.INSTRUCTIONS, instructions.digest, item.strict)
-            instructions = Instructions(prefix.count + 1, prefix.chars + item.chars, chain)
-        prefix = Prefix(
-            prefix,
-            item,
-            prefix.count + 1,
-            link(hashing.CONVERSATION, prefix.conversation, item.forgiving),
-            link(hashing.SOURCE, prefix.source, item.strict),
-            link(hashing.EMPTY_TOOL_CONTENT, prefix.empty_tool_content, item.lenient),
-            hash((prefix.spelling, item.spelling)) if item.spelling else prefix.spelling,
-            instructions,
-            turn,
-            prefix.supported and role != UNKNOWN,
-            prefix.tool_results + 1 if role == TOOL else prefix.tool_results,
-            prefix.media + item.kinds.count(MEDIA),
-            prefix.chars + item.chars,
-            prefix.tool_result_chars + item.chars if role == TOOL else prefix.tool_result_chars,
-            prefix.reasoning_chars + item.reasoning_chars,
-            prefix.size + _PREFIX_BYTES + item.size,
-        )
+    for item in items:
+        prefix = append(prefix, digest(item))
     return prefix
+
+
+def append(prefix: Prefix, item: ItemDigest) -> Prefix:
+    role, instructions, turn = item.role, prefix.instructions, prefix.turn
+    if role == ASSISTANT:
+        turn = _next_turn(prefix, item)
+    elif role == SYSTEM and instructions.count == prefix.count:
+        chain = link(hashing.INSTRUCTIONS, instructions.digest, item.strict)
+        instructions = Instructions(prefix.count + 1, prefix.chars + item.chars, chain)
+    return Prefix(
+        prefix,
+        item,
+        prefix.count + 1,
+        link(hashing.CONVERSATION, prefix.conversation, item.forgiving),
+        link(hashing.SOURCE, prefix.source, item.strict),
+        link(hashing.EMPTY_TOOL_CONTENT, prefix.empty_tool_content, item.lenient),
+        hash((prefix.spelling, item.spelling)) if item.spelling else prefix.spelling,
+        instructions,
+        turn,
+        prefix.supported and role != UNKNOWN,
+        prefix.tool_results + 1 if role == TOOL else prefix.tool_results,
+        prefix.media + item.kinds.count(MEDIA),
+        prefix.chars + item.chars,
+        prefix.tool_result_chars + item.chars if role == TOOL else prefix.tool_result_chars,
+        prefix.reasoning_chars + item.reasoning_chars,
+        prefix.size + _PREFIX_BYTES + item.size,
+    )
 
 
 def _next_turn(prefix: Prefix, item: ItemDigest) -> Turn:

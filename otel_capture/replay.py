@@ -4,14 +4,15 @@ Where fingerprints forgive, replay is strict: reasoning, white space and ``None`
 Tool arguments are still canonical.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .dialects import read_entries, read_items, read_render_options, split_conversation
+from .dialects import read_entries, read_render_options, split_conversation
 from .errors import MALFORMED, UnsupportedItemError, located
-from .hashing import Key, key_bytes, publish
-from .items import UNKNOWN
-from .prefix import EMPTY, extend
+from .hashing import EMPTY_TOOL_CONTENT, SOURCE, Key, key_bytes, link, publish, start
+from .items import UNKNOWN, Item
+from .prefix import digest
 from .render import digest_render
 from .values import as_fields
 
@@ -54,23 +55,27 @@ def replay_context(items: Any, render_digest: str | None = None, *, key: Key = N
     Raises ``UnsupportedItemError`` for a top-level item of unknown kind.
     """
     secret = key_bytes(key)
-    history = read_items(items)
-    if any(item.role == UNKNOWN for item in history):
-        raise UnsupportedItemError(_first_unknown(items))
-    prefixes = [EMPTY]
-    for item in history:
-        prefixes.append(extend(prefixes[-1], [item]))
+    roles, sources, lenient = [], [start(SOURCE)], [start(EMPTY_TOOL_CONTENT)]
+    for item in map(digest, _known_items(items)):
+        roles.append(item.role)
+        sources.append(link(SOURCE, sources[-1], item.strict))
+        lenient.append(link(EMPTY_TOOL_CONTENT, lenient[-1], item.lenient))
     return ReplayContext(
-        tuple(item.role for item in history),
-        tuple(publish(prefix.source, secret) for prefix in prefixes),
-        tuple(publish(prefix.empty_tool_content, secret) for prefix in prefixes),
+        tuple(roles),
+        tuple(publish(chain, secret) for chain in sources),
+        tuple(publish(chain, secret) for chain in lenient),
         render_digest,
     )
 
 
-def _first_unknown(conversation: Any) -> int:
-    entries = split_conversation(conversation)[1]
-    return next(i for i, entry in enumerate(entries) if read_entries([entry], [])[0].role == UNKNOWN)
+def _known_items(conversation: Any) -> Iterator[Item]:
+    items, entries = split_conversation(conversation)
+    for index, entry in enumerate(entries):
+        if read_entries([entry], items, index)[-1].role == UNKNOWN:
+            raise UnsupportedItemError(index)
+        yield from items[:-1]
+        del items[:-1]  # the next entry may continue the last one
+    yield from items
 
 
 def summarize_replay(context: ReplayContext, item_count: int | None = None) -> ReplaySummary:
