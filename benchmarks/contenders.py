@@ -7,6 +7,7 @@ from time import thread_time
 
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 
 import otel_capture
 from benchmarks.forms import Forms
@@ -106,9 +107,17 @@ def model_call(calls: list[Call]) -> float:
     return seconds / len(calls) * 1e6
 
 
-def ordinary_span(with_us: bool, count: int = 2000) -> float:
-    """An HTTP server's span, with no exporter: any exporter would make our share smaller."""
-    tracer = provider(with_us).get_tracer("opentelemetry.instrumentation.flask")
+class _Discarding(SpanExporter):
+    def export(self, spans) -> SpanExportResult:
+        return SpanExportResult.SUCCESS
+
+
+def ordinary_span(with_us: bool, exported: bool, count: int = 2000) -> float:
+    """An HTTP server's span. The exporter runs on another thread, so only the queueing counts."""
+    made = provider(with_us)
+    if exported:
+        made.add_span_processor(BatchSpanProcessor(_Discarding()))
+    tracer = made.get_tracer("opentelemetry.instrumentation.flask")
     attributes = {
         "http.request.method": "GET",
         "url.path": "/orders",
@@ -119,4 +128,6 @@ def ordinary_span(with_us: bool, count: int = 2000) -> float:
     for _ in range(count):
         with tracer.start_as_current_span("GET /orders", attributes=attributes) as span:
             span.set_attribute("http.response.status_code", 200)
-    return (thread_time() - start) / count * 1e6
+    seconds = thread_time() - start
+    made.shutdown()
+    return seconds / count * 1e6

@@ -120,11 +120,14 @@ def pure_functions() -> None:
 
 
 def ordinary_spans() -> None:
-    timers = {str(with_us): lambda _, w=with_us: contenders.ordinary_span(w) for with_us in (False, True)}
-    without, with_us = measure(timers, lambda _: None, 61).values()
-    table("A span that is not GenAI: microseconds", "Without us", "With us", "Ratio")
-    share = judged("ordinary span", ratio_of(with_us, without), 1.15)
-    row(f"{median(without):.1f}", f"{median(with_us):.1f}", share)
+    table("A span that is not GenAI: microseconds", "Provider", "Without us", "With us", "Ratio")
+    for name, exported in (("with a batch processor", True), ("with no other processor", False)):
+        timers = {
+            str(us): lambda _, us=us, e=exported: contenders.ordinary_span(us, e) for us in (False, True)
+        }
+        without, with_us = measure(timers, lambda _: None, 61).values()
+        share = judged(f"ordinary span, {name}", ratio_of(with_us, without), 1.15)
+        row(name, f"{median(without):.1f}", f"{median(with_us):.1f}", share)
 
 
 def scaling() -> None:

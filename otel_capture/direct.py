@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from opentelemetry import trace
+from opentelemetry import context, trace
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, TracerProvider
 
 from . import sdk
@@ -78,14 +78,17 @@ def model_call(
     call = None
     if (recording := sdk.unwrap_span(span)) is not None:
         call = state_of(recording).call = begin_call(lambda: parsed or read_request(request)[0])
-    # The SDK would record an exception's message, and providers' errors quote the prompt.
-    with trace.use_span(span, end_on_exit=True, record_exception=False, set_status_on_exception=False):
-        try:
-            yield ModelCall(span, call)
-        except BaseException as error:
-            span.set_attribute("error.type", type(error).__qualname__)
-            span.set_status(StatusCode.ERROR)
-            raise
+    token = context.attach(trace.set_span_in_context(span))
+    try:
+        yield ModelCall(span, call)
+    except BaseException as error:
+        # Not the message, as the SDK would: providers' errors quote the prompt.
+        span.set_attribute("error.type", type(error).__qualname__)
+        span.set_status(StatusCode.ERROR)
+        raise
+    finally:
+        context.detach(token)
+        span.end()
 
 
 _last_tracer: tuple[TracerProvider, Tracer] | None = None

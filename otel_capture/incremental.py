@@ -30,7 +30,7 @@ PREFIXES: Memo[tuple[Prefix, Prefix, int]] = Memo(62 * 2**20)
 RENDERS: Memo[Render] = Memo(2 * 2**20)
 _SLOT_BYTES = 600  # a value's place in a memo, or a whole render
 
-_DENSE_CUTS = 4
+_DENSE_CUTS = 4  # a repeated request, or up to three new entries
 _CHUNK = 2**16  # small enough for the processor's cache and the allocator's free lists
 _SEPARATOR = re.compile(r"[ \t\n\r]*([\[,])[ \t\n\r]*|[ \t\n\r]*\][ \t\n\r]*\Z")
 _decode = json.JSONDecoder().raw_decode  # unlike orjson, it is exact and says where a value ends
@@ -136,9 +136,10 @@ class _Entries:
     def __init__(self, entries: list[Any]) -> None:
         check_count(len(entries))
         self._entries = entries
+        self._freezer = Freezer()
 
     def cuts(self, dense: bool) -> list[int]:
-        self._freezer = Freezer()  # each pass counts its bytes against the limit anew
+        self._freezer.size = 0  # each pass counts its bytes against the limit anew
         count = len(self._entries)
         if dense:
             return list(range(max(count - _DENSE_CUTS + 1, 1), count + 1))
@@ -153,7 +154,7 @@ class _Entries:
             hasher.update(self._freezer.freeze(self._entries[first : min(first + 32, end)]))
 
     def tail(self, start: int, count: int) -> list[tuple[Any, int]]:
-        self._freezer = Freezer()
+        self._freezer.size = 0
         return [(entry, end) for end, entry in enumerate(self._entries[start:], start + 1)]
 
 

@@ -39,7 +39,7 @@ class Freezer(pickle.Pickler):
         self._chunks: list[bytes] = []
         super().__init__(SimpleNamespace(write=self._chunks.append), protocol=3)  # the last without frames
         self.fast = True
-        self._size = 0
+        self.size = 0
 
     def reducer_override(self, value: Any) -> Any:
         return NotImplemented if value is tuple else (tuple, ((type(value).__name__, unwrap(value)),))
@@ -52,8 +52,8 @@ class Freezer(pickle.Pickler):
             raise UnfreezableError from None
         frozen = memoryview(b"".join(self._chunks))[_HEAD_BYTES:-_TAIL_BYTES]
         self._chunks.clear()
-        self._size += len(frozen)
-        check_size(self._size)
+        self.size += len(frozen)
+        check_size(self.size)
         return frozen
 
 

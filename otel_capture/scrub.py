@@ -15,7 +15,7 @@ _NAME = re.compile(r"[\w.:/-]{1,128}", re.ASCII)
 
 # Names that are known to mark nothing, so that most spans cost two set operations.
 ordinary_scopes: set[str] = set()
-_ordinary_keys: set[str] = set()
+ordinary_keys: set[str] = set()
 _MAX_ORDINARY_NAMES = 4096
 
 
@@ -24,7 +24,7 @@ def is_genai_scope(name: str) -> bool:
 
 
 def has_genai_keys(keys: Collection[str]) -> bool:
-    return not _ordinary_keys.issuperset(keys) and _marks(keys, allowlist.GENAI_KEY_PREFIXES, _ordinary_keys)
+    return not ordinary_keys.issuperset(keys) and _marks(keys, allowlist.GENAI_KEY_PREFIXES, ordinary_keys)
 
 
 def _marks(names: Collection[str], prefixes: tuple[str, ...], ordinary: set[str]) -> bool:
