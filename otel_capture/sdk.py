@@ -4,7 +4,7 @@ The public setters will not do. They cannot remove anything; in 1.43 to 1.45 the
 span is ending; and at the attribute limit they would drop ours, or cut a digest short.
 """
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -17,6 +17,8 @@ from opentelemetry.sdk.trace import Event, ReadableSpan, Span, SpanProcessor
 from opentelemetry.sdk.util import BoundedList
 from opentelemetry.trace import Link, NonRecordingSpan, Status
 
+from .scrub import ordinary_keys, ordinary_scopes
+
 # The attribute of a span that holds what our processors know of it.
 STATE = "_otel_capture"
 
@@ -28,8 +30,7 @@ class EndingProcessor(SpanProcessor):
     """
 
     _is_hooked = False
-    _passed_scopes: Container[str] = ()  # whose spans need nothing at their start
-    _passed_state: object = object()  # of the spans that need nothing at their end
+    _passed_state: object = None  # that of an ordinary span, if such a span needs nothing at its end
 
     def _starting(self, span: Any, parent_context: Context | None) -> None:
         pass
@@ -39,12 +40,25 @@ class EndingProcessor(SpanProcessor):
 
     def on_start(self, span: Any, parent_context: Context | None = None) -> None:
         scope = span._instrumentation_scope
-        if scope is not None and scope._name not in self._passed_scopes:
+        if scope is not None and scope._name not in ordinary_scopes:
             self._starting(span, parent_context)
 
     def _on_ending(self, span: Any) -> None:
         self._is_hooked = True
-        if getattr(span, STATE, None) is not self._passed_state:
+        state, passed = getattr(span, STATE, None), self._passed_state
+        if passed is None or state is not passed:
+            try:
+                if (
+                    state is None
+                    and passed is not None
+                    and span._instrumentation_scope._name in ordinary_scopes
+                    and not span._events._dq
+                    and span._attributes._dict.keys() <= ordinary_keys
+                ):
+                    setattr(span, STATE, passed)
+                    return
+            except AttributeError:  # a wrapper has put a plain value in the place of the SDK's
+                pass
             self._ending(span)
 
     def on_end(self, span: ReadableSpan) -> None:
@@ -100,7 +114,7 @@ def fields_of(attributes: Any) -> Mapping[str, Any]:
 
 
 def outline(span: Any) -> tuple[str, Mapping[str, Any], bool]:
-    """A span's scope name, its attributes and whether it has events, in one call: every span pays for it."""
+    """A span's scope name, its attributes, and whether it has events."""
     scope, attributes, events = span._instrumentation_scope, span._attributes, span._events
     name = scope._name if scope is not None else ""
     return name or "", getattr(attributes, "_dict", attributes) or {}, bool(getattr(events, "_dq", events))

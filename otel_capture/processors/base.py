@@ -7,7 +7,7 @@ from opentelemetry.context import Context
 from .. import attributes, sdk
 from ..call import ERROR, NO_CONTENT, Call, end_call
 from ..readers import facts, read_call, reader_for
-from ..scrub import is_genai_scope, ordinary_scopes
+from ..scrub import is_genai_scope
 from ..sdk import STATE
 from ..settings import warn_once
 from .duplicates import is_duplicate
@@ -21,7 +21,6 @@ _NO_MESSAGES = (
 
 
 class CaptureProcessor(sdk.EndingProcessor):
-    _passed_scopes = ordinary_scopes
     _passed_state: object = ORDINARY
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:

@@ -33,7 +33,7 @@ class CountsOnlyProcessor(CaptureProcessor):
         self._scrubber = Scrubber(settings.keep(keep))
         self._every_span = settings.every_span(every_span)
         if self._every_span:
-            self._passed_state = object()
+            self._passed_state = None
         self._on_genai_start: Callable[[], None] = lambda: None
 
     def _filter_copy(self, span: Any) -> None:

@@ -13,7 +13,7 @@ from .. import sdk
 from ..call import Call
 from ..lineage import Verdict
 from ..readers.view import Event, SpanView
-from ..scrub import has_genai_keys, is_genai_scope, ordinary_keys, ordinary_scopes
+from ..scrub import has_genai_keys, is_genai_scope
 from ..sdk import STATE
 
 
@@ -62,8 +62,8 @@ def note_start(span: Any, parent_context: Context | None) -> None:
 def classify(span: Any) -> SpanState:
     scope, attributes, has_events = sdk.outline(span)
     if (
-        (scope not in ordinary_scopes and is_genai_scope(scope))
-        or (not ordinary_keys.issuperset(attributes) and has_genai_keys(attributes))
+        is_genai_scope(scope)
+        or has_genai_keys(attributes)
         or (
             has_events
             and any(has_genai_keys([e.name, *sdk.fields_of(e.attributes)]) for e in sdk.events_of(span))

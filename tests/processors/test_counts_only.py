@@ -84,6 +84,15 @@ def test_the_applications_own_spans_are_untouched_unless_asked():
     assert "SECRET" not in Pipeline(every_span=True).span(attributes, events=events).span.to_json()
 
 
+def test_a_scope_that_has_only_made_ordinary_spans_gets_no_pass():
+    pipeline, strict = Pipeline(), Pipeline(every_span=True)
+    for _ in range(2):
+        assert dict(pipeline.span({"text": "a"}).span.attributes) == {"text": "a"}
+        assert "text" not in strict.span({"text": "a"}).span.attributes
+    assert "text" not in pipeline.span({"text": "a", "llm.x": 1}).span.attributes
+    assert "text" not in pipeline.span({"text": "a"}, events=[("gen_ai.choice", {})]).span.attributes
+
+
 def test_keep_takes_globs():
     span = Pipeline(keep=["app.*", "tier"]).span({"llm.x": "a", "app.x": "b", "tier": "c", "tiers": "d"}).span
     assert foreign(span) == {"app.x": "b", "tier": "c"}
