@@ -1,4 +1,4 @@
-"""`model_call` around the real clients' streams, against a loopback stand-in."""
+"""The real clients' streams and async calls, against a loopback stand-in."""
 
 import asyncio
 from itertools import islice
@@ -6,12 +6,15 @@ from itertools import islice
 import anthropic
 import openai
 import pytest
+from opentelemetry import trace
+from opentelemetry.instrumentation.genai.anthropic import AnthropicInstrumentor
+from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
 
 import otel_capture
 from examples.loopback import serve
 from tests.matrix import conversation as said
 from tests.matrix.stand_in import StandIn
-from tests.tracing import Pipeline
+from tests.tracing import Pipeline, Row
 
 QUESTION = [{"role": "user", "content": said.QUESTION}]
 FUNCTION = {"name": said.TOOL_NAME, "parameters": said.TOOL_SCHEMA, "strict": True}
@@ -77,3 +80,33 @@ def test_an_abandoned_streams_snapshot_is_no_reply(api, snapshot, url):
     assert (
         row["status"] == "ok" and "fingerprint.conversation" in row and "fingerprint.next_history" not in row
     )
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_concurrent_async_calls_under_the_official_instrumentations_are_one_row_each(api, url, monkeypatch):
+    request, pipeline = {"model": "m", **APIS[api][0]}, Pipeline()
+    expected = traced(api, lambda request: endpoint(api, url).create(**request))
+
+    async def call(client, stream):
+        reply = await client.create(**request, stream=stream)
+        return [chunk async for chunk in reply] if stream else reply
+
+    async def main():
+        client = endpoint(api, url, is_async=True)
+        await asyncio.gather(*(call(client, stream) for stream in (False, True) * 3))
+
+    monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_COMPLETION_HOOK", "otel_capture")
+    # Anthropic's client makes a second span for each call, on the global provider.
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", pipeline.provider)
+    instrumentor = AnthropicInstrumentor() if api == "messages" else OpenAIInstrumentor()
+    instrumentor.instrument(tracer_provider=pipeline.provider)
+    try:
+        asyncio.run(main())
+    finally:
+        instrumentor.uninstrument()
+    spans = pipeline.exporter.get_finished_spans()
+    rows = [row for row in map(Row, spans) if "status" in row]
+    assert (len(rows), len(spans)) == (6, 12 if api == "messages" else 6)
+    for name in ("fingerprint.conversation", "fingerprint.next_history", "fingerprint.next_assistant"):
+        assert {row.get(name) for row in rows} == {expected[name]}
+    assert not any(said.MARKER in span.to_json() for span in spans)
