@@ -115,14 +115,11 @@ def fields_of(attributes: Any) -> Mapping[str, Any]:
 
 def outline(span: Any) -> tuple[str, Mapping[str, Any], bool]:
     """A span's scope name, its attributes, and whether it has events."""
-    scope, attributes, events = span._instrumentation_scope, span._attributes, span._events
-    name = scope._name if scope is not None else ""
-    return name or "", getattr(attributes, "_dict", attributes) or {}, bool(getattr(events, "_dq", events))
+    return scope_name(span), attributes_of(span), bool(getattr(span._events, "_dq", span._events))
 
 
 def attributes_of(span: Any) -> Mapping[str, Any]:
-    fields: Mapping[str, Any] = getattr(span._attributes, "_dict", span._attributes) or {}
-    return fields
+    return fields_of(span._attributes)
 
 
 def limits_of(attributes: Any) -> tuple[int, int | None]:
