@@ -2,7 +2,7 @@
 
 import argparse
 
-from .calls import AMBIGUOUS, REPEATED, REWRITTEN, UNKNOWN
+from ..lineage import AMBIGUOUS, REPEATED, REWRITTEN, UNKNOWN
 from .changes import CHANGES
 
 _CONDITIONS = (REWRITTEN, REPEATED, AMBIGUOUS, UNKNOWN, *CHANGES)

@@ -9,12 +9,8 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-ROOT = "root"
-CONTINUED = "continued"
-REWRITTEN = "rewritten"
-REPEATED = "repeated"
-AMBIGUOUS = "ambiguous"
-UNKNOWN = "unknown"
+from ..lineage import AMBIGUOUS, CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
+
 STATUSES = (ROOT, CONTINUED, REWRITTEN, REPEATED, AMBIGUOUS, UNKNOWN)
 
 TRACE_ID_BYTES = 16

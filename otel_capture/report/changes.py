@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from .calls import CONTINUED, REPEATED, REWRITTEN, Call, Lineage
+from ..lineage import CONTINUED, REPEATED, REWRITTEN, diagnosis
+from .calls import Call, Lineage
 
 
 class Change(NamedTuple):
@@ -10,31 +11,35 @@ class Change(NamedTuple):
     advice: str
 
 
-_MODEL_CHANGED = "model_changed"
-_TOOLS_CHANGED = "tools_changed"
-_INSTRUCTIONS_CHANGED = "instructions_changed"
-_OPTIONS_CHANGED = "options_changed"
 _ITEMS_CHANGED = "items_changed"
 _NO_CHANGE_SEEN = Lineage(CONTINUED, joined=True)
 
 CHANGES = {
-    _MODEL_CHANGED: Change("Another model", "Keep a conversation on one model."),
-    "tools_reordered": Change("The same tools in another order", "Sort the tools."),
-    _TOOLS_CHANGED: Change(
+    diagnosis.MODEL_CHANGED: Change("Another model", "Keep a conversation on one model."),
+    diagnosis.TOOLS_REORDERED: Change("The same tools in another order", "Sort the tools."),
+    diagnosis.TOOLS_CHANGED: Change(
         "The tool definitions differ", "Keep the tools fixed; narrow them by tool choice."
     ),
-    _INSTRUCTIONS_CHANGED: Change(
+    diagnosis.INSTRUCTIONS_CHANGED: Change(
         "The system prompt differs", "Move what varies, such as a clock, into the newest message."
     ),
-    _OPTIONS_CHANGED: Change("Another render option", "Keep the format and the thinking settings fixed."),
-    "compacted": Change("Items were replaced by fewer, new ones", "Compact rarely, and much at a time."),
-    "items_removed": Change("Earlier items were removed", "Trim in large steps, not on every call."),
-    "items_inserted": Change("Items were inserted into the history", "Append new context at the end."),
-    "items_reordered": Change("Earlier items changed places", "Keep items in the order first sent."),
-    "media_removed": Change("An item lost its media", "Drop old media in batches."),
-    "reasoning_dropped": Change("An item lost its reasoning", "Keep reasoning once it has been sent."),
-    "item_edited": Change("An earlier item was edited", "Shorten a result before it is first sent."),
-    "reserialized": Change("The same meaning in other bytes", "Serialize with a stable key order."),
+    diagnosis.OPTIONS_CHANGED: Change(
+        "Another render option", "Keep the format and the thinking settings fixed."
+    ),
+    diagnosis.COMPACTED: Change(
+        "Items were replaced by fewer, new ones", "Compact rarely, and much at a time."
+    ),
+    diagnosis.ITEMS_REMOVED: Change("Earlier items were removed", "Trim in large steps, not on every call."),
+    diagnosis.ITEMS_INSERTED: Change(
+        "Items were inserted into the history", "Append new context at the end."
+    ),
+    diagnosis.ITEMS_REORDERED: Change("Earlier items changed places", "Keep items in the order first sent."),
+    diagnosis.MEDIA_REMOVED: Change("An item lost its media", "Drop old media in batches."),
+    diagnosis.REASONING_DROPPED: Change(
+        "An item lost its reasoning", "Keep reasoning once it has been sent."
+    ),
+    diagnosis.ITEM_EDITED: Change("An earlier item was edited", "Shorten a result before it is first sent."),
+    diagnosis.RESERIALIZED: Change("The same meaning in other bytes", "Serialize with a stable key order."),
     _ITEMS_CHANGED: Change(
         "Some item differs; no process saw both calls",
         "Serve a conversation from one process to learn which.",
@@ -50,7 +55,9 @@ def compare(parent: Call, child: Call) -> Lineage:
     # The setup comes before any item, so the whole prefix goes with it. Else only the text could tell.
     lost_tokens = parent.input_tokens if changes else None
     if parent.next_history != child.history:
-        changes.append(_INSTRUCTIONS_CHANGED if _instructions_differ(parent, child) else _ITEMS_CHANGED)
+        changes.append(
+            diagnosis.INSTRUCTIONS_CHANGED if _instructions_differ(parent, child) else _ITEMS_CHANGED
+        )
     if not changes:
         return _NO_CHANGE_SEEN
     ordered = tuple(change for change in CHANGES if change in changes)
@@ -63,13 +70,13 @@ def _setup_changes(parent: Call, child: Call) -> list[str]:
     if parent.origin.scope != child.origin.scope:
         # Two instrumentations record different parts of a request, and spell one model in two ways.
         one, other = before.model or "", after.model or ""
-        return [_MODEL_CHANGED] if one not in other and other not in one else []
-    changes = [_MODEL_CHANGED] if models_differ else []
+        return [diagnosis.MODEL_CHANGED] if one not in other and other not in one else []
+    changes = [diagnosis.MODEL_CHANGED] if models_differ else []
     if before.render is not None and after.render is not None:
         if before.tools != after.tools:
-            changes.append(_TOOLS_CHANGED)
+            changes.append(diagnosis.TOOLS_CHANGED)
         if before.render != after.render and not changes:
-            changes.append(_OPTIONS_CHANGED)
+            changes.append(diagnosis.OPTIONS_CHANGED)
     return changes
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from .calls import REPEATED, REWRITTEN, UNKNOWN, Call, Lineage, hex_ids
+from ..lineage import REPEATED, REWRITTEN, UNKNOWN
+from .calls import Call, Lineage, hex_ids
 from .join import may_share_a_tree
 
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from operator import attrgetter
 
-from .calls import AMBIGUOUS, MICROSECONDS, REPEATED, Call, Lineage
+from ..lineage import AMBIGUOUS, REPEATED
+from .calls import MICROSECONDS, Call, Lineage
 from .changes import compare
 
 _CLOCK_SKEW = 60 * MICROSECONDS

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
-from .calls import AMBIGUOUS, REPEATED, REWRITTEN, ROOT, Call, Lineage
+from ..lineage import AMBIGUOUS, REPEATED, REWRITTEN, ROOT
+from .calls import Call, Lineage
 from .changes import compare
 from .join import index, is_candidate, join, may_share_a_tree
 

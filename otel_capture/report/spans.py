@@ -4,8 +4,9 @@ from operator import itemgetter
 from typing import Any
 
 from .. import attributes
+from ..lineage import CONTINUED, ROOT, UNKNOWN
 from ..readers import facts
-from .calls import CONTINUED, ROOT, UNKNOWN, Call, Lineage, Origin, Outcome, Setup
+from .calls import Call, Lineage, Origin, Outcome, Setup
 from .errors import BadInput
 from .values import Value, attribute_values, call_id, count, digest, microseconds, name, printable, remembered
 

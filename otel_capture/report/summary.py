@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from .calls import STATUSES, UNKNOWN, Call
+from ..lineage import UNKNOWN
+from .calls import STATUSES, Call
 from .changes import CHANGES, Change
 from .conversations import Conversation, gather, total
 from .errors import Problems

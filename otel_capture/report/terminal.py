@@ -8,7 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .calls import REWRITTEN, Call, hex_ids
+from ..lineage import REWRITTEN
+from .calls import Call, hex_ids
 from .conversations import Conversation
 from .summary import Report
 from .wording import caveats, counted, figure, no_rewrites

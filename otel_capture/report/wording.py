@@ -1,6 +1,6 @@
 """Figures and sentences that the terminal and the page have in common."""
 
-from .calls import AMBIGUOUS, UNKNOWN
+from ..lineage import AMBIGUOUS, UNKNOWN
 from .summary import Report
 
 
