@@ -14,7 +14,7 @@ from .. import attributes, sdk, settings
 from ..call import ERROR, Call
 from ..scrub import Scrubber, is_name
 from .base import CaptureProcessor
-from .state import ORDINARY, SpanState, classify
+from .state import SpanState, classify
 
 
 class CountsOnlyProcessor(CaptureProcessor):
@@ -31,14 +31,13 @@ class CountsOnlyProcessor(CaptureProcessor):
                 "It needs release 1.40 or later; on a newer one than it knows, upgrade otel-capture."
             )
         self._scrubber = Scrubber(settings.keep(keep))
-        self._every_span = settings.every_span(every_span)
-        if self._every_span:
+        if settings.every_span(every_span):
             self._passed_state = None
         self._on_genai_start: Callable[[], None] = lambda: None
 
     def _filter_copy(self, span: Any) -> None:
         """Remove the text from a copy of a span that has not ended, which is no call yet."""
-        if self._every_span or classify(span) is not ORDINARY:
+        if classify(span) is not self._passed_state:
             self._filter(span, SpanState())
 
     def _starting(self, span: Any, parent_context: Context | None) -> None:
