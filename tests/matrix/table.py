@@ -1,4 +1,4 @@
-"""The table in docs/instrumentations.md. `python -m tests.matrix.table` runs the matrix and rewrites it."""
+"""The table in docs/matrix.md. `python -m tests.matrix.table` runs the matrix and rewrites it."""
 
 import re
 
@@ -8,7 +8,7 @@ from tests.matrix.outcomes import COLUMNS, EQUAL, outcome
 from tests.matrix.running import ROOT
 from tests.matrix.setups import SETUPS
 
-PAGE = ROOT / "docs" / "instrumentations.md"
+PAGE = ROOT / "docs" / "matrix.md"
 
 _TABLE = re.compile(r"(?<=<!-- matrix -->\n).*?(?=<!-- end of matrix -->)", re.DOTALL)
 _API_TITLES = {"chat": "Chat", "responses": "Responses", "messages": "Anthropic"}
