@@ -1,5 +1,5 @@
 # The second line of defence: removes GenAI text, also for services that lack the package.
-# Written by generate.py from otel_capture/allowlist.py. Do not edit.
+# Written by generate.py from otel_capture/redaction/allowlist.py. Do not edit.
 
 processors:
   transform/counts_only:

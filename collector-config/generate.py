@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from string import Template
 
-from otel_capture import allowlist, attributes
+from otel_capture import attributes
+from otel_capture.redaction import allowlist
 
 TARGET = Path(__file__).with_name("counts-only.yaml")
 
@@ -19,7 +20,7 @@ OPERATORS_KEYS = "^(?:${env:COLLECTOR_KEEP_PATTERN:-a^})$"
 
 RULES = Template("""\
 # The second line of defence: removes GenAI text, also for services that lack the package.
-# Written by generate.py from otel_capture/allowlist.py. Do not edit.
+# Written by generate.py from otel_capture/redaction/allowlist.py. Do not edit.
 
 processors:
   transform/counts_only:

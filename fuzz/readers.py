@@ -30,7 +30,7 @@ def seeds() -> set[bytes]:
         return reader_for(span)
 
     with mock.patch.object(base, "reader_for", record):
-        pytest.main(["-q", "tests/readers", "tests/processors/test_conventions.py"])
+        pytest.main(["-q", "tests/readers"])
     return {seed for seed in found if len(seed) < 6000}
 
 

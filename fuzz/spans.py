@@ -4,7 +4,8 @@ import logging
 import re
 from pathlib import Path
 
-from otel_capture import allowlist, settings
+from otel_capture import settings
+from otel_capture.redaction import allowlist
 from tests.tracing import ROOT, Pipeline, Row
 
 MARKER = "MARKER"

@@ -1,12 +1,13 @@
 """The structure of LLM conversations on OpenTelemetry spans, without their text."""
 
-from .canonical import canonicalize_tool_arguments
+from .dialects.transcript import prompt_text, response_text
+from .digests.layout import FINGERPRINT_VERSION
 from .direct import ModelCall, model_call
 from .errors import UnsupportedItemError
 from .exchanges import capture_exchange, clear_exchanges, exchanges_for_rows, explain_rewrite, get_exchanges
 from .fingerprint import assistant_fingerprint, conversation_digest
-from .hashing import FINGERPRINT_VERSION
 from .installation import install
+from .items.canonical import canonicalize_tool_arguments
 from .processors.counts import CountsOnlyProcessor
 from .processors.fingerprint import FingerprintProcessor
 from .processors.lineage import LineageProcessor
@@ -22,7 +23,6 @@ from .replay import (
     summarize_replay,
 )
 from .settings import debug_exchanges_enabled
-from .transcript import prompt_text, response_text
 
 __all__ = [
     "FINGERPRINT_VERSION",

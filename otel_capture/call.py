@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from . import incremental
 from .dialects import read_entries
-from .errors import IncompleteError, TooLargeError
-from .items import ASSISTANT, Item, Reply, Request
-from .prefix import EMPTY, ItemDigest, Prefix, append, extend
-from .render import Render
+from .dialects.transcript import Transcript, reply_text, transcribe
+from .digests import incremental
+from .digests.chain import EMPTY, Prefix, extend
+from .digests.item import ItemDigest
+from .digests.render import Render
+from .items import Item, Reply, Request
+from .items.errors import IncompleteError, TooLargeError
 from .settings import debug_exchanges_enabled, warn_once
-from .shortcuts import genai_digest
-from .transcript import Transcript, reply_text, transcribe
 
 OK, NO_CONTENT, INCOMPLETE = "ok", "no_content", "incomplete"
 UNSUPPORTED, TOO_LARGE, ERROR = "unsupported", "too_large", "error"
@@ -71,9 +71,6 @@ def add_reply(call: Call, get_reply: Callable[[], Reply | None]) -> None:
             return
         replies = []
         for entries in reply.choices:
-            if len(entries) == 1 and not call.prefill and (turn := genai_digest(entries[0])):
-                replies += [append(call.closed, turn)] if turn.role == ASSISTANT else []
-                continue
             prefill = [Item(item.role, list(item.parts), item.name) for item in call.prefill]
             after = extend(call.closed, read_entries(entries, prefill))
             if after.turn is not None and after.turn.index >= call.closed.count:

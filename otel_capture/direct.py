@@ -7,12 +7,12 @@ from typing import Any
 from opentelemetry import context, trace
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, TracerProvider
 
-from . import sdk
 from .call import Call, add_reply, begin_call
 from .dialects import read_reply, read_request
 from .items import Reply, Request
 from .processors.state import state_of
 from .readers import facts, semconv
+from .sdk import spans
 
 _PROVIDER = "gen_ai.provider.name"
 
@@ -76,7 +76,7 @@ def model_call(
     name = f"{fields[semconv.OPERATION]} {model or ''}".rstrip()
     span = tracer.start_span(name, kind=SpanKind.CLIENT, attributes=_known(fields))
     call = None
-    if (recording := sdk.unwrap_span(span)) is not None:
+    if (recording := spans.unwrap_span(span)) is not None:
         call = state_of(recording).call = begin_call(lambda: parsed or read_request(request)[0])
     token = context.attach(trace.set_span_in_context(span))
     try:

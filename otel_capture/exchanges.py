@@ -4,41 +4,25 @@ It is on only while ``OTEL_CAPTURE_DEBUG_EXCHANGES`` is set, and lives in memory
 to list or dump it without a run id.
 """
 
-from collections import deque
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .explain import explain
-from .guard import Guard
-from .ring import Entry, Ring
+from .dialects.transcript import Transcript, prompt_text, response_text
+from .ring import GUARD, RING, keep
+from .ring.diff import explain
+from .ring.store import Entry
 from .settings import debug_exchanges_enabled
-from .transcript import Transcript, prompt_text, response_text
-
-_ring = Ring()
-_guard = Guard(_ring.clear)
-_waiting: deque[Entry] = deque()
 
 
 def capture_exchange(*, run_id: str, prompt: Any, turn: Any, input_tokens: int | None, model: Any) -> None:
     """Keep one call of a run. With the ring off, or without a run id, it does nothing."""
     if debug_exchanges_enabled() and run_id is not None and run_id != "":
         transcript = Transcript(prompt_text(prompt), response_text(turn))
-        store(Entry(str(run_id), None if model is None else str(model), input_tokens, transcript))
-
-
-def store(entry: Entry) -> None:
-    # An entry that the guard turns away must wait, not vanish: later ones would take its position.
-    _waiting.append(entry)
-    _guard.run(_drain)
-
-
-def _drain() -> None:
-    while _waiting:
-        _ring.add(_waiting.popleft())
+        keep(Entry(str(run_id), None if model is None else str(model), input_tokens, transcript))
 
 
 def _entries(run_id: str) -> list[Entry]:
-    return (_guard.run(_ring.entries, str(run_id)) or []) if debug_exchanges_enabled() else []
+    return (GUARD.run(RING.entries, str(run_id)) or []) if debug_exchanges_enabled() else []
 
 
 def get_exchanges(run_id: str) -> list[dict[str, Any]]:
@@ -68,7 +52,7 @@ def exchanges_for_rows(rows: Iterable[Any]) -> list[tuple[str | None, str | None
     joined = None
     if debug_exchanges_enabled() and len(run_ids) == 1 and "" not in run_ids:
         keys = [(_span_id(_field(row, "span_id")), _field(row, "input_tokens")) for row in rows]
-        joined = _guard.run(_ring.join, run_ids.pop(), keys)
+        joined = GUARD.run(RING.join, run_ids.pop(), keys)
     return [
         (entry.transcript.prompt, entry.transcript.response) if entry else (None, None)
         for entry in joined or [None] * len(rows)
@@ -82,18 +66,16 @@ def explain_rewrite(run_id: str, span_id: str | int) -> str | None:
     """
     wanted = _span_id(span_id)
     child = next((entry for entry in _entries(run_id) if wanted and entry.span_id == wanted), None)
-    if child is None or not child.lineage:
+    if child is None or not child.rewrite:
         return None
-    verdict = child.lineage[0]
-    if verdict.parent is None or not verdict.changes:
-        return None
-    parent = _guard.run(_ring.find_span, _span_id(verdict.parent.span_id))
-    return explain(verdict, parent.transcript, child.transcript) if parent else None
+    rewrite = child.rewrite[0]
+    parent = GUARD.run(RING.find_span, rewrite.parent_span_id)
+    return explain(rewrite, parent.transcript, child.transcript) if parent else None
 
 
 def clear_exchanges() -> None:
     """Forget all entries and all runs."""
-    _guard.run(_ring.clear)
+    GUARD.run(RING.clear)
 
 
 def _field(row: Any, name: str) -> Any:

@@ -6,20 +6,10 @@ too) and white space at the ends of model text. Any other edit changes ``convers
 
 from typing import Any
 
-from .dialects import read_entries, split_conversation
-from .hashing import (
-    ASSISTANT_TURNS,
-    CONVERSATION,
-    Key,
-    chain,
-    digest_item,
-    encode,
-    forgive,
-    key_bytes,
-    publish,
-)
+from .dialects import read_items
+from .digests.layout import ASSISTANT_TURNS, CONVERSATION, chain, digest_item, encode, forgive, publish
 from .items import ASSISTANT, Item
-from .shortcuts import OTHER_SPEAKERS, chat_digest, ends_a_turn
+from .settings import Key, key_bytes
 
 
 def assistant_fingerprint(messages: Any, *, key: Key = None) -> str:
@@ -27,8 +17,8 @@ def assistant_fingerprint(messages: Any, *, key: Key = None) -> str:
 
     ``messages`` is a list in any dialect, or a whole request.
     """
-    secret = None if key is None else key_bytes(key)
-    turns = _item_digests(messages, True)
+    secret = key_bytes(key)
+    turns = [_digest(item) for item in read_items(messages) if item.role == ASSISTANT]
     return publish(chain(ASSISTANT_TURNS, turns), secret) if turns else ""
 
 
@@ -37,34 +27,9 @@ def conversation_digest(messages: Any, *, key: Key = None) -> str:
 
     ``messages`` is a list in any dialect, or a whole request, whose instructions are then item 0.
     """
-    secret = None if key is None else key_bytes(key)
-    return publish(chain(CONVERSATION, _item_digests(messages, False)), secret)
+    secret = key_bytes(key)
+    return publish(chain(CONVERSATION, list(map(_digest, read_items(messages)))), secret)
 
 
-def _item_digests(conversation: Any, model_only: bool) -> list[bytes]:
-    items, entries = split_conversation(conversation)  # `items` waits, as the next entry may continue it
-    digests: list[bytes] = []
-    count = len(entries)
-    for index, entry in enumerate(entries):
-        role = entry.get("role") if type(entry) is dict else None
-        digest = None
-        if role in OTHER_SPEAKERS:
-            if not model_only:
-                digest = chat_digest(entry, role)
-            elif type(entry.get("content")) in (str, list) and "type" not in entry:
-                digest = b""
-        elif role == ASSISTANT and not items and (index + 1 == count or ends_a_turn(entries[index + 1])):
-            digest = chat_digest(entry, role)
-        if digest is None:
-            read_entries([entry], items, index)
-        if items and (digest is not None or items[-1].role != ASSISTANT):
-            digests += _digests(items, model_only)
-            items = []
-        if digest:
-            digests.append(digest)
-    return digests + _digests(items, model_only) if items else digests
-
-
-def _digests(items: list[Item], model_only: bool) -> list[bytes]:
-    wanted = [item for item in items if item.role == ASSISTANT] if model_only else items
-    return [digest_item(item, list(map(encode, forgive(item)))) for item in wanted]
+def _digest(item: Item) -> bytes:
+    return digest_item(item, list(map(encode, forgive(item))))

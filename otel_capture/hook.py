@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from . import sdk
 from .call import add_reply, begin_call
 from .items import Request
 from .processors.state import state_of, view_of
 from .readers import facts, semconv
+from .sdk import spans
 from .settings import warn_once
 
 
@@ -24,7 +24,7 @@ class CompletionHook:
         **_: Any,
     ) -> None:
         try:
-            span = sdk.unwrap_span(span)
+            span = spans.unwrap_span(span)
             if span is None or span.end_time is not None or not (inputs or system_instruction):
                 return
             view = view_of(span)

@@ -9,15 +9,16 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter, SpanExporter
 
-from . import sdk, settings
-from .hashing import Key
+from . import settings
 from .processors.counts import CountsOnlyProcessor
 from .processors.fingerprint import FingerprintProcessor
 from .processors.lineage import LineageProcessor
-from .processors.logfire import guard_logfire
 from .processors.logs import CountsOnlyLogProcessor
 from .processors.replay import ReplaySummaryProcessor
 from .processors.ring import ExchangeRingProcessor
+from .sdk import logs, providers
+from .sdk.logfire import guard_logfire
+from .settings import Key
 
 _lock = threading.RLock()
 
@@ -48,11 +49,11 @@ def install(
     ]
     with _lock:
         provider = _usable(provider)
-        present = sdk.span_processors(provider)
+        present = providers.span_processors(provider)
         for processor in processors:
             if not any(isinstance(other, type(processor)) for other in present):
                 provider.add_span_processor(processor)
-        guard_logfire(provider, processors, counts)
+        guard_logfire(provider, processors, counts._filter_copy)
     guard_logs = _log_guard(logger_provider, CountsOnlyLogProcessor(keep=keep))
     guard_logs()
     counts._on_genai_start = guard_logs  # a call's log records come after its span has started
@@ -104,11 +105,11 @@ def _log_guard(given: Any, processor: CountsOnlyLogProcessor) -> Callable[[], No
     guarded: list[Any] = [None]
 
     def guard() -> None:
-        provider = sdk.innermost(given or sdk.get_logger_provider())
+        provider = providers.innermost(given or logs.get_logger_provider())
         if provider is not guarded[0]:
-            present = sdk.log_processors(provider)
+            present = logs.log_processors(provider)
             if present is not None and not any(isinstance(p, CountsOnlyLogProcessor) for p in present):
-                sdk.prepend_log_processor(provider, processor)
+                logs.prepend_log_processor(provider, processor)
             guarded[0] = provider
 
     return guard

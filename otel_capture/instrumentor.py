@@ -6,8 +6,8 @@ from typing import Any
 from opentelemetry import trace
 from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
-from . import sdk
 from .installation import install
+from .sdk import logs
 from .settings import logger
 
 
@@ -22,7 +22,7 @@ class OtelCaptureInstrumentor(BaseInstrumentor):
         except RuntimeError:
             # The loader logs an error and lets the application run on, which would export its text.
             logger.error("Text cannot be removed from spans, so their export is shut down")
-            for exporting in (provider or trace.get_tracer_provider(), sdk.get_logger_provider()):
+            for exporting in (provider or trace.get_tracer_provider(), logs.get_logger_provider()):
                 getattr(exporting, "shutdown", lambda: None)()
             raise
 

@@ -4,17 +4,18 @@ Where fingerprints forgive, replay is strict: reasoning, white space and ``None`
 Tool arguments are still canonical.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from .dialects import read_entries, read_render_options, split_conversation
-from .errors import MALFORMED, UnsupportedItemError, located
-from .hashing import EMPTY_TOOL_CONTENT, SOURCE, Key, key_bytes, link, publish, start
+from .digests.item import digest
+from .digests.layout import EMPTY_TOOL_CONTENT, SOURCE, link, publish, start
+from .digests.render import digest_render
+from .errors import UnsupportedItemError
 from .items import UNKNOWN, Item
-from .prefix import digest
-from .render import digest_render
-from .values import as_fields
+from .items.errors import MALFORMED, located
+from .items.values import as_fields
+from .settings import Key, key_bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,14 +69,12 @@ def replay_context(items: Any, render_digest: str | None = None, *, key: Key = N
     )
 
 
-def _known_items(conversation: Any) -> Iterator[Item]:
+def _known_items(conversation: Any) -> list[Item]:
     items, entries = split_conversation(conversation)
     for index, entry in enumerate(entries):
         if read_entries([entry], items, index)[-1].role == UNKNOWN:
             raise UnsupportedItemError(index)
-        yield from items[:-1]
-        del items[:-1]  # the next entry may continue the last one
-    yield from items
+    return items
 
 
 def summarize_replay(context: ReplayContext, item_count: int | None = None) -> ReplaySummary:

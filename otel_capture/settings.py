@@ -8,7 +8,7 @@ import logging
 import os
 from collections.abc import Iterable
 
-from .hashing import Key, key_bytes
+Key = bytes | str | None
 
 KEY = "OTEL_CAPTURE_KEY"
 KEEP = "OTEL_CAPTURE_KEEP"
@@ -33,6 +33,16 @@ def warn_once(message: str) -> None:
 def debug_exchanges_enabled() -> bool:
     """Whether the exchange ring is on: ``OTEL_CAPTURE_DEBUG_EXCHANGES`` is ``1``, ``true`` or ``yes``."""
     return os.environ.get(DEBUG_EXCHANGES, "").strip().lower() in _TRUE
+
+
+def key_bytes(key: Key) -> bytes | None:
+    if key is None:
+        return None
+    if not isinstance(key, (bytes, str)):
+        raise TypeError(f"key must be bytes or str, not {type(key).__name__}")
+    if not key:
+        raise ValueError("key must not be empty; pass None for unkeyed digests")
+    return key if isinstance(key, bytes) else key.encode("utf-8", "surrogatepass")
 
 
 def key(given: Key) -> bytes | None:

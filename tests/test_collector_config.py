@@ -4,7 +4,8 @@ import re
 import runpy
 from pathlib import Path
 
-from otel_capture import allowlist, attributes
+from otel_capture import attributes
+from otel_capture.redaction import allowlist
 
 CONFIG = Path(__file__).parents[1] / "collector-config"
 

@@ -18,9 +18,11 @@ SDK_TESTS = [
     "tests/processors",
     "tests/readers",
     "tests/test_endurance.py",
-    "tests/test_golden.py",
-    "tests/test_install.py",
-    "tests/test_model_call.py",
+    "tests/digests/test_golden.py",
+    "tests/test_installation.py",
+    "tests/redaction",
+    "tests/sdk",
+    "tests/test_direct.py",
     "tests/lineage/test_changes.py",
 ]
 
@@ -89,7 +91,7 @@ def test_the_oldest_python_with_the_oldest_dependencies(tmp_path):
         pytest.skip("Python 3.10 is not installed")
     oldest = "opentelemetry-sdk==1.40.0", "orjson==3.10.0", "xxhash==3.4.1"
     python = environment(tmp_path, f"{ROOT}[report]", *oldest, *TEST_TOOLS, python=works[0])
-    more = "tests/test_canonical.py", "tests/test_incremental.py", "tests/test_limits.py", "tests/report"
+    more = "tests/items", "tests/digests", "tests/report"
     run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *SDK_TESTS, *more)
 
 

@@ -151,8 +151,7 @@ def test_what_is_not_forgiven(left, right):
     assert conversation_digest(left) != conversation_digest(right)
 
 
-def test_the_shortcut_for_plain_messages_equals_the_long_way():
-    """Only a `dict` takes the shortcut, so the same message as another mapping goes the long way."""
+def test_any_mapping_reads_as_a_dict_does():
     rng = random.Random(0)
     oddities = [None, "", " a ", "<think>a</think>b", "<b>", "assistant", "tool", "message", [], ["a"]]
     keys = ["content", "name", "refusal", "tool_calls", "tool_call_id", "type", "parts", "role"]

@@ -1,14 +1,14 @@
 """Requests and replies in any dialect. No caller names one: a value's shape says which it is."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from ..errors import ShapeError, check_count
 from ..items import Item, Reply, Request
-from ..values import Fields, as_fields, as_list, as_text, optional_fields, tidy, unwrap
-from . import anthropic, bedrock, blocks, chat, gemini, genai, messages, responses
+from ..items.errors import ShapeError, check_count
+from ..items.values import Fields, as_fields, as_list, as_text, optional_fields, tidy, unwrap
+from . import genai
 from .dialect import Dialect
 from .messages import read_entries, read_instructions
+from .table import DIALECTS, merge
 
 __all__ = [
     "read_entries",
@@ -22,25 +22,7 @@ __all__ = [
     "split_conversation",
 ]
 
-# The first dialect to recognise a value reads it, so those with the plainest shapes come last.
-DIALECTS = (
-    gemini.DIALECT,
-    bedrock.DIALECT,
-    anthropic.DIALECT,
-    chat.DIALECT,
-    responses.DIALECT,
-    genai.DIALECT,
-)
-
-_OPTIONS: dict[str, list[str | Mapping[str, str]]] = {}
-for _dialect in DIALECTS:
-    messages.ENTRIES.update(_dialect.entries)
-    for _name, _read in _dialect.blocks_by_type.items():
-        blocks.BY_TYPE.setdefault(_name, []).append(_read)
-    for _name, _read in _dialect.blocks_by_field.items():
-        blocks.BY_FIELD.setdefault(_name, []).append(_read)
-    for _name, _option in _dialect.options.items():
-        _OPTIONS.setdefault(_name, []).append(_option)
+_OPTIONS = merge(dialect.options for dialect in DIALECTS)
 
 
 def split_conversation(conversation: Any) -> tuple[list[Item], list[Any]]:

@@ -1,8 +1,10 @@
 """Anthropic Messages."""
 
 from ..items import Part, Reasoning, Reply, Request
-from ..values import Fields, as_count, as_fields, as_list, as_text, optional_fields, tidy
+from ..items.values import Fields, as_count, as_fields, as_list, as_text, optional_fields, tidy
 from .blocks import (
+    ContentReader,
+    Nesting,
     Pieces,
     hint,
     inline_media,
@@ -51,8 +53,8 @@ def _media(block: Fields) -> Pieces | None:
     return [media, *hint(name=block.get("title"), **settings)]
 
 
-def _tool_result(block: Fields) -> Pieces:
-    payload = read_payload(block.get("content") or None)
+def _tool_result(read_content: ContentReader, block: Fields) -> Pieces:
+    payload = read_payload(read_content, block.get("content") or None)
     return [tool_result(block.get("tool_use_id"), payload, bool(block.get("is_error")))]
 
 
@@ -104,7 +106,7 @@ DIALECT = Dialect(
         "document": _media,
         "container_upload": lambda block: [linked_media("document", block.get("file_id"))],
         "tool_use": lambda block: [tool_call(block.get("id"), block.get("name"), block.get("input"))],
-        "tool_result": _tool_result,
+        "tool_result": Nesting(_tool_result),
         **dict.fromkeys(_SERVER_TOOL_BLOCKS, _server_tool),
     },
     tool=_tool,

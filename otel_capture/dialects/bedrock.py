@@ -3,17 +3,18 @@
 from functools import partial
 from typing import Any
 
-from ..hashing import canonical_base64
 from ..items import Reasoning, Reply, Request
-from ..values import Fields, as_count, as_fields, as_list, as_text, optional_fields, unwrap
+from ..items.canonical import canonical_base64
+from ..items.values import Fields, as_count, as_fields, as_list, as_text, optional_fields, unwrap
 from .blocks import (
+    ContentReader,
+    Nesting,
     Pieces,
     data,
     flatten,
     hint,
     inline_media,
     linked_media,
-    read_content,
     tool_call,
     tool_result,
 )
@@ -41,7 +42,7 @@ def _tool_use(block: Fields) -> Pieces:
     return [tool_call(use.get("toolUseId"), use.get("name"), use.get("input"))]
 
 
-def _tool_result(block: Fields) -> Pieces:
+def _tool_result(read_content: ContentReader, block: Fields) -> Pieces:
     result = as_fields(block["toolResult"])
     payload = flatten(read_content(result.get("content")))
     return [tool_result(result.get("toolUseId"), payload, result.get("status") == "error")]
@@ -95,9 +96,9 @@ DIALECT = Dialect(
         **{modality: partial(_media, modality) for modality in ("image", "audio", "video", "document")},
         "json": lambda block: [data(block["json"])],
         "toolUse": _tool_use,
-        "toolResult": _tool_result,
+        "toolResult": Nesting(_tool_result),
         "reasoningContent": _reasoning,
-        "citationsContent": lambda block: read_content(dig(block, "citationsContent", "content")),
+        "citationsContent": Nesting(lambda read, block: read(dig(block, "citationsContent", "content"))),
     },
     tool=_tool,
     request=_request,

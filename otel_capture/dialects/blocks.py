@@ -1,22 +1,31 @@
-"""Content blocks as parts: the dispatch, and the pieces from which the dialects build their readers."""
+"""Content blocks as parts: the pieces from which the dialects build their readers."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 from urllib.parse import unquote_to_bytes
 
-from ..canonical import canonical_json, canonicalize_tool_arguments
-from ..errors import ShapeError
 from ..items import TOOL, Hint, Item, Media, Opaque, Part, Text, ToolCall, ToolResult
-from ..values import Fields, as_fields, as_list, as_text, tidy, unwrap
+from ..items.canonical import canonical_json, canonicalize_tool_arguments
+from ..items.errors import ShapeError
+from ..items.values import Fields, as_fields, as_text, tidy, unwrap
+
+Result = TypeVar("Result", covariant=True)
 
 # A tool result is an item of its own, wherever its block stands.
 Pieces = Sequence[Part | Item]
 # Gives None for a block that has the name of one of its dialect's, but not the shape.
 BlockReader = Callable[[Fields], Pieces | None]
 
-# Filled from the dialects' tables. Some name a block by its `type`, and some by its one field.
-BY_TYPE: dict[str, list[BlockReader]] = {}
-BY_FIELD: dict[str, list[BlockReader]] = {}
+ContentReader = Callable[[Any], list[Part | Item]]
+
+
+@dataclass(frozen=True, slots=True)
+class Nesting(Generic[Result]):
+    """In a dialect's table, the reader of a value that holds blocks. They may be of any dialect."""
+
+    read: Callable[[ContentReader, Fields], Result]
+
 
 _MODALITIES = ("image", "audio", "video")
 # The blocks that a tool may give back, with their fields.
@@ -35,39 +44,6 @@ _PAYLOAD_BLOCKS = {
     "tool_reference": {"tool_name"},
 }
 _BLOCK_METADATA = {"type", "annotations", "citations", "cache_control", "prompt_cache_breakpoint"}
-
-
-def read_content(content: Any) -> list[Part | Item]:
-    """A string, one block or a list of blocks."""
-    if type(content) is not list:
-        content = unwrap(content)
-        if type(content) is str:
-            return [Text(content)]
-        if type(content) is dict:
-            content = [content]
-        content = as_list(content)
-    pieces: list[Part | Item] = []
-    for block in content:
-        if type(block) is not dict:
-            if isinstance(block, str):
-                pieces.append(Text(as_text(block)))
-                continue
-            block = as_fields(block)
-        kind = block.get("type")
-        for read in BY_TYPE.get(kind, ()) if type(kind) is str else _other_readers(block):
-            if (known := read(block)) is not None:
-                pieces += known
-                break
-        else:
-            pieces += opaque(block)
-    return pieces
-
-
-def _other_readers(block: Fields) -> list[BlockReader]:
-    kind = unwrap(block.get("type"))
-    if kind is not None:
-        return BY_TYPE.get(kind, []) if type(kind) is str else []
-    return [read for key, value in block.items() if value is not None for read in BY_FIELD.get(key, ())]
 
 
 def flatten(pieces: list[Part | Item]) -> list[Part]:
@@ -112,7 +88,7 @@ def _call_id(value: Any) -> str:
     return str(value) if type(value) is int else as_text(value)
 
 
-def read_payload(payload: Any) -> list[Part]:
+def read_payload(read_content: ContentReader, payload: Any) -> list[Part]:
     """What a tool gave back: text, content blocks, or any other JSON."""
     if type(payload) is str:
         return [Text(payload)]

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..canonical import canonical_json
-from ..errors import ShapeError
 from ..items import Part, Reasoning, Reply, Request, Text, ToolCall
-from ..values import Fields, as_count, as_fields, as_list, as_text, optional_fields, tidy
+from ..items.canonical import canonical_json
+from ..items.errors import ShapeError
+from ..items.values import Fields, as_count, as_fields, as_list, as_text, optional_fields, tidy
 from .blocks import Pieces, file_media, hint, inline_media, linked_media, opaque, text_block, tool_call
 from .dialect import Dialect, dig, function_tool, is_unfinished
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..items import Item, Reply, Request
-from ..values import Fields, optional_fields, unwrap
-from .blocks import BlockReader
+from ..items.values import Fields, optional_fields, unwrap
+from .blocks import BlockReader, Nesting, Pieces
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,9 +16,10 @@ class Dialect:
     provider: str = ""  # the usual `gen_ai.provider.name`
     operation: str = "chat"
     reads_other_requests: bool = False  # others' can look the same, so only a reply tells the provider
-    blocks_by_type: Mapping[str, BlockReader] = field(default_factory=dict)
-    blocks_by_field: Mapping[str, BlockReader] = field(default_factory=dict)
-    entries: Mapping[str, Callable[[Fields], Item]] = field(default_factory=dict)  # other than messages
+    blocks_by_type: Mapping[str, BlockReader | Nesting[Pieces | None]] = field(default_factory=dict)
+    blocks_by_field: Mapping[str, BlockReader | Nesting[Pieces | None]] = field(default_factory=dict)
+    # The entries that are not messages.
+    entries: Mapping[str, Callable[[Fields], Item] | Nesting[Item]] = field(default_factory=dict)
     tool: Callable[[Fields], list[Fields] | None] = lambda definition: None
     request: Callable[[Fields], Request | None] = lambda body: None
     reply: Callable[[Fields], Reply | None] = lambda body: None

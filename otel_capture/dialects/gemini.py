@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from ..hashing import canonical_base64
 from ..items import Part, Reasoning, Reply, Request, Text
-from ..values import (
+from ..items.canonical import canonical_base64
+from ..items.values import (
     VERBATIM_KEYS,
     Fields,
     as_count,
@@ -17,6 +17,8 @@ from ..values import (
     unwrap,
 )
 from .blocks import (
+    ContentReader,
+    Nesting,
     Pieces,
     data,
     flatten,
@@ -25,7 +27,6 @@ from .blocks import (
     linked_media,
     modality_of,
     opaque,
-    read_content,
     tool_call,
     tool_result,
 )
@@ -72,7 +73,7 @@ def _deep_camel(value: Any) -> Any:
     return {_camel(k): inner if k in VERBATIM_KEYS else _deep_camel(inner) for k, inner in value.items()}
 
 
-def _part(block: Fields) -> Pieces:
+def _part(read_content: ContentReader, block: Fields) -> Pieces:
     """Any part. Bedrock's text block is one too."""
     part = _present(block)
     part.pop("partMetadata", None)
@@ -179,12 +180,12 @@ def _reply(body: Fields) -> Reply | None:
     )
 
 
-_BOTH_CASES = {spelling: name for key, name in _OPTIONS.items() for spelling in (key, _camel(key))}
+_BOTH_CASES = {cased: name for key, name in _OPTIONS.items() for cased in (key, _camel(key))}
 
 DIALECT = Dialect(
     provider="gcp.gen_ai",
     operation="generate_content",
-    blocks_by_field={spelling: _part for key in _PART_FIELDS for spelling in (key, _camel(key))},
+    blocks_by_field={cased: Nesting(_part) for key in _PART_FIELDS for cased in (key, _camel(key))},
     tool=_tool,
     request=_request,
     reply=_reply,

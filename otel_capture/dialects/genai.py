@@ -2,10 +2,20 @@
 
 from typing import Any
 
-from ..errors import IncompleteError
 from ..items import Part, Reasoning, Reply, Text, ToolCall
-from ..values import Fields, as_fields, as_list, as_text
-from .blocks import Pieces, inline_media, linked_media, modality_of, read_payload, tool_call, tool_result
+from ..items.errors import IncompleteError
+from ..items.values import Fields, as_fields, as_list, as_text
+from .blocks import (
+    ContentReader,
+    Nesting,
+    Pieces,
+    inline_media,
+    linked_media,
+    modality_of,
+    read_payload,
+    tool_call,
+    tool_result,
+)
 from .dialect import Dialect
 
 
@@ -27,9 +37,9 @@ def _modality(block: Fields) -> str:
     return modality_of(block.get("mime_type") or block.get("modality"))
 
 
-def _tool_result(block: Fields) -> Pieces:
+def _tool_result(read_content: ContentReader, block: Fields) -> Pieces:
     payload = block["result"] if "result" in block else _recorded(block, "response")
-    return [tool_result(block.get("id"), read_payload(payload))]
+    return [tool_result(block.get("id"), read_payload(read_content, payload))]
 
 
 def _reasoning(block: Fields) -> Pieces | None:
@@ -62,7 +72,7 @@ DIALECT = Dialect(
         "reasoning": _reasoning,
         "thinking": _reasoning,
         "tool_call": lambda block: [tool_call(block.get("id"), block.get("name"), block.get("arguments"))],
-        "tool_call_response": _tool_result,
+        "tool_call_response": Nesting(_tool_result),
         "blob": lambda block: [
             inline_media(_modality(block), block.get("mime_type"), _recorded(block, "content"))
         ],

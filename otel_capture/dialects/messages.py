@@ -1,18 +1,19 @@
 """Messages as items. The dialects agree on enough here that one reader serves them all."""
 
-from collections.abc import Callable
 from typing import Any
 
-from ..errors import MALFORMED, ShapeError, check_count, located
 from ..items import ASSISTANT, SYSTEM, TOOL, UNKNOWN, USER, Item, Part, Text, append_item
-from ..values import Fields, as_fields, as_text, unwrap
-from .blocks import flatten, read_content, read_payload, tool_result
+from ..items.errors import MALFORMED, ShapeError, check_count, located
+from ..items.values import Fields, as_fields, as_text, unwrap
+from .blocks import flatten, read_payload, tool_result
 from .chat import model_parts
+from .content import bind, read_content
 from .genai import text_first
 from .responses import opaque_item
+from .table import DIALECTS
 
-# Filled from the dialects' tables: the entries that are not messages, by their `type`.
-ENTRIES: dict[str, Callable[[Fields], Item]] = {}
+# The entries that are not messages, by their `type`.
+ENTRIES = {kind: read for dialect in DIALECTS for kind, read in bind(dialect.entries).items()}
 
 _ROLES: dict[Any, str] = {
     "system": SYSTEM,
@@ -86,7 +87,7 @@ def _model_turn(message: Fields) -> Item:
 def _read_message(role: str, message: Fields, items: list[Item]) -> None:
     content, blocks = message.get("content"), message.get("parts")
     if role == TOOL and blocks is None and ("tool_call_id" in message or type(content) is not list):
-        items.append(tool_result(message.get("tool_call_id"), read_payload(content)))
+        items.append(tool_result(message.get("tool_call_id"), read_payload(read_content, content)))
         return
     parts: list[Part] = []
     if type(content) is str and blocks is None:

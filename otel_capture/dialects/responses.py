@@ -4,8 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from ..items import ASSISTANT, SYSTEM, USER, Item, Part, Reasoning, Reply, Request
-from ..values import Fields, as_count, as_fields, as_list, as_text, optional_fields, tidy, unwrap
+from ..items.values import Fields, as_count, as_fields, as_list, as_text, optional_fields, tidy, unwrap
 from .blocks import (
+    ContentReader,
+    Nesting,
     Pieces,
     data,
     file_media,
@@ -73,8 +75,8 @@ def _custom_call(entry: Fields) -> Item:
     return Item(ASSISTANT, [custom_call(entry.get("call_id"), _name(entry), entry.get("input"))])
 
 
-def _call_output(entry: Fields) -> Item:
-    return tool_result(entry.get("call_id"), read_payload(entry.get("output")))
+def _call_output(read_content: ContentReader, entry: Fields) -> Item:
+    return tool_result(entry.get("call_id"), read_payload(read_content, entry.get("output")))
 
 
 def _built_in_call(entry: Fields) -> Item:
@@ -162,9 +164,9 @@ DIALECT = Dialect(
     },
     entries={
         "function_call": _function_call,
-        "function_call_output": _call_output,
+        "function_call_output": Nesting(_call_output),
         "custom_tool_call": _custom_call,
-        "custom_tool_call_output": _call_output,
+        "custom_tool_call_output": Nesting(_call_output),
         "tool_search_call": partial(_tool_search, _built_in_call),
         "tool_search_output": partial(_tool_search, _built_in_output),
         "reasoning": _reasoning,

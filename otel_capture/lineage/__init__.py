@@ -4,9 +4,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from ..call import Call
+from ..digests.chain import Prefix
 from ..guard import Guard
 from ..items import SYSTEM
-from ..prefix import Prefix
 from . import diagnosis, search
 from .alignment import common_prefix
 from .index import Choice, Index, Origin, Record

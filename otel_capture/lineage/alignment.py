@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from ..digests.item import CALL_ID, HINT, MEDIA, REASONING, SEALED, TEXT, ItemDigest
 from ..items import TOOL
-from ..prefix import CALL_ID, HINT, MEDIA, REASONING, SEALED, TEXT, ItemDigest
 from .index import Node
 
 

@@ -1,7 +1,7 @@
 """What a call changed in its parent's request, how the parent's reply came back, and what that cost."""
 
-from ..prefix import CALL_ID, HINT, REASONING, SEALED, ItemDigest
-from ..render import Render
+from ..digests.item import CALL_ID, HINT, REASONING, SEALED, ItemDigest
+from ..digests.render import Render
 from .alignment import Stretch, align, is_same_turn, is_variant, lost_only_media, lost_reasoning
 from .index import Node, Record
 
@@ -34,7 +34,7 @@ def render_changes(old: Render, new: Render) -> set[str]:
         changes.add(TOOLS_REORDERED if old.tool_set == new.tool_set else TOOLS_CHANGED)
     if old.options != new.options:
         changes.add(OPTIONS_CHANGED)
-    if old.spelling != new.spelling and not changes - {MODEL_CHANGED}:
+    if old.serialization != new.serialization and not changes - {MODEL_CHANGED}:
         changes.add(RESERIALIZED)
     return changes
 
@@ -82,7 +82,7 @@ def _stretch_changes(stretch: Stretch) -> set[str]:
 
 def _edit(old: ItemDigest, new: ItemDigest) -> str | None:
     if old.strict == new.strict:
-        return None if old.spelling == new.spelling else RESERIALIZED
+        return None if old.serialization == new.serialization else RESERIALIZED
     if old.forgiving != new.forgiving:
         return MEDIA_REMOVED if lost_only_media(old, new) else ITEM_EDITED
     if old.marks_of(HINT) != new.marks_of(HINT):

@@ -7,8 +7,8 @@ more a difference looks like a stranger's, the more must be in common after it.
 
 from dataclasses import dataclass
 
+from ..digests.item import MEDIA, ItemDigest
 from ..items import ASSISTANT, USER
-from ..prefix import MEDIA, ItemDigest
 from .alignment import Stretch, align, common_dialogue, is_variant
 from .index import Node
 

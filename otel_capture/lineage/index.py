@@ -7,8 +7,9 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from ..prefix import EMPTY, ItemDigest, Prefix
-from ..render import Render
+from ..digests.chain import EMPTY, Prefix
+from ..digests.item import ItemDigest
+from ..digests.render import Render
 
 # Upper bounds on what the objects below cost in CPython, with their share of the tables.
 _NODE_BYTES, _RECORD_BYTES, _CHOICE_BYTES, _KEY_BYTES = 520, 1100, 200, 300
@@ -115,11 +116,11 @@ class Index:
     def intern(self, prefix: Prefix) -> Node:
         """The node of ``prefix``. A record that ends at it must be added next."""
         missing = []
-        while (node := self._nodes.get((prefix.source, prefix.spelling))) is None:
+        while (node := self._nodes.get((prefix.source, prefix.serialization))) is None:
             missing.append(prefix)
             prefix = prefix.before or EMPTY
         for prefix in reversed(missing):
-            instructions, key = prefix.instructions.count, (prefix.source, prefix.spelling)
+            instructions, key = prefix.instructions.count, (prefix.source, prefix.serialization)
             dialogue = hash((node.dialogue, prefix.item.forgiving)) if prefix.count > instructions else 0
             node.users += 1
             node = Node(

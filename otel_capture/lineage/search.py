@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..digests.chain import Turn
+from ..digests.item import ItemDigest
 from ..items import ASSISTANT
-from ..prefix import ItemDigest, Turn
 from .alignment import is_same_turn
 from .diagnosis import EXACT, echo
 from .evidence import weigh

@@ -4,14 +4,15 @@ from typing import Any
 
 from opentelemetry.context import Context
 
-from .. import attributes, sdk
+from .. import attributes
 from ..call import ERROR, NO_CONTENT, Call, end_call
 from ..readers import facts, read_call, reader_for
-from ..scrub import is_genai_scope
-from ..sdk import STATE
+from ..redaction.recognition import is_genai_scope
+from ..sdk import spans
+from ..sdk.ending import EndingProcessor
 from ..settings import warn_once
 from .duplicates import is_duplicate
-from .state import ORDINARY, SpanState, classify, note_start, state_of, view_of
+from .state import ORDINARY, STATE, SpanState, classify, note_start, state_of, view_of
 
 _NO_MESSAGES = (
     "A model call arrived without its messages, so it has no fingerprints. With the official GenAI "
@@ -20,8 +21,8 @@ _NO_MESSAGES = (
 )
 
 
-class CaptureProcessor(sdk.EndingProcessor):
-    _passed_state: object = ORDINARY
+class CaptureProcessor(EndingProcessor):
+    _filters_every_span = False
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         """Add this processor's attributes to a model call."""
@@ -29,8 +30,12 @@ class CaptureProcessor(sdk.EndingProcessor):
     def _filter(self, span: Any, state: SpanState) -> None:
         """Runs on every GenAI span once it has been read, even if that failed. It must not raise."""
 
+    def on_start(self, span: Any, parent_context: Context | None = None) -> None:
+        if is_genai_scope(spans.scope_name(span)):
+            self._starting(span, parent_context)
+
     def _starting(self, span: Any, parent_context: Context | None) -> None:
-        if not hasattr(span, STATE) and is_genai_scope(sdk.scope_name(span)):
+        if not hasattr(span, STATE):
             try:
                 note_start(span, parent_context)
             except Exception as error:
@@ -42,7 +47,7 @@ class CaptureProcessor(sdk.EndingProcessor):
         except Exception:
             state = state_of(span)  # in doubt, it may hold text
         if state is ORDINARY:
-            if self._passed_state is not ORDINARY:
+            if self._filters_every_span:
                 self._filter(span, SpanState())
             return
         with state.lock:
@@ -60,7 +65,7 @@ class CaptureProcessor(sdk.EndingProcessor):
 
     def _fail(self, span: Any, error: Exception) -> None:
         self._warn(error)
-        sdk.add_attributes(span, {attributes.STATUS: ERROR})
+        spans.add_attributes(span, {attributes.STATUS: ERROR})
 
     def _warn(self, error: Exception) -> None:
         # Only the type: the message of an error that is not ours may quote the prompt.
@@ -74,7 +79,7 @@ def _read(span: Any, state: SpanState) -> None:
     if call is None:
         reader = reader_for(view)
         if reader is None:
-            sdk.add_attributes(span, facts.renamed(view))
+            spans.add_attributes(span, facts.renamed(view))
             return
         if reader.only_opens(view):
             is_duplicate(span, state, read_call(view, reader))  # so that a span inside it yields to it
@@ -90,6 +95,6 @@ def _read(span: Any, state: SpanState) -> None:
     state.call = call
     state.conversation = facts.text(view.attributes, facts.CONVERSATION)
     state.conversation_id = str(view.attributes.get(facts.CONVERSATION_ID) or "")
-    sdk.add_attributes(span, {attributes.STATUS: call.status})
+    spans.add_attributes(span, {attributes.STATUS: call.status})
     if call.status == NO_CONTENT and not view.failed:
         warn_once(_NO_MESSAGES)

@@ -4,12 +4,13 @@ The first to end with its messages is the call. A span without messages yields t
 """
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from .. import sdk
 from ..call import Call
 from ..readers import reader_for
+from ..sdk import spans
 from .state import SpanState, state_of, view_of
 
 _MAX_NESTING = 4
@@ -17,7 +18,6 @@ _MAX_NESTING = 4
 
 @dataclass(slots=True)
 class _Row:
-    pipeline: int
     span_id: int
     inside: tuple[int, ...]  # the ids of its parent and of the span around it
     start: int
@@ -28,14 +28,23 @@ class _Row:
     scopes: list[str]  # that have described it
 
 
-_rows: deque[_Row] = deque(maxlen=1024)
-_scopes: set[str] = set()
+@dataclass(slots=True)
+class _RecentRows:
+    rows: deque[_Row] = field(default_factory=lambda: deque(maxlen=1024))
+    scopes: set[str] = field(default_factory=set)  # up to two: with only one, there are no duplicates
+
+
+_by_provider: WeakKeyDictionary[Any, _RecentRows] = WeakKeyDictionary()
+
+
+def _recent_rows(span: Any) -> _RecentRows:
+    provider = spans.pipeline_of(span) or type(span)  # the copy of an ended span does not know its provider
+    return _by_provider.get(provider) or _by_provider.setdefault(provider, _RecentRows())
 
 
 def is_duplicate(span: Any, state: SpanState, call: Call) -> bool:
-    scope, request = sdk.scope_name(span), call.request
+    scope, request, recent = spans.scope_name(span), call.request, _recent_rows(span)
     row = _Row(
-        id(sdk.pipeline_of(span)),
         span.context.span_id,
         (span.parent.span_id if span.parent else 0, state.around_id),
         span.start_time,
@@ -45,18 +54,18 @@ def is_duplicate(span: Any, state: SpanState, call: Call) -> bool:
         (request.turn.count if request.turn else 0) if request else None,
         [scope],
     )
-    if len(_scopes) < 2:
-        _scopes.add(scope)
-    if len(_scopes) > 1:
-        for other in reversed(_rows.copy()):
+    if len(recent.scopes) < 2:
+        recent.scopes.add(scope)
+    if len(recent.scopes) > 1:
+        for other in reversed(recent.rows.copy()):
             if other.end < row.start:
                 break
-            if scope not in other.scopes and other.pipeline == row.pipeline and _is_same(row, other):
+            if scope not in other.scopes and _is_same(row, other):
                 other.scopes.append(scope)
                 return True
     if request is None and _is_inside_a_call(span, scope):
         return True
-    _rows.append(row)
+    recent.rows.append(row)
     return False
 
 
@@ -76,8 +85,8 @@ def _is_inside_a_call(span: Any, scope: str) -> bool:
     for _ in range(_MAX_NESTING):
         around = state_of(outer).around
         outer = around and around()
-        if outer is None or sdk.pipeline_of(outer) is not sdk.pipeline_of(span):
+        if outer is None or spans.pipeline_of(outer) is not spans.pipeline_of(span):
             return False
-        if sdk.scope_name(outer) != scope and (state_of(outer).call or reader_for(view_of(outer))):
+        if spans.scope_name(outer) != scope and (state_of(outer).call or reader_for(view_of(outer))):
             return True
     return False

@@ -1,8 +1,10 @@
 from typing import Any
 
-from .. import attributes, sdk, settings
+from .. import attributes, settings
 from ..call import Call
-from ..hashing import FINGERPRINT_VERSION, Key, key_id, publish
+from ..digests.layout import FINGERPRINT_VERSION, key_id, publish
+from ..sdk import spans
+from ..settings import Key
 from .base import CaptureProcessor
 from .state import SpanState
 
@@ -31,4 +33,4 @@ class FingerprintProcessor(CaptureProcessor):
             fields[attributes.FINGERPRINT_NEXT_HISTORY] = publish(turn.history, key)
             if not turn.item.lacks_call_ids:
                 fields[attributes.FINGERPRINT_NEXT_ASSISTANT] = publish(turn.assistant, key)
-        sdk.add_attributes(span, fields)
+        spans.add_attributes(span, fields)

@@ -2,9 +2,11 @@ from typing import Any
 
 from opentelemetry.trace import Link, SpanContext, TraceFlags
 
-from .. import attributes, sdk, settings
+from .. import attributes, settings
 from ..call import Call
 from ..lineage import Lineage, Origin
+from ..ring.diff import Rewrite
+from ..sdk import spans
 from .base import CaptureProcessor
 from .state import SpanState
 
@@ -24,7 +26,6 @@ class LineageProcessor(CaptureProcessor):
             context.trace_id, context.span_id, int(context.trace_flags), span.start_time, span.end_time
         )
         verdict = self._lineage.place(call, origin, state.conversation)
-        state.lineage.append(verdict)
         known: dict[str, Any] = {attributes.LINEAGE_STATUS: verdict.status}
         if verdict.depth is not None:
             known[attributes.LINEAGE_DEPTH] = verdict.depth
@@ -43,6 +44,9 @@ class LineageProcessor(CaptureProcessor):
             known[attributes.LINEAGE_PARENT_SPAN_ID] = f"{parent.span_id:016x}"
             known[attributes.LINEAGE_PARENT_TRACE_ID] = f"{parent.trace_id:032x}"
             known[attributes.LINEAGE_IDLE_SECONDS] = max(origin.start - parent.end, 0) / 1e9
+            if verdict.changes:
+                place = verdict.change_index, verdict.change_role
+                state.rewrite.append(Rewrite(f"{parent.span_id:016x}", verdict.changes, *place))
             flags = TraceFlags(parent.trace_flags)
-            sdk.add_link(span, Link(SpanContext(parent.trace_id, parent.span_id, False, flags)))
-        sdk.add_attributes(span, known)
+            spans.add_link(span, Link(SpanContext(parent.trace_id, parent.span_id, False, flags)))
+        spans.add_attributes(span, known)

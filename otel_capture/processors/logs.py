@@ -3,10 +3,12 @@ from typing import Any
 
 from opentelemetry import trace
 
-from .. import attributes, sdk, settings
-from ..errors import MAX_MESSAGES
+from .. import attributes, settings
+from ..items.errors import MAX_MESSAGES
 from ..readers.view import Event
-from ..scrub import Scrubber, has_genai_keys, is_genai_scope, is_name
+from ..redaction.recognition import has_genai_keys, is_genai_scope
+from ..redaction.scrub import Scrubber, is_name
+from ..sdk import spans
 from .state import state_of
 
 
@@ -23,20 +25,20 @@ class CountsOnlyLogProcessor:
     def on_emit(self, log_record: Any) -> None:
         record = log_record.log_record
         try:
-            fields = sdk.fields_of(record.attributes)
+            fields = spans.fields_of(record.attributes)
             name = str(record.event_name or fields.get("event.name") or "")
             scope = getattr(log_record.instrumentation_scope, "name", None) or ""
             is_genai = has_genai_keys([name, *fields] if is_name(name) else fields) or is_genai_scope(scope)
             if not is_genai or (record.body is None and attributes.COUNT_REMOVED_FIELDS in fields):
                 return
-            _hand_to_span(record, Event(name, fields, record.body, *sdk.limits_of(record.attributes)))
+            _hand_to_span(record, Event(name, fields, record.body, *spans.limits_of(record.attributes)))
             kept, removed = self._scrubber.scrub(fields)
             kept[attributes.COUNT_REMOVED_FIELDS] = removed + (record.body is not None)
-            record.attributes, record.body = sdk.with_fields(record.attributes, kept), None
+            record.attributes, record.body = spans.with_fields(record.attributes, kept), None
             if record.event_name and not is_name(record.event_name):
                 record.event_name = "event"
         except Exception as error:
-            record.attributes, record.body = sdk.with_fields(None, {}), None
+            record.attributes, record.body = spans.with_fields(None, {}), None
             settings.warn_once(f"A log record could not be filtered ({type(error).__name__}); it was emptied")
 
     def enabled(self, **_: Any) -> bool:
@@ -54,10 +56,10 @@ def _hand_to_span(record: Any, event: Event) -> None:
     if not event.name.startswith("gen_ai."):
         return
     for context in (record.context, None):
-        span = sdk.unwrap_span(trace.get_current_span(context))
+        span = spans.unwrap_span(trace.get_current_span(context))
         if span is not None and span.context.span_id == record.span_id and span.end_time is None:
             # Some libraries emit them under the application's own span, which they do not make a call.
-            if not (is_genai_scope(sdk.scope_name(span)) or has_genai_keys(sdk.attributes_of(span))):
+            if not (is_genai_scope(spans.scope_name(span)) or has_genai_keys(spans.attributes_of(span))):
                 return
             logs = state_of(span).logs
             if len(logs) <= MAX_MESSAGES:  # one more, so that the reader finds it too large

@@ -1,8 +1,10 @@
 from typing import Any
 
-from .. import attributes, sdk, settings
+from .. import attributes, settings
 from ..call import Call
-from ..hashing import Key, publish
+from ..digests.layout import publish
+from ..sdk import spans
+from ..settings import Key
 from .base import CaptureProcessor
 from .state import SpanState
 
@@ -28,4 +30,4 @@ class ReplaySummaryProcessor(CaptureProcessor):
             fields[attributes.REPLAY_RENDER_DIGEST] = publish(render.digest, key)
             if render.tool_count:
                 fields[attributes.REPLAY_TOOLS_DIGEST] = publish(render.tools_digest, key)
-        sdk.add_attributes(span, fields)
+        spans.add_attributes(span, fields)

@@ -1,8 +1,8 @@
 from typing import Any
 
 from ..call import Call
-from ..exchanges import store
-from ..ring import Entry
+from ..ring import keep
+from ..ring.store import Entry
 from ..settings import debug_exchanges_enabled
 from .base import CaptureProcessor
 from .state import SpanState
@@ -17,7 +17,7 @@ class ExchangeRingProcessor(CaptureProcessor):
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         transcript, call.transcript = call.transcript, None
         if transcript is not None and debug_exchanges_enabled():
-            store(
+            keep(
                 Entry(
                     state.conversation_id or f"{span.context.trace_id:032x}",
                     call.model or None,
@@ -25,6 +25,6 @@ class ExchangeRingProcessor(CaptureProcessor):
                     transcript,
                     f"{span.context.span_id:016x}",
                     (span.start_time, span.end_time),
-                    state.lineage,
+                    state.rewrite,
                 )
             )

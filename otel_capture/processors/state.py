@@ -9,12 +9,14 @@ from typing import Any
 from opentelemetry.context import Context
 from opentelemetry.trace import StatusCode, get_current_span
 
-from .. import sdk
 from ..call import Call
-from ..lineage import Verdict
 from ..readers.view import Event, SpanView
-from ..scrub import has_genai_keys, is_genai_scope
-from ..sdk import STATE
+from ..redaction.recognition import has_genai_keys, is_genai_scope
+from ..ring.diff import Rewrite
+from ..sdk import langfuse, spans
+
+# The attribute of a span that holds what our processors know of it.
+STATE = "_otel_capture"
 
 
 @dataclass(slots=True)
@@ -28,7 +30,7 @@ class SpanState:
     is_read: bool = False
     conversation: str = ""
     conversation_id: str = ""
-    lineage: list[Verdict] = field(default_factory=list)
+    rewrite: list[Rewrite] = field(default_factory=list)
     removed_fields: int = 0
 
 
@@ -49,7 +51,7 @@ def note_start(span: Any, parent_context: Context | None) -> None:
     while latest is not None and (earlier := latest()) is not None and earlier.end_time is not None:
         latest = state_of(earlier).around
     # A framework may call the client from another task, to which it hands only the parent span.
-    parent = sdk.unwrap_span(get_current_span(parent_context))
+    parent = spans.unwrap_span(get_current_span(parent_context))
     if parent is not None and hasattr(parent, STATE) and parent.end_time is None:
         earlier = latest() if latest else None
         if earlier is None or earlier.start_time < parent.start_time:
@@ -60,13 +62,13 @@ def note_start(span: Any, parent_context: Context | None) -> None:
 
 
 def classify(span: Any) -> SpanState:
-    scope, attributes, has_events = sdk.outline(span)
+    scope, attributes, has_events = spans.outline(span)
     if (
         is_genai_scope(scope)
         or has_genai_keys(attributes)
         or (
             has_events
-            and any(has_genai_keys([e.name, *sdk.fields_of(e.attributes)]) for e in sdk.events_of(span))
+            and any(has_genai_keys([e.name, *spans.fields_of(e.attributes)]) for e in spans.events_of(span))
         )
     ):
         return state_of(span)
@@ -77,19 +79,22 @@ def classify(span: Any) -> SpanState:
 
 
 def view_of(span: Any) -> SpanView:
-    scope, attributes, has_events = sdk.outline(span)
-    dropped, value_limit = sdk.span_limits(span)
+    scope, attributes, has_events = spans.outline(span)
+    dropped, value_limit = spans.span_limits(span)
     events = state_of(span).logs
     dropped_events = 0
     if has_events:
-        recorded = sdk.events_of(span)
+        recorded = spans.events_of(span)
         dropped_events = span.dropped_events
         events = [
             *(
-                Event(e.name, sdk.fields_of(e.attributes), None, *sdk.limits_of(e.attributes))
+                Event(e.name, spans.fields_of(e.attributes), None, *spans.limits_of(e.attributes))
                 for e in recorded
             ),
             *events,
         ]
     failed = span.status.status_code is StatusCode.ERROR or "error.type" in attributes
-    return SpanView(scope, span.name, attributes, events, dropped, dropped_events, value_limit, failed)
+    masked = langfuse.may_be_masked(attributes)
+    return SpanView(
+        scope, span.name, attributes, events, dropped, dropped_events, value_limit, failed, masked
+    )

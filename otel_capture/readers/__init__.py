@@ -1,5 +1,8 @@
 """Spans as calls. Each convention has one file, and one line in the table below."""
 
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
 from ..call import Call, add_reply, begin_call
 from ..items import Request
 from . import (
@@ -34,9 +37,16 @@ READERS = (
 )
 
 
+@lru_cache(maxsize=1024)
+def _readers_of(scope: str) -> tuple[Reader, ...]:
+    """A library's own readers, with the conventions last. A scope that none names is known by its keys."""
+    own = [reader for reader in READERS if any(fnmatchcase(scope, glob) for glob in reader.scopes)]
+    return tuple(dict.fromkeys([*(own or (reader for reader in READERS if reader.travels)), semconv.READER]))
+
+
 def reader_for(span: SpanView) -> Reader | None:
     """The reader of a model call; ``None`` for any other span."""
-    for reader in READERS:
+    for reader in _readers_of(span.scope):
         is_call = reader.is_call(span)
         if is_call is not None:
             return reader if is_call else None

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..canonical import JsonText, loaded
-from ..errors import IncompleteError
 from ..items import USER, Reply, Request
-from ..values import as_fields, as_list, as_text, optional_fields
+from ..items.canonical import JsonText, loaded
+from ..items.errors import IncompleteError
+from ..items.values import as_fields, as_list, as_text, optional_fields
 from . import bodies
 from .view import check_uncut
 

@@ -1,17 +1,13 @@
 """The spans of Anthropic's own client: the GenAI conventions, with placeholders and a size budget."""
 
-from ..canonical import loaded
 from ..dialects.genai import output_messages
-from ..errors import IncompleteError
 from ..items import Reply, Request
+from ..items.canonical import loaded
+from ..items.errors import IncompleteError
 from . import bodies, semconv
 from .view import Reader, SpanView, json_value
 
 _PLACEHOLDER = '{"type":"anthropic_'  # for a block that the conventions have no part for
-
-
-def _is_call(span: SpanView) -> bool | None:
-    return semconv.is_call(span) if span.scope == "com.anthropic.sdk.python" else None
 
 
 def _request(span: SpanView) -> Request | None:
@@ -32,4 +28,4 @@ def _check_whole(span: SpanView, key: str) -> None:
     bodies.check_unmasked(span.attributes.get(key), _PLACEHOLDER)
 
 
-READER = Reader(_is_call, _request, _reply)
+READER = Reader(semconv.is_call, _request, _reply, scopes=("com.anthropic.sdk.python",))

@@ -4,11 +4,11 @@ import json
 import re
 from typing import Any
 
-from ..canonical import JsonText
 from ..dialects import read_reply, read_request
-from ..errors import IncompleteError, check_size
 from ..items import Reply, Request
-from ..values import Fields, as_fields, as_list
+from ..items.canonical import JsonText
+from ..items.errors import IncompleteError, check_size
+from ..items.values import Fields, as_fields, as_list
 
 _HISTORY_KEYS = ("messages", "input")
 _KEY = re.compile(r'[{,] ?"(\w+)": ?')

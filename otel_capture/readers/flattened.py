@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import IncompleteError
-from ..values import Fields
+from ..items.errors import IncompleteError
+from ..items.values import Fields
 
 
 def elements(fields: Mapping[str, Any], name: str) -> list[Fields]:

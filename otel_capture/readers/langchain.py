@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..values import Fields, as_fields, as_list
+from ..items.values import Fields, as_fields, as_list
 from .flattened import chat_call
 
 # A turn's content has the provider's block for each of its tool calls, which `tool_calls` has again.

@@ -1,12 +1,11 @@
 """Langfuse: a generation's input and output are much what the client took and gave."""
 
-import sys
 from typing import Any
 
-from ..canonical import JsonText
-from ..errors import IncompleteError
 from ..items import ASSISTANT, TOOL, USER, Reply, Request
-from ..values import as_fields
+from ..items.canonical import JsonText
+from ..items.errors import IncompleteError
+from ..items.values import as_fields
 from . import bodies, langchain, semconv
 from .view import Reader, SpanView, check_none_dropped, check_uncut
 
@@ -96,17 +95,10 @@ def _content(span: SpanView, key: str) -> str | None:
     if type(text) is not str:
         check_none_dropped(span)
         return None
-    if _has_mask():
+    if span.masked:
         raise IncompleteError("the application's mask may have changed content")
     bodies.check_unmasked(text, _MEDIA_REFERENCE)
     return text
 
 
-def _has_mask() -> bool:
-    """A ``mask`` function leaves no trace on the span, so only Langfuse's clients can say."""
-    manager = getattr(sys.modules.get("langfuse._client.resource_manager"), "LangfuseResourceManager", None)
-    clients = tuple(getattr(manager, "_instances", {}).values())
-    return any(getattr(client, "mask", None) for client in clients)
-
-
-READER = Reader(_is_call, _request, _reply)
+READER = Reader(_is_call, _request, _reply, scopes=("langfuse*",), travels=True)

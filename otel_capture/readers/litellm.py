@@ -1,9 +1,9 @@
 """LiteLLM's ``otel`` callback: the conventions' attributes, with messages half in Chat's form."""
 
-from ..canonical import loaded
-from ..errors import IncompleteError
 from ..items import TOOL, USER, Reply, Request
-from ..values import Fields, as_fields, as_list
+from ..items.canonical import loaded
+from ..items.errors import IncompleteError
+from ..items.values import Fields, as_fields, as_list
 from . import bodies, semconv
 from .flattened import chat_call, elements
 from .openllmetry_flattened import COMPLETION, REQUEST_TYPE, tool_definitions
@@ -65,4 +65,4 @@ def _has_calls(message: Fields) -> bool:
     return bool(message.get("tool_calls")) or any(part.get("type") == "tool_call" for part in parts)
 
 
-READER = Reader(_is_call, _request, _reply)
+READER = Reader(_is_call, _request, _reply, scopes=(_SCOPE,), travels=True)

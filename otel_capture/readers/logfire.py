@@ -8,10 +8,6 @@ _SCOPES = ("logfire.openai", "logfire.anthropic")
 _ENDINGS = (semconv.OUTPUT, semconv.FINISH_REASONS, "gen_ai.response.id")
 
 
-def _is_call(span: SpanView) -> bool | None:
-    return semconv.is_call(span) if span.scope in _SCOPES else None
-
-
 def _only_opens(span: SpanView) -> bool:
     """A stream's span ends with the headers. A log at the stream's end has the request and the reply."""
     attributes = span.attributes
@@ -34,4 +30,4 @@ def _reply(span: SpanView) -> Reply | None:
     return reply
 
 
-READER = Reader(_is_call, _request, _reply, _only_opens)
+READER = Reader(semconv.is_call, _request, _reply, _only_opens, _SCOPES)

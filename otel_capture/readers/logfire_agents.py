@@ -2,17 +2,13 @@
 
 from typing import Any
 
-from ..canonical import loaded
 from ..items import Reply, Request
+from ..items.canonical import loaded
 from . import agents_sdk
 from .view import Reader, SpanView, check_none_dropped, json_value
 
-_SCOPE = "logfire.openai_agents"
 
-
-def _is_call(span: SpanView) -> bool | None:
-    if span.scope != _SCOPE:
-        return None
+def _is_call(span: SpanView) -> bool:
     return span.name.startswith(("Chat completion with ", "Responses API with "))
 
 
@@ -32,4 +28,4 @@ def _recorded(span: SpanView, key: str) -> Any:
     return None if span.attributes.get(key) == "null" else json_value(span, key)
 
 
-READER = Reader(_is_call, _request, _reply)
+READER = Reader(_is_call, _request, _reply, scopes=("logfire.openai_agents",))

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..canonical import JsonText, loaded
-from ..errors import IncompleteError
 from ..items import Reply, Request
-from ..values import Fields, as_fields, as_list, as_text, optional_fields
+from ..items.canonical import JsonText, loaded
+from ..items.errors import IncompleteError
+from ..items.values import Fields, as_fields, as_list, as_text, optional_fields
 from .view import Event, SpanView, check_none_dropped, check_uncut, json_value
 
 _ROLES = {f"gen_ai.{role}.message": role for role in ("system", "developer", "user", "assistant", "tool")}

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..canonical import JsonText, loaded
 from ..dialects import read_options
-from ..errors import IncompleteError
 from ..items import Reply, Request
-from ..values import Fields, as_text, optional_fields
+from ..items.canonical import JsonText, loaded
+from ..items.errors import IncompleteError
+from ..items.values import Fields, as_text, optional_fields
 from . import agents_sdk, bodies, semconv
 from .flattened import chat_call, elements
 from .view import Reader, SpanView, check_none_dropped, check_uncut, json_value
@@ -131,4 +131,4 @@ def _blocks(content: Fields) -> list[Any]:
     raise IncompleteError("a block was not recorded")
 
 
-READER = Reader(_is_call, _request, _reply)
+READER = Reader(_is_call, _request, _reply, scopes=(_SCOPE + "*",), travels=True)

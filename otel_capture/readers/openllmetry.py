@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from ..canonical import loaded
-from ..errors import IncompleteError
 from ..items import Reply, Request
-from ..values import Fields, as_fields, as_list
+from ..items.canonical import loaded
+from ..items.errors import IncompleteError
+from ..items.values import Fields, as_fields, as_list
 from . import semconv
 from .view import Reader, SpanView
 
+OPENAI_SCOPE = "opentelemetry.instrumentation.openai.*"
 RESPONSES_SPAN = "openai.response"
 
 
@@ -49,4 +50,4 @@ def _reply(span: SpanView) -> Reply | None:
     return reply
 
 
-READER = Reader(_is_call, _request, _reply)
+READER = Reader(_is_call, _request, _reply, scopes=(OPENAI_SCOPE,), travels=True)

@@ -3,13 +3,14 @@
 import json
 from typing import Any
 
-from ..canonical import JsonText
-from ..errors import IncompleteError
 from ..items import ASSISTANT, TOOL, Reply, Request
-from ..values import Fields
+from ..items.canonical import JsonText
+from ..items.errors import IncompleteError
+from ..items.values import Fields
 from . import semconv
 from .flattened import chat_call, elements
-from .openllmetry import RESPONSES_SPAN
+from .openllmetry import OPENAI_SCOPE, RESPONSES_SPAN
+from .openllmetry_langchain import LANGCHAIN_SCOPE
 from .view import Reader, SpanView, check_none_dropped, check_uncut
 
 REQUEST_TYPE = "llm.request.type"
@@ -114,4 +115,6 @@ def _blocks(content: Any) -> list[Any] | None:
     return blocks if are_blocks and json.dumps(blocks) == content else None
 
 
-READER = Reader(_is_call, _request, _reply)
+READER = Reader(
+    _is_call, _request, _reply, scopes=(OPENAI_SCOPE, _ANTHROPIC_SCOPE, LANGCHAIN_SCOPE), travels=True
+)

@@ -3,19 +3,19 @@
 import json
 from typing import Any
 
-from ..canonical import JsonText, loaded
 from ..dialects.genai import output_messages
 from ..items import ASSISTANT, Reply, Request
-from ..values import Fields, as_fields, as_list
+from ..items.canonical import JsonText, loaded
+from ..items.values import Fields, as_fields, as_list
 from . import langchain, semconv
 from .view import Reader, SpanView, json_value
 
+LANGCHAIN_SCOPE = "opentelemetry.instrumentation.langchain"
 _DUMPED = r"\"type\": \""
 
 
 def _is_call(span: SpanView) -> bool | None:
-    is_ours = span.scope == "opentelemetry.instrumentation.langchain" and semconv.INPUT in span.attributes
-    return semconv.is_call(span) if is_ours else None
+    return semconv.is_call(span) if semconv.INPUT in span.attributes else None
 
 
 def _request(span: SpanView) -> Request | None:
@@ -50,4 +50,4 @@ def _reply(span: SpanView) -> Reply | None:
     return output_messages([_message(as_fields(message)) for message in messages])
 
 
-READER = Reader(_is_call, _request, _reply)
+READER = Reader(_is_call, _request, _reply, scopes=(LANGCHAIN_SCOPE,))

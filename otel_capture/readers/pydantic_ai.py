@@ -3,19 +3,15 @@
 import json
 import re
 
-from ..canonical import JsonText, loaded
 from ..items import Request
-from ..values import Fields, as_fields, as_list
+from ..items.canonical import JsonText, loaded
+from ..items.values import Fields, as_fields, as_list
 from . import semconv
 from .view import Reader, SpanView
 
 _LINKS = {f"{modality}-url": modality for modality in ("image", "audio", "video", "document")}
 # Quotes inside a string are escaped, so content that is only text never matches.
 _NEEDS_MENDING = re.compile(r'"result": ?[^" ]|"binary"|-url"')
-
-
-def _is_call(span: SpanView) -> bool | None:
-    return semconv.is_call(span) if span.scope == "pydantic-ai" else None
 
 
 def _request(span: SpanView) -> Request | None:
@@ -41,4 +37,4 @@ def _part(part: Fields) -> Fields:
     return part
 
 
-READER = Reader(_is_call, _request, semconv.reply)
+READER = Reader(semconv.is_call, _request, semconv.reply, scopes=("pydantic-ai",))

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..canonical import JsonText, loaded
 from ..dialects.genai import output_messages
-from ..errors import IncompleteError
 from ..items import Reply, Request
-from ..values import as_fields, as_list
+from ..items.canonical import JsonText, loaded
+from ..items.errors import IncompleteError
+from ..items.values import as_fields, as_list
 from . import message_events
 from .view import Event, Reader, SpanView, check_none_dropped, check_uncut, json_value
 
@@ -19,6 +19,12 @@ FINISH_REASONS = "gen_ai.response.finish_reasons"
 PREVIOUS_RESPONSE_ID = "gen_ai.request.previous_response.id"
 
 CALL_OPERATIONS = ("chat", "generate_content", "text_completion")
+_OFFICIAL_SCOPES = (
+    "opentelemetry.instrumentation.genai.*",
+    "opentelemetry.instrumentation.google_genai*",
+    "opentelemetry.instrumentation.openai_v2*",
+    "opentelemetry.util.genai*",
+)
 _OPTIONS = {"gen_ai.request.reasoning.level": "reasoning_effort", "gen_ai.output.type": "output_type"}
 
 
@@ -90,4 +96,4 @@ def _holder(span: SpanView, key: str) -> SpanView | Event | None:
     return next((event for event in reversed(span.events) if key in event.attributes), None)
 
 
-READER = Reader(is_call, request, reply)
+READER = Reader(is_call, request, reply, scopes=_OFFICIAL_SCOPES)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..canonical import JsonText
-from ..errors import IncompleteError, check_depth
 from ..items import Reply, Request
+from ..items.canonical import JsonText
+from ..items.errors import IncompleteError, check_depth
 
 
 @dataclass(slots=True)
@@ -30,6 +30,7 @@ class SpanView:
     dropped_events: int = 0
     value_limit: int | None = None
     failed: bool = False
+    masked: bool = False  # a function of the application's may have changed the content
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,8 @@ class Reader:
     request: Callable[[SpanView], Request | None]
     reply: Callable[[SpanView], Reply | None]
     only_opens: Callable[[SpanView], bool] = lambda span: False
+    scopes: tuple[str, ...] = ()  # globs of the instrumentation scopes whose spans it reads
+    travels: bool = False  # its keys are also written under scopes that no reader names
 
 
 def check_none_dropped(holder: SpanView | Event) -> None:

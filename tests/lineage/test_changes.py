@@ -175,5 +175,5 @@ def test_explain_rewrite_shows_what_changed_while_both_calls_are_in_the_ring(rin
     with monkeypatch.context() as patch:
         patch.delenv("OTEL_CAPTURE_DEBUG_EXCHANGES")
         assert otel_capture.explain_rewrite("c", child.id) is None
-    monkeypatch.setattr("otel_capture.ring.MAX_ENTRIES", 1)
+    monkeypatch.setattr("otel_capture.ring.store.MAX_ENTRIES", 1)
     assert explained(edit(4, payload={})) is None

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from otel_capture import LineageProcessor, incremental
-from otel_capture.memo import Memo
+from otel_capture import LineageProcessor
+from otel_capture.digests import incremental
+from otel_capture.digests.memo import Memo
 from tests.conversations import (
     CHAT,
     DIALECTS,
@@ -129,6 +130,14 @@ LOOKUP = [model("", ("call_0", "orders", {})), result("call_0", {"orders": ["a l
 def test_strangers_with_the_same_reply_are_not_linked(known, stranger, agent):
     agent.say([STORY[0], *known[:-1]], known[-1])
     assert outcome(agent.say([STORY[0], *stranger, user("And?")])) == ("unknown", None)
+
+
+@pytest.mark.parametrize(("turns", "status"), [(3, "unknown"), (8, "rewritten")])
+def test_another_question_is_an_edit_only_with_a_long_dialogue_in_common_after_it(turns, status, agent):
+    dialogue = [say for number in range(turns) for say in (user(str(number)), model(f"{LONG} {number}"))]
+    agent.say([STORY[0], user("Where is my bell?"), *dialogue[:-1]], dialogue[-1])
+    row = agent.say([STORY[0], user("Where is my lamp?"), *dialogue, user("And?")])
+    assert row["lineage.status"] == status
 
 
 def test_a_past_of_its_own_shows_that_a_likeness_is_no_rewrite(agent):

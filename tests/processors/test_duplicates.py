@@ -59,6 +59,22 @@ def test_another_call_inside_a_call_is_a_row():
     assert len(rows(pipeline)) == 2
 
 
+def test_one_request_sent_twice_in_turn_by_two_libraries_is_two_rows():
+    pipeline = Pipeline()
+    for scope in (FRAMEWORK, CLIENT):
+        start(pipeline, scope, FULL).end()
+    assert len(rows(pipeline)) == 2
+
+
+def test_a_busy_provider_does_not_make_another_forget_its_calls():
+    one, busy = Pipeline(), Pipeline()
+    with start(one, FRAMEWORK, FULL, current=True):
+        start(one, CLIENT, FULL).end()
+        for _ in range(1100):
+            start(busy, CLIENT, BARE).end()
+    assert len(rows(one)) == 1
+
+
 def test_each_provider_gets_its_own_row():
     one, other = Pipeline(), Pipeline()
     with start(one, FRAMEWORK, FULL, current=True):

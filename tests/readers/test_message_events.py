@@ -1,7 +1,7 @@
 """What OpenLLMetry's log records do that the conventions do not foresee."""
 
-from tests.processors.test_conventions import Logged
 from tests.readers.spans import CALL, QUESTION, assert_incomplete
+from tests.readers.test_conventions import Logged
 
 
 def emit_under(scope, *records):

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from examples.loopback import serve
-from otel_capture import allowlist, attributes
-from otel_capture.scrub import Scrubber
+from otel_capture import attributes
+from otel_capture.redaction import allowlist
+from otel_capture.redaction.scrub import Scrubber
 from tests.matrix.receiver import Receiver
 from tests.stack import crafted, programs, servers
 from tests.stack.crafted import any_value, send_logs, send_spans, span

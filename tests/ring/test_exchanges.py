@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 import otel_capture
-from otel_capture import exchanges, exchanges_for_rows, get_exchanges, prompt_text, response_text, ring
+from otel_capture import exchanges, exchanges_for_rows, get_exchanges, prompt_text, response_text
+from otel_capture.ring import RING, store
 from tests.conversations import CHAT, DIALECTS, GENAI, STORY, model, user
 from tests.tracing import Pipeline
 
@@ -91,14 +92,14 @@ def test_rows_join_by_position_and_tokens(ring_on):
 
 
 def test_an_evicted_entry_gives_nothing_and_shifts_no_other(ring_on, monkeypatch):
-    monkeypatch.setattr(ring, "MAX_ENTRIES", 2)
+    monkeypatch.setattr(store, "MAX_ENTRIES", 2)
     for number in range(4):
         capture(number, tokens=5)
     assert prompts(5, 5, 5, 5) == [None, None, "p2", "p3"]
 
 
 def test_a_run_whose_counter_was_dropped_never_joins_by_position_again(ring_on, monkeypatch):
-    monkeypatch.setattr(ring, "MAX_RUNS", 1)
+    monkeypatch.setattr(store, "MAX_RUNS", 1)
     capture(0, tokens=5), capture(1, run="other"), capture(2, tokens=5)
     assert prompts(5) == [None]
     capture(3, run="new")
@@ -109,7 +110,7 @@ def test_a_run_whose_counter_was_dropped_never_joins_by_position_again(ring_on, 
 def test_no_row_gets_another_calls_text(seed, monkeypatch):
     """Under eviction, a flag that is switched in mid-run, and calls that end out of order."""
     rng, pipeline = random.Random(seed), Pipeline()
-    monkeypatch.setattr(ring, "MAX_ENTRIES", rng.choice([3, 100]))
+    monkeypatch.setattr(store, "MAX_ENTRIES", rng.choice([3, 100]))
     rows, open_spans = [], []
     while len(rows) < 8 or open_spans:
         monkeypatch.setenv(FLAG, "0" if seed % 2 and rng.random() < 0.3 else "1")
@@ -149,14 +150,14 @@ def test_it_holds_its_bounds_under_threads_and_many_runs(runs, ring_on):
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(work, range(8)))
-    assert size_of(exchanges._ring) < 8 * 2**20
-    assert sum(len(get_exchanges(f"run {number}")) for number in range(runs)) == ring.MAX_ENTRIES
+    assert size_of(RING) < 8 * 2**20
+    assert sum(len(get_exchanges(f"run {number}")) for number in range(runs)) == store.MAX_ENTRIES
 
 
 def test_it_holds_its_bytes(ring_on):
     for number in range(300):
         capture(number, prompt=f"{number}" + "🙂" * 90_000)
-    assert ring.MAX_BYTES / 2 < size_of(exchanges._ring) <= ring.MAX_BYTES
+    assert store.MAX_BYTES / 2 < size_of(RING) <= store.MAX_BYTES
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

@@ -5,27 +5,28 @@ It exports a pending copy of each span as it starts, before any processor of our
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from .. import sdk
-from .counts import CountsOnlyProcessor
+from . import providers
+
+Filter = Callable[[Any], None]
 
 
 class _WithoutText(SpanProcessor):
     """Stands between Logfire's maker of pending spans and its exporters."""
 
-    def __init__(self, counts: CountsOnlyProcessor, exporting: SpanProcessor) -> None:
-        self._counts, self._exporting = counts, exporting
+    def __init__(self, remove_text: Filter, exporting: SpanProcessor) -> None:
+        self._remove_text, self._exporting = remove_text, exporting
 
     def on_end(self, span: ReadableSpan) -> None:
-        self._counts._filter_copy(span)
+        self._remove_text(span)
         self._exporting.on_end(span)
 
 
-def guard_logfire(proxy: Any, processors: Sequence[SpanProcessor], counts: CountsOnlyProcessor) -> None:
+def guard_logfire(proxy: Any, processors: Sequence[SpanProcessor], remove_text: Filter) -> None:
     if not type(proxy).__module__.startswith("logfire.") or "set_provider" in vars(proxy):
         return
     maker = getattr(sys.modules.get("logfire._internal.tracer"), "PendingSpanProcessor", None)
@@ -34,9 +35,9 @@ def guard_logfire(proxy: Any, processors: Sequence[SpanProcessor], counts: Count
         raise RuntimeError("otel-capture cannot remove text from the spans of this release of Logfire")
 
     def guard_pending_spans() -> None:
-        for processor in sdk.nested_span_processors(proxy):
+        for processor in providers.nested_span_processors(proxy):
             if isinstance(processor, maker) and not isinstance(processor.processor, _WithoutText):
-                processor.processor = _WithoutText(counts, processor.processor)
+                processor.processor = _WithoutText(remove_text, processor.processor)
 
     def set_guarded_provider(provider: Any) -> None:
         add = provider.add_span_processor

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any
 
-from .lineage import Verdict
-from .transcript import Transcript
+from ..dialects.transcript import Transcript
+from .diff import Rewrite
 
 MAX_ENTRIES = 1024
 MAX_BYTES = 64 * 2**20
@@ -23,8 +23,8 @@ class Entry:
     transcript: Transcript
     span_id: str | None = None
     times: tuple[int, int] | None = None  # of its span
-    # The call's lineage, once there is one: that processor may run after the ring's.
-    lineage: list[Verdict] = field(default_factory=list)
+    # Empty until lineage has found one: that processor may run after the ring's.
+    rewrite: list[Rewrite] = field(default_factory=list)
     ordinal: int = 0
     size: int = 0
 
@@ -39,7 +39,7 @@ class Run:
 
 
 class Ring:
-    """Not thread-safe; see ``exchanges``."""
+    """Not thread-safe; the one in use has a guard."""
 
     def __init__(self) -> None:
         self.clear()

@@ -6,8 +6,8 @@ import pytest
 from opentelemetry.trace import Link, SpanContext, StatusCode
 
 import otel_capture
-from otel_capture import scrub
 from otel_capture.processors import base
+from otel_capture.redaction import scrub
 from tests.conversations import CHAT, GENAI, model, user
 from tests.tracing import Pipeline
 
@@ -27,6 +27,7 @@ REMOVED = {
     "a.key.of.the.future": "SECRET",
     "otel_capture.note": "SECRET",
     "embedding.vector": (0.1, 0.2),
+    "metadata.account": 4321,
     "gen_ai.prompt.variable.pin": 1234,
     "gen_ai.tool.call.arguments.salary": 5678,
 }
@@ -42,6 +43,29 @@ def test_only_what_is_listed_stays():
     row = Pipeline().span(KEPT | REMOVED)
     assert foreign(row.span) == KEPT
     assert row == {"count.removed_fields": len(REMOVED)}
+
+
+@pytest.mark.parametrize("value", [b"SECRET", (0.1, 0.2), {"note": "SECRET"}, (("SECRET",),)])
+def test_under_a_kept_key_only_names_and_single_numbers_stay(value):
+    assert scrub.Scrubber([]).scrub({"gen_ai.tool.name": value}) == ({}, 1)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "gen_ai.completion.0.pin",
+        "gen_ai.tool.call.result.pin",
+        "input.pin",
+        "langfuse.trace.metadata.pin",
+        "llm.prompt_template.variables.pin",
+        "output.pin",
+        "retrieval.documents.0.document.metadata.pin",
+        "tool.parameters.pin",
+        "traceloop.association.properties.pin",
+    ],
+)
+def test_a_number_that_is_flattened_content_goes(key):
+    assert foreign(Pipeline().span({"llm.x": 1, key: 1234}).span) == {"llm.x": 1}
 
 
 def test_events_links_and_the_status_description_lose_their_text():

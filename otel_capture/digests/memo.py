@@ -1,4 +1,4 @@
-"""A bounded cache from keyed hashes of content to what was computed from it. It holds no content."""
+"""A bounded map from keyed hashes of content to what was computed from it. It holds no content."""
 
 import os
 import pickle
@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 
 from xxhash import xxh3_128
 
-from .errors import check_size
-from .values import unwrap
+from ..items.errors import check_size
+from ..items.values import unwrap
 
 Value = TypeVar("Value")
 

@@ -3,17 +3,12 @@
 Any change to what this module computes needs a new ``FINGERPRINT_VERSION``.
 """
 
-import base64
 import hmac
 from functools import cache
 from hashlib import sha256
 
-from .items import (
+from ..items import (
     ASSISTANT,
-    SYSTEM,
-    TOOL,
-    UNKNOWN,
-    USER,
     Hint,
     Item,
     Media,
@@ -25,10 +20,9 @@ from .items import (
     ToolResult,
     split_thought,
 )
+from ..items.canonical import canonical_base64
 
 FINGERPRINT_VERSION = 1
-
-Key = bytes | str | None
 
 
 def _domain(name: str) -> bytes:
@@ -60,7 +54,7 @@ def link(domain: bytes, before: bytes, item: bytes) -> bytes:
 def chain(domain: bytes, items: list[bytes]) -> bytes:
     digest = start(domain)
     for item in items:
-        digest = sha256(domain + digest + item).digest()
+        digest = link(domain, digest, item)
     return digest
 
 
@@ -70,17 +64,10 @@ def digest_text(domain: bytes, text: str) -> bytes:
     return digest.digest()
 
 
-def item_head(role: str, name: str) -> str:
-    return f"{_ITEM}r{len(role)}:{role}n{len(name)}:{name}"
-
-
-NAMELESS_HEADS = {role: item_head(role, "") for role in (SYSTEM, USER, ASSISTANT, TOOL, UNKNOWN)}
-
-
 def digest_item(item: Item, fields: list[str]) -> bytes:
     """The digest of ``item``'s speaker and these encoded parts."""
-    head = item_head(item.role, item.name) if item.name else NAMELESS_HEADS[item.role]
-    text = head + "".join(fields)
+    role, name = item.role, item.name
+    text = f"{_ITEM}r{len(role)}:{role}n{len(name)}:{name}{''.join(fields)}"
     return sha256(text.encode("utf-8", "surrogatepass")).digest()
 
 
@@ -110,11 +97,11 @@ def forgive(item: Item) -> list[Part]:
     for part in item.parts:
         if type(part) is Text:
             if is_model:
-                text = part.text.strip(WHITE_SPACE)
+                text = part.text.strip(_WHITE_SPACE)
                 if may_think and text:
                     may_think = False
                     if text[0] == "<":
-                        text = split_thought(text)[1].lstrip(WHITE_SPACE)
+                        text = split_thought(text)[1].lstrip(_WHITE_SPACE)
                 if len(text) != len(part.text):
                     part = Text(text)
             if part.text:
@@ -125,32 +112,10 @@ def forgive(item: Item) -> list[Part]:
 
 
 # Spelled out, as what `str.strip` removes by default follows the interpreter's Unicode tables.
-WHITE_SPACE = (
+_WHITE_SPACE = (
     " \t\n\v\f\r\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
     "\u2028\u2029\u202f\u205f\u3000"
 )
-
-
-def canonical_base64(content: str | bytes) -> str:
-    """Bytes, or base64 of any style, as standard padded base64. Large media is never decoded."""
-    if isinstance(content, bytes):
-        return base64.b64encode(content).decode()
-    for old, new in (("-", "+"), ("_", "/"), ("\n", ""), ("\r", ""), (" ", "")):
-        if old in content:
-            content = content.replace(old, new)
-    if len(content) % 4 in (2, 3) and not content.endswith("="):
-        content += "=" * (-len(content) % 4)
-    return content
-
-
-def key_bytes(key: Key) -> bytes | None:
-    if key is None:
-        return None
-    if not isinstance(key, (bytes, str)):
-        raise TypeError(f"key must be bytes or str, not {type(key).__name__}")
-    if not key:
-        raise ValueError("key must not be empty; pass None for unkeyed digests")
-    return key if isinstance(key, bytes) else key.encode("utf-8", "surrogatepass")
 
 
 def publish(digest: bytes, key: bytes | None) -> str:

@@ -11,15 +11,14 @@ from typing import Any, Protocol
 
 from xxhash import xxh3_128
 
-from .canonical import JsonText, loaded
-from .dialects import read_entries, read_instructions
-from .errors import check_count, check_size
-from .items import ASSISTANT, Item, Request
+from ..dialects import read_entries, read_instructions
+from ..items import Item, Request, split_open_turn
+from ..items.canonical import JsonText, loaded
+from ..items.errors import check_count, check_size
+from ..items.values import as_list
+from .chain import EMPTY, Prefix, extend
 from .memo import Freezer, Memo, UnfreezableError, new_hasher
-from .prefix import EMPTY, Prefix, append, extend
 from .render import Render, digest_render
-from .shortcuts import ends_a_turn, genai_digest
-from .values import as_list
 
 # The instructions given outside the list; those plus the list; and apart from that the model turn in which
 # the list ends, if it does, as the reply may yet continue it.
@@ -38,11 +37,8 @@ _decode = json.JSONDecoder().raw_decode  # unlike orjson, it is exact and says w
 
 def plain_history(request: Request) -> History:
     opening = extend(EMPTY, read_instructions(loaded(request.instructions)))
-    items = read_entries(as_list(loaded(request.messages)), [])
-    closed = len(items)
-    while closed and items[closed - 1].role == ASSISTANT:
-        closed -= 1
-    return opening, extend(opening, items[:closed]), items[closed:]
+    closed, turn = split_open_turn(read_entries(as_list(loaded(request.messages)), []))
+    return opening, extend(opening, closed), turn
 
 
 def history(request: Request) -> History:
@@ -112,20 +108,12 @@ def _resume(source: _Source, instructions: Any) -> History:
     checkpoints = {base: known}
     base_size = prefix.size
     turn: list[Item] = []
-    tail = source.tail(start, count)
-    for number, (entry, end) in enumerate(tail, 1):
-        item = None if turn else genai_digest(entry)
-        if item and (item.role != ASSISTANT or (number < len(tail) and ends_a_turn(tail[number][0]))):
-            prefix = append(prefix, item)
-            is_closed = item.role != ASSISTANT
-        else:
-            read_entries([entry], turn, count + number - 1)
-            is_closed = turn[-1].role != ASSISTANT  # a turn is open while the next entry may belong to it
-            if is_closed:
-                prefix, turn = extend(prefix, turn), []
-        if is_closed:
+    for number, (entry, end) in enumerate(source.tail(start, count), count):
+        closed, turn = split_open_turn(read_entries([entry], turn, number))
+        prefix = extend(prefix, closed)
+        if not turn:
             source.feed(hasher, start, end)
-            checkpoints[hasher.digest()], start = (opening, prefix, count + number), end
+            checkpoints[hasher.digest()], start = (opening, prefix, number + 1), end
     PREFIXES.put(checkpoints, prefix.size + _SLOT_BYTES, base, base_size + _SLOT_BYTES)
     return opening, prefix, turn
 

@@ -76,6 +76,14 @@ def append_item(items: list[Item], item: Item) -> None:
         items.append(item)
 
 
+def split_open_turn(items: list[Item]) -> tuple[list[Item], list[Item]]:
+    """The items that are closed, and the model turns at their end, which the next entry may continue."""
+    closed = len(items)
+    while closed and items[closed - 1].role == ASSISTANT:
+        closed -= 1
+    return items[:closed], items[closed:]
+
+
 def split_thought(text: str) -> tuple[str, str]:
     """A leading ``<think>`` block, if there is one, and the rest."""
     if "<" in text and text.lstrip().startswith("<think>"):

@@ -3,38 +3,16 @@
 import fnmatch
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from . import allowlist, attributes
+from .. import attributes
+from . import allowlist
 
 _NUMBERS = (int, float, bool)
 _SINGLE = frozenset({str, *_NUMBERS})
 _KEPT = allowlist.KEPT_STRING_KEYS | attributes.ALL
 _NAME = re.compile(r"[\w.:/-]{1,128}", re.ASCII)
-
-# Names that are known to mark nothing, so that most spans cost two set operations.
-ordinary_scopes: set[str] = set()
-ordinary_keys: set[str] = set()
-_MAX_ORDINARY_NAMES = 4096
-
-
-def is_genai_scope(name: str) -> bool:
-    return name not in ordinary_scopes and _marks((name,), allowlist.GENAI_SCOPE_PREFIXES, ordinary_scopes)
-
-
-def has_genai_keys(keys: Collection[str]) -> bool:
-    return not ordinary_keys.issuperset(keys) and _marks(keys, allowlist.GENAI_KEY_PREFIXES, ordinary_keys)
-
-
-def _marks(names: Collection[str], prefixes: tuple[str, ...], ordinary: set[str]) -> bool:
-    for name in names:
-        if name.startswith(prefixes):
-            return True
-    if len(ordinary) > _MAX_ORDINARY_NAMES:
-        ordinary.clear()
-    ordinary.update(filter(is_name, names))
-    return False
 
 
 def is_name(text: Any) -> bool:

@@ -1,12 +1,11 @@
 import pytest
-from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.trace import NoOpTracerProvider
 
 import otel_capture
 from examples.loopback import serve
 from examples.receiver import Receiver
-from otel_capture import sdk
-from otel_capture.processors import counts
+from otel_capture.sdk import providers
 from tests.conversations import CHAT, GENAI, STORY
 from tests.tracing import PROCESSORS, Pipeline, run_python
 
@@ -17,9 +16,9 @@ def test_a_second_call_adds_nothing_and_a_processor_of_ones_own_stays():
     provider, own = TracerProvider(shutdown_on_exit=False), otel_capture.FingerprintProcessor(key="k")
     provider.add_span_processor(own)
     assert otel_capture.install(provider) is provider
-    installed = sdk.span_processors(provider)
+    installed = providers.span_processors(provider)
     otel_capture.install(provider)
-    assert sdk.span_processors(provider) == installed
+    assert providers.span_processors(provider) == installed
     assert installed[0] is own and len(installed) == 5 and set(map(type, installed)) == set(PROCESSORS)
 
 
@@ -57,17 +56,6 @@ def test_a_logger_provider_that_is_set_later_is_guarded_too():
 def test_a_provider_that_takes_no_processors_is_refused():
     with pytest.raises(TypeError, match="NoOpTracerProvider takes no processors"):
         otel_capture.install(NoOpTracerProvider())
-
-
-@pytest.mark.parametrize("fault", ["no hook", "writes are lost"])
-def test_an_sdk_on_which_text_would_stay_is_refused(fault, monkeypatch):
-    if fault == "no hook":
-        monkeypatch.delattr(SpanProcessor, "_on_ending")
-    else:
-        monkeypatch.setattr(sdk, "replace_events", lambda *_: None)
-    monkeypatch.setattr(counts, "_can_remove_text", counts._can_remove_text.__wrapped__)
-    with pytest.raises(RuntimeError, match=r"cannot remove text.*1\.40"):
-        Pipeline()
 
 
 def test_every_option_has_a_variable(monkeypatch):

@@ -1,20 +1,29 @@
 """A rewrite as a short diff, from the text in the ring."""
 
-from .lineage import Verdict
-from .transcript import Transcript
+from dataclasses import dataclass
+
+from ..dialects.transcript import Transcript
 
 _CONTEXT_CHARS = 60
 _CHANGED_CHARS = 200
 
 
-def explain(verdict: Verdict, parent: Transcript, child: Transcript) -> str:
-    lines = [", ".join(verdict.changes)]
+@dataclass(frozen=True, slots=True)
+class Rewrite:
+    parent_span_id: str
+    changes: tuple[str, ...]
+    index: int | None
+    role: str | None
+
+
+def explain(rewrite: Rewrite, parent: Transcript, child: Transcript) -> str:
+    lines = [", ".join(rewrite.changes)]
     for name, old in parent.render.items():
         if old != child.render.get(name, old):
             lines += [f"{name}:", *_diff(old, child.render[name])]
-    index = verdict.change_index
+    index = rewrite.index
     if index is not None:
-        lines.append(f"item {index} ({verdict.change_role}):")
+        lines.append(f"item {index} ({rewrite.role}):")
         if index >= len(parent.items) or index >= len(child.items):
             lines.append("  [not among the items that the ring kept]")
         elif parent.items[index] == child.items[index]:

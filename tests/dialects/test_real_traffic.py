@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from otel_capture.dialects import read_entries, read_items, read_reply
-from otel_capture.hashing import encode, forgive
+from otel_capture.digests.layout import encode, forgive
 from tests.tracing import Pipeline, shared_data
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from . import hashing
-from .canonical import canonical_json
-from .dialects import read_tools
-from .values import Fields, tidy
+from ..dialects import read_tools
+from ..items.canonical import canonical_json
+from ..items.values import Fields, tidy
+from . import layout
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,21 +19,21 @@ class Render:
     model: int
     tool_set: int  # whatever their order
     options: int
-    spelling: int  # the order of keys in the schemas
+    serialization: int  # the order of keys in the schemas
 
 
 def digest_render(model: str, tool_definitions: Any, options: Fields) -> Render:
     tools, options = read_tools(tool_definitions), tidy(options)
     texts = [canonical_json(tool) for tool in tools]
-    tools_digest = hashing.digest_text(hashing.TOOLS, f"[{','.join(texts)}]")
+    tools_digest = layout.digest_text(layout.TOOLS, f"[{','.join(texts)}]")
     schemas = [tool.get("parameters") for tool in tools], options.get("response_format")
     return Render(
-        hashing.digest_text(hashing.RENDER, canonical_json([model, tools_digest.hex(), options])),
+        layout.digest_text(layout.RENDER, canonical_json([model, tools_digest.hex(), options])),
         tools_digest,
         tool_count=len(tools),
         tool_chars=sum(map(len, texts)),
         model=hash(model),
         tool_set=hash(tuple(sorted(texts))),
         options=hash(canonical_json(options)),
-        spelling=hash(canonical_json(list(schemas), sort_keys=False)),
+        serialization=hash(canonical_json(list(schemas), sort_keys=False)),
     )

@@ -1,17 +1,16 @@
-"""The fast path is a cache in front of the plain one, and must never differ from it."""
+"""The fast path is a memo in front of the plain one, and must never differ from it."""
 
 import gc
 import json
 import random
 import tracemalloc
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 import pytest
 
-from otel_capture import FingerprintProcessor, call, conversation_digest, incremental, prefix
-from otel_capture.dialects import read_entries
-from otel_capture.memo import Memo, UnfreezableError
-from otel_capture.shortcuts import genai_digest
+from otel_capture import FingerprintProcessor, conversation_digest
+from otel_capture.digests import incremental
+from otel_capture.digests.memo import Memo, UnfreezableError
 from tests.conversations import (
     CHAT,
     DIALECTS,
@@ -56,7 +55,6 @@ def plainly(send):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(incremental, "_key", refuse)
-        patch.setattr(call, "genai_digest", lambda message: None)
         return send()
 
 
@@ -83,7 +81,6 @@ def test_it_equals_the_plain_path_under_edits_and_eviction(seed, memo_bytes, mon
 @pytest.mark.parametrize("write", [None, *WRITERS])
 def test_only_the_new_entries_are_read(write, monkeypatch):
     pipeline, read, real = Pipeline(), [], incremental.read_entries
-    monkeypatch.setattr(incremental, "genai_digest", lambda message: None)
     monkeypatch.setattr(
         incremental, "read_entries", lambda entries, *a: read.extend(entries) or real(entries, *a)
     )
@@ -95,39 +92,6 @@ def test_only_the_new_entries_are_read(write, monkeypatch):
         else:
             pipeline.call(CHAT.request(says), None)
     assert len(read) == len(says)
-
-
-def test_the_shortcut_for_plain_messages_equals_the_long_way():
-    rng, taken = random.Random(0), 0
-    oddities = [
-        None,
-        "",
-        " a",
-        "a\x85",
-        "<think>a</think>b",
-        "{ }",
-        "text",
-        "tool",
-        "tool_call",
-        [],
-        ["a"],
-        {},
-        7,
-    ]
-    keys = ["role", "name", "parts", "type", "content", "text", "id", "arguments", "response", "result"]
-    for _ in range(5000):
-        say = rng.choice(random_conversation(rng, 1))
-        message = GENAI.message(replace(say, payload=rng.choice([say.payload, "text", "text"])))
-        rng.shuffle(message["parts"])
-        if rng.random() < 0.2:
-            message["parts"].insert(rng.randrange(3), {"type": "text", "content": "more"})
-        if rng.random() < 0.6:
-            rng.choice([message, *message["parts"]])[rng.choice(keys)] = rng.choice(oddities)
-        if short := genai_digest(message):
-            (item,) = read_entries([message], [])
-            assert astuple(short) == astuple(prefix.digest(item))
-            taken += 1
-    assert 1000 < taken < 4000
 
 
 def test_values_that_json_writes_alike_are_told_apart():

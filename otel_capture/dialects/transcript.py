@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 from typing import Any
+from zlib import crc32
 
-from .canonical import canonical_json, loaded
-from .dialects import read_entries, read_instructions, read_items, read_reply, read_tools
-from .hashing import encode
-from .items import Hint, Item, Media, Opaque, Part, Reasoning, Reply, Request, Text, ToolCall
-from .values import as_list, tidy
+from ..items import Hint, Item, Media, Opaque, Part, Reasoning, Reply, Request, Text, ToolCall
+from ..items.canonical import canonical_base64, canonical_json, loaded
+from ..items.values import as_list, tidy
+from . import read_entries, read_instructions, read_items, read_reply, read_tools
 
 MAX_TEXT_CHARS = 100_000
 _MAX_ITEM_CHARS = 2_000_000  # of one transcript; later items are left out of diffs
@@ -111,7 +111,8 @@ def _part_text(part: Part) -> str:
     if isinstance(part, Reasoning):
         return "[sealed reasoning]" if part.sealed else f"[reasoning] {part.text}"
     if isinstance(part, Media):
-        return f"[{part.type} {encode(part)[-8:]}]"
+        content = canonical_base64(part.content) if part.inline else str(part.content)
+        return f"[{part.type} {crc32(content.encode(errors='surrogatepass')):08x}]"
     if isinstance(part, (Opaque, Hint)):
         return part.json
     return f"[{'error' if part.is_error else 'result'} of {part.call_id or 'a call'}]"

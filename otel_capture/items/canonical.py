@@ -4,6 +4,7 @@ orjson is only an accelerator. It gets the values on which all its releases agre
 library, so a digest never depends on which release is installed.
 """
 
+import base64
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -74,6 +75,18 @@ def _is_portable(value: Any, depth: int) -> bool:
         if type(inner) not in _LEAVES and not _is_portable(inner, depth + 1):
             return False
     return True
+
+
+def canonical_base64(content: str | bytes) -> str:
+    """Bytes, or base64 of any style, as standard padded base64. Large media is never decoded."""
+    if isinstance(content, bytes):
+        return base64.b64encode(content).decode()
+    for old, new in (("-", "+"), ("_", "/"), ("\n", ""), ("\r", ""), (" ", "")):
+        if old in content:
+            content = content.replace(old, new)
+    if len(content) % 4 in (2, 3) and not content.endswith("="):
+        content += "=" * (-len(content) % 4)
+    return content
 
 
 @dataclass(slots=True)

@@ -1,0 +1,131 @@
+"""A conversation without its text: the running digests and totals after each item.
+
+A prefix points to the one before it, so all calls of a conversation share what they have in common.
+Like the items, these are never changed, and not frozen only for speed.
+"""
+
+from dataclasses import dataclass
+
+from ..items import (
+    ASSISTANT,
+    SYSTEM,
+    TOOL,
+    UNKNOWN,
+    Item,
+)
+from . import layout
+from .item import CALL, MEDIA, ItemDigest, digest
+from .layout import link
+
+
+@dataclass(slots=True, eq=False)
+class Turn:
+    """What is known as of the last model turn."""
+
+    item: ItemDigest
+    index: int
+    assistant: bytes
+    history: bytes
+    count: int
+    tool_calls: int
+    calls: int  # a mark of the calls that it made, whatever their ids and order
+    streak: int
+
+
+@dataclass(slots=True, eq=False)
+class Instructions:
+    """The leading system items."""
+
+    count: int
+    chars: int
+    digest: bytes
+
+
+@dataclass(slots=True, eq=False)
+class Prefix:
+    """The first ``count`` items of a conversation, of which ``item`` is the last."""
+
+    before: "Prefix | None"
+    item: ItemDigest
+    count: int
+    conversation: bytes
+    source: bytes
+    empty_tool_content: bytes
+    serialization: int
+    instructions: Instructions
+    turn: Turn | None
+    supported: bool
+    tool_results: int
+    media: int
+    chars: int
+    tool_result_chars: int
+    reasoning_chars: int
+    size: int  # an upper bound on the bytes that this holds, with all before it
+
+
+_NO_TURNS = layout.start(layout.ASSISTANT_TURNS)
+_PREFIX_BYTES = 900  # with a turn, and its share of a table that refers to it
+
+EMPTY = Prefix(
+    before=None,
+    item=digest(Item(SYSTEM, [])),
+    count=0,
+    conversation=layout.start(layout.CONVERSATION),
+    source=layout.start(layout.SOURCE),
+    empty_tool_content=layout.start(layout.EMPTY_TOOL_CONTENT),
+    serialization=0,
+    instructions=Instructions(0, 0, layout.start(layout.INSTRUCTIONS)),
+    turn=None,
+    supported=True,
+    tool_results=0,
+    media=0,
+    chars=0,
+    tool_result_chars=0,
+    reasoning_chars=0,
+    size=0,
+)
+
+
+def extend(prefix: Prefix, items: list[Item]) -> Prefix:
+    for item in items:
+        prefix = append(prefix, digest(item))
+    return prefix
+
+
+def append(prefix: Prefix, item: ItemDigest) -> Prefix:
+    role, instructions, turn = item.role, prefix.instructions, prefix.turn
+    if role == ASSISTANT:
+        turn = _next_turn(prefix, item)
+    elif role == SYSTEM and instructions.count == prefix.count:
+        chain = link(layout.INSTRUCTIONS, instructions.digest, item.strict)
+        instructions = Instructions(prefix.count + 1, prefix.chars + item.chars, chain)
+    return Prefix(
+        prefix,
+        item,
+        prefix.count + 1,
+        link(layout.CONVERSATION, prefix.conversation, item.forgiving),
+        link(layout.SOURCE, prefix.source, item.strict),
+        link(layout.EMPTY_TOOL_CONTENT, prefix.empty_tool_content, item.lenient),
+        hash((prefix.serialization, item.serialization)) if item.serialization else prefix.serialization,
+        instructions,
+        turn,
+        prefix.supported and role != UNKNOWN,
+        prefix.tool_results + 1 if role == TOOL else prefix.tool_results,
+        prefix.media + item.kinds.count(MEDIA),
+        prefix.chars + item.chars,
+        prefix.tool_result_chars + item.chars if role == TOOL else prefix.tool_result_chars,
+        prefix.reasoning_chars + item.reasoning_chars,
+        prefix.size + _PREFIX_BYTES + item.size,
+    )
+
+
+def _next_turn(prefix: Prefix, item: ItemDigest) -> Turn:
+    last = prefix.turn
+    made = item.kinds.count(CALL)
+    calls = item.marks[item.kinds.index(CALL)] if made == 1 else sum(item.marks_of(CALL))
+    history = link(layout.CONVERSATION, prefix.conversation, item.anonymous)
+    assistant = link(layout.ASSISTANT_TURNS, last.assistant if last else _NO_TURNS, item.forgiving)
+    if last is None:
+        return Turn(item, prefix.count, assistant, history, 1, made, calls, min(made, 1))
+    streak = (last.streak + 1 if calls == last.calls else 1) if made else 0
+    return Turn(item, prefix.count, assistant, history, last.count + 1, last.tool_calls + made, calls, streak)

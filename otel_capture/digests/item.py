@@ -1,0 +1,106 @@
+"""One item without its text: its digests, its sizes, and marks of its parts."""
+
+from dataclasses import dataclass
+
+from ..items import ASSISTANT, Item, Media, Opaque, Part, Reasoning, Text, ToolCall, split_thought
+from ..items.canonical import as_sent
+from .layout import digest_item, encode, forgive
+
+# The kinds of mark. A part's kind is otherwise the tag of its first field.
+TEXT, MEDIA, HINT, CALL, CALL_ID, REASONING, SEALED = "T", "M", "H", "C", "I", "K", "S"
+_ITEM_BYTES, _MARK_BYTES = 492, 48  # upper bounds in CPython
+
+
+@dataclass(slots=True, eq=False)
+class ItemDigest:
+    role: str
+    forgiving: bytes  # what the fingerprints cover
+    anonymous: bytes  # the same with the call ids left empty
+    strict: bytes  # what replay covers
+    lenient: bytes  # the same with an empty text beside tool calls left out
+    # The rest never leaves the process. Marks are keyed hashes of the parts, to tell what an edit did.
+    kinds: str
+    marks: tuple[int, ...]
+    serialization: int  # key order and spacing, which no digest covers
+    chars: int
+    text_chars: int
+    reasoning_chars: int
+    size: int  # an upper bound on the bytes that this holds
+
+    def marks_of(self, kinds: str) -> list[int]:
+        return [mark for kind, mark in zip(self.kinds, self.marks, strict=True) if kind in kinds]
+
+    def parts_without(self, kinds: str) -> list[tuple[str, int]]:
+        return [part for part in zip(self.kinds, self.marks, strict=True) if part[0] not in kinds]
+
+    @property
+    def lacks_call_ids(self) -> bool:
+        return self.kinds.count(CALL_ID) < self.kinds.count(CALL)
+
+
+def digest(item: Item) -> ItemDigest:
+    parts = item.parts
+    fields, marks = [], []
+    kinds, serialization, text_chars, other_chars, reasoning_chars = "", 0, 0, 0, 0
+    is_model = may_think = item.role == ASSISTANT
+    may_differ = False  # from what the fingerprints cover
+    for part in parts:
+        fields.append(field := encode(part))
+        if type(part) is Text:
+            text = part.text
+            if not text or (is_model and (text[0] == "<" or text[0].isspace() or text[-1].isspace())):
+                may_differ = True
+            if not text:
+                continue
+            if may_think and may_differ:
+                thought, text = split_thought(text)
+                if thought:
+                    kinds += REASONING
+                    marks.append(hash(thought))
+                    reasoning_chars += len(thought)
+            may_think = False
+            if part.source is not None:
+                serialization = hash((serialization, as_sent(part.source)))
+            kinds += TEXT
+            marks.append(hash(text))
+            text_chars += len(text)
+        elif type(part) is ToolCall:
+            kinds += CALL
+            marks.append(hash((part.name, part.arguments)))
+            if part.id:
+                kinds += CALL_ID
+                marks.append(hash(part.id))
+            serialization = hash((serialization, as_sent(part.source)))
+            other_chars += len(part.arguments)
+        else:
+            kinds += field[0]
+            may_differ = may_differ or field[0] in (REASONING, SEALED, HINT)
+            marks.append(hash(field))
+            if type(part) is Reasoning and not part.sealed:
+                reasoning_chars += len(part.text)
+            elif type(part) is Opaque:
+                other_chars += len(part.json)
+
+    forgiving = anonymous = strict = lenient = digest_item(item, fields)
+    kept = forgive(item) if may_differ else parts
+    if may_differ and kept != parts:
+        if CALL in kinds and [field for field in fields if field[0] == TEXT] == ["T0:"]:
+            lenient = digest_item(item, [field for field in fields if field[0] != TEXT])
+        fields = _encode_again(kept, parts, fields)
+        forgiving = anonymous = digest_item(item, fields)
+    if CALL_ID in kinds:
+        for index, part in enumerate(kept):
+            if type(part) is ToolCall:
+                fields[index] = encode(ToolCall("", part.name, part.arguments, None))
+        anonymous = digest_item(item, fields)
+    chars, size = text_chars + other_chars + reasoning_chars, _ITEM_BYTES + _MARK_BYTES * len(marks)
+    return ItemDigest(
+        item.role, forgiving, anonymous, strict, lenient,
+        kinds, tuple(marks), serialization, chars, text_chars, reasoning_chars, size,
+    )  # fmt: skip
+
+
+def _encode_again(kept: list[Part], parts: list[Part], fields: list[str]) -> list[str]:
+    """The fields of the parts that were kept, without hashing any media twice."""
+    media = {id(part): field for part, field in zip(parts, fields, strict=True) if type(part) is Media}
+    return [media.get(id(part)) or encode(part) for part in kept]

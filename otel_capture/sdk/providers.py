@@ -1,0 +1,30 @@
+"""What is on a tracer provider."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from opentelemetry.sdk.trace import SpanProcessor
+
+
+def innermost(provider: Any) -> Any:
+    """The SDK's provider behind a proxy such as Logfire's."""
+    return getattr(provider, "provider", provider)
+
+
+def span_processors(provider: Any) -> Sequence[object]:
+    active = getattr(innermost(provider), "_active_span_processor", None)
+    return tuple(getattr(active, "_span_processors", ()))
+
+
+def nested_span_processors(provider: Any) -> list[Any]:
+    """The provider's processors, and all that they wrap or group."""
+    found: dict[int, Any] = {}
+    waiting = list(span_processors(provider))
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, (list, tuple)):
+            waiting.extend(value)
+        elif isinstance(value, SpanProcessor) and id(value) not in found:
+            found[id(value)] = value
+            waiting.extend(vars(value).values())
+    return list(found.values())
