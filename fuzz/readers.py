@@ -12,7 +12,7 @@ import pytest
 from opentelemetry.sdk.trace import SpanLimits
 
 with atheris.instrument_imports(include=["otel_capture"]):
-    from otel_capture.processors import base
+    from otel_capture.processors import reading
 
 from fuzz import harness
 from fuzz.spans import MARKER, Watched, words_of
@@ -21,7 +21,7 @@ pipelines = Watched(), Watched(limits=SpanLimits(max_span_attributes=12, max_att
 
 
 def seeds() -> set[bytes]:
-    found, reader_for = set(), base.reader_for
+    found, reader_for = set(), reading.reader_for
 
     def record(span):
         events = [[event.name, dict(event.attributes)] for event in span.events]
@@ -29,7 +29,7 @@ def seeds() -> set[bytes]:
         found.add(re.sub(r"([a-z] )(?=[a-z])", rf"\1{MARKER} ", text).encode())
         return reader_for(span)
 
-    with mock.patch.object(base, "reader_for", record):
+    with mock.patch.object(reading, "reader_for", record):
         pytest.main(["-q", "tests/readers"])
     return {seed for seed in found if len(seed) < 6000}
 

@@ -4,7 +4,8 @@ from typing import Any
 
 from .call import add_reply, begin_call
 from .items import Request
-from .processors.state import state_of, view_of
+from .processors.state import state_of
+from .processors.surroundings import view_of
 from .readers import facts, semconv
 from .sdk import spans
 from .settings import warn_once

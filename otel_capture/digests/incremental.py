@@ -44,7 +44,7 @@ def plain_history(request: Request) -> History:
 def history(request: Request) -> History:
     messages = request.messages
     try:
-        source = _Text(messages.text) if type(messages) is JsonText else _Entries(as_list(messages))
+        source = _JsonArray(messages.text) if type(messages) is JsonText else _ObjectList(as_list(messages))
         return _resume(source, request.instructions)
     except UnfreezableError:
         return plain_history(request)
@@ -118,7 +118,7 @@ def _resume(source: _Source, instructions: Any) -> History:
     return opening, prefix, turn
 
 
-class _Entries:
+class _ObjectList:
     """A list of objects. A position is an index."""
 
     def __init__(self, entries: list[Any]) -> None:
@@ -146,7 +146,7 @@ class _Entries:
         return [(entry, end) for end, entry in enumerate(self._entries[start:], start + 1)]
 
 
-class _Text:
+class _JsonArray:
     """A JSON array. A position is an offset."""
 
     def __init__(self, text: str) -> None:

@@ -5,20 +5,14 @@ from typing import Any
 from opentelemetry.context import Context
 
 from .. import attributes
-from ..call import ERROR, NO_CONTENT, Call, end_call
-from ..readers import facts, read_call, reader_for
+from ..call import ERROR, Call
 from ..redaction.recognition import is_genai_scope
 from ..sdk import spans
 from ..sdk.ending import EndingProcessor
 from ..settings import warn_once
-from .duplicates import is_duplicate
-from .state import ORDINARY, STATE, SpanState, classify, note_start, state_of, view_of
-
-_NO_MESSAGES = (
-    "A model call arrived without its messages, so it has no fingerprints. With the official GenAI "
-    "instrumentations, set OTEL_INSTRUMENTATION_GENAI_COMPLETION_HOOK=otel_capture. With any other, "
-    "switch its content capture on: otel-capture removes the text before export."
-)
+from .reading import read_span
+from .state import ORDINARY, STATE, SpanState, classify, state_of
+from .surroundings import note_start
 
 
 class CaptureProcessor(EndingProcessor):
@@ -53,7 +47,7 @@ class CaptureProcessor(EndingProcessor):
         with state.lock:
             if not state.is_read:
                 try:
-                    _read(span, state)
+                    read_span(span, state)
                 except Exception as error:
                     self._fail(span, error)
             self._filter(span, state)
@@ -70,31 +64,3 @@ class CaptureProcessor(EndingProcessor):
     def _warn(self, error: Exception) -> None:
         # Only the type: the message of an error that is not ours may quote the prompt.
         warn_once(f"{type(self).__name__} failed on a span ({type(error).__name__})")
-
-
-def _read(span: Any, state: SpanState) -> None:
-    state.is_read = True
-    view, call = view_of(span), state.call
-    state.logs, state.call = [], None
-    if call is None:
-        reader = reader_for(view)
-        if reader is None:
-            spans.add_attributes(span, facts.renamed(view))
-            return
-        if reader.only_opens(view):
-            is_duplicate(span, state, read_call(view, reader))  # so that a span inside it yields to it
-            return
-        call = read_call(view, reader)
-    end_call(call, view.failed)
-    call.response_id = call.response_id or facts.text(view.attributes, facts.RESPONSE_ID)
-    if call.input_tokens is None:
-        call.input_tokens = facts.count(view.attributes, facts.INPUT_TOKENS)
-    if is_duplicate(span, state, call):
-        return
-    call.model = call.model or facts.text(view.attributes, facts.MODEL)
-    state.call = call
-    state.conversation = facts.text(view.attributes, facts.CONVERSATION)
-    state.conversation_id = str(view.attributes.get(facts.CONVERSATION_ID) or "")
-    spans.add_attributes(span, {attributes.STATUS: call.status})
-    if call.status == NO_CONTENT and not view.failed:
-        warn_once(_NO_MESSAGES)

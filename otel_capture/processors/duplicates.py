@@ -11,7 +11,8 @@ from weakref import WeakKeyDictionary
 from ..call import Call
 from ..readers import reader_for
 from ..sdk import spans
-from .state import SpanState, state_of, view_of
+from .state import SpanState, state_of
+from .surroundings import view_of
 
 _MAX_NESTING = 4
 

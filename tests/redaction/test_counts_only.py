@@ -6,7 +6,7 @@ import pytest
 from opentelemetry.trace import Link, SpanContext, StatusCode
 
 import otel_capture
-from otel_capture.processors import base
+from otel_capture.processors import base, reading
 from otel_capture.redaction import scrub
 from tests.conversations import CHAT, GENAI, model, user
 from tests.tracing import Pipeline
@@ -136,7 +136,7 @@ def test_usage_as_json_keeps_its_numbers():
     ("owner", "name"),
     [
         (base, "classify"),
-        (base, "view_of"),
+        (reading, "view_of"),
         (otel_capture.LineageProcessor, "_annotate"),
         (scrub.Scrubber, "scrub"),
     ],
