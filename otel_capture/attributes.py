@@ -30,6 +30,7 @@ COUNT_REASONING_CHARS = "otel_capture.count.reasoning_chars"
 COUNT_OUTPUT_CHARS = "otel_capture.count.output_chars"
 COUNT_OUTPUT_TOOL_CALLS = "otel_capture.count.output_tool_calls"
 COUNT_TOOL_CALL_STREAK = "otel_capture.count.tool_call_streak"
+COUNT_TOOL_CYCLE_TURNS = "otel_capture.count.tool_cycle_turns"
 COUNT_REMOVED_FIELDS = "otel_capture.count.removed_fields"
 
 LINEAGE_STATUS = "otel_capture.lineage.status"
@@ -44,5 +45,12 @@ LINEAGE_CHANGE_ROLE = "otel_capture.lineage.change_role"
 LINEAGE_ECHO = "otel_capture.lineage.echo"
 LINEAGE_REUSED_CHARS = "otel_capture.lineage.reused_chars"
 LINEAGE_LOST_TOKENS = "otel_capture.lineage.lost_tokens"
+
+CACHE_STATUS = "otel_capture.cache.status"
+CACHE_REUSABLE_TOKENS = "otel_capture.cache.reusable_tokens"
+CACHE_MISSED_TOKENS = "otel_capture.cache.missed_tokens"
+CACHE_CAUSE = "otel_capture.cache.cause"
+CACHE_AGE_SECONDS = "otel_capture.cache.age_seconds"
+CACHE_CHANGE_OFFSET = "otel_capture.cache.change_offset"
 
 ALL = frozenset(value for name, value in dict(globals()).items() if name.isupper())
