@@ -5,6 +5,7 @@ form trees that every output can show.
 """
 
 import gzip
+import io
 import json
 from unittest import mock
 
@@ -14,10 +15,9 @@ from fuzz import harness
 from tests.report.crafted import call, document, lines, recorded, sample
 
 with atheris.instrument_imports(include=["otel_capture.report"]):
-    from otel_capture.report import cursor, otlp
     from otel_capture.report.json_output import call_record, render_json
+    from otel_capture.report.loader import Loader
     from otel_capture.report.page import render_page
-    from otel_capture.report.reader import Reader
     from otel_capture.report.summary import Report, summarize
     from otel_capture.report.terminal import render_tables
 
@@ -52,14 +52,15 @@ def seeds() -> list[bytes]:
     ]
 
 
-def read(data: bytes, chunk_size: int) -> Reader:
-    reader = Reader()
-    reader.read("input", (data[at : at + chunk_size] for at in range(0, len(data), chunk_size)))
-    return reader
+def read(data: bytes) -> Loader:
+    loader = Loader()
+    with mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(data))):
+        loader.read("-", "input")
+    return loader
 
 
-def findings(reader: Reader) -> object:
-    return [call_record(each) for each in reader.calls.values()], reader.spans, reader.problems
+def findings(loader: Loader) -> object:
+    return [call_record(each) for each in loader.calls.values()], loader.spans, loader.problems
 
 
 def check_trees(report: Report) -> None:
@@ -74,17 +75,11 @@ def check_trees(report: Report) -> None:
 
 
 def test_one_input(data: bytes) -> None:
-    reader = read(data, len(data) + 1)
-    with (
-        mock.patch("otel_capture.report.reader._LONGEST_BATCHED", 0),
-        mock.patch.object(otlp, "_LONGEST_PARSED_WHOLE", 0),
-        mock.patch.object(cursor.Cursor, "_leading_objects", lambda _: iter(())),
-    ):
-        plain = read(data, 1 + len(data) % 509)
-    # Where compressed data is damaged, how much of it comes out first depends on the chunks.
-    if not any("gzip" in problem.reason for problem in reader.problems.listed):
-        assert findings(plain) == findings(reader)
-    report = summarize(reader)
+    loader = read(data)
+    refuse = mock.Mock(side_effect=ValueError)
+    with mock.patch.multiple("otel_capture.report.loader", parse_by_span=refuse, parse_whole=refuse):
+        assert findings(read(data)) == findings(loader)
+    report = summarize(loader)
     check_trees(report)
     if report.conversations and sum(data) % RENDER_ONE_IN == 0:
         render_page(report).encode()

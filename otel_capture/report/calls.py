@@ -18,7 +18,7 @@ SPAN_ID_BYTES = 8
 MICROSECONDS = 1_000_000
 
 
-class Origin(NamedTuple):
+class SpanOrigin(NamedTuple):
     """The process and the instrumentation that made a span."""
 
     service: str | None = None
@@ -45,7 +45,7 @@ class Outcome(NamedTuple):
     tool_call_streak: int | None
 
 
-class Lineage(NamedTuple):
+class Relation(NamedTuple):
     """How a call relates to its parent. `None` is "not known"."""
 
     status: str
@@ -59,7 +59,7 @@ class Lineage(NamedTuple):
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Call:
+class ReportedCall:
     """One model call. Linking sets `parent`, and replaces what it finds wrong in the two fields before it."""
 
     id: bytes
@@ -68,7 +68,7 @@ class Call:
     """In microseconds since 1970, like `end`."""
     end: int
     conversation_id: str | None
-    origin: Origin
+    origin: SpanOrigin
     setup: Setup
     outcome: Outcome
     input_tokens: int | None
@@ -79,9 +79,9 @@ class Call:
     assistant: int | None
     next_history: int | None
     next_assistant: int | None
-    lineage: Lineage
+    lineage: Relation
     parent_id: bytes | None
-    parent: "Call | None" = None
+    parent: "ReportedCall | None" = None
     """Absent where `parent_id` names a call that is not in the files."""
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -108,24 +108,24 @@ class Call:
             return None
         return (self.start - self.parent.end) / MICROSECONDS
 
-    def share_with(self, parent: "Call") -> None:
+    def share_with(self, parent: "ReportedCall") -> None:
         """Save memory: use the recorded parent's own copies of the values that are equal."""
         self.parent_id = parent.id
         if self.history == parent.next_history and self.assistant == parent.next_assistant:
             self.history, self.assistant = parent.next_history, parent.next_assistant
 
-    def link(self, parent: "Call | None", lineage: Lineage) -> None:
+    def link(self, parent: "ReportedCall | None", lineage: Relation) -> None:
         self.parent = parent
         self.parent_id = parent.id if parent else None
         self.lineage = lineage
 
 
-_FIELDS = attrgetter(*(field.name for field in fields(Call)))
+_FIELDS = attrgetter(*(field.name for field in fields(ReportedCall)))
 
 
-def _arrived(*values: Any) -> Call:
+def _arrived(*values: Any) -> ReportedCall:
     """A call from a worker, sharing again what it had in common with others there."""
-    call = Call(*values)
+    call = ReportedCall(*values)
     call.setup = _shared(call.setup)
     call.conversation_id = _shared(call.conversation_id)
     call.input_tokens = _shared(call.input_tokens)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..lineage import CONTINUED, REPEATED, REWRITTEN, diagnosis
-from .calls import Call, Lineage
+from .calls import Relation, ReportedCall
 
 
 class Change(NamedTuple):
@@ -12,7 +12,7 @@ class Change(NamedTuple):
 
 
 _ITEMS_CHANGED = "items_changed"
-_NO_CHANGE_SEEN = Lineage(CONTINUED, joined=True)
+_NO_CHANGE_SEEN = Relation(CONTINUED, joined=True)
 
 CHANGES = {
     diagnosis.MODEL_CHANGED: Change("Another model", "Keep a conversation on one model."),
@@ -47,10 +47,10 @@ CHANGES = {
 }
 
 
-def compare(parent: Call, child: Call) -> Lineage:
+def compare(parent: ReportedCall, child: ReportedCall) -> Relation:
     """What the attributes of two calls say about the step from one to the other."""
     if child.lineage.status == REPEATED:
-        return Lineage(REPEATED, joined=True)
+        return Relation(REPEATED, joined=True)
     changes = _setup_changes(parent, child)
     # The setup comes before any item, so the whole prefix goes with it. Else only the text could tell.
     lost_tokens = parent.input_tokens if changes else None
@@ -61,10 +61,10 @@ def compare(parent: Call, child: Call) -> Lineage:
     if not changes:
         return _NO_CHANGE_SEEN
     ordered = tuple(change for change in CHANGES if change in changes)
-    return Lineage(REWRITTEN, ordered, lost_tokens=lost_tokens, joined=True)
+    return Relation(REWRITTEN, ordered, lost_tokens=lost_tokens, joined=True)
 
 
-def _setup_changes(parent: Call, child: Call) -> list[str]:
+def _setup_changes(parent: ReportedCall, child: ReportedCall) -> list[str]:
     before, after = parent.setup, child.setup
     models_differ = before.model is not None and after.model is not None and before.model != after.model
     if parent.origin.scope != child.origin.scope:
@@ -80,6 +80,6 @@ def _setup_changes(parent: Call, child: Call) -> list[str]:
     return changes
 
 
-def _instructions_differ(parent: Call, child: Call) -> bool:
+def _instructions_differ(parent: ReportedCall, child: ReportedCall) -> bool:
     summarized = parent.setup.render is not None and child.setup.render is not None
     return summarized and parent.setup.instructions != child.setup.instructions

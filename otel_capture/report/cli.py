@@ -7,15 +7,16 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 from .. import attributes
 from .arguments import parser
-from .files import STANDARD_INPUT, read_chunks
+from .files import STANDARD_INPUT
 from .json_output import render_json
-from .progress import Progress
-from .reader import Reader
+from .loader import Loader
+from .progress import progress_bar
 from .summary import Report, summarize
 from .values import printable
 from .wording import counted
@@ -84,17 +85,14 @@ def _no_cycle_collection() -> Iterator[None]:
 
 
 def _build(files: Sequence[str]) -> Report:
-    reader, progress = Reader(), Progress()
-    try:
-        with closing(reader):
+    size = sum(map(os.path.getsize, files)) if all(map(os.path.isfile, files)) else None
+    with progress_bar(size) as show:
+        with closing(Loader()) as loader:
             for file in files:
                 label = "<stdin>" if file == STANDARD_INPUT else printable(file)
-                size = os.path.getsize(file) if os.path.isfile(file) else 0
-                reader.read(label, progress.track(label, read_chunks(file), size))
-        progress.step(f"Linking {counted(len(reader.calls), 'call')}")
-        report = summarize(reader)
-    finally:
-        progress.clear()
+                loader.read(file, label, partial(show, f"Reading {label}"))
+        show(f"Linking {counted(len(loader.calls), 'call')}", 0)
+        report = summarize(loader)
     for problem in report.problems.listed:
         _say(str(problem))
     if unlisted := report.problems.count - len(report.problems.listed):

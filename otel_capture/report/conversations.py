@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..lineage import REPEATED, REWRITTEN, UNKNOWN
-from .calls import Call, Lineage, hex_ids
+from .calls import Relation, ReportedCall, hex_ids
 from .join import may_share_a_tree
 
 
@@ -13,7 +13,7 @@ class Conversation:
     """All the calls with one conversation id; where there is no id, one tree of calls."""
 
     id: str | None
-    calls: list[Call]
+    calls: list[ReportedCall]
     """In time order, except that a call always follows its parent."""
 
     @property
@@ -30,7 +30,7 @@ class Conversation:
         return _distinct(call.setup.model for call in self.calls)
 
     @property
-    def rewrites(self) -> list[Call]:
+    def rewrites(self) -> list[ReportedCall]:
         return [call for call in self.calls if call.lineage.status == REWRITTEN]
 
     @property
@@ -50,11 +50,11 @@ def total(figures: Iterable[int | None]) -> int | None:
     return sum(known) if known else None
 
 
-def gather(calls: Sequence[Call]) -> list[Conversation]:
+def gather(calls: Sequence[ReportedCall]) -> list[Conversation]:
     """The conversations of calls that come in time order. Cuts the links that no tree can hold."""
     conversations: list[Conversation] = []
     named: dict[str, Conversation] = {}
-    for call, tree in _plant(calls).items():
+    for call, tree in _assign_trees(calls).items():
         conversation = named.setdefault(tree.id, tree) if tree.id else tree
         if not conversation.calls:
             conversations.append(conversation)
@@ -62,17 +62,17 @@ def gather(calls: Sequence[Call]) -> list[Conversation]:
     return conversations
 
 
-def _plant(calls: Sequence[Call]) -> dict[Call, Conversation]:
+def _assign_trees(calls: Sequence[ReportedCall]) -> dict[ReportedCall, Conversation]:
     """For each call, parents first, the still empty conversation of its tree."""
-    trees: dict[Call, Conversation] = {}
+    trees: dict[ReportedCall, Conversation] = {}
     # A retry of a first call has no parent, and belongs with the attempt that it repeats.
     retried = {_attempt(call) for call in calls if call.lineage.status == REPEATED and not call.parent}
     first_attempts: dict[tuple[bytes, int | None], Conversation] = {}
     for latest in calls:
-        for call in _unplanted_line(latest, trees):
+        for call in _unassigned_ancestry(latest, trees):
             tree = trees.get(call.parent) if call.parent else None
             if call.parent and not (tree and may_share_a_tree(tree.id, call.conversation_id)):
-                call.link(None, Lineage(UNKNOWN))
+                call.link(None, Relation(UNKNOWN))
                 tree = None
             if tree is None:
                 tree = Conversation(None, [])
@@ -83,13 +83,15 @@ def _plant(calls: Sequence[Call]) -> dict[Call, Conversation]:
     return trees
 
 
-def _attempt(call: Call) -> tuple[bytes, int | None]:
+def _attempt(call: ReportedCall) -> tuple[bytes, int | None]:
     return call.trace_id, call.request
 
 
-def _unplanted_line(call: Call | None, trees: dict[Call, Conversation]) -> Iterable[Call]:
+def _unassigned_ancestry(
+    call: ReportedCall | None, trees: dict[ReportedCall, Conversation]
+) -> Iterable[ReportedCall]:
     """A call and those of its ancestors that have no tree yet, oldest first. A loop is followed once."""
-    line: dict[Call, None] = {}
+    line: dict[ReportedCall, None] = {}
     while call and call not in trees and call not in line:
         line[call] = None
         call = call.parent

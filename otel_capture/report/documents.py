@@ -1,52 +1,88 @@
-"""Cut text where an OTLP document begins, so that a damaged document cannot swallow the next."""
+"""Cut a file where its documents begin, and find the spans in a short, flawless one with orjson."""
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby, pairwise
 from operator import itemgetter
+from typing import Any
 
-from .cursor import count_lines
+import orjson
 
-_LANDMARK = '"resource'
-_OPENING = re.compile(r'\{\s*"resource(?:Spans|Logs|Metrics|Profiles)"')
+from .errors import BadInput
+from .formats import EACH, FORMATS, PASSED_OVER, FoundSpan
+
+# Brackets and commas, for a list of documents; byte-order marks and the like, for files that were joined.
+SEPARATORS = " \t\n\v\f[],\ufeff\x00\x1a\x1e"
+_OPENING = re.compile(rf'[{re.escape(SEPARATORS)}]*\{{\s*"(?:{"|".join([*FORMATS, *PASSED_OVER])})"')
 _LONGEST_OPENING = 100
+_NEXT_SPAN = ',{"traceId":'
+_SPAN_LIST = 'pans":'  # ends resourceSpans, scopeSpans and spans
+_STAND_IN = "\0a span that is parsed apart"
 
 
-def split_documents(text: Iterable[str]) -> Iterator[tuple[int, Iterator[str]]]:
-    """For each document, its first line and its text in pieces, with whatever precedes the next one."""
-    for (_, line), pieces in groupby(_labelled_pieces(text), key=itemgetter(0)):
-        yield line, map(itemgetter(1), pieces)
+def split_sections(lines: Iterable[str]) -> Iterator[tuple[int, Iterator[str]]]:
+    """Each line that opens a document, by number, with those up to the next. Damage ends with its section."""
+
+    def labelled() -> Iterator[tuple[int, str]]:
+        number = first = 1
+        at_start = True
+        for line, following in pairwise(chain(lines, [""])):
+            # A pretty-printed document has its brace on one line and its key on the next.
+            if (
+                at_start
+                and "{" in line
+                and _OPENING.match(line[:_LONGEST_OPENING] + following[:_LONGEST_OPENING])
+            ):
+                first = number
+            yield first, line
+            at_start = line.endswith("\n")
+            number += at_start
+
+    for first, section in groupby(labelled(), itemgetter(0)):
+        yield first, map(itemgetter(1), section)
 
 
-def _labelled_pieces(text: Iterable[str]) -> Iterator[tuple[tuple[int, int], str]]:
-    """Pieces of text, each with the number and the first line of its document."""
-    number = line = first_line = 1
-    for chunk in _with_whole_openings(text):
-        start = 0
-        for end in _openings(chunk):
-            yield (number, first_line), chunk[start:end]
-            line += count_lines(chunk, start, end)
-            number, first_line, start = number + 1, line, end
-        yield (number, first_line), chunk[start:]
-        line += count_lines(chunk, start, len(chunk))
+def parse_whole(line: int, text: str) -> list[FoundSpan]:
+    """The spans of a text that is one flawless document. Raises `ValueError` for any other."""
+    document = orjson.loads(text.strip(SEPARATORS))
+    if type(document) is not dict or not document.keys() & (FORMATS.keys() | PASSED_OVER):
+        raise BadInput("not a known document")
+    found: list[FoundSpan] = []
+    keys = list(document)
+    for key in document.keys() & FORMATS.keys():
+        level: list[tuple[Any, tuple[dict[str, Any], ...]]] = [(document[key], ())]
+        for step in FORMATS[key].path:
+            if any(type(value) is not (list if step == EACH else dict) for value, _ in level):
+                raise BadInput("not of its format's shape")
+            if step == EACH:
+                level = [(each, owners) for value, owners in level for each in value]
+            else:
+                level = [(value[step], (*owners, value)) for value, owners in level if step in value]
+                keys += [step] * len(level)
+        found += [FoundSpan(line, FORMATS[key], value, owners) for value, owners in level]
+    # Of a key that occurs twice orjson keeps only the last value, which would lose spans in silence.
+    if text.count(_SPAN_LIST) != sum(key.endswith("pans") for key in keys):
+        raise BadInput("a list of spans may be repeated")
+    return found
 
 
-def _with_whole_openings(text: Iterable[str]) -> Iterator[str]:
-    """The same text, in chunks that never end inside an opening."""
-    held = ""
-    for chunk in text:
-        chunk = held + chunk
-        brace = chunk.rfind("{", -_LONGEST_OPENING)
-        chunk, held = (chunk, "") if brace < 0 else (chunk[:brace], chunk[brace:])
-        yield chunk
-    yield held
+def parse_by_span(line: int, text: str) -> Iterator[FoundSpan]:
+    """Like `parse_whole` but faster, since one span fits in the CPU's cache and a batch does not.
 
-
-def _openings(chunk: str) -> Iterator[int]:
-    # `find` is several times faster than a search with the pattern, which would stop at every brace.
-    landmark = -1
-    while (landmark := chunk.find(_LANDMARK, landmark + 1)) >= 0:
-        brace = chunk.rfind("{", max(0, landmark - _LONGEST_OPENING // 2), landmark)
-        opening = _OPENING.match(chunk, brace) if brace >= 0 else None
-        if opening and opening.end() > landmark + len(_LANDMARK):
-            yield brace
+    It guesses where spans begin, and leaves stand-ins for them in the document. A wrong guess raises.
+    """
+    first, *parts = text.split(_NEXT_SPAN)
+    outline, apart = [first], []
+    stand_in = "," + orjson.dumps(_STAND_IN).decode()
+    for number, part in enumerate(parts, 1):
+        if number == len(parts) or _SPAN_LIST in part:
+            outline.append(_NEXT_SPAN + part)
+        else:
+            outline.append(stand_in)
+            apart.append(part)
+    found = parse_whole(line, "".join(outline))
+    if sum(span.value == _STAND_IN for span in found) != len(apart):
+        raise BadInput("a guess was no span")
+    values = (orjson.loads(_NEXT_SPAN[1:] + part) for part in apart)
+    for span in found:
+        yield FoundSpan(line, span.format, next(values), span.owners) if span.value == _STAND_IN else span

@@ -1,22 +1,23 @@
-"""From bytes to text, however the file was saved: gzip or not, UTF-8 or UTF-16, any line ends."""
+"""From a file to its lines, however it was saved: gzip or not, UTF-8 or UTF-16, any line ends."""
 
 import codecs
+import gzip
 import io
 import json
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from itertools import chain
+from functools import partial
+from typing import Any
 
 from .errors import BadInput
 
 STANDARD_INPUT = "-"
 
-_CHUNK_BYTES = 1 << 17
+_BUFFER_BYTES = 1 << 17
 _HEAD_BYTES = 16
 _GZIP_MAGIC = b"\x1f\x8b"
-_GZIP_WINDOW = zlib.MAX_WBITS | 16
 _OTHER_FORMATS = {
     b"\x28\xb5\x2f\xfd": "compressed with zstd; use `zstd -dc FILE | otel-capture report -`",
     b"\xfd7zXZ": "compressed with xz; use `xz -dc FILE | otel-capture report -`",
@@ -26,37 +27,58 @@ _OTHER_FORMATS = {
 _BINARY = "binary data, not JSON; give the Collector's file exporter `format: json` and no `compression`"
 
 
-def read_chunks(file: str) -> Iterator[bytes]:
-    if file == STANDARD_INPUT and sys.stdin is None:
-        raise BadInput("it is closed")
-    with nullcontext(sys.stdin.buffer) if file == STANDARD_INPUT else open(file, "rb") as stream:
-        while chunk := stream.read(_CHUNK_BYTES):
-            yield chunk
+def read_lines(file: str, longest: int, faults: list[str], advance: Callable[[int], None]) -> Iterator[str]:
+    """All the lines that can be read, a long one in parts. If that is not all there is, `faults` says why.
+
+    `advance` is told of the bytes as they are read.
+    """
+    try:
+        if file == STANDARD_INPUT and sys.stdin is None:
+            raise BadInput("it is closed")
+        with nullcontext(sys.stdin.buffer) if file == STANDARD_INPUT else open(file, "rb") as stream:
+            data = io.BufferedReader(_UntilFault(stream, faults, advance), _BUFFER_BYTES)
+            if data.peek().startswith(_GZIP_MAGIC):
+                data = io.BufferedReader(_UntilFault(gzip.open(data), faults), _BUFFER_BYTES)  # noqa: SIM115
+            encoding = _encoding(data.peek()[:_HEAD_BYTES])
+            # Stray bytes stay distinct, so that two names in a legacy encoding never become one.
+            errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+            with io.TextIOWrapper(data, encoding, errors) as text:
+                yield from iter(partial(text.readline, longest), "")
+    except (BadInput, OSError) as error:
+        faults.append(_reason(error))
 
 
-def decode(chunks: Iterable[bytes]) -> Iterator[str]:
-    """The text of a file, in pieces. Raises `BadInput` once it has given all that can be read."""
-    head, chunks = _peek(chunks)
-    if head.startswith(_GZIP_MAGIC):
-        head, chunks = _peek(_gunzip(chunks))
-    encoding = _encoding(head)
-    # Stray bytes stay distinct, so that two names in a legacy encoding never become one.
-    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
-    for chunk in chunks:
-        yield decoder.decode(chunk)
-    yield decoder.decode(b"", final=True)
+class _UntilFault(io.RawIOBase):
+    """A stream that ends at a fault, since an exception would take the buffered text with it."""
+
+    def __init__(self, stream: Any, faults: list[str], advance: Callable[[int], None] | None = None) -> None:
+        self._stream, self._faults, self._advance = stream, faults, advance
+        self._ended = False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = 0
+        # A pipe may give a byte at a time, which is too little to tell the encoding.
+        while size < min(len(buffer), _HEAD_BYTES) and not self._ended:
+            try:
+                count = self._stream.readinto1(buffer[size:])
+            except (OSError, EOFError, zlib.error) as error:
+                self._faults.append(_reason(error))
+                count = 0
+            size, self._ended = size + count, not count
+        if self._advance:
+            self._advance(size)
+        return size
 
 
-def _peek(chunks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """The first few bytes, and all the chunks again."""
-    rest = iter(chunks)
-    first = b""
-    for chunk in rest:
-        first += chunk
-        if len(first) >= _HEAD_BYTES:
-            break
-    return first[:_HEAD_BYTES], chain([first], rest)
+def _reason(error: Exception) -> str:
+    if isinstance(error, EOFError):
+        return "the gzip data is cut short"
+    if isinstance(error, gzip.BadGzipFile | zlib.error):
+        return "the gzip data is damaged"
+    return f"cannot be read: {error.strerror}" if isinstance(error, OSError) else str(error)
 
 
 def _encoding(head: bytes) -> str:
@@ -71,23 +93,3 @@ def _encoding(head: bytes) -> str:
     if any(char < " " and char not in "\t\r\n" for char in start):
         raise BadInput(_BINARY)
     return encoding
-
-
-def _gunzip(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Inflate a chunk at a time. Unlike `gzip.open`, this gives all that precedes a cut."""
-    member = None
-    try:
-        for chunk in chunks:
-            # Files joined with `cat` are several members, and some tools pad the last with zeros.
-            while chunk := chunk if member else chunk.lstrip(b"\0"):
-                member = member or zlib.decompressobj(_GZIP_WINDOW)
-                yield member.decompress(chunk, _CHUNK_BYTES)
-                if member.eof:
-                    chunk, member = member.unused_data, None
-                else:
-                    chunk = member.unconsumed_tail
-        if member:
-            yield member.flush()
-            raise BadInput("the gzip data is cut short")
-    except zlib.error:
-        raise BadInput("the gzip data is damaged") from None

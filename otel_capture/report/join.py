@@ -7,19 +7,19 @@ from itertools import product
 from operator import attrgetter
 
 from ..lineage import AMBIGUOUS, REPEATED
-from .calls import MICROSECONDS, Call, Lineage
+from .calls import MICROSECONDS, Relation, ReportedCall
 from .changes import compare
 
 _CLOCK_SKEW = 60 * MICROSECONDS
-# With more equal replies than this, shelving them is cheaper than looking at each for every child.
+# With more equal replies than this, indexing them is cheaper than looking at each for every child.
 _FEW_REPLIES = 16
 _ANY = object()
 
 
-def join(calls: Sequence[Call]) -> None:
+def join(calls: Sequence[ReportedCall]) -> None:
     """Link calls, which come in time order, wherever a history equals a `next_history`."""
     first_replies, equal_replies = index(calls, attrgetter("next_history"))
-    contested: defaultdict[int, list[Call]] = defaultdict(list)
+    contested: defaultdict[int, list[ReportedCall]] = defaultdict(list)
     for child in calls:
         if child.history in equal_replies:
             contested[child.history].append(child)
@@ -27,17 +27,17 @@ def join(calls: Sequence[Call]) -> None:
             _choose(child, [first_replies[child.history]])
     for history, children in contested.items():
         replies = equal_replies[history]
-        shelves = _Shelves(replies) if len(replies) > _FEW_REPLIES else None
+        indexed = _ReplyIndex(replies) if len(replies) > _FEW_REPLIES else None
         for child in children:
-            _choose(child, shelves.closest(child) if shelves else replies)
+            _choose(child, indexed.closest(child) if indexed else replies)
 
 
 def index(
-    calls: Iterable[Call], digest_of: Callable[[Call], int | None]
-) -> tuple[dict[int, Call], dict[int, list[Call]]]:
+    calls: Iterable[ReportedCall], digest_of: Callable[[ReportedCall], int | None]
+) -> tuple[dict[int, ReportedCall], dict[int, list[ReportedCall]]]:
     """The first call with each digest; and where several share one, all of them. Most digests occur once."""
-    first: dict[int, Call] = {}
-    several: dict[int, list[Call]] = {}
+    first: dict[int, ReportedCall] = {}
+    several: dict[int, list[ReportedCall]] = {}
     for call in calls:
         digest = digest_of(call)
         if digest is not None and first.setdefault(digest, call) is not call:
@@ -45,7 +45,7 @@ def index(
     return first, several
 
 
-def is_candidate(parent: Call, child: Call) -> bool:
+def is_candidate(parent: ReportedCall, child: ReportedCall) -> bool:
     return (
         parent is not child
         and child.history is not None
@@ -61,13 +61,13 @@ def may_share_a_tree(one_id: str | None, other_id: str | None) -> bool:
     return one_id == other_id or one_id is None or other_id is None
 
 
-def _is_near(parent: Call, child: Call) -> bool:
+def _is_near(parent: ReportedCall, child: ReportedCall) -> bool:
     if child.conversation_id is not None and parent.conversation_id == child.conversation_id:
         return True
     return parent.trace_id == child.trace_id
 
 
-def _choose(child: Call, replies: Iterable[Call]) -> None:
+def _choose(child: ReportedCall, replies: Iterable[ReportedCall]) -> None:
     """Apply the table in docs/report.md. The replies come in time order."""
     candidates = [reply for reply in replies if is_candidate(reply, child)]
     near = [candidate for candidate in candidates if _is_near(candidate, child)]
@@ -84,28 +84,28 @@ def _choose(child: Call, replies: Iterable[Call]) -> None:
     elif len(candidates) == 1:
         parent = candidates[0]
     else:
-        child.link(None, Lineage(REPEATED if child.lineage.status == REPEATED else AMBIGUOUS))
+        child.link(None, Relation(REPEATED if child.lineage.status == REPEATED else AMBIGUOUS))
         return
     child.link(parent, compare(parent, child))
 
 
-class _Shelves:
+class _ReplyIndex:
     """Many equal replies, as a load test makes them, filed so that a child looks at only a few."""
 
-    def __init__(self, replies: Iterable[Call]) -> None:
-        self._shelves: defaultdict[tuple[object, ...], list[Call]] = defaultdict(list)
+    def __init__(self, replies: Iterable[ReportedCall]) -> None:
+        self._groups: defaultdict[tuple[object, ...], list[ReportedCall]] = defaultdict(list)
         for reply in replies:
             for place in product((reply.conversation_id, _ANY), (reply.trace_id, _ANY)):
-                self._shelves[(reply.setup.scheme, reply.next_assistant, *place)].append(reply)
+                self._groups[(reply.setup.scheme, reply.next_assistant, *place)].append(reply)
 
-    def closest(self, child: Call) -> list[Call]:
-        """The replies that can decide the choice: on each shelf, those around the child's start."""
+    def closest(self, child: ReportedCall) -> list[ReportedCall]:
+        """The replies that can decide the choice: in each group, those around the child's start."""
         conversations = (_ANY,) if child.conversation_id is None else (child.conversation_id, None)
-        found: set[Call] = set()
+        found: set[ReportedCall] = set()
         for key in product(
             (child.setup.scheme,), {child.assistant, None}, conversations, (child.trace_id, _ANY)
         ):
-            if shelf := self._shelves.get(key):
-                middle = bisect_right(shelf, child.start, key=attrgetter("start"))
-                found.update(shelf[max(0, middle - 3) : middle + 2])
+            if group := self._groups.get(key):
+                middle = bisect_right(group, child.start, key=attrgetter("start"))
+                found.update(group[max(0, middle - 3) : middle + 2])
         return sorted(found, key=attrgetter("start", "id"))

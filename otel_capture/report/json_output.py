@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from .calls import MICROSECONDS, Call, hex_ids
+from .calls import MICROSECONDS, ReportedCall, hex_ids
 from .conversations import Conversation
 from .summary import Report
 
@@ -55,7 +55,7 @@ def conversation_record(conversation: Conversation) -> dict[str, Any]:
     }
 
 
-def call_record(call: Call) -> dict[str, Any]:
+def call_record(call: ReportedCall) -> dict[str, Any]:
     lineage = call.lineage
     trace_id, span_id = hex_ids(call.id)
     parent_trace_id, parent_span_id = hex_ids(call.parent_id) if call.parent_id else (None, None)

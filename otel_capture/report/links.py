@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from ..lineage import AMBIGUOUS, REPEATED, REWRITTEN, ROOT
-from .calls import Call, Lineage
+from .calls import Relation, ReportedCall
 from .changes import compare
 from .join import index, is_candidate, join, may_share_a_tree
 
 
-def link(calls_by_id: dict[bytes, Call]) -> list[Call]:
+def link(calls_by_id: dict[bytes, ReportedCall]) -> list[ReportedCall]:
     """Link the calls and return them in time order. Empties the dict, to make room for what follows."""
     calls = sorted(calls_by_id.values(), key=attrgetter("start", "id"))
     for call in calls:
@@ -24,9 +24,9 @@ def link(calls_by_id: dict[bytes, Call]) -> list[Call]:
     return calls
 
 
-def _link_rewrites(calls: Sequence[Call]) -> None:
+def _link_rewrites(calls: Sequence[ReportedCall]) -> None:
     """Link a call that has the model turns of the last reply in its conversation, but another history."""
-    last_reply: dict[str, Call] = {}
+    last_reply: dict[str, ReportedCall] = {}
     for call in calls:
         # A trace is not enough: parallel agents share one, and only the text could tell their "OK"s apart.
         if call.conversation_id is None:
@@ -43,14 +43,14 @@ def _link_rewrites(calls: Sequence[Call]) -> None:
             last_reply[call.conversation_id] = call
 
 
-def _lacks_a_sure_parent(call: Call) -> bool:
+def _lacks_a_sure_parent(call: ReportedCall) -> bool:
     if call.assistant is None or call.history is None or call.lineage.status == AMBIGUOUS:
         return False
     parent = call.parent
     return parent is None or not (parent.next_assistant == call.assistant or is_candidate(parent, call))
 
 
-def _has_same_turns(parent: Call, child: Call) -> bool:
+def _has_same_turns(parent: ReportedCall, child: ReportedCall) -> bool:
     return (
         parent.next_assistant == child.assistant
         and parent.setup.scheme == child.setup.scheme
@@ -58,15 +58,15 @@ def _has_same_turns(parent: Call, child: Call) -> bool:
     )
 
 
-def _was_measured(call: Call) -> bool:
+def _was_measured(call: ReportedCall) -> bool:
     return call.lineage.status == REWRITTEN and (
         not call.lineage.joined or call.lineage.lost_tokens is not None
     )
 
 
-def _link_repeats(equal_requests: Sequence[Call]) -> None:
+def _link_repeats(equal_requests: Sequence[ReportedCall]) -> None:
     """Mark the retries that went to another process than the first attempt."""
-    first_attempts: dict[tuple[object, ...], Call] = {}
+    first_attempts: dict[tuple[object, ...], ReportedCall] = {}
     for call in equal_requests:
         # Where the provider keeps the history, two requests that both say "yes" are no repeat.
         if call.history is None and call.lineage.status not in (ROOT, REPEATED):
@@ -80,6 +80,6 @@ def _link_repeats(equal_requests: Sequence[Call]) -> None:
         if call.lineage.status == REWRITTEN and not call.lineage.joined and not _was_measured(first):
             continue
         if first.parent and first.parent is not call.parent:
-            call.link(first.parent, Lineage(REPEATED, joined=True))
+            call.link(first.parent, Relation(REPEATED, joined=True))
         elif call.lineage.status != REPEATED:
-            call.lineage = Lineage(REPEATED, joined=call.lineage.joined)
+            call.lineage = Relation(REPEATED, joined=call.lineage.joined)

@@ -1,44 +1,21 @@
-"""Progress on standard error, once a run has lasted long enough to need it."""
+"""Progress on standard error, where that is a terminal and Rich is installed."""
 
 import sys
-from collections.abc import Iterable, Iterator
-from time import monotonic
-
-_TERMINAL_SECONDS = 0.5
-_LOG_SECONDS = 10.0
-_CLEAR_LINE = "\r\x1b[K"
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
 
 
-class Progress:
-    """One line that is redrawn in a terminal; in a log, a new line now and then. It needs no extra."""
+@contextmanager
+def progress_bar(total_bytes: int | None) -> Iterator[Callable[[str, int], None]]:
+    """Gives a function that takes the step at hand and the bytes just read. A pipe has no total."""
+    if not (sys.stderr.isatty() and find_spec("rich")):
+        yield lambda step, size: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
-    def __init__(self) -> None:
-        self._in_terminal = sys.stderr.isatty()
-        self._interval = _TERMINAL_SECONDS if self._in_terminal else _LOG_SECONDS
-        self._due = monotonic() + self._interval
-        self._shown = False
-
-    def track(self, label: str, chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
-        """Pass chunks through. The size of a pipe is given as 0."""
-        done = 0
-        for chunk in chunks:
-            done += len(chunk)
-            if monotonic() >= self._due:
-                share = f" ({done / size:.0%})" if done <= size else ""
-                self._show(f"Reading {label}: {done / 1e6:,.0f} MB{share}")
-            yield chunk
-
-    def step(self, message: str) -> None:
-        """Name the next step, if the run is a long one."""
-        if self._shown:
-            self._show(message)
-
-    def clear(self) -> None:
-        if self._shown and self._in_terminal:
-            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
-
-    def _show(self, message: str) -> None:
-        self.clear()
-        print(message, end="" if self._in_terminal else "\n", file=sys.stderr, flush=True)
-        self._due = monotonic() + self._interval
-        self._shown = True
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as bar:
+        task = bar.add_task("", total=total_bytes)
+        yield lambda step, size: bar.update(task, description=step, advance=size)

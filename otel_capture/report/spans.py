@@ -6,7 +6,7 @@ from typing import Any
 from .. import attributes
 from ..lineage import CONTINUED, ROOT, UNKNOWN
 from ..readers import facts
-from .calls import Call, Lineage, Origin, Outcome, Setup
+from .calls import Outcome, Relation, ReportedCall, Setup, SpanOrigin
 from .errors import BadInput
 from .values import Value, attribute_values, call_id, count, digest, microseconds, name, printable, remembered
 
@@ -59,7 +59,7 @@ _lineage_values = _picker(
 )
 
 
-def read_origin(resource: Any, scope: Any) -> Origin:
+def read_origin(resource: Any, scope: Any) -> SpanOrigin:
     """Where spans came from, as far as their resource and scope say."""
     try:
         values = attribute_values(resource, _RESOURCE_KEYS)
@@ -69,7 +69,7 @@ def read_origin(resource: Any, scope: Any) -> Origin:
     return _origin(scope_name if isinstance(scope_name, str) else None, *values.values())
 
 
-def read_call(span: Any, origin: Origin) -> Call | None:
+def read_call(span: Any, origin: SpanOrigin) -> ReportedCall | None:
     """The call that a span records, or `None` if it records none. Raises `BadInput`."""
     values = attribute_values(span, _WANTED)
     if values[attributes.STATUS] is None:
@@ -78,7 +78,7 @@ def read_call(span: Any, origin: Origin) -> Call | None:
     source, conversation = _request_digests(values)
     parent_trace_id, parent_span_id = _parent_ids(values)
     status = span.get("status")
-    return Call(
+    return ReportedCall(
         id=call_id(span.get("traceId"), span.get("spanId"), "its"),
         start=microseconds(span, "startTimeUnixNano"),
         end=microseconds(span, "endTimeUnixNano"),
@@ -105,9 +105,9 @@ def read_call(span: Any, origin: Origin) -> Call | None:
 
 
 @remembered
-def _origin(scope: Value, service: Value, host: Value, pid: Value, instance: Value) -> Origin:
+def _origin(scope: Value, service: Value, host: Value, pid: Value, instance: Value) -> SpanOrigin:
     process = ":".join(part for part in (name(host), name(pid)) if part)
-    return Origin(name(service), name(instance) or process or None, name(scope))
+    return SpanOrigin(name(service), name(instance) or process or None, name(scope))
 
 
 @remembered
@@ -133,12 +133,12 @@ def _outcome(failed: bool, capture: Value, error: Value, items: Value, streak: V
 @remembered
 def _lineage(
     opens: bool, recorded: Value, changes: Value, index: Value, role: Value, echo: Value, lost: Value
-) -> Lineage:
+) -> Relation:
     """What the call's process found. Without a `LineageProcessor`, fingerprints still tell a root."""
     if not isinstance(changes, tuple | None):
         raise BadInput(f"`{attributes.LINEAGE_CHANGES}` is not an array")
     status = name(recorded) or (ROOT if opens else UNKNOWN)
-    return Lineage(
+    return Relation(
         status=status,
         changes=tuple(map(printable, changes or ())),
         change_index=count(index),

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..lineage import UNKNOWN
-from .calls import STATUSES, Call
+from .calls import STATUSES, ReportedCall
 from .changes import CHANGES, Change
 from .conversations import Conversation, gather, total
 from .errors import Problems
 from .links import link
-from .reader import Reader
+from .loader import Loader
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,21 +53,21 @@ class Report:
     causes: list[Cause]
     conversations: list[Conversation]
 
-    def calls(self) -> Iterator[Call]:
+    def calls(self) -> Iterator[ReportedCall]:
         for conversation in self.conversations:
             yield from conversation.calls
 
 
-def summarize(reader: Reader) -> Report:
-    """Link what a reader has collected, which uses it up."""
-    calls = link(reader.calls)
+def summarize(loader: Loader) -> Report:
+    """Link what a loader has collected, which uses it up."""
+    calls = link(loader.calls)
     conversations = gather(calls)
     # The sort is stable, so conversations that are equally bad stay in time order.
     conversations.sort(key=lambda each: (each.lost_tokens or 0, len(each.rewrites)), reverse=True)
     causes = _causes(conversations)
     totals = Totals(
-        spans=reader.spans,
-        duplicates=reader.duplicates,
+        spans=loader.spans,
+        duplicates=loader.duplicates,
         calls=len(calls),
         conversations=len(conversations),
         joined=sum(call.lineage.joined for call in calls),
@@ -79,7 +79,7 @@ def summarize(reader: Reader) -> Report:
         lost_tokens=total(cause.lost_tokens for cause in causes) if causes else 0,
         unmeasured=sum(cause.unmeasured for cause in causes),
     )
-    return Report(reader.files, reader.problems, totals, causes, conversations)
+    return Report(loader.files, loader.problems, totals, causes, conversations)
 
 
 def _causes(conversations: Sequence[Conversation]) -> list[Cause]:

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..lineage import REWRITTEN
-from .calls import Call, hex_ids
+from .calls import ReportedCall, hex_ids
 from .conversations import Conversation
 from .summary import Report
 from .wording import caveats, counted, figure, no_rewrites
@@ -62,7 +62,10 @@ def _tables(report: Report) -> Iterator[tuple[str, Table]]:
     worst = nlargest(_ROWS, _rewrites(report), key=lambda rewrite: rewrite[2].lineage.lost_tokens or 0)
     yield (
         _title("Rewrites", report.totals.statuses[REWRITTEN]),
-        _table(("Conversation", "Call", "Span", "Changes", _LOSS), (_rewrite_row(*each) for each in worst)),
+        _table(
+            ("Conversation", "Call", "Span", "Changes", _LOSS),
+            (_rewrite_row(*each) for each in worst),
+        ),
     )
     yield (
         "Causes, by tokens lost",
@@ -91,14 +94,14 @@ def _conversation_row(conversation: Conversation) -> Sequence[str]:
     )
 
 
-def _rewrites(report: Report) -> Iterator[tuple[Conversation, int, Call]]:
+def _rewrites(report: Report) -> Iterator[tuple[Conversation, int, ReportedCall]]:
     for conversation in report.conversations:
         for number, call in enumerate(conversation.calls, 1):
             if call.lineage.status == REWRITTEN:
                 yield conversation, number, call
 
 
-def _rewrite_row(conversation: Conversation, number: int, call: Call) -> Sequence[str]:
+def _rewrite_row(conversation: Conversation, number: int, call: ReportedCall) -> Sequence[str]:
     lineage = call.lineage
     changes = ", ".join(lineage.changes) or "unknown"
     if lineage.change_index is not None:

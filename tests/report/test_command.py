@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from otel_capture.report import progress
 from tests.report.crafted import call, document, edited, lines, recorded, sample, span_id, trace_id
 
 SAMPLE = lines(*sample())
@@ -226,10 +225,11 @@ def test_the_callers_garbage_collector_is_left_running(report):
     assert gc.isenabled()
 
 
-def test_a_long_read_shows_progress_on_standard_error_only(report, monkeypatch):
-    monkeypatch.setattr(progress, "_LOG_SECONDS", 0)
+def test_a_terminal_shows_progress_on_standard_error_only(report, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
     result = report(SAMPLE, "--json")
-    assert result.err == "Reading spans.jsonl: 0 MB (100%)\nLinking 5 calls\n"
+    assert "Linking 5 calls" in result.err
     assert len(result.calls) == 5
 
 

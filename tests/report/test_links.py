@@ -1,9 +1,11 @@
+import io
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from otel_capture.report import join
-from otel_capture.report.reader import Reader
+from otel_capture.report.loader import Loader
 from otel_capture.report.summary import summarize
 from tests.report.crafted import call, digest, document, edited, lines, recorded, span_id, trace_id
 
@@ -256,14 +258,15 @@ PLACES = st.fixed_dictionaries(
 
 @given(st.lists(PLACES, min_size=5, max_size=30))
 @settings(max_examples=150, deadline=None, derandomize=True)
-def test_shelving_many_equal_replies_chooses_as_looking_at_each_does(places):
+def test_indexing_many_equal_replies_chooses_as_looking_at_each_does(places):
     content = lines(document(*(call(str(number), **place) for number, place in enumerate(places)))).encode()
 
     def links(few):
-        reader = Reader()
-        reader.read("spans", [content])
+        loader = Loader()
         with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+            loader.read("-", "spans")
             patch.setattr(join, "_FEW_REPLIES", few)
-            return {each.id: (each.parent_id, each.lineage) for each in summarize(reader).calls()}
+            return {each.id: (each.parent_id, each.lineage) for each in summarize(loader).calls()}
 
     assert links(few=0) == links(few=len(places))

@@ -8,22 +8,30 @@ import sys
 import tracemalloc
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 from unittest.mock import Mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otel_capture.report import cursor, otlp, workers
-from otel_capture.report import reader as reader_module
+from otel_capture.report import loader as loader_module
+from otel_capture.report import workers
 from otel_capture.report.json_output import call_record
-from otel_capture.report.reader import Reader
+from otel_capture.report.loader import Loader
 from tests.report.crafted import call, document, key_values, lines, sample
 
 CLEAN = lines(*sample())
 FIRST, SECOND, THIRD = CLEAN.splitlines(keepends=True)
 ONE_DOCUMENT = {"resourceSpans": [entry for each in sample() for entry in each["resourceSpans"]]}
 PRETTY = json.dumps(ONE_DOCUMENT, indent=2)
+BATCHES = lines(
+    {
+        "resourceSpans": [
+            document(*map(call, names), service=names)["resourceSpans"][0] for names in ("abcd", "efg")
+        ]
+    }
+)
 SECRET = "s3cr3t"
 
 
@@ -52,6 +60,14 @@ SAVED_AS = {
     "pretty documents": "\n".join(json.dumps(each, indent="\t") for each in sample()),
     "pretty without indents": json.dumps(ONE_DOCUMENT, indent=0),
     "a list of documents": json.dumps(sample(), indent=2),
+    "a list on one line": json.dumps([{}, *({"later": 1, **each} for each in sample())]),
+    "a list with a document a line": "[" + ",\n".join(CLEAN.splitlines()) + "]",
+    "a span a line": CLEAN.replace('{"traceId"', '\n{"traceId"'),
+    "joined files with marks and no line ends": CLEAN.replace("\n", "\ufeff"),
+    "numbers that JSON parsers refuse": rewritten(
+        lambda entry: {**entry, "big": 1 << 70, "nan": float("nan"), "low": float("-inf")}
+    ),
+    "an endless integer": CLEAN.replace('"status":{}', '"n":' + "9" * 5000),
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip of UTF-16": gzip.compress(PRETTY.encode("utf-16")),
     "gzip members, padded": gzip.compress(FIRST.encode())
@@ -73,9 +89,8 @@ SAVED_AS = {
 }
 
 
-def read_as_long(patch):
-    patch.setattr(otlp, "_LONGEST_PARSED_WHOLE", 0)
-    patch.setattr(reader_module, "_LONGEST_BATCHED", 0)
+def read_as_long(patch, length=100):
+    patch.setattr(loader_module, "_LONGEST_BATCHED", length)
 
 
 @pytest.fixture(params=["short", "long"])
@@ -115,14 +130,22 @@ def test_a_line_cut_anywhere_is_named_and_does_not_hurt_the_next(command):
         assert (result.status, result.json["conversations"]) == (3, expected)
 
 
+@pytest.mark.parametrize("links", [0, 2, 3])
+def test_each_span_of_a_batch_keeps_its_service_and_its_links_are_no_spans(report, links):
+    listed = ",".join(['{"traceId":"0"}'] * links)
+    result = report(BATCHES.replace('"status":{}', f'"links":[{listed}]'), "--json")
+    assert [result[name]["service"] for name in "abcdefg"] == ["abcd"] * 4 + ["efg"] * 3
+    assert (result.status, result.json["totals"]["spans"]) == (0, 7)
+
+
 def test_a_repeated_key_loses_no_spans(report):
     second_list = '"spans":' + json.dumps([call("x")]) + ',"spans":'
     assert len(report(FIRST.replace('"spans":', second_list), "--json").calls) == 3
 
 
-def test_an_exporter_that_restarts_in_mid_line_loses_only_the_cut_span(report):
+def test_an_exporter_that_restarts_in_mid_line_loses_only_the_rest_of_that_line(report):
     result = report(FIRST[:-200] + SECOND + THIRD, "--json")
-    assert (result.status, len(result.calls)) == (3, 4)
+    assert (result.status, len(result.calls)) == (3, 2)
     assert result["a1"]["service"] == "agent"
 
 
@@ -150,10 +173,12 @@ BAD_LINES = {
     f"{SECRET} log line\n": "not OTLP JSON",
     f'"{SECRET}"\n': "not OTLP JSON",
     lines({SECRET: 1}): "not OTLP JSON",
+    '{"resourceSpans": []} ' + SECRET + "\n": "not OTLP JSON",
+    '{"resourceSpans": [], "n": 1e' + "9" * 50 + "}\n": "not valid JSON",
     lines({"resource_spans": []}): "lower camel case",
     lines({"name": SECRET, "context": {}}): "ConsoleSpanExporter",
     f'{{"resourceSpans": [{{"resource": {SECRET}}}]}}\n': "not valid JSON",
-    '{"resourceSpans": [],}\n': "a comma before '}'",
+    '{"resourceSpans": [],}\n': "not valid JSON",
     lines({"resourceSpans": SECRET}): "`resourceSpans` is not a list",
     lines({"resourceSpans": [SECRET]}): "is not an object",
     '{"resourceSpans": [{"resource": ' + "[" * 100_000 + "\n": "nested too deeply",
@@ -210,6 +235,18 @@ def test_another_format_gets_one_message_with_the_way_out(report, content, advic
     assert (result.status, len(result.err.splitlines())) == (2, 2)
 
 
+@pytest.mark.usefixtures("any_length")
+def test_lone_surrogates_are_spelled_out_and_pairs_are_kept(report):
+    content = json.dumps(document(call("a", conversation="\ud800x \udc00 😀 \\ud800 NaN")))
+    assert report(content, "--json").json["conversations"][0]["id"] == r"\ud800x \udc00 😀 \ud800 NaN"
+
+
+@pytest.mark.usefixtures("any_length")
+def test_a_damaged_pretty_document_does_not_hurt_the_next(report):
+    result = report(PRETTY[:200] + "\n" + PRETTY, "--json")
+    assert (result.json["problem_count"], len(result.calls)) == (1, 5)
+
+
 def test_names_in_a_legacy_encoding_stay_distinct(report):
     content = lines(document(call("a", conversation="café"), call("b", 1, conversation="cafè"))).encode(
         "cp1252"
@@ -259,16 +296,17 @@ def test_a_failed_span_without_an_error_type_is_still_marked(linked):
     assert [result[name]["error"] for name in "abc"] == ["error", "Timeout", None]
 
 
-def test_a_long_document_is_never_in_memory_whole(monkeypatch):
-    monkeypatch.setattr(reader_module, "_LONGEST_BATCHED", 100_000)
+def test_a_long_document_is_never_in_memory_whole(monkeypatch, tmp_path):
+    monkeypatch.setattr(loader_module, "_LONGEST_BATCHED", 100_000)
     span = json.dumps(call("a", others={"padding": "x" * 10_000})).encode()
     opening, closing = lines(document(0)).encode().split(b"0")
-    reader = Reader()
+    (tmp_path / "spans").write_bytes(opening + b",".join([span] * 1000) + closing)
+    loader = Loader()
     tracemalloc.start()
-    reader.read("spans", [opening, *[span + b","] * 999, span, closing])
+    loader.read(str(tmp_path / "spans"), "spans")
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert (reader.spans, reader.problems.count) == (1000, 0)
+    assert (loader.spans, loader.problems.count) == (1000, 0)
     assert peak < 1000 * len(span) / 4
 
 
@@ -290,7 +328,7 @@ def no_pool(*_):
 def test_worker_processes_change_nothing_in_the_report(report, monkeypatch, pool):
     content = CLEAN + "junk\n" + FIRST + SECOND[:-9]
     alone = report(content, "--json")
-    monkeypatch.setattr(reader_module, "_BATCH_LENGTH", 1)
+    monkeypatch.setattr(loader_module, "_BATCH_LENGTH", 1)
     monkeypatch.setattr(workers, "_TASKS_BEFORE_WORKERS", 1)
     monkeypatch.setattr(workers, "_cores", lambda: 2)
     monkeypatch.setattr(workers, "ProcessPoolExecutor", start := Mock(side_effect=pool))
@@ -298,27 +336,26 @@ def test_worker_processes_change_nothing_in_the_report(report, monkeypatch, pool
     assert (start.call_count, multiprocessing.active_children()) == (1, [])
 
 
-def read(content, chunk_size):
-    reader = Reader()
-    reader.read("spans", (content[at : at + chunk_size] for at in range(0, len(content), chunk_size)))
-    return [call_record(each) for each in reader.calls.values()], reader.spans, reader.problems
+def read(content):
+    loader = Loader()
+    with mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(content))):
+        loader.read("-", "spans")
+    return [call_record(each) for each in loader.calls.values()], loader.spans, loader.problems
 
 
 @given(
-    text=st.sampled_from([CLEAN, PRETTY, json.dumps(sample())]),
+    text=st.sampled_from([CLEAN, BATCHES, PRETTY, json.dumps(sample())]),
     edits=st.lists(
         st.tuples(st.floats(0, 1), st.integers(0, 30), st.text('{}[],:"\\\n 1e', max_size=3)), max_size=2
     ),
-    chunk_size=st.integers(1, 3000),
+    chunk_size=st.integers(100, 3000),
 )
 @settings(max_examples=150, deadline=None, derandomize=True)
 def test_the_fast_paths_and_the_chunk_size_change_nothing(text, edits, chunk_size):
     for place, removed, inserted in edits:
         at = int(place * len(text))
         text = text[:at] + inserted + text[at + removed :]
-    fast = read(text.encode(), 1 << 20)
+    fast = read(text.encode())
     with pytest.MonkeyPatch.context() as patch:
-        read_as_long(patch)
-        assert read(text.encode(), chunk_size) == fast
-        patch.setattr(cursor.Cursor, "_leading_objects", lambda _: iter(()))
-        assert read(text.encode(), chunk_size) == fast
+        read_as_long(patch, chunk_size)
+        assert read(text.encode()) == fast

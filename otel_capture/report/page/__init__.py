@@ -12,7 +12,7 @@ from typing import Any
 
 import jinja2
 
-from ..calls import Call
+from ..calls import ReportedCall
 from ..conversations import Conversation
 from ..json_output import call_record, conversation_record, moment
 from ..summary import Report
@@ -83,7 +83,7 @@ def _conversation(conversation: Conversation, calls_held: int) -> dict[str, Any]
     return {**conversation_record(conversation), "label": conversation.label, **sizes}
 
 
-def _call(call: Call, numbers: dict[Call, int]) -> dict[str, Any]:
+def _call(call: ReportedCall, numbers: dict[ReportedCall, int]) -> dict[str, Any]:
     record = call_record(call)
     record["start"] = call.start // 1000
     record["parent"] = numbers[call.parent] if call.parent else None
