@@ -5,6 +5,7 @@ from typing import Any
 from .. import attributes
 from ..call import NO_CONTENT, end_call
 from ..readers import facts, read_call, reader_for
+from ..readers.view import SpanView
 from ..sdk import spans
 from ..settings import warn_once
 from .duplicates import is_duplicate
@@ -31,10 +32,11 @@ def read_span(span: Any, state: SpanState) -> None:
             is_duplicate(span, state, read_call(view, reader))  # so that a span inside it yields to it
             return
         call = read_call(view, reader)
+        _add_missing(span, view, reader.facts(view))
     end_call(call, view.failed)
     call.response_id = call.response_id or facts.text(view.attributes, facts.RESPONSE_ID)
     if call.input_tokens is None:
-        call.input_tokens = facts.count(view.attributes, facts.INPUT_TOKENS)
+        call.input_tokens = facts.usage(view.scope, view.attributes).input_tokens
     if is_duplicate(span, state, call):
         return
     call.model = call.model or facts.text(view.attributes, facts.MODEL)
@@ -44,3 +46,9 @@ def read_span(span: Any, state: SpanState) -> None:
     spans.add_attributes(span, {attributes.STATUS: call.status})
     if call.status == NO_CONTENT and not view.failed:
         warn_once(_NO_MESSAGES)
+
+
+def _add_missing(span: Any, view: SpanView, fields: dict[str, Any]) -> None:
+    if missing := {key: value for key, value in fields.items() if key not in view.attributes}:
+        spans.add_attributes(span, missing)
+        view.attributes = spans.attributes_of(span)

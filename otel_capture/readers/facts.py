@@ -1,6 +1,7 @@
 """What the conventions say of a call beside its content. In each row the first key that is set counts."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from .view import SpanView
@@ -10,7 +11,39 @@ CONVERSATION_ID = "gen_ai.conversation.id"
 CONVERSATION = (CONVERSATION_ID, "session.id", "traceloop.association.properties.session_id")
 MODEL = ("gen_ai.request.model", "llm.model_name", "langfuse.observation.model.name")
 RESPONSE_ID = ("gen_ai.response.id",)
+PROVIDER = ("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system")
+SERVER_ADDRESS = ("server.address",)
+# The tier that served the call comes before the one that was asked for, which may be `auto`.
+SERVICE_TIER = tuple(
+    f"{prefix}.{side}.service_tier"
+    for side in ("response", "request")
+    for prefix in ("openai", "anthropic", "gen_ai.openai")
+)
 INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+OUTPUT_TOKENS = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
+CACHE_READ_TOKENS = (
+    "gen_ai.usage.cache_read.input_tokens",
+    "gen_ai.usage.cache_read_input_tokens",
+    "gen_ai.usage.prompt_tokens_details.cached_tokens",
+    "gen_ai.usage.details.cache_read_tokens",
+    "llm.token_count.prompt_details.cache_read",
+)
+CACHE_WRITE_TOKENS = (
+    "gen_ai.usage.cache_write.input_tokens",
+    "gen_ai.usage.cache_creation.input_tokens",
+    "gen_ai.usage.cache_write_input_tokens",
+    "gen_ai.usage.cache_creation_input_tokens",
+    "gen_ai.usage.prompt_tokens_details.cache_creation_tokens",
+    "gen_ai.usage.details.cache_write_tokens",
+    "llm.token_count.prompt_details.cache_write",
+)
+
+# Prefixes of the scopes whose input tokens leave out those read from the cache and written to it.
+INPUT_WITHOUT_CACHE = (
+    "opentelemetry.instrumentation.botocore",
+    "openlit.instrumentation.anthropic",
+    "openlit.instrumentation.bedrock",
+)
 
 # By scope and span name: facts under keys too common for the allow-list, and the conventions' keys for them.
 _RENAMED = {
@@ -21,6 +54,16 @@ _RENAMED = {
         "group_id": CONVERSATION_ID,
     },
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """``None`` is a figure that was not recorded."""
+
+    input_tokens: int | None  # cached tokens included
+    output_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
 
 
 def renamed(span: SpanView) -> dict[str, Any]:
@@ -43,3 +86,17 @@ def count(attributes: Mapping[str, Any], keys: tuple[str, ...]) -> int | None:
         if type(value := attributes.get(key)) is int and value >= 0:
             return value
     return None
+
+
+def whole_input(scope: str, tokens: int | None, read: int | None, written: int | None) -> int | None:
+    """The input tokens with the cached ones. A figure below those has left them out, whatever its scope."""
+    cached = (read or 0) + (written or 0)
+    if tokens is not None and (tokens < cached or scope.startswith(INPUT_WITHOUT_CACHE)):
+        return tokens + cached
+    return tokens
+
+
+def usage(scope: str, attributes: Mapping[str, Any]) -> Usage:
+    read, written = count(attributes, CACHE_READ_TOKENS), count(attributes, CACHE_WRITE_TOKENS)
+    tokens = whole_input(scope, count(attributes, INPUT_TOKENS), read, written)
+    return Usage(tokens, count(attributes, OUTPUT_TOKENS), read, written)

@@ -6,7 +6,7 @@ from ..items import ASSISTANT, TOOL, USER, Reply, Request
 from ..items.canonical import JsonText
 from ..items.errors import IncompleteError
 from ..items.values import as_fields
-from . import bodies, langchain, semconv
+from . import bodies, langchain, langfuse_usage, semconv
 from .view import Reader, SpanView, check_none_dropped, check_uncut
 
 _PREFIX = "langfuse.observation."
@@ -101,4 +101,6 @@ def _content(span: SpanView, key: str) -> str | None:
     return text
 
 
-READER = Reader(_is_call, _request, _reply, scopes=("langfuse*",), travels=True)
+READER = Reader(
+    _is_call, _request, _reply, scopes=("langfuse*",), travels=True, facts=langfuse_usage.as_conventions
+)

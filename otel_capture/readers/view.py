@@ -41,6 +41,7 @@ class Reader:
     ``request`` and ``reply`` give ``None`` for what was not recorded, and raise ``IncompleteError`` for
     what was cut or masked. They are called apart, so a damaged reply leaves the request's digests.
     ``only_opens`` says that a later span will report the call, so that this one gets no row.
+    ``facts`` gives, under the conventions' keys, what the library records of a call in a way of its own.
     """
 
     is_call: Callable[[SpanView], bool | None]
@@ -49,6 +50,7 @@ class Reader:
     only_opens: Callable[[SpanView], bool] = lambda span: False
     scopes: tuple[str, ...] = ()  # globs of the instrumentation scopes whose spans it reads
     travels: bool = False  # its keys are also written under scopes that no reader names
+    facts: Callable[[SpanView], dict[str, Any]] = lambda span: {}
 
 
 def check_none_dropped(holder: SpanView | Event) -> None:
