@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from .dialects import read_entries
 from .dialects.transcript import Transcript, reply_text, transcribe
@@ -35,6 +36,7 @@ class Call:
     input_tokens: int | None = None
     transcript: Transcript | None = None  # text, and only while the ring is on
     prefill: list[Item] = field(default_factory=list)  # text, and only until the reply is added
+    placement: Any = None  # an index and its verdict, left by the first processor that needs them
 
 
 def begin_call(get_request: Callable[[], Request | None]) -> Call:

@@ -1,7 +1,8 @@
 """Which call each call continued, where it rewrote that call's request, and what that cost."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
+from itertools import count
+from typing import Any
 
 from ..call import Call
 from ..digests.chain import Prefix
@@ -9,27 +10,34 @@ from ..guard import Guard
 from ..items import SYSTEM
 from . import diagnosis, search
 from .alignment import common_prefix
-from .index import Choice, Index, Origin, Record
+from .index import Choice, Index, Node, Record
+from .verdict import (
+    AMBIGUOUS,
+    CONTINUED,
+    REPEATED,
+    REWRITTEN,
+    ROOT,
+    UNKNOWN,
+    Earlier,
+    Extent,
+    Measurement,
+    Origin,
+    Verdict,
+)
 
-__all__ = ["Lineage", "Origin", "Verdict"]
-
-ROOT, CONTINUED, REWRITTEN = "root", "continued", "rewritten"
-REPEATED, AMBIGUOUS, UNKNOWN = "repeated", "ambiguous", "unknown"
-
-
-@dataclass(slots=True)
-class Verdict:
-    """What is not known is ``None``."""
-
-    status: str
-    parent: Origin | None = None
-    depth: int | None = None
-    changes: tuple[str, ...] = ()
-    change_index: int | None = None
-    change_role: str | None = None
-    echo: str | None = None
-    reused_chars: int | None = None
-    lost_tokens: int | None = None
+__all__ = [
+    "AMBIGUOUS",
+    "CONTINUED",
+    "REPEATED",
+    "REWRITTEN",
+    "ROOT",
+    "UNKNOWN",
+    "Earlier",
+    "Extent",
+    "Lineage",
+    "Origin",
+    "Verdict",
+]
 
 
 class Lineage:
@@ -38,6 +46,27 @@ class Lineage:
     def __init__(self, max_bytes: int) -> None:
         self._index = Index(max_bytes)
         self._guard = Guard(self._index.clear)
+        self._serials = count(1)
+
+    @property
+    def max_bytes(self) -> int:
+        return self._index.max_bytes
+
+    @max_bytes.setter
+    def max_bytes(self, value: int) -> None:
+        self._index.max_bytes = value
+
+    def keep(self, verdict: Verdict, note: Any, size: int, keys: Iterable[int] = ()) -> None:
+        """Hold ``note`` for as long as the verdict's call, and count its ``size`` in bytes against the bound.
+
+        ``recall`` finds the call under each of the ``keys``, which are hashes.
+        """
+        self._guard.run(self._index.keep, verdict.serial, note, size, tuple({("kept", k) for k in keys}))
+
+    def recall(self, key: int, most: int = 1) -> list[Earlier]:
+        """The last calls that were kept under ``key``, of any conversation, the latest first."""
+        records = self._guard.run(self._index.latest, ("kept", key)) or []
+        return [record.facts() for record in records[: -most - 1 : -1]]
 
     def place(self, call: Call, origin: Origin, conversation: str) -> Verdict:
         return self._guard.run(self._place, call, origin, conversation) or Verdict(UNKNOWN)
@@ -55,6 +84,8 @@ class Lineage:
         except search.AmbiguousError:
             verdict = Verdict(AMBIGUOUS)
         record.parent, record.depth = verdict.parent, verdict.depth
+        verdict.serial = next(self._serials)
+        record.keys += (("serial", verdict.serial),)
         index.add(record)
         return verdict
 
@@ -63,7 +94,13 @@ class Lineage:
             return Verdict(UNKNOWN)  # nothing says which of its calls came last
         if earlier := search.find_repeated(self._index, record):
             record.family, record.chars = earlier.family, earlier.chars
-            return Verdict(REPEATED, earlier.parent, earlier.depth)
+            return Verdict(
+                REPEATED,
+                earlier.parent,
+                earlier.depth,
+                earlier=earlier.facts(),
+                intact=earlier.request.extent,
+            )
         if call.previous_response_id:
             match = search.by_response_id(self._index, record)
         elif request.turn is None:
@@ -120,7 +157,10 @@ def _compare(match: search.Match, child: Record) -> Verdict:
     parent = match.parent
     assert parent.render is not None and child.render is not None
     depth = parent.depth + 1 if parent.depth is not None and match.is_direct else None
-    verdict = Verdict(CONTINUED, parent.origin, depth, reused_chars=parent.chars, lost_tokens=0)
+    verdict = Verdict(CONTINUED, parent.origin, depth, reused_chars=parent.chars, earlier=parent.facts())
+    verdict.intact, whole = parent.request.extent, child.request.extent
+    history = (match.history or child.request.ancestor(child.request.instructions)).extent
+    verdict.added = Extent(*(a - b for a, b in zip(whole, history, strict=True)))
     changes = (
         set() if parent.render is child.render else diagnosis.render_changes(parent.render, child.render)
     )
@@ -133,6 +173,7 @@ def _compare(match: search.Match, child: Record) -> Verdict:
         if parent.outer_instructions.strict != child.outer_instructions.strict:
             changes.add(diagnosis.INSTRUCTIONS_CHANGED)
             verdict.change_index, verdict.change_role, intact = 0, SYSTEM, None
+            verdict.intact = Extent()
     else:
         verdict.echo = diagnosis.UNVERIFIED
         if match.reply and match.returned:
@@ -144,11 +185,25 @@ def _compare(match: search.Match, child: Record) -> Verdict:
             changes |= diagnosis.item_changes(parent.request, match.history, common.count)
             verdict.change_index = common.count
             verdict.change_role = parent.request.ancestor(common.count + 1).item.role
-            intact = intact and common
+            intact, verdict.intact = intact and common, common.extent
+            _measure(verdict, parent, common)
 
     if intact is not parent.request:
         verdict.status = REWRITTEN
         verdict.changes = tuple(change for change in diagnosis.CHANGES if change in changes)
         verdict.reused_chars = intact.chars if intact else 0
-        verdict.lost_tokens = diagnosis.lost_tokens(parent, intact)
     return verdict
+
+
+def _measure(verdict: Verdict, parent: Record, intact: Node) -> None:
+    if parent.input_tokens is None or parent.render is None:
+        return
+    verdict.measured_after = Measurement(parent.request.extent, parent.input_tokens)
+    node = parent.request.before
+    while node is not None:
+        if node.measured is not None and node.measured[0] == parent.render.digest:
+            if node.count <= intact.count:
+                verdict.measured_before = Measurement(node.extent, node.measured[1])
+                return
+            verdict.measured_after = Measurement(node.extent, node.measured[1])
+        node = node.before

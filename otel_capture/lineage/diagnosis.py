@@ -3,7 +3,7 @@
 from ..digests.item import CALL_ID, HINT, REASONING, SEALED, ItemDigest
 from ..digests.render import Render
 from .alignment import Stretch, align, is_same_turn, is_variant, lost_only_media, lost_reasoning
-from .index import Node, Record
+from .index import Node
 
 CHANGES = (
     MODEL_CHANGED := "model_changed",
@@ -21,9 +21,6 @@ CHANGES = (
     RESERIALIZED := "reserialized",
 )
 EXACT, ALTERED, UNVERIFIED = "exact", "altered", "unverified"
-
-# To share out tokens by size: what an item's framing and a piece of media weigh, in characters.
-_ITEM_CHARS, _MEDIA_CHARS = 16, 3000
 
 
 def render_changes(old: Render, new: Render) -> set[str]:
@@ -106,30 +103,3 @@ def echo(reply: ItemDigest, turn: ItemDigest) -> str:
         return REASONING_DROPPED
     # Some instrumentations record a turn's reasoning in requests, and leave it out of replies.
     return UNVERIFIED if lost_reasoning(turn, reply) else ALTERED
-
-
-def lost_tokens(parent: Record, intact: Node | None) -> int | None:
-    """An estimate of the parent's input tokens beyond ``intact``; with ``None``, all of them.
-
-    Earlier calls on the same path have measured the tokens up to where they ended. This interpolates by
-    size between the nearest two.
-    """
-    if parent.input_tokens is None or parent.render is None or intact is None:
-        return parent.input_tokens
-    low = (-parent.render.tool_chars, 0)
-    high = (_weight(parent.request), parent.input_tokens)
-    node: Node | None = parent.request.before
-    while node is not None:
-        if node.measured is not None and node.measured[0] == parent.render.digest:
-            if node.count <= intact.count:
-                low = (_weight(node), node.measured[1])
-                break
-            high = (_weight(node), node.measured[1])
-        node = node.before
-    share = (_weight(intact) - low[0]) / max(high[0] - low[0], 1)
-    kept = low[1] + share * (high[1] - low[1])
-    return min(max(round(parent.input_tokens - kept), 0), parent.input_tokens)
-
-
-def _weight(node: Node) -> int:
-    return node.chars + _ITEM_CHARS * node.count + _MEDIA_CHARS * node.media

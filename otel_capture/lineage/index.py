@@ -6,10 +6,12 @@ Requests are paths in one tree of items, so calls share their prefix. Not thread
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 from ..digests.chain import EMPTY, Prefix
 from ..digests.item import ItemDigest
 from ..digests.render import Render
+from .verdict import Earlier, Extent, Origin
 
 # Upper bounds on what the objects below cost in CPython, with their share of the tables.
 _NODE_BYTES, _RECORD_BYTES, _CHOICE_BYTES, _KEY_BYTES = 520, 1100, 200, 300
@@ -31,6 +33,10 @@ class Node:
     media: int
     users: int = 0  # the nodes after it and the calls that end at it
     measured: tuple[bytes, int] | None = None  # a call's render digest and input tokens, if one ended here
+
+    @property
+    def extent(self) -> Extent:
+        return Extent(self.count, self.chars, self.media)
 
     def ancestor(self, count: int) -> "Node":
         node = self
@@ -57,17 +63,6 @@ class Choice:
     assistant: bytes | None  # None where the client will have to invent call ids
 
 
-@dataclass(slots=True)
-class Origin:
-    """Which span a call is. A child keeps its parent's, and so none of the parent's other state."""
-
-    trace_id: int
-    span_id: int
-    trace_flags: int
-    start: int
-    end: int
-
-
 @dataclass(slots=True, eq=False)
 class Record:
     origin: Origin
@@ -87,6 +82,10 @@ class Record:
     family: int = 0  # the span id of its earliest known ancestor
     keys: tuple[Hashable, ...] = ()
     size: int = 0
+    note: Any = None
+
+    def facts(self) -> Earlier:
+        return Earlier(self.origin, self.render, self.request.extent, self.input_tokens, self.note)
 
     def scopes(self) -> tuple[Hashable, ...]:
         trace = ("trace", self.origin.trace_id)
@@ -102,7 +101,7 @@ class Record:
 
 class Index:
     def __init__(self, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
+        self.max_bytes = max_bytes
         self.clear()
 
     def clear(self) -> None:
@@ -159,14 +158,24 @@ class Index:
         record.request.users += 1
         self._records[record] = None
         self._bytes += record.size
-        for key in record.keys:
+        self._file(record, record.keys)
+
+    def keep(self, serial: int, note: Any, size: int, keys: tuple[Hashable, ...]) -> None:
+        for record in self.latest(("serial", serial)):
+            size += _KEY_BYTES * len(keys)
+            record.note, record.keys, record.size = note, record.keys + keys, record.size + size
+            self._bytes += size
+            self._file(record, keys)
+
+    def _file(self, record: Record, keys: tuple[Hashable, ...]) -> None:
+        for key in keys:
             if (others := self._by_key.setdefault(key, record)) is record:
                 continue
             if isinstance(others, Record):
                 self._by_key[key] = [others, record]
             else:
                 others.append(record)
-        while self._bytes > self._max_bytes and self._records:
+        while self._bytes > self.max_bytes and self._records:
             self._evict(self._records.popitem(last=False)[0])
 
     def _evict(self, record: Record) -> None:

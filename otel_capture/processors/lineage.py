@@ -2,38 +2,34 @@ from typing import Any
 
 from opentelemetry.trace import Link, SpanContext, TraceFlags
 
-from .. import attributes, settings
+from .. import attributes
 from ..call import Call
-from ..lineage import Lineage, Origin
+from ..lineage.lost_tokens import lost_tokens
 from ..ring.diff import Rewrite
 from ..sdk import spans
-from .base import CaptureProcessor
+from .placing import PlacingProcessor
 from .state import SpanState
 
 
-class LineageProcessor(CaptureProcessor):
+class LineageProcessor(PlacingProcessor):
     """Puts ``otel_capture.lineage.*`` on each model call, and links it to the call that it continued.
 
     It remembers recent calls as digests, in at most ``max_bytes`` (``OTEL_CAPTURE_LINEAGE_MAX_BYTES``).
     """
 
     def __init__(self, *, max_bytes: int | None = None) -> None:
-        self._lineage = Lineage(settings.lineage_max_bytes(max_bytes))
+        super().__init__(max_bytes)
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
-        context = span.context
-        origin = Origin(
-            context.trace_id, context.span_id, int(context.trace_flags), span.start_time, span.end_time
-        )
-        verdict = self._lineage.place(call, origin, state.conversation)
+        verdict = self._verdict(span, state, call)
         known: dict[str, Any] = {attributes.LINEAGE_STATUS: verdict.status}
         if verdict.depth is not None:
             known[attributes.LINEAGE_DEPTH] = verdict.depth
         if verdict.echo is not None:
             known[attributes.LINEAGE_ECHO] = verdict.echo
             known[attributes.LINEAGE_REUSED_CHARS] = verdict.reused_chars
-        if verdict.lost_tokens is not None:
-            known[attributes.LINEAGE_LOST_TOKENS] = verdict.lost_tokens
+        if (lost := lost_tokens(verdict, call.render)) is not None:
+            known[attributes.LINEAGE_LOST_TOKENS] = lost
         if verdict.changes:
             known[attributes.LINEAGE_CHANGES] = verdict.changes
             known[attributes.LINEAGE_CHANGE] = verdict.changes[0]
@@ -43,7 +39,7 @@ class LineageProcessor(CaptureProcessor):
         if parent := verdict.parent:
             known[attributes.LINEAGE_PARENT_SPAN_ID] = f"{parent.span_id:016x}"
             known[attributes.LINEAGE_PARENT_TRACE_ID] = f"{parent.trace_id:032x}"
-            known[attributes.LINEAGE_IDLE_SECONDS] = max(origin.start - parent.end, 0) / 1e9
+            known[attributes.LINEAGE_IDLE_SECONDS] = max(span.start_time - parent.end, 0) / 1e9
             if verdict.changes:
                 place = verdict.change_index, verdict.change_role
                 state.rewrite.append(Rewrite(f"{parent.span_id:016x}", verdict.changes, *place))

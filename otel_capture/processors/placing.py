@@ -1,0 +1,35 @@
+"""A call's place in the lineage, found once for all the processors that need it."""
+
+from typing import Any
+
+from .. import settings
+from ..call import Call
+from ..lineage import Lineage, Origin, Verdict
+from .base import CaptureProcessor
+from .state import SpanState
+
+
+class PlacingProcessor(CaptureProcessor):
+    """The first of these to see a span places its call. The others take over that one's index."""
+
+    def __init__(self, max_bytes: int | None = None) -> None:
+        self._max_bytes = max_bytes
+        self._lineage = Lineage(settings.lineage_max_bytes(max_bytes))
+
+    def _resize(self, max_bytes: int) -> None:
+        self._max_bytes = self._lineage.max_bytes = settings.lineage_max_bytes(max_bytes)
+
+    def _verdict(self, span: Any, state: SpanState, call: Call) -> Verdict:
+        if call.placement is None:
+            context = span.context
+            origin = Origin(
+                context.trace_id, context.span_id, int(context.trace_flags), span.start_time, span.end_time
+            )
+            call.placement = self._lineage, self._lineage.place(call, origin, state.conversation)
+        placement: tuple[Lineage, Verdict] = call.placement
+        lineage, verdict = placement
+        if lineage is not self._lineage:
+            self._lineage = lineage
+            if self._max_bytes is not None:
+                self._resize(self._max_bytes)
+        return verdict
