@@ -28,8 +28,17 @@ class Turn:
     history: bytes
     count: int
     tool_calls: int
-    calls: int  # a mark of the calls that it made, whatever their ids and order
-    streak: int
+    # For each of the last turns, the latest first: a mark of its calls, whatever their ids and order.
+    calls: tuple[int, ...]
+    runs: tuple[int, ...]  # for each period from 1: how many turns in a row called as the one that far back
+
+    @property
+    def streak(self) -> int:
+        return self.runs[0] + 1 if self.calls else 0
+
+    @property
+    def cycle(self) -> int:
+        return max([run + period for period, run in enumerate(self.runs, 1) if run >= period], default=0)
 
 
 @dataclass(slots=True, eq=False)
@@ -39,6 +48,7 @@ class Instructions:
     count: int
     chars: int
     digest: bytes
+    blocks: tuple[int, ...] = ()  # a mark for each `BLOCK_CHARS` characters of their text
 
 
 @dataclass(slots=True, eq=False)
@@ -98,7 +108,9 @@ def append(prefix: Prefix, item: ItemDigest) -> Prefix:
         turn = _next_turn(prefix, item)
     elif role == SYSTEM and instructions.count == prefix.count:
         chain = link(layout.INSTRUCTIONS, instructions.digest, item.strict)
-        instructions = Instructions(prefix.count + 1, prefix.chars + item.chars, chain)
+        instructions = Instructions(
+            prefix.count + 1, prefix.chars + item.chars, chain, instructions.blocks + item.blocks
+        )
     return Prefix(
         prefix,
         item,
@@ -125,7 +137,8 @@ def _next_turn(prefix: Prefix, item: ItemDigest) -> Turn:
     calls = item.marks[item.kinds.index(CALL)] if made == 1 else sum(item.marks_of(CALL))
     history = link(layout.CONVERSATION, prefix.conversation, item.anonymous)
     assistant = link(layout.ASSISTANT_TURNS, last.assistant if last else _NO_TURNS, item.forgiving)
-    if last is None:
-        return Turn(item, prefix.count, assistant, history, 1, made, calls, min(made, 1))
-    streak = (last.streak + 1 if calls == last.calls else 1) if made else 0
-    return Turn(item, prefix.count, assistant, history, last.count + 1, last.tool_calls + made, calls, streak)
+    before, runs = (last.calls, last.runs) if last and made else ((), ())
+    runs = tuple([run + 1 if mark == calls else 0 for mark, run in zip(before, runs, strict=False)])
+    count, tool_calls = (last.count, last.tool_calls) if last else (0, 0)
+    recent = (calls, *before[:3]) if made else ()
+    return Turn(item, prefix.count, assistant, history, count + 1, tool_calls + made, recent, (*runs, 0)[:4])

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from ..items import ASSISTANT, Item, Media, Opaque, Part, Reasoning, Text, ToolCall, split_thought
+from ..items import ASSISTANT, SYSTEM, Item, Media, Opaque, Part, Reasoning, Text, ToolCall, split_thought
 from ..items.canonical import as_sent
 from .layout import digest_item, encode, forgive
 
 # The kinds of mark. A part's kind is otherwise the tag of its first field.
 TEXT, MEDIA, HINT, CALL, CALL_ID, REASONING, SEALED = "T", "M", "H", "C", "I", "K", "S"
 _ITEM_BYTES, _MARK_BYTES = 492, 48  # upper bounds in CPython
+BLOCK_CHARS = 256
 
 
 @dataclass(slots=True, eq=False)
@@ -26,6 +27,7 @@ class ItemDigest:
     text_chars: int
     reasoning_chars: int
     size: int  # an upper bound on the bytes that this holds
+    blocks: tuple[int, ...]  # of a system item: a mark for each `BLOCK_CHARS` characters of its text
 
     def marks_of(self, kinds: str) -> list[int]:
         return [mark for kind, mark in zip(self.kinds, self.marks, strict=True) if kind in kinds]
@@ -93,11 +95,18 @@ def digest(item: Item) -> ItemDigest:
             if type(part) is ToolCall:
                 fields[index] = encode(ToolCall("", part.name, part.arguments, None))
         anonymous = digest_item(item, fields)
-    chars, size = text_chars + other_chars + reasoning_chars, _ITEM_BYTES + _MARK_BYTES * len(marks)
+    blocks = _blocks(parts) if item.role == SYSTEM else ()
+    chars = text_chars + other_chars + reasoning_chars
+    size = _ITEM_BYTES + _MARK_BYTES * (len(marks) + len(blocks))
     return ItemDigest(
         item.role, forgiving, anonymous, strict, lenient,
-        kinds, tuple(marks), serialization, chars, text_chars, reasoning_chars, size,
+        kinds, tuple(marks), serialization, chars, text_chars, reasoning_chars, size, blocks,
     )  # fmt: skip
+
+
+def _blocks(parts: list[Part]) -> tuple[int, ...]:
+    text = "".join([part.text for part in parts if type(part) is Text])
+    return tuple([hash(text[start : start + BLOCK_CHARS]) for start in range(0, len(text), BLOCK_CHARS)])
 
 
 def _encode_again(kept: list[Part], parts: list[Part], fields: list[str]) -> list[str]:
