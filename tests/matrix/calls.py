@@ -1,7 +1,6 @@
 """Each call that the stand-in got, beside the span that otel-capture made its row."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from opentelemetry.sdk.trace import TracerProvider
@@ -51,26 +50,24 @@ def calls_of(run: Run, play: str) -> list[Call]:
         f"{play}: {len(exchanges)} calls, but {[row.name for row in rows]}"
     )
     finished = not play.endswith(".abandoned")
-    pairs = zip(rows, exchanges, strict=False)
-    return [Call(row, _ours(row.attributes), _raw(exchange, finished)) for row, exchange in pairs]
+    pairs = zip(rows, _raw(exchanges, finished), strict=False)
+    return [Call(row, _ours(row.attributes), raw) for row, raw in pairs]
 
 
-def _raw(exchange: Exchange, finished: bool) -> dict[str, Any]:
-    provider, exporter = _tracing()
-    with otel_capture.model_call(exchange.request, tracer_provider=provider) as call:
-        if finished and exchange.reply is not None:
-            call.set_response(exchange.reply)
-    raw = _ours(exporter.get_finished_spans()[-1].attributes)
-    assert raw["fingerprint.conversation"] == otel_capture.conversation_digest(exchange.request)
-    return raw
-
-
-@cache
-def _tracing() -> tuple[TracerProvider, InMemorySpanExporter]:
-    provider, exporter = TracerProvider(), InMemorySpanExporter()
+def _raw(exchanges: list[Exchange], finished: bool) -> list[dict[str, Any]]:
+    """Return what `model_call` makes of the bodies, in one trace of a process that has seen nothing else."""
+    provider, exporter = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     otel_capture.install(provider)
-    return provider, exporter
+    with provider.get_tracer("shop").start_as_current_span("act"):
+        for exchange in exchanges:
+            with otel_capture.model_call(exchange.request, exchange.model, tracer_provider=provider) as call:
+                if finished and exchange.reply is not None:
+                    call.set_response(exchange.reply)
+        found = [_ours(span.attributes) for span in exporter.get_finished_spans()]
+    for raw, exchange in zip(found, exchanges, strict=True):
+        assert raw["fingerprint.conversation"] == otel_capture.conversation_digest(exchange.request)
+    return found
 
 
 def _ours(attributes: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from itertools import count
 
 MARKER = "CANARY"
 # Content can also leave as numbers: a tool argument, a coordinate of an embedding.
@@ -10,6 +11,8 @@ VECTOR = [0.73828125, -0.41796875, 0.15234375]
 
 OPENAI_MODEL = "gpt-4o-mini"
 ANTHROPIC_MODEL = "claude-sonnet-5-5"
+GEMINI_MODEL = "gemini-2.5-flash"
+BEDROCK_MODEL = "us.anthropic.claude-sonnet-5-5-v1:0"
 EMBEDDING_MODEL = "text-embedding-3-small"
 INPUT_TOKENS = 1217
 OUTPUT_TOKENS = 43
@@ -33,6 +36,9 @@ TOOL_SCHEMA = {
     "properties": {"number": {"type": "integer"}, "note": {"type": "string"}},
     "required": ["number", "note"],
 }
+# The act `added_tool` offers it from the second call on. The model never calls it.
+ADDED_TOOL_NAME = "cancel_order"
+ADDED_TOOL_DESCRIPTION = f"Cancel an order. {MARKER}_description"
 
 # The model's three turns, as text and the arguments of each tool call by its id.
 TURNS = [
@@ -49,6 +55,24 @@ def find_order(number: int, note: str) -> str:
     if note == "parcel":
         return f"In the van. {MARKER}_parcel"
     return json.dumps({"status": f"{MARKER}_result", "number": number})
+
+
+def cancel_order(number: int, note: str) -> str:
+    """Cancel an order."""
+    raise NotImplementedError
+
+
+_seconds = count()
+
+
+def instructions(act: str) -> str:
+    """Return the system prompt. In the act `clock` it differs each time, and alike in every process."""
+    return f"{SYSTEM} It is 09:00:{next(_seconds):02}." if act == "clock" else SYSTEM
+
+
+def question(act: str, url: str) -> str:
+    """The acts differ in their question alone, so their model turns are decoys for each other's lineage."""
+    return f"{REFUSED if act == 'refused' else QUESTION} ({url.rpartition('/')[2]})"
 
 
 def long_history() -> list[dict[str, str]]:

@@ -1,7 +1,7 @@
 """The virtual environments for libraries whose pins clash with ours or with each other's.
 
 `requirements/NAME.in` says what one is for, and `NAME.txt` pins all of it. To move the pins, delete the
-`.txt` files and run `python -m tests.matrix.environments`.
+`.txt` file and run `python -m tests.matrix.environments NAME`.
 """
 
 import subprocess
@@ -25,7 +25,8 @@ def programs(name: str | None) -> Path:
     if not stamp.exists() or stamp.read_text() != wanted:
         _uv("venv", "--allow-existing", "--python", sys.executable, home)
         _uv("pip", "sync", "--python", home, pins)
-        _uv("pip", "install", "--python", home, "--no-deps", "--editable", ROOT)
+        # This keeps the pins, and adds any dependency that the project has gained since.
+        _uv("pip", "install", "--python", home, "--editable", ROOT)
         stamp.write_text(wanted)
     return home / "bin"
 
@@ -35,6 +36,6 @@ def _uv(*arguments: str | Path) -> None:
 
 
 if __name__ == "__main__":
-    for source in _REQUIREMENTS.glob("*.in"):
+    for source in (_REQUIREMENTS / f"{name}.in" for name in sys.argv[1:]):
         options = "--universal", "--python-version=3.11", "--no-annotate", "--no-header"
         _uv("pip", "compile", *options, _PROJECT, source, "--output-file", source.with_suffix(".txt"))

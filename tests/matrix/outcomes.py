@@ -38,6 +38,8 @@ COLUMNS = {
 
 def outcome(name: str, api: str, column: Column) -> str | None:
     """Return `None` if the cell has none of the column's acts."""
+    if column.run not in runs.kinds(name):
+        return None
     run = runs.result(name, column.run)
     found = []
     for play in (f"{api}.{act}" for act in column.acts):

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +10,20 @@ from pathlib import Path
 from examples.loopback import serve
 from tests.matrix.receiver import Receiver
 from tests.matrix.stand_in import Exchange, StandIn
+from tests.matrix.stand_in.script import Script
 
 ROOT = Path(__file__).parents[2]
 
-# A scenario inherits none of the developer's keys or settings, and no library may call home.
+# A scenario inherits none of the developer's keys, settings or files, and no library may call home.
 _SETTINGS = {
     "ANTHROPIC_API_KEY": "test",
+    "AWS_ACCESS_KEY_ID": "test",
+    "AWS_SECRET_ACCESS_KEY": "test",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "GOOGLE_API_KEY": "test",
     "OPENAI_API_KEY": "test",
+    "DO_NOT_TRACK": "1",
     "LANGSMITH_TRACING": "false",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
@@ -35,13 +43,30 @@ class Run:
     stderr: str
 
 
-def run(command: Sequence[str], settings: Mapping[str, str]) -> Run:
-    stand_in, backend = StandIn(), Receiver()
-    with serve(stand_in.answer) as stand_in_url, serve(backend.answer) as backend_url:
+def run(command: Sequence[str], settings: Mapping[str, str], script: Script) -> Run:
+    stand_in, backend = StandIn(script), Receiver()
+    with (
+        serve(stand_in.answer) as stand_in_url,
+        serve(backend.answer) as backend_url,
+        tempfile.TemporaryDirectory() as home,
+    ):
         urls = {"MATRIX_STAND_IN": stand_in_url, "OTEL_EXPORTER_OTLP_ENDPOINT": backend_url}
-        environment = {"PATH": os.environ["PATH"], **_SETTINGS, **urls, **settings}
+        environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": home,
+            "PYTHONPATH": str(ROOT),
+            **_SETTINGS,
+            **urls,
+            **settings,
+        }
         process = subprocess.run(
-            command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=300
+            command,
+            cwd=home,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=300,
         )
     assert process.returncode == 0, process.stderr
     return Run(stand_in.exchanges, backend, process.stderr)

@@ -15,14 +15,19 @@ _building = threading.Lock()
 _runs: dict[tuple[str, str], Future[Run]] = {}
 
 
-def start(name: str) -> None:
-    for kind in (CAPTURED, BARE, LIMITED, *SETUPS[name].variants):
+def kinds(name: str) -> list[str]:
+    setup = SETUPS[name]
+    return [CAPTURED, BARE, *([LIMITED] if setup.limited else []), *setup.variants]
+
+
+def start(name: str, *only: str) -> None:
+    for kind in only or kinds(name):
         if (name, kind) not in _runs:
-            _runs[name, kind] = _pool.submit(_run, name, kind)
+            _runs[name, kind] = _pool.submit(make, name, kind)
 
 
 def result(name: str, kind: str) -> Run:
-    start(name)
+    start(name, kind)
     return _runs[name, kind].result()
 
 
@@ -31,9 +36,9 @@ def cancel() -> None:
         future.cancel()
 
 
-def _run(name: str, kind: str) -> Run:
+def make(name: str, kind: str, *acts: str) -> Run:
     setup = SETUPS[name]
-    settings, plays = {**setup.settings, "MATRIX_CAPTURE": "on"}, setup.plays()
+    settings, plays = {**setup.settings, "MATRIX_CAPTURE": "on"}, setup.plays(*acts)
     if kind == BARE:
         settings = {key: value for key, value in settings.items() if value != "otel_capture"}
         settings |= {"MATRIX_CAPTURE": "off", "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS": "otel_capture"}
@@ -46,4 +51,4 @@ def _run(name: str, kind: str) -> Run:
         directory = programs(setup.environment)
     launcher = [str(directory / setup.launcher)] if setup.launcher else []
     module = f"tests.matrix.scenarios.{setup.scenario}"
-    return run([*launcher, str(directory / "python"), "-m", module, *plays], settings)
+    return run([*launcher, str(directory / "python"), "-m", module, *plays], settings, setup.script)

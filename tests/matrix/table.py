@@ -1,29 +1,49 @@
-"""The table in docs/matrix.md. `python -m tests.matrix.table` runs the matrix and rewrites it."""
+"""The table in docs/matrix.md.
+
+`python -m tests.matrix.table [SETUP...]` runs these set-ups, or all, and rewrites their rows.
+"""
 
 import re
+import sys
 
-from tests.matrix import runs
-from tests.matrix.causes import CAUSES
 from tests.matrix.outcomes import COLUMNS, EQUAL, outcome
 from tests.matrix.running import ROOT
-from tests.matrix.setups import SETUPS
+from tests.matrix.setups import CAUSES, SETUPS
 
 PAGE = ROOT / "docs" / "matrix.md"
 
 _TABLE = re.compile(r"(?<=<!-- matrix -->\n).*?(?=<!-- end of matrix -->)", re.DOTALL)
-_API_TITLES = {"chat": "Chat", "responses": "Responses", "messages": "Anthropic"}
+_API_TITLES = {
+    "chat": "Chat",
+    "responses": "Responses",
+    "messages": "Anthropic",
+    "gemini": "Gemini",
+    "converse": "Bedrock",
+}
 
 
 def rows(name: str) -> list[str]:
     """Run a set-up, and return its lines of the table."""
     return [
-        _line(SETUPS[name].title, _API_TITLES[api], *(_entry(name, api, title) for title in COLUMNS))
+        _row(name, api, [outcome(name, api, column) for column in COLUMNS.values()])
         for api in SETUPS[name].apis
     ]
 
 
-def _entry(name: str, api: str, title: str) -> str:
-    found = outcome(name, api, COLUMNS[title])
+def _renumbered_rows(name: str) -> list[str]:
+    """Return a set-up's published lines, with the numbers that their causes have now."""
+    return [
+        _row(name, api, [entry.partition("(")[0].strip() or None for entry in line.split("|")[3:-1]])
+        for api, line in zip(SETUPS[name].apis, published_rows(name), strict=False)
+    ]
+
+
+def _row(name: str, api: str, outcomes: list[str | None]) -> str:
+    entries = (_entry(name, api, *pair) for pair in zip(COLUMNS, outcomes, strict=True))
+    return _line(SETUPS[name].title, _API_TITLES[api], *entries)
+
+
+def _entry(name: str, api: str, title: str, found: str | None) -> str:
     if found is None or found == EQUAL:
         return found or ""
     numbers = [n for n, cause in enumerate(CAUSES, 1) if cause.explains(name, api, title, found)]
@@ -51,7 +71,6 @@ def _line(*entries: str) -> str:
 
 
 if __name__ == "__main__":
-    for setup in SETUPS:
-        runs.start(setup)
-    table = render([row for setup in SETUPS for row in rows(setup)])
+    chosen = sys.argv[1:] or SETUPS
+    table = render([row for name in SETUPS for row in (rows if name in chosen else _renumbered_rows)(name)])
     PAGE.write_text(_TABLE.sub(lambda _: table, PAGE.read_text()))

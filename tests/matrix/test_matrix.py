@@ -13,19 +13,21 @@ import pytest
 from tests.matrix import conversation as said
 from tests.matrix import runs, table
 from tests.matrix.calls import Call, calls_of, finished_spans, rows_of, spans_of
-from tests.matrix.causes import CAUSES
 from tests.matrix.outcomes import DIFFERS, EQUAL, FINGERPRINTS, compare
 from tests.matrix.running import Run
-from tests.matrix.setups import SETUPS
+from tests.matrix.setups import CAUSES, SETUPS
 
 CELLS = [(name, api) for name, setup in SETUPS.items() for api in setup.apis]
 VARIANTS = [(name, variant) for name, setup in SETUPS.items() for variant in setup.variants]
-# The cells that record too little for it; the table gives the causes.
-NO_JOIN = {
-    ("openllmetry-flattened", "responses.plain"),
-    ("openllmetry-flattened", "responses.streamed"),
-    ("openllmetry-flattened", "messages.streamed"),
+# The verdicts on the second and third call of the acts that rewrite their history.
+REWRITES = {
+    "clock": [("rewritten", "instructions_changed")] * 2,
+    "added_tool": [("rewritten", "tools_changed"), ("continued", None)],
 }
+
+
+def plays(*acts: str) -> list[tuple[str, str]]:
+    return [(name, play) for name, setup in SETUPS.items() for play in setup.plays(*acts)]
 
 
 def each(names: str, cases: Any) -> pytest.MarkDecorator:
@@ -54,8 +56,10 @@ def has_marker(found: str, *places: object) -> bool:
     return f"{said.MARKER}_{found}" in repr(places)
 
 
-@each("name", SETUPS)
-@pytest.mark.parametrize("kind", [runs.CAPTURED, runs.LIMITED])
+@each(
+    "name kind",
+    [(name, kind) for name in SETUPS for kind in (runs.CAPTURED, runs.LIMITED) if kind in runs.kinds(name)],
+)
 def test_no_content_reaches_the_backend(name: str, kind: str) -> None:
     run = runs.result(name, kind)
     assert run.backend.spans
@@ -98,12 +102,10 @@ def test_the_provider_gets_the_same_requests(name: str) -> None:
     assert {len(captured.exchanges[play]) for play in SETUPS[name].plays("plain", "streamed")} == {3}
 
 
-@each(
-    "name play", [(name, play) for name, setup in SETUPS.items() for play in setup.plays("plain", "streamed")]
-)
+@each("name play", plays("plain", "streamed"))
 def test_the_stateless_join_holds_and_each_call_has_one_row(name: str, play: str) -> None:
     calls = calls_of(runs.result(name, runs.CAPTURED), play)
-    if (name, play) in NO_JOIN:
+    if not SETUPS[name].joins(play):
         assert not any("fingerprint.next_history" in call.found for call in calls[:-1])
         return
     assert [call.found["status"] for call in calls] == ["ok"] * 3
@@ -116,6 +118,14 @@ def test_the_stateless_join_holds_and_each_call_has_one_row(name: str, play: str
         assert (child.found["lineage.status"], child.found["lineage.echo"]) == ("continued", "exact")
 
 
+@each("name play", plays("clock", "added_tool"))
+def test_a_clock_in_the_system_prompt_and_an_added_tool_are_named(name: str, play: str) -> None:
+    calls = calls_of(runs.result(name, runs.CAPTURED), play)
+    verdicts = [(call.found["lineage.status"], call.found.get("lineage.change")) for call in calls]
+    if SETUPS[name].joins(play):
+        assert verdicts == [("root", None), *REWRITES[play.partition(".")[2]]]
+
+
 def all_calls(run: Run) -> Iterator[tuple[str, Call]]:
     return ((play, call) for play in run.exchanges for call in calls_of(run, play))
 
@@ -123,9 +133,9 @@ def all_calls(run: Run) -> Iterator[tuple[str, Call]]:
 def assert_nothing_is_wrong(run: Run) -> None:
     for play, call in all_calls(run):
         assert call.found["status"] in ("ok", "incomplete", "no_content"), play
-        # No act rewrites its history. Only an error flag that was never recorded may change a fingerprint.
-        assert call.found["lineage.status"] != "rewritten", play
+        assert call.found["lineage.status"] != "rewritten" or call.raw["lineage.status"] == "rewritten", play
         assert call.found.get("lineage.echo") in (None, "exact", "unverified"), play
+        # Only an error flag that was never recorded may change a fingerprint.
         assert compare(call, FINGERPRINTS) != DIFFERS or play.endswith(".failing"), play
 
 
@@ -134,18 +144,19 @@ def test_no_fingerprint_or_verdict_is_wrong(name: str) -> None:
     assert_nothing_is_wrong(runs.result(name, runs.CAPTURED))
 
 
-@each("name api", CELLS)
-@pytest.mark.parametrize(("kind", "act", "count"), [(runs.CAPTURED, "long", 1), (runs.LIMITED, "plain", 3)])
-def test_a_limit_gives_the_right_digests_or_incomplete(
-    name: str, api: str, kind: str, act: str, count: int
-) -> None:
-    calls = calls_of(runs.result(name, kind), f"{api}.{act}")
+@each(
+    "name play kind count",
+    [(*case, runs.CAPTURED, 1) for case in plays("long")]
+    + [(name, play, runs.LIMITED, 3) for name, play in plays("plain") if SETUPS[name].limited],
+)
+def test_a_limit_gives_the_right_digests_or_incomplete(name: str, play: str, kind: str, count: int) -> None:
+    calls = calls_of(runs.result(name, kind), play)
     assert len(calls) == count
     for call in calls:
         assert call.found["status"] in ("ok", "incomplete")
         assert compare(call, (*FINGERPRINTS, "replay.empty_tool_content_digest")) != DIFFERS
         assert call.found["status"] == "incomplete" or "fingerprint.next_history" in call.found
-    assert act != "long" or calls[0].raw["count.input_items"] == 200
+    assert kind == runs.LIMITED or calls[0].raw["count.input_items"] == 200
 
 
 @each("name variant", VARIANTS)
@@ -155,7 +166,9 @@ def test_other_settings_give_no_text_and_no_wrong_digest(name: str, variant: str
     assert_nothing_is_wrong(run)
     own = [span for span in finished_spans(run) if span.scope == "shop"]
     assert all("shop.note" in span.attributes for span in own) == (variant != "on-the-applications-span")
-    assert {call.found["status"] for _, call in all_calls(run)} == SETUPS[name].variants[variant].statuses
+    assert {call.found["status"] for _, call in all_calls(run)} == set(
+        SETUPS[name].variants[variant].statuses.split()
+    )
 
 
 @each("name", [name for name, setup in SETUPS.items() if "embedding" in setup.acts and "chat" in setup.apis])
@@ -189,13 +202,13 @@ def test_usage_cost_models_sessions_tools_and_errors_still_arrive(name: str) -> 
     assert not bare - captured
     values = json.dumps([value for _, _, value in captured])
     assert str(said.INPUT_TOKENS) in values
-    assert said.OPENAI_MODEL in values or said.ANTHROPIC_MODEL in values
+    assert any(model in values for model in (said.OPENAI_MODEL, said.ANTHROPIC_MODEL, said.GEMINI_MODEL))
     assert any(span.failed for span in finished_spans(runs.result(name, runs.CAPTURED)))
 
 
-@each("name", [name for name in SETUPS if re.search("langchain|agents|pydantic", name)])
+@each("name", [name for name in SETUPS if SETUPS[name].tool_spans])
 def test_a_tool_span_keeps_its_name(name: str) -> None:
-    spans = spans_of(runs.result(name, runs.CAPTURED), "chat.plain")
+    spans = spans_of(runs.result(name, runs.CAPTURED), SETUPS[name].plays("plain")[0])
     names = [(s.name, s.attributes.get("gen_ai.tool.name"), s.attributes.get("tool.name")) for s in spans]
     assert sum(said.TOOL_NAME in triple for triple in names) == 3
 

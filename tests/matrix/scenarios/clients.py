@@ -3,6 +3,8 @@
 | Act | What happens |
 | --- | --- |
 | `plain`, `streamed` | a tool conversation of three calls |
+| `clock` | the same with the time in the system prompt |
+| `added_tool` | the same with one more tool from the second call on |
 | `rich`, `large` | the same with reasoning and an image, small or large |
 | `failing` | the same with tool results that are flagged as errors (Anthropic only) |
 | `long` | one call with 200 messages |
@@ -20,14 +22,12 @@ from tests.matrix import conversation as said
 
 IMAGES = {"rich": said.IMAGE, "large": said.LARGE_IMAGE}
 FUNCTION = {"name": said.TOOL_NAME, "description": said.TOOL_DESCRIPTION}
+ADDED_FUNCTION = {"name": said.ADDED_TOOL_NAME, "description": said.ADDED_TOOL_DESCRIPTION}
 
 
 def opening(act: str, url: str) -> list[Any]:
-    """Return the messages that an act starts with, in the form that every API takes.
-
-    The acts differ in their first question alone, so their model turns are decoys for each other's lineage.
-    """
-    question = f"{said.REFUSED if act == 'refused' else said.QUESTION} ({url.rpartition('/')[2]})"
+    """Return the messages that an act starts with, in the form that every API takes."""
+    question = said.question(act, url)
     return [{"role": "user", "content": question}, *(said.long_history() if act == "long" else [])]
 
 
@@ -41,12 +41,12 @@ def chat(act: str, url: str) -> None:
 
 def converse_in_chat(act: str, url: str, create: Any, **request: Any) -> None:
     """Play an act through any function that takes and returns Chat Completions."""
-    messages = [{"role": "system", "content": said.SYSTEM}, *opening(act, url)]
+    messages = [{"role": "system", "content": said.instructions(act)}, *opening(act, url)]
     if act in IMAGES:
         image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{IMAGES[act]}"}}
         messages[1]["content"] = [{"type": "text", "text": messages[1]["content"]}, image]
     if act != "long":
-        request["tools"] = [{"type": "function", "function": {**FUNCTION, "parameters": said.TOOL_SCHEMA}}]
+        request["tools"] = [_chat_tool(FUNCTION)]
     if act == "abandoned":
         return _abandon(create(messages=messages, stream=True, **request))
     while True:
@@ -57,7 +57,9 @@ def converse_in_chat(act: str, url: str, create: Any, **request: Any) -> None:
             turn = create(messages=messages, **request).choices[0].message.model_dump(exclude_none=True)
         if not turn.get("tool_calls"):
             return None
-        messages = [*messages, turn]
+        messages = [{"role": "system", "content": said.instructions(act)}, *messages[1:], turn]
+        if act == "added_tool":
+            request["tools"] = [_chat_tool(FUNCTION), _chat_tool(ADDED_FUNCTION)]
         for call in turn["tool_calls"]:
             result = said.find_order(**json.loads(call["function"]["arguments"]))
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
@@ -66,13 +68,13 @@ def converse_in_chat(act: str, url: str, create: Any, **request: Any) -> None:
 def responses(act: str, url: str) -> None:
     create = _openai().with_options(base_url=f"{url}/v1").responses.create
     items = opening(act, url)
-    request: dict[str, Any] = {"model": said.OPENAI_MODEL, "instructions": said.SYSTEM}
+    request: dict[str, Any] = {"model": said.OPENAI_MODEL, "instructions": said.instructions(act)}
     if act in IMAGES:
         image = {"type": "input_image", "image_url": f"data:image/png;base64,{IMAGES[act]}"}
         items[0]["content"] = [{"type": "input_text", "text": items[0]["content"]}, image]
         request["reasoning"] = {"effort": "low"}
     if act != "long":
-        request["tools"] = [{"type": "function", **FUNCTION, "parameters": said.TOOL_SCHEMA}]
+        request["tools"] = [_responses_tool(FUNCTION)]
     if act == "abandoned":
         return _abandon(create(input=items, stream=True, **request))
     while True:
@@ -83,6 +85,9 @@ def responses(act: str, url: str) -> None:
         calls = [item for item in output if item.type == "function_call"]
         if not calls:
             return None
+        request["instructions"] = said.instructions(act)
+        if act == "added_tool":
+            request["tools"] = [_responses_tool(FUNCTION), _responses_tool(ADDED_FUNCTION)]
         # The client's own objects go back into the request, as OpenAI's guide has it.
         items = [*items, *output]
         for call in calls:
@@ -93,7 +98,11 @@ def responses(act: str, url: str) -> None:
 def messages(act: str, url: str) -> None:
     api = _anthropic().with_options(base_url=url).messages
     history = opening(act, url)
-    request: dict[str, Any] = {"model": said.ANTHROPIC_MODEL, "system": said.SYSTEM, "max_tokens": 2048}
+    request: dict[str, Any] = {
+        "model": said.ANTHROPIC_MODEL,
+        "system": said.instructions(act),
+        "max_tokens": 2048,
+    }
     if act in IMAGES:
         image = {
             "type": "image",
@@ -102,7 +111,7 @@ def messages(act: str, url: str) -> None:
         history[0]["content"] = [{"type": "text", "text": history[0]["content"]}, image]
         request["thinking"] = {"type": "adaptive"}
     if act != "long":
-        request["tools"] = [{**FUNCTION, "input_schema": said.TOOL_SCHEMA}]
+        request["tools"] = [_anthropic_tool(FUNCTION)]
     if act == "abandoned":
         return _abandon(api.create(messages=history, stream=True, **request))
     while True:
@@ -120,12 +129,27 @@ def messages(act: str, url: str) -> None:
         ]
         if not results:
             return None
+        request["system"] = said.instructions(act)
+        if act == "added_tool":
+            request["tools"] = [_anthropic_tool(FUNCTION), _anthropic_tool(ADDED_FUNCTION)]
         if act == "failing":
             results = [{**result, "is_error": True} for result in results]
         history = [*history, {"role": "assistant", "content": content}, {"role": "user", "content": results}]
 
 
 APIS = {"chat": chat, "responses": responses, "messages": messages}
+
+
+def _chat_tool(function: dict[str, str]) -> dict[str, Any]:
+    return {"type": "function", "function": {**function, "parameters": said.TOOL_SCHEMA}}
+
+
+def _responses_tool(function: dict[str, str]) -> dict[str, Any]:
+    return {"type": "function", **function, "parameters": said.TOOL_SCHEMA}
+
+
+def _anthropic_tool(function: dict[str, str]) -> dict[str, Any]:
+    return {**function, "input_schema": said.TOOL_SCHEMA}
 
 
 @cache

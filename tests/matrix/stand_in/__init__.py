@@ -1,61 +1,87 @@
 """A stand-in for the model providers, which records what it is really sent."""
 
 import json
+import re
 import struct
 from base64 import b64encode
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
+from types import ModuleType
 from typing import Any
+from urllib.parse import unquote
 
 from examples.loopback import Answer
 from tests.matrix import conversation
-from tests.matrix.stand_in import anthropic, chat, responses
+from tests.matrix.stand_in import anthropic, bedrock, chat, gemini, responses
+from tests.matrix.stand_in.pieces import server_sent_events
+from tests.matrix.stand_in.script import Script, tool_conversation
 
-_APIS = {"chat/completions": chat, "responses": responses, "messages": anthropic}
+
+def _refusal(message: str) -> dict[str, Any]:
+    return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+
+
+@dataclass(frozen=True, slots=True)
+class _Endpoint:
+    path: str
+    api: ModuleType
+    refusal: Callable[[str], dict[str, Any]] = _refusal
+    framing: Callable[[Any], tuple[str, bytes]] = server_sent_events
+
+
+_ENDPOINTS = (
+    _Endpoint("v1/chat/completions", chat),
+    _Endpoint("v1/responses", responses),
+    _Endpoint("v1/messages", anthropic),
+    _Endpoint(
+        "v1(?:beta)?/models/(?P<model>.+):(?P<stream>stream)?[gG]enerateContent", gemini, gemini.refusal
+    ),
+    _Endpoint(
+        "model/(?P<model>.+)/converse(?P<stream>-stream)?", bedrock, bedrock.refusal, bedrock.event_stream
+    ),
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Exchange:
-    """A request as it crossed the wire, and the unstreamed form of its reply."""
+    """A request as it crossed the wire, the unstreamed form of its reply, and the model if the URL has it."""
 
     request: dict[str, Any]
     reply: dict[str, Any] | None
+    model: str | None = None
 
 
 class StandIn:
-    """Answers `/ACT/v1/ENDPOINT`, and files each exchange under its act."""
+    """Answers `/PLAY/ENDPOINT`, and files each exchange under its play."""
 
-    def __init__(self) -> None:
+    def __init__(self, script: Script = tool_conversation) -> None:
         self.exchanges: defaultdict[str, list[Exchange]] = defaultdict(list)
+        self._script = script
         self._serials = count(1)
 
     def answer(self, path: str, body: bytes) -> Answer:
-        act, endpoint = path.lstrip("/").partition("?")[0].split("/v1/")
+        play, _, rest = unquote(path.partition("?")[0]).lstrip("/").partition("/")
+        if rest == "v1/embeddings":
+            return _as_json(200, _embedding(json.loads(body)))
+        for endpoint in _ENDPOINTS:
+            if match := re.fullmatch(endpoint.path, rest):
+                return self._converse(play, endpoint, body, **match.groupdict())
+        return _as_json(404, {})
+
+    def _converse(
+        self, play: str, endpoint: _Endpoint, body: bytes, model: str | None = None, stream: str | None = None
+    ) -> Answer:
         request = json.loads(body)
-        if endpoint == "embeddings":
-            return _as_json(200, _embedding(request))
         if conversation.REFUSED.encode() in body:
-            self.exchanges[act].append(Exchange(request, None))
-            error = {"type": "invalid_request_error", "message": f"Invalid prompt: {conversation.REFUSED}"}
-            return _as_json(400, {"type": "error", "error": error})
-
-        api = _APIS[endpoint]
-        text, calls = _next_turn(request, body)
-        reply = api.reply(request, next(self._serials), text, calls)
-        self.exchanges[act].append(Exchange(request, reply))
-        if not request.get("stream"):
-            return _as_json(200, reply)
-        return 200, "text/event-stream", "".join(map(_as_event, api.stream(reply))).encode()
-
-
-def _next_turn(request: dict[str, Any], body: bytes) -> tuple[str, dict[str, Any]]:
-    """Return the first turn whose tool calls the request does not hold yet."""
-    if request.get("tools"):
-        for text, calls in conversation.TURNS:
-            if not all(call_id.encode() in body for call_id in calls):
-                return text, calls
-    return conversation.TURNS[-1]
+            self.exchanges[play].append(Exchange(request, None, model))
+            return _as_json(400, endpoint.refusal(f"Invalid prompt: {conversation.REFUSED}"))
+        reply = endpoint.api.reply(request, next(self._serials), self._script(request))
+        self.exchanges[play].append(Exchange(request, reply, model))
+        if stream or request.get("stream"):
+            return 200, *endpoint.framing(endpoint.api.stream(reply))
+        return _as_json(200, reply)
 
 
 def _embedding(request: dict[str, Any]) -> dict[str, Any]:
@@ -72,10 +98,3 @@ def _embedding(request: dict[str, Any]) -> dict[str, Any]:
 
 def _as_json(status: int, body: dict[str, Any]) -> Answer:
     return status, "application/json", json.dumps(body).encode()
-
-
-def _as_event(event: dict[str, Any] | str) -> str:
-    if isinstance(event, str):
-        return f"data: {event}\n\n"
-    name = f"event: {event['type']}\n" if "type" in event else ""
-    return f"{name}data: {json.dumps(event)}\n\n"

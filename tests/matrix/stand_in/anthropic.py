@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from tests.matrix.conversation import INPUT_TOKENS, OUTPUT_TOKENS, SIGNATURE, THOUGHT, TOOL_NAME
+from tests.matrix.conversation import INPUT_TOKENS, OUTPUT_TOKENS, SIGNATURE, THOUGHT
 from tests.matrix.stand_in.pieces import pieces
+from tests.matrix.stand_in.script import Turn
 
 # A block's type: the field that is streamed, its value at the start, and the delta's type and field.
 _STREAMED = {
@@ -15,21 +16,21 @@ _STREAMED = {
 }
 
 
-def reply(request: dict[str, Any], serial: int, text: str, calls: dict[str, Any]) -> dict[str, Any]:
+def reply(request: dict[str, Any], serial: int, turn: Turn) -> dict[str, Any]:
     content: list[dict[str, Any]] = []
     if request.get("thinking"):
         content.append({"type": "thinking", "thinking": THOUGHT, "signature": SIGNATURE})
-    if text:
-        content.append({"type": "text", "text": text})
-    for call_id, arguments in calls.items():
-        content.append({"type": "tool_use", "id": call_id, "name": TOOL_NAME, "input": arguments})
+    if turn.text:
+        content.append({"type": "text", "text": turn.text})
+    for call_id, name, arguments in turn.calls:
+        content.append({"type": "tool_use", "id": call_id, "name": name, "input": arguments})
     return {
         "id": f"msg_{serial}",
         "type": "message",
         "role": "assistant",
         "model": request["model"],
         "content": content,
-        "stop_reason": "tool_use" if calls else "end_turn",
+        "stop_reason": "tool_use" if turn.calls else "end_turn",
         "stop_sequence": None,
         "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
     }

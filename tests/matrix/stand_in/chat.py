@@ -5,23 +5,25 @@ from collections.abc import Iterator
 from typing import Any
 
 from tests.matrix.conversation import INPUT_TOKENS, OUTPUT_TOKENS
-from tests.matrix.conversation import TOOL_NAME as NAME
 from tests.matrix.stand_in.pieces import pieces
+from tests.matrix.stand_in.script import Turn
 
 
-def reply(request: dict[str, Any], serial: int, text: str, calls: dict[str, Any]) -> dict[str, Any]:
-    message: dict[str, Any] = {"role": "assistant", "content": text or None}
-    if calls:
+def reply(request: dict[str, Any], serial: int, turn: Turn) -> dict[str, Any]:
+    message: dict[str, Any] = {"role": "assistant", "content": turn.text or None}
+    if turn.calls:
         message["tool_calls"] = [
-            {"id": call_id, "type": "function", "function": {"name": NAME, "arguments": json.dumps(value)}}
-            for call_id, value in calls.items()
+            {"id": call_id, "type": "function", "function": {"name": name, "arguments": json.dumps(value)}}
+            for call_id, name, value in turn.calls
         ]
     return {
         "id": f"chatcmpl-{serial}",
         "object": "chat.completion",
         "created": 1_700_000_000,
         "model": request["model"],
-        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}],
+        "choices": [
+            {"index": 0, "message": message, "finish_reason": "tool_calls" if turn.calls else "stop"}
+        ],
         "usage": {
             "prompt_tokens": INPUT_TOKENS,
             "completion_tokens": OUTPUT_TOKENS,
@@ -41,7 +43,7 @@ def stream(whole: dict[str, Any]) -> Iterator[dict[str, Any] | str]:
     for piece in pieces(choice["message"]["content"] or ""):
         yield chunk(content=piece)
     for index, call in enumerate(choice["message"].get("tool_calls", [])):
-        yield chunk(tool_calls=[{**call, "index": index, "function": {"name": NAME, "arguments": ""}}])
+        yield chunk(tool_calls=[{**call, "index": index, "function": {**call["function"], "arguments": ""}}])
         for piece in pieces(call["function"]["arguments"]):
             yield chunk(tool_calls=[{"index": index, "function": {"arguments": piece}}])
     yield chunk(choice["finish_reason"])

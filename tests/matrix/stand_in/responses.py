@@ -4,20 +4,21 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from tests.matrix.conversation import INPUT_TOKENS, OUTPUT_TOKENS, SIGNATURE, THOUGHT, TOOL_NAME
+from tests.matrix.conversation import INPUT_TOKENS, OUTPUT_TOKENS, SIGNATURE, THOUGHT
 from tests.matrix.stand_in.pieces import pieces
+from tests.matrix.stand_in.script import Turn
 
 
-def reply(request: dict[str, Any], serial: int, text: str, calls: dict[str, Any]) -> dict[str, Any]:
+def reply(request: dict[str, Any], serial: int, turn: Turn) -> dict[str, Any]:
     output: list[dict[str, Any]] = []
     if request.get("reasoning"):
         summary = [{"type": "summary_text", "text": THOUGHT}]
         output.append({"type": "reasoning", "summary": summary, "encrypted_content": SIGNATURE})
-    if text:
-        content = [{"type": "output_text", "text": text, "annotations": []}]
+    if turn.text:
+        content = [{"type": "output_text", "text": turn.text, "annotations": []}]
         output.append({"type": "message", "role": "assistant", "status": "completed", "content": content})
-    for call_id, arguments in calls.items():
-        call = {"call_id": call_id, "name": TOOL_NAME, "arguments": json.dumps(arguments)}
+    for call_id, name, arguments in turn.calls:
+        call = {"call_id": call_id, "name": name, "arguments": json.dumps(arguments)}
         output.append({"type": "function_call", "status": "completed", **call})
     return {
         "id": f"resp_{serial}",

@@ -1,19 +1,6 @@
-"""Why a cell is not `equal`. The tests fail on an exception without a cause, and on a cause without one."""
+"""Why a cell of an instrumentation is not `equal`."""
 
-from dataclasses import dataclass
-from fnmatch import fnmatch
-
-
-@dataclass(frozen=True, slots=True)
-class Cause:
-    text: str
-    # Globs of `SETUP/API/COLUMN/OUTCOME`, with a dash for each space.
-    cells: str
-
-    def explains(self, name: str, api: str, column: str, outcome: str) -> bool:
-        cell = f"{name}/{api}/{column}/{outcome}".replace(" ", "-")
-        return any(fnmatch(cell, pattern) for pattern in self.cells.split())
-
+from tests.matrix.setups.setup import Cause
 
 CAUSES = (
     Cause("The SDK cut a value at the length limit.", "*/*/1-KB-values/incomplete"),

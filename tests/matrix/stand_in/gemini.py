@@ -1,0 +1,42 @@
+"""Gemini's generateContent."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tests.matrix.conversation import GEMINI_MODEL, INPUT_TOKENS, OUTPUT_TOKENS
+from tests.matrix.stand_in.pieces import pieces
+from tests.matrix.stand_in.script import Turn
+
+
+def reply(request: dict[str, Any], serial: int, turn: Turn) -> dict[str, Any]:
+    parts: list[dict[str, Any]] = [{"text": turn.text}] if turn.text else []
+    for call_id, name, arguments in turn.calls:
+        parts.append({"functionCall": {"id": call_id, "name": name, "args": arguments}})
+    return {
+        "responseId": f"gemini-{serial}",
+        "modelVersion": GEMINI_MODEL,
+        "candidates": [{"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+        "usageMetadata": {
+            "promptTokenCount": INPUT_TOKENS,
+            "candidatesTokenCount": OUTPUT_TOKENS,
+            "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS,
+        },
+    }
+
+
+def stream(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Text comes in pieces and tool calls come whole. The last chunk has the finish reason."""
+    (candidate,) = whole["candidates"]
+    parts = candidate["content"]["parts"]
+    chunks = [[{"text": piece}] for part in parts for piece in pieces(part.get("text", ""))]
+    if calls := [part for part in parts if "functionCall" in part]:
+        chunks.append(calls)
+    for chunk in chunks[:-1]:
+        usage = {"promptTokenCount": INPUT_TOKENS, "totalTokenCount": INPUT_TOKENS}
+        content = {"role": "model", "parts": chunk}
+        yield {**whole, "candidates": [{"index": 0, "content": content}], "usageMetadata": usage}
+    yield {**whole, "candidates": [{**candidate, "content": {"role": "model", "parts": chunks[-1]}}]}
+
+
+def refusal(message: str) -> dict[str, Any]:
+    return {"error": {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}}
