@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 
 from otel_capture import attributes
-from otel_capture.redaction import allowlist
+from otel_capture.redaction import allowlist, libraries
 
 TARGET = Path(__file__).with_name("counts-only.yaml")
 
@@ -93,8 +93,8 @@ def render() -> str:
         f"IsMatch(key, {literal(OPERATORS_KEYS)})",
     ]
     return RULES.substitute(
-        genai_key=starts_with(allowlist.GENAI_KEY_PREFIXES),
-        genai_scope=starts_with(allowlist.GENAI_SCOPE_PREFIXES),
+        genai_key=starts_with(libraries.GENAI_KEY_PREFIXES),
+        genai_scope=starts_with(libraries.GENAI_SCOPE_PREFIXES),
         mark="gen_ai.has_events",
         name=literal(f"^{NAME}$"),
         filtered=attributes.COUNT_REMOVED_FIELDS,

@@ -6,8 +6,9 @@ from opentelemetry import trace
 from .. import attributes, settings
 from ..items.errors import MAX_MESSAGES
 from ..readers.view import Event
+from ..redaction.names import is_identifier
 from ..redaction.recognition import has_genai_keys, is_genai_scope
-from ..redaction.scrub import Scrubber, is_name
+from ..redaction.scrub import Scrubber
 from ..sdk import spans
 from .state import state_of
 
@@ -28,14 +29,16 @@ class CountsOnlyLogProcessor:
             fields = spans.fields_of(record.attributes)
             name = str(record.event_name or fields.get("event.name") or "")
             scope = getattr(log_record.instrumentation_scope, "name", None) or ""
-            is_genai = has_genai_keys([name, *fields] if is_name(name) else fields) or is_genai_scope(scope)
+            is_genai = has_genai_keys([name, *fields] if is_identifier(name) else fields) or is_genai_scope(
+                scope
+            )
             if not is_genai or (record.body is None and attributes.COUNT_REMOVED_FIELDS in fields):
                 return
             _hand_to_span(record, Event(name, fields, record.body, *spans.limits_of(record.attributes)))
             kept, removed = self._scrubber.scrub(fields)
             kept[attributes.COUNT_REMOVED_FIELDS] = removed + (record.body is not None)
             record.attributes, record.body = spans.with_fields(record.attributes, kept), None
-            if record.event_name and not is_name(record.event_name):
+            if record.event_name and not is_identifier(record.event_name):
                 record.event_name = "event"
         except Exception as error:
             record.attributes, record.body = spans.with_fields(None, {}), None

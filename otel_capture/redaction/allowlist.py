@@ -1,44 +1,4 @@
-"""What marks a span as GenAI, and what may stay on it. Tables only: the Collector's rules come from them."""
-
-# One attribute key, or one event name, that starts like this makes a span or a log record GenAI.
-GENAI_KEY_PREFIXES = (
-    "gen_ai.",
-    "llm.",
-    "openinference.",
-    "embedding.",
-    "retrieval.documents",
-    "reranker.",
-    "input.value",
-    "output.value",
-    "traceloop.",
-    "langfuse.observation.",
-    "langfuse.trace.input",
-    "langfuse.trace.output",
-    "pydantic_ai.",
-)
-
-# So does an instrumentation scope that starts like this.
-GENAI_SCOPE_PREFIXES = (
-    "otel_capture",
-    "opentelemetry.instrumentation.genai",
-    "opentelemetry.util.genai",
-    "opentelemetry.instrumentation.openai",
-    "opentelemetry.instrumentation.anthropic",
-    "opentelemetry.instrumentation.bedrock",
-    "opentelemetry.instrumentation.google_genai",
-    "opentelemetry.instrumentation.google_generativeai",
-    "opentelemetry.instrumentation.vertexai",
-    "opentelemetry.instrumentation.langchain",
-    "opentelemetry.instrumentation.llamaindex",
-    "openinference.",
-    "traceloop.",
-    "com.anthropic.sdk",
-    "logfire.openai",
-    "logfire.anthropic",
-    "pydantic-ai",
-    "langfuse",
-    "litellm",
-)
+"""What may stay on a filtered span. Tables only: the Collector's rules come from them."""
 
 # Strings, and lists of strings, stay under these keys alone.
 KEPT_STRING_KEYS = frozenset(

@@ -8,16 +8,11 @@ from typing import Any
 
 from .. import attributes
 from . import allowlist
+from .names import is_identifier
 
 _NUMBERS = (int, float, bool)
 _SINGLE = frozenset({str, *_NUMBERS})
 _KEPT = allowlist.KEPT_STRING_KEYS | attributes.ALL
-_NAME = re.compile(r"[\w.:/-]{1,128}", re.ASCII)
-
-
-def is_name(text: Any) -> bool:
-    """Whether ``text`` is shaped like an identifier, and so is no sentence."""
-    return isinstance(text, str) and _NAME.fullmatch(text) is not None
 
 
 class Scrubber:
@@ -56,6 +51,6 @@ def _json_numbers(text: Any) -> str | None:
 def _numbers(value: Any) -> dict[str, Any]:
     kept = {}
     for key, inner in value.items() if type(value) is dict else ():
-        if is_name(key) and (isinstance(inner, _NUMBERS) or (inner := _numbers(inner))):
+        if is_identifier(key) and (isinstance(inner, _NUMBERS) or (inner := _numbers(inner))):
             kept[key] = inner
     return kept

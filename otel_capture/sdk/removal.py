@@ -5,7 +5,8 @@ from typing import Any
 from opentelemetry.sdk.trace import Event
 from opentelemetry.trace import Link, Status
 
-from ..redaction.scrub import Scrubber, is_name
+from ..redaction.names import is_identifier
+from ..redaction.scrub import Scrubber
 from . import spans
 
 
@@ -24,7 +25,8 @@ def remove_text(span: Any, scrubber: Scrubber) -> int:
     if events := spans.events_of(span):
         # An event's name is free text to some libraries.
         spans.replace_events(
-            span, [Event(e.name if is_name(e.name) else "event", scrubbed(e), e.timestamp) for e in events]
+            span,
+            [Event(e.name if is_identifier(e.name) else "event", scrubbed(e), e.timestamp) for e in events],
         )
     links = spans.links_of(span)
     if links and any(link.attributes for link in links):

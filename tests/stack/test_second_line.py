@@ -11,7 +11,7 @@ import pytest
 
 from examples.loopback import serve
 from otel_capture import attributes
-from otel_capture.redaction import allowlist
+from otel_capture.redaction import allowlist, libraries
 from otel_capture.redaction.scrub import Scrubber
 from tests.matrix.receiver import Receiver
 from tests.stack import crafted, programs, servers
@@ -76,11 +76,11 @@ def send_text_everywhere(collector: Collector) -> None:
             ),
             *(
                 span({f"{prefix}x": f"MARKER-key_{n}"})
-                for n, prefix in enumerate(allowlist.GENAI_KEY_PREFIXES)
+                for n, prefix in enumerate(libraries.GENAI_KEY_PREFIXES)
             ),
         ],
     )
-    for n, prefix in enumerate(allowlist.GENAI_SCOPE_PREFIXES):
+    for n, prefix in enumerate(libraries.GENAI_SCOPE_PREFIXES):
         send_spans(collector, [span({"text": f"MARKER-scope_{n}"})], scope=f"{prefix}x")
     send_logs(
         collector,
@@ -94,10 +94,10 @@ def send_text_everywhere(collector: Collector) -> None:
             {"eventName": "said MARKER-log_name", "attributes": crafted.attributes(GENAI)},
         ],
     )
-    send_logs(collector, [{"body": any_value("MARKER-log_scope")}], scope=allowlist.GENAI_SCOPE_PREFIXES[-1])
+    send_logs(collector, [{"body": any_value("MARKER-log_scope")}], scope=libraries.GENAI_SCOPE_PREFIXES[-1])
 
 
-MARKERS = 23 + len(allowlist.GENAI_KEY_PREFIXES) + len(allowlist.GENAI_SCOPE_PREFIXES)
+MARKERS = 23 + len(libraries.GENAI_KEY_PREFIXES) + len(libraries.GENAI_SCOPE_PREFIXES)
 
 
 def markers(*outputs: bytes) -> set[bytes]:

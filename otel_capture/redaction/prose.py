@@ -1,0 +1,62 @@
+"""Whether an attribute looks like a conversation's text: what the warning and ``audit`` look for."""
+
+from collections.abc import Mapping
+
+from . import allowlist
+from .names import is_name
+
+MAX_CHARS = 200
+
+# The standard conventions' keys that are long by nature. Bodies and the GenAI conventions are not here.
+_STANDARD_KEY_PREFIXES = (
+    "aws.dynamodb.",
+    "aws.s3.",
+    "aws.sqs.queue.url",
+    "code.",
+    "db.connection_string",
+    "db.operation.parameter.",
+    "db.query.parameter.",
+    "db.query.summary",
+    "db.query.text",
+    "db.statement",
+    "error.message",
+    "exception.message",
+    "exception.stacktrace",
+    "file.",
+    "graphql.document",
+    "http.request.header.",
+    "http.response.header.",
+    "http.target",
+    "http.url",
+    "http.user_agent",
+    "process.",
+    "rpc.grpc.",
+    "rpc.request.",
+    "rpc.response.",
+    "tls.",
+    "url.",
+    "user_agent.",
+)
+
+
+def is_prose(key: str, value: object) -> bool:
+    """Over 200 characters, under no standard key. A long id under a key of the allow-list is none."""
+    return (
+        text_size(value) > MAX_CHARS
+        and not key.startswith(_STANDARD_KEY_PREFIXES)
+        and not (key in allowlist.KEPT_STRING_KEYS and is_name(value))
+    )
+
+
+def text_size(value: object) -> int:
+    """The characters or bytes in a value, and in the lists and maps inside it."""
+    size, waiting = 0, [value]
+    while waiting:
+        inner = waiting.pop()
+        if isinstance(inner, (str, bytes)):
+            size += len(inner)
+        elif isinstance(inner, (list, tuple)):
+            waiting.extend(inner)
+        elif isinstance(inner, Mapping):
+            waiting.extend(inner.values())
+    return size
