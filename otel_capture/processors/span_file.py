@@ -1,0 +1,57 @@
+"""Spans as lines of OTLP JSON, in a file that many processes share."""
+
+import base64
+import os
+
+import orjson
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+
+from .. import settings
+
+_ID_FIELDS = ("traceId", "spanId", "parentSpanId")
+# A named pipe that nobody reads must not hang the application.
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_NONBLOCK", 0)
+
+
+class SpanFileProcessor(SpanProcessor):
+    """Appends each span as the exporters get it, so it belongs after the processors that remove text.
+
+    A span is one write, made as it ends. Nothing is queued and no file stays open, so a fork, a kill or a
+    rotation of the file loses no span and repeats none.
+    """
+
+    def __init__(self, path: str) -> None:
+        self.path = os.path.abspath(path)  # the application may change its directory
+
+    def on_end(self, span: ReadableSpan) -> None:
+        if span.context is None or not span.context.trace_flags.sampled:
+            return
+        try:
+            append(self.path, otlp_line(span))
+        except OSError as error:
+            settings.warn_once(f"Spans cannot be written to {self.path!r}: {error.strerror}")
+        except Exception as error:
+            settings.warn_once(f"A span was left out of {self.path!r} ({type(error).__name__})")
+
+    def force_flush(self, timeout_millis: int = 30000) -> bool:
+        """In 1.40 the inherited one gives None, at which the provider flushes no exporter after us."""
+        return True
+
+
+def append(path: str, lines: bytes) -> None:
+    with open(os.open(path, _APPEND, 0o666), "ab") as file:
+        file.write(lines)
+
+
+def otlp_line(span: ReadableSpan) -> bytes:
+    """OTLP JSON is protobuf's JSON, but with numbers for enums, and ids in hex."""
+    # Imported only when needed: protobuf is slow to load.
+    from google.protobuf.json_format import MessageToDict  # type: ignore[import-untyped]
+    from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+
+    document = MessageToDict(encode_spans([span]), use_integers_for_enums=True)
+    (encoded,) = document["resourceSpans"][0]["scopeSpans"][0]["spans"]
+    for holder in (encoded, *encoded.get("links", ())):
+        for field in holder.keys() & _ID_FIELDS:
+            holder[field] = base64.b64decode(holder[field]).hex()
+    return orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE)
