@@ -5,6 +5,7 @@ to list or dump it without a run id.
 """
 
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 from .dialects.transcript import Transcript, prompt_text, response_text
@@ -13,12 +14,15 @@ from .ring.diff import explain
 from .ring.store import Entry
 from .settings import debug_exchanges_enabled
 
+_NO_COUNT = float("nan")  # equal to nothing
+
 
 def capture_exchange(*, run_id: str, prompt: Any, turn: Any, input_tokens: int | None, model: Any) -> None:
     """Keep one call of a run. With the ring off, or without a run id, it does nothing."""
-    if debug_exchanges_enabled() and run_id is not None and run_id != "":
+    if debug_exchanges_enabled() and (run := _name(run_id)):
         transcript = Transcript(prompt_text(prompt), response_text(turn))
-        keep(Entry(str(run_id), None if model is None else str(model), input_tokens, transcript))
+        tokens = _tokens(input_tokens)
+        keep(Entry(run, _name(model), None if tokens is _NO_COUNT else tokens, transcript))
 
 
 def _entries(run_id: str) -> list[Entry]:
@@ -47,15 +51,14 @@ def exchanges_for_rows(rows: Iterable[Any]) -> list[tuple[str | None, str | None
     A row has ``run_id`` (or else ``call_id``), ``input_tokens`` and perhaps ``span_id``. Wherever there is
     doubt, the answer is ``(None, None)``.
     """
-    rows = list(rows)
-    run_ids = {str(_field(row, "run_id") or _field(row, "call_id") or "") for row in rows}
+    keys = list(map(_row_keys, rows))
+    run_ids = {run_id for run_id, _, _ in keys}
     joined = None
-    if debug_exchanges_enabled() and len(run_ids) == 1 and "" not in run_ids:
-        keys = [(_span_id(_field(row, "span_id")), _field(row, "input_tokens")) for row in rows]
-        joined = GUARD.run(RING.join, run_ids.pop(), keys)
+    if debug_exchanges_enabled() and len(run_ids) == 1 and None not in run_ids:
+        joined = GUARD.run(RING.join, run_ids.pop(), [(span_id, tokens) for _, span_id, tokens in keys])
     return [
         (entry.transcript.prompt, entry.transcript.response) if entry else (None, None)
-        for entry in joined or [None] * len(rows)
+        for entry in joined or [None] * len(keys)
     ]
 
 
@@ -78,11 +81,39 @@ def clear_exchanges() -> None:
     GUARD.run(RING.clear)
 
 
+def _row_keys(row: Any) -> tuple[str | None, str | None, float | None]:
+    """As built-in values: an error in comparing a caller's object would make the guard empty the ring."""
+    run_id = _name(_field(row, "run_id")) or _name(_field(row, "call_id"))
+    return run_id, _span_id(_field(row, "span_id")), _tokens(_field(row, "input_tokens"))
+
+
 def _field(row: Any, name: str) -> Any:
     return row.get(name) if isinstance(row, Mapping) else getattr(row, name, None)
 
 
-def _span_id(value: Any) -> str | None:
-    if not value:
+def _is_missing(value: Any) -> bool:
+    """A data frame's missing values do not equal themselves, or refuse to say."""
+    try:
+        return value is None or bool(value != value)
+    except (TypeError, ValueError):
+        return True
+
+
+def _name(value: Any) -> str | None:
+    return None if _is_missing(value) else str(value) or None
+
+
+def _tokens(value: Any) -> float | None:
+    """A column with a gap has its counts as floats. What is no count agrees with none."""
+    if _is_missing(value):
         return None
-    return f"{value:016x}" if type(value) is int else str(value).lower().removeprefix("0x")
+    try:
+        return int(value) if value == int(value) else _NO_COUNT
+    except (TypeError, ValueError, OverflowError):
+        return _NO_COUNT
+
+
+def _span_id(value: Any) -> str | None:
+    if _is_missing(value) or not value:
+        return None
+    return f"{int(value):016x}" if isinstance(value, Integral) else str(value).lower().removeprefix("0x")

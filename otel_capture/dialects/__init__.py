@@ -3,11 +3,13 @@
 from typing import Any
 
 from ..items import Item, Reply, Request
+from ..items.canonical import parsed
 from ..items.errors import ShapeError, check_count
-from ..items.values import Fields, as_fields, as_list, as_text, optional_fields, tidy, unwrap
-from . import genai
+from ..items.values import Fields, as_fields, as_list, as_text, check_sharing, optional_fields, tidy, unwrap
+from . import caching, completions, genai, invoke
 from .dialect import Dialect
-from .messages import read_entries, read_instructions
+from .messages import ENTRIES, read_entries, read_instructions
+from .streams import whole_reply
 from .table import DIALECTS, merge
 
 __all__ = [
@@ -36,6 +38,7 @@ def split_conversation(conversation: Any) -> tuple[list[Item], list[Any]]:
     elif type(conversation) is not list:
         raise ShapeError.expected("a list of messages or a request", conversation)
     check_count(len(conversation))
+    check_sharing(conversation)
     return instructions, conversation
 
 
@@ -45,44 +48,62 @@ def read_items(conversation: Any) -> list[Item]:
 
 
 def read_request(body: Any) -> tuple[Request, Dialect]:
-    fields = as_fields(body)
+    fields, host = invoke.open_request(as_fields(parsed(body)))
     if fields.get("extra_body"):  # the clients merge it into what they send
         fields = {**fields, **optional_fields(fields["extra_body"])}
     for dialect in DIALECTS:
         request = dialect.request(fields)
         if request is not None:
-            request.model = request.model or as_text(fields.get("model"))
-            request.options = read_options(fields)
+            request.model, request.host = request.model or as_text(fields.get("model")), host
+            request.options = read_options(fields, dialect.not_options)
+            request.caching = caching.read_cache_options(fields, request)
             return request, dialect
-    raise ShapeError("expected a request with messages, input or contents")
+    raise ShapeError("expected a request with messages, input, contents or a prompt")
 
 
 def read_render_options(body: Fields) -> Request:
     """A request for which only the render options matter, so that it may come without messages."""
-    if body.keys().isdisjoint(("messages", "input", "contents")):
+    body, _ = invoke.open_request(body)
+    if body.keys().isdisjoint(("messages", "input", "contents")) and not completions.has_prompt(body):
         body = {**body, "contents" if "config" in body else "messages": []}
     return read_request(body)[0]
 
 
 def read_reply(body: Any) -> tuple[Reply, Dialect]:
-    """A provider's reply; or a bare message, or a list of the conventions' output messages."""
-    body = unwrap(body)
+    """A provider's reply, or the list of its stream's chunks; or the messages or entries of one."""
+    body = invoke.open_reply(body)
     if type(body) is list:
-        return genai.output_messages(body), genai.DIALECT
+        whole = whole_reply(body)
+        if whole is None:
+            return _listed_reply(body), genai.DIALECT
+        body = whole
     fields = as_fields(body)
     for dialect in DIALECTS:
         reply = dialect.reply(fields)
         if reply is not None:
+            if len(reply.choices) > 1:  # each is read, and checked, alone
+                check_sharing(reply.choices)
+            reply.caching = caching.read_cache_receipt(fields)
             return reply, dialect
     if fields.get("role") in ("assistant", "model"):
         return genai.output_messages([fields]), genai.DIALECT
-    raise ShapeError("expected a reply with choices, output, content or candidates")
+    raise ShapeError("expected a reply with choices, output, content, candidates or steps")
 
 
-def read_options(body: Fields) -> Fields:
+def _listed_reply(values: list[Any]) -> Reply:
+    """The entries of one turn, as a reply's ``output`` has them; or messages, each of which is a choice."""
+    entries = list(map(as_fields, values))
+    if any(as_text(entry.get("type")) in ENTRIES for entry in entries):
+        return Reply([entries])
+    if any(entry.keys().isdisjoint(("role", "parts", "content", "tool_calls")) for entry in entries):
+        raise ShapeError("expected a list of messages, or of a stream's chunks")
+    return genai.output_messages(entries)
+
+
+def read_options(body: Fields, skipped: tuple[str, ...] = ()) -> Fields:
     """The render options other than the model and the tools, by the names that the dialects share."""
     options = {}
-    for key in sorted(body.keys() & _OPTIONS.keys()):
+    for key in sorted((body.keys() & _OPTIONS.keys()).difference(skipped)):
         for place in _OPTIONS[key]:
             if isinstance(place, str):
                 options[place] = body[key]
@@ -93,6 +114,7 @@ def read_options(body: Fields) -> Fields:
 
 def read_tools(definitions: Any) -> list[Fields]:
     """Tool definitions, with functions in one form: name, description, parameters and any other field."""
+    check_sharing(definitions)
     tools: list[Fields] = []
     for definition in map(as_fields, as_list(definitions)):
         forms = (dialect.tool(definition) for dialect in DIALECTS)

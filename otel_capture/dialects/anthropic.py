@@ -55,7 +55,18 @@ def _media(block: Fields) -> Pieces | None:
 
 def _tool_result(read_content: ContentReader, block: Fields) -> Pieces:
     payload = read_payload(read_content, block.get("content") or None)
-    return [tool_result(block.get("tool_use_id"), payload, bool(block.get("is_error")))]
+    status = block.get("status")
+    if status == "running":  # more results of the call will follow
+        payload += hint(status=status)
+    return [tool_result(block.get("tool_use_id"), payload, bool(block.get("is_error")) or status == "failed")]
+
+
+def system_settings(message: Fields) -> list[Part]:
+    """A system message may set the effort from there on, or say when its text is no longer shown."""
+    if "output_config" not in message and "clear_at" not in message:
+        return []
+    clear_at = None if message.get("clear_at") == "never" else message.get("clear_at")
+    return opaque({"output_config": tidy(message.get("output_config")) or None, "clear_at": clear_at})
 
 
 def _server_tool(block: Fields) -> Pieces:
@@ -91,6 +102,7 @@ def _reply(body: Fields) -> Reply | None:
         finish_reasons=(as_text(body.get("stop_reason")),),
         input_tokens=total(as_count(usage.get("input_tokens")), read, written),
         output_tokens=as_count(usage.get("output_tokens")),
+        reasoning_tokens=as_count(dig(usage, "output_tokens_details", "thinking_tokens")),
         cache_read_tokens=read,
         cache_write_tokens=written,
     )

@@ -18,7 +18,7 @@ from .blocks import (
     tool_call,
     tool_result,
 )
-from .dialect import Dialect, dig, function_tool, total
+from .dialect import Dialect, dig, function_tool, is_unfinished, total
 
 _REQUEST_FIELDS = ("modelId", "toolConfig", "inferenceConfig", "additionalModelRequestFields")
 
@@ -78,9 +78,11 @@ def _reply(body: Fields) -> Reply | None:
     if type(unwrap(body.get("output"))) is not dict:
         return None
     usage = optional_fields(body.get("usage"))
-    read, written = as_count(usage.get("cacheReadInputTokens")), as_count(usage.get("cacheWriteInputTokens"))
+    # Nova's own body, which InvokeModel takes, has the second names.
+    read = as_count(usage.get("cacheReadInputTokens", usage.get("cacheReadInputTokenCount")))
+    written = as_count(usage.get("cacheWriteInputTokens", usage.get("cacheWriteInputTokenCount")))
     return Reply(
-        [[as_fields(dig(body, "output", "message"))]],
+        [] if is_unfinished(body, "stopReason") else [[as_fields(dig(body, "output", "message"))]],
         id=as_text(dig(body, "ResponseMetadata", "RequestId")),
         finish_reasons=(as_text(body.get("stopReason")),),
         input_tokens=total(as_count(usage.get("inputTokens")), read, written),

@@ -36,6 +36,7 @@ _PAYLOAD_BLOCKS = {
     "image": {"source"},
     "image_url": {"image_url"},
     "input_image": {"image_url", "file_id", "detail"},
+    "input_audio": {"audio_url", "file_id", "format"},
     "document": {"source", "title", "context"},
     "input_file": {"file_data", "file_id", "file_url", "filename", "detail"},
     "blob": {"content", "mime_type", "modality"},

@@ -20,6 +20,18 @@ _SELF_HOSTED_OPTIONS = (
     "media_io_kwargs",
     "mm_processor_kwargs",
 )
+_CACHE_READ = (
+    ("prompt_tokens_details", "cached_tokens"),
+    ("prompt_token_details", "cached_tokens"),  # Mistral has this and the next too
+    ("num_cached_tokens",),
+    ("prompt_cache_hit_tokens",),  # DeepSeek
+    ("cache_read_input_tokens",),  # LiteLLM
+)
+_CACHE_WRITE = (
+    ("prompt_tokens_details", "cache_write_tokens"),
+    ("prompt_tokens_details", "cache_creation_tokens"),  # LiteLLM has this and the next
+    ("cache_creation_input_tokens",),
+)
 _RARE_FIELDS = frozenset({*_REASONING_FIELDS, "refusal", "audio", "function_call", "phase"})
 
 
@@ -81,6 +93,12 @@ def _url_block(modality: str, link: Any) -> Pieces:
     return [linked_media(modality, link.get("url")), *hint(detail=link.get("detail"))]
 
 
+def _audio(block: Fields) -> Pieces | None:
+    if block.get("audio_url") or block.get("file_id"):
+        return None
+    return [inline_media("audio", None, dig(block, "input_audio", "data"))]
+
+
 def _tool(definition: Fields) -> list[Fields] | None:
     function = definition.get("function")
     return None if function is None else [function_tool(as_fields(function), "parameters")]
@@ -97,18 +115,34 @@ def _reply(body: Fields) -> Reply | None:
     if body.get("choices") is None:
         return None
     choices = [as_fields(choice) for choice in as_list(body["choices"])]
+    # Mistral and DeepSeek on Bedrock call it `stop_reason`.
+    reasons = [choice.get("finish_reason", choice.get("stop_reason")) for choice in choices]
     finished = not any(is_unfinished(choice, "finish_reason") for choice in choices)
     usage = optional_fields(body.get("usage"))
     return Reply(
-        [[{**as_fields(choice.get("message")), "role": "assistant"}] for choice in choices if finished],
+        [[_message(choice)] for choice in choices if finished],
         id=as_text(body.get("id")),
         model=as_text(body.get("model")),
-        finish_reasons=tuple(as_text(choice.get("finish_reason")) for choice in choices),
+        finish_reasons=tuple(map(as_text, reasons)),
         input_tokens=as_count(usage.get("prompt_tokens")),
         output_tokens=as_count(usage.get("completion_tokens")),
-        cache_read_tokens=as_count(dig(usage, "prompt_tokens_details", "cached_tokens")),
-        cache_write_tokens=as_count(dig(usage, "prompt_tokens_details", "cache_write_tokens")),
+        reasoning_tokens=as_count(dig(usage, "completion_tokens_details", "reasoning_tokens")),
+        cache_read_tokens=_first_count(usage, _CACHE_READ),
+        cache_write_tokens=_first_count(usage, _CACHE_WRITE),
     )
+
+
+def _message(choice: Fields) -> Fields:
+    if choice.get("message") is None and choice.get("text") is not None:  # a text completion
+        return {"role": "assistant", "content": as_text(choice["text"])}
+    return {**as_fields(choice.get("message")), "role": "assistant"}
+
+
+def _first_count(usage: Fields, paths: tuple[tuple[str, ...], ...]) -> int | None:
+    for path in paths:
+        if path[0] in usage and (count := as_count(dig(usage, *path))) is not None:
+            return count
+    return None
 
 
 DIALECT = Dialect(
@@ -121,7 +155,7 @@ DIALECT = Dialect(
         "audio_url": lambda block: _url_block("audio", block.get("audio_url")),
         "video_url": lambda block: _url_block("video", block.get("video_url")),
         "document_url": lambda block: _url_block("document", block.get("document_url")),
-        "input_audio": lambda block: [inline_media("audio", None, dig(block, "input_audio", "data"))],
+        "input_audio": _audio,
         "file": lambda block: file_media(as_fields(block["file"])) if block.get("file") else None,
     },
     tool=_tool,

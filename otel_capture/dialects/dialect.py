@@ -8,6 +8,8 @@ from ..items import Item, Reply, Request
 from ..items.values import Fields, optional_fields, unwrap
 from .blocks import BlockReader, Nesting, Pieces
 
+EntryReader = Callable[[Fields], Item | None]
+
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
@@ -19,12 +21,13 @@ class Dialect:
     blocks_by_type: Mapping[str, BlockReader | Nesting[Pieces | None]] = field(default_factory=dict)
     blocks_by_field: Mapping[str, BlockReader | Nesting[Pieces | None]] = field(default_factory=dict)
     # The entries that are not messages.
-    entries: Mapping[str, Callable[[Fields], Item] | Nesting[Item]] = field(default_factory=dict)
+    entries: Mapping[str, EntryReader | Nesting[Item | None]] = field(default_factory=dict)
     tool: Callable[[Fields], list[Fields] | None] = lambda definition: None
     request: Callable[[Fields], Request | None] = lambda body: None
     reply: Callable[[Fields], Reply | None] = lambda body: None
     # Where the body holds render options: a field, or a field inside one, and the option's name.
     options: Mapping[str, str | Mapping[str, str]] = field(default_factory=dict)
+    not_options: tuple[str, ...] = ()  # its fields that have the name of another dialect's option
 
 
 def function_tool(definition: Fields, schema_key: str) -> Fields:

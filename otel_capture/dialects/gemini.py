@@ -12,6 +12,7 @@ from ..items.values import (
     as_fields,
     as_list,
     as_text,
+    check_sharing,
     optional_fields,
     tidy,
     unwrap,
@@ -32,6 +33,7 @@ from .blocks import (
 )
 from .dialect import Dialect, function_tool, is_unfinished, total
 
+UNJOINED = "unjoinedContent"  # our own field on a streamed candidate: its parts as the chunks had them
 _UNDERSCORE = re.compile(r"_([a-z])")
 _PART_FIELDS = (
     "text",
@@ -60,7 +62,7 @@ def _camel(name: str) -> str:
     return _UNDERSCORE.sub(lambda match: match[1].upper(), name) if "_" in name else name
 
 
-def _present(value: Any) -> Fields:
+def present(value: Any) -> Fields:
     """The fields that are set, by their names in camel case."""
     return {_camel(key): inner for key, inner in optional_fields(value).items() if inner is not None}
 
@@ -75,7 +77,7 @@ def _deep_camel(value: Any) -> Any:
 
 def _part(read_content: ContentReader, block: Fields) -> Pieces:
     """Any part. Bedrock's text block is one too."""
-    part = _present(block)
+    part = present(block)
     part.pop("partMetadata", None)
     signature, is_thought = part.pop("thoughtSignature", None), part.pop("thought", False)
     pieces: list[Any] = [Reasoning(canonical_base64(unwrap(signature)), sealed=True)] if signature else []
@@ -85,11 +87,11 @@ def _part(read_content: ContentReader, block: Fields) -> Pieces:
         call = as_fields(part.pop("functionCall"))
         pieces.append(tool_call(call.get("id"), call.get("name"), call.get("args") or {}))
     elif "functionResponse" in part:
-        result = _present(part.pop("functionResponse"))
+        result = present(part.pop("functionResponse"))
         payload: list[Part] = [data(result["response"])] if "response" in result else []
         pieces.append(tool_result(result.get("id"), payload + flatten(read_content(result.get("parts")))))
     elif "inlineData" in part or "fileData" in part:
-        media = _present(part.pop("inlineData", None) or part.pop("fileData", None))
+        media = present(part.pop("inlineData", None) or part.pop("fileData", None))
         return [
             *pieces,
             _media(media),
@@ -108,39 +110,52 @@ def _media(media: Fields) -> Part:
 def _tool(definition: Fields) -> list[Fields] | None:
     if "functionDeclarations" not in definition and "function_declarations" not in definition:
         return None
-    others = _present(definition)
+    others = present(definition)
     tools = [
         function_tool(function, "parametersJsonSchema")
         if "parametersJsonSchema" in function
         else function_tool({**function, "parameters": tidy(function.get("parameters"))}, "parameters")
-        for function in map(_present, as_list(others.pop("functionDeclarations", None)))
+        for function in map(present, as_list(others.pop("functionDeclarations", None)))
     ]
     return [*tools, others] if others else tools
 
 
 def _contents(contents: Any) -> list[Any]:
-    """The client also takes a string, or bare parts, which it sends as one user message."""
+    """As the client sends them: a nested list is the user's, and a run of bare parts is one speaker's."""
     contents = unwrap(contents)
     if type(contents) is not list:
         contents = [contents]
+    check_sharing([content for content in contents if isinstance(content, (list, tuple))])
     entries: list[Any] = []
-    bare: list[Any] | None = None
+    run: Fields = {}
     for content in contents:
-        if not isinstance(content, str) and "parts" in as_fields(content):
+        value = content if type(content) is dict else unwrap(content)
+        if type(value) is dict and "parts" in value:
             entries.append(content)
-            bare = None
-        elif bare is None:
-            bare = [content]
-            entries.append({"role": "user", "parts": bare})
+            run = {}
+        elif type(value) is list:
+            entries.append({"role": "user", "parts": list(map(_bare_part, value))})
+            run = {}
         else:
-            bare.append(content)
+            role = "model" if type(value) is dict and "functionCall" in present(value) else "user"
+            if run.get("role") != role:
+                entries.append(run := {"role": role, "parts": []})
+            run["parts"].append(_bare_part(content))
     return entries
+
+
+def _bare_part(part: Any) -> Any:
+    """The client takes an uploaded file, or a part's ``fileData`` alone, for that part."""
+    fields = {} if isinstance(part, str) else present(part)
+    if "uri" in fields and "mimeType" in fields:
+        return {"fileData": {"fileUri": fields["uri"], "mimeType": fields["mimeType"]}}
+    return {"fileData": part} if "fileUri" in fields else part
 
 
 def _request(body: Fields) -> Request | None:
     if "contents" not in body:
         return None
-    settings = {**_present(body), **_present(body.get("config"))}
+    settings = {**present(body), **present(body.get("config"))}
     instructions = unwrap(settings.get("systemInstruction"))
     if type(instructions) is dict and "parts" in instructions:
         instructions = instructions["parts"]
@@ -160,22 +175,26 @@ def _declared(tool: Any) -> Any:
 def _reply(body: Fields) -> Reply | None:
     if not ("candidates" in body or "promptFeedback" in body or "prompt_feedback" in body):
         return None
-    body = _present(body)
+    body = present(body)
     candidates = [as_fields(candidate) for candidate in as_list(body.get("candidates"))]
-    usage = _present(body.get("usageMetadata"))
+    usage = present(body.get("usageMetadata"))
+    finished = [candidate for candidate in candidates if not is_unfinished(candidate, "finish_reason")]
+    contents = [candidate.get("content") for candidate in finished]
+    if len(finished) == len(candidates):
+        contents += [candidate[UNJOINED] for candidate in finished if UNJOINED in candidate]
     return Reply(
         [
-            [{"role": "model", "parts": as_list(optional_fields(candidate.get("content")).get("parts"))}]
-            for candidate in candidates
-            if not is_unfinished(candidate, "finish_reason")
+            [{"role": "model", "parts": as_list(optional_fields(content).get("parts"))}]
+            for content in contents
         ],
         id=as_text(body.get("responseId")),
         model=as_text(body.get("modelVersion")),
-        finish_reasons=tuple(as_text(_present(candidate).get("finishReason")) for candidate in candidates),
+        finish_reasons=tuple(as_text(present(candidate).get("finishReason")) for candidate in candidates),
         input_tokens=as_count(usage.get("promptTokenCount")),
         output_tokens=total(
             as_count(usage.get("candidatesTokenCount")), as_count(usage.get("thoughtsTokenCount"))
         ),
+        reasoning_tokens=as_count(usage.get("thoughtsTokenCount")),
         cache_read_tokens=as_count(usage.get("cachedContentTokenCount")),
     )
 

@@ -4,16 +4,17 @@ from typing import Any
 
 from ..items import ASSISTANT, SYSTEM, TOOL, UNKNOWN, USER, Item, Part, Text, append_item
 from ..items.errors import MALFORMED, ShapeError, check_count, located
-from ..items.values import Fields, as_fields, as_text, unwrap
+from ..items.values import Fields, as_fields, as_text, check_sharing, unwrap
+from .anthropic import system_settings
 from .blocks import flatten, read_payload, tool_result
 from .chat import model_parts
 from .content import bind, read_content
 from .genai import text_first
-from .responses import opaque_item
-from .table import DIALECTS
+from .responses import opaque_item, reference
+from .table import DIALECTS, merge
 
 # The entries that are not messages, by their `type`.
-ENTRIES = {kind: read for dialect in DIALECTS for kind, read in bind(dialect.entries).items()}
+ENTRIES = merge(bind(dialect.entries) for dialect in DIALECTS)
 
 _ROLES: dict[Any, str] = {
     "system": SYSTEM,
@@ -30,6 +31,7 @@ def read_entries(entries: list[Any], items: list[Item], first_index: int = 0) ->
     """Add the entries of a message list to ``items``. An error names the entry's place in the list."""
     index = first_index
     check_count(index + len(entries))
+    check_sharing(entries)
     try:
         for entry in entries:
             if type(entry) is not dict:
@@ -52,6 +54,7 @@ def read_entries(entries: list[Any], items: list[Item], first_index: int = 0) ->
 def read_instructions(instructions: Any) -> list[Item]:
     """Instructions given outside the list: item 0, unless there are none."""
     try:
+        check_sharing(instructions)
         parts = flatten(read_content(instructions))
     except MALFORMED as error:
         raise located(error, "instructions") from None
@@ -61,12 +64,14 @@ def read_instructions(instructions: Any) -> list[Item]:
 def _other_entry(entry: Fields) -> Item:
     kind = unwrap(entry.get("type"))
     if kind is not None and kind != "message":
-        read = ENTRIES.get(as_text(kind))
-        return read(entry) if read else opaque_item(UNKNOWN, entry)
+        for read in ENTRIES.get(as_text(kind), ()):
+            if (item := read(entry)) is not None:
+                return item
+        return opaque_item(UNKNOWN, entry)
     if as_text(entry.get("role")):
         return opaque_item(UNKNOWN, entry)
     if kind is None and entry.get("id") and "content" not in entry:  # a reference may omit its type
-        return ENTRIES["item_reference"](entry)
+        return reference(entry)
     raise ShapeError("a message has no role")
 
 
@@ -103,5 +108,7 @@ def _read_message(role: str, message: Fields, items: list[Item]) -> None:
             if not parts:
                 return
             role = USER if role == TOOL else role
+    if role == SYSTEM:
+        parts += system_settings(message)
     name = message.get("name")
     items.append(Item(role, parts, "" if name is None else as_text(name)))

@@ -108,7 +108,7 @@ def _reasoning(entry: Fields) -> Item:
     return Item(ASSISTANT, parts)
 
 
-def _reference(entry: Fields) -> Item:
+def reference(entry: Fields) -> Item:
     """Its id is its content. What a client refers to is, as a rule, earlier output."""
     return Item(ASSISTANT, opaque({"type": "item_reference", "id": entry.get("id")}))
 
@@ -116,6 +116,11 @@ def _reference(entry: Fields) -> Item:
 def _image(block: Fields) -> Pieces:
     media = linked_media("image", block.get("image_url") or block.get("file_id"))
     return [media, *hint(detail=block.get("detail"))]
+
+
+def _audio(block: Fields) -> Pieces | None:
+    location = block.get("audio_url") or block.get("file_id")
+    return [linked_media("audio", location), *hint(format=block.get("format"))] if location else None
 
 
 def _tool(definition: Fields) -> list[Fields] | None:
@@ -149,6 +154,7 @@ def _reply(body: Fields) -> Reply | None:
         finish_reasons=(as_text(dig(body, "incomplete_details", "reason")) or status,),
         input_tokens=as_count(usage.get("input_tokens")),
         output_tokens=as_count(usage.get("output_tokens")),
+        reasoning_tokens=as_count(dig(usage, "output_tokens_details", "reasoning_tokens")),
         cache_read_tokens=as_count(dig(usage, "input_tokens_details", "cached_tokens")),
         cache_write_tokens=as_count(dig(usage, "input_tokens_details", "cache_write_tokens")),
     )
@@ -160,6 +166,7 @@ DIALECT = Dialect(
         "input_text": text_block,
         "output_text": text_block,
         "input_image": _image,
+        "input_audio": _audio,
         "input_file": file_media,
     },
     entries={
@@ -170,7 +177,7 @@ DIALECT = Dialect(
         "tool_search_call": partial(_tool_search, _built_in_call),
         "tool_search_output": partial(_tool_search, _built_in_output),
         "reasoning": _reasoning,
-        "item_reference": _reference,
+        "item_reference": reference,
         **dict.fromkeys(_BUILT_IN_CALLS, _built_in_call),
         **{f"{kind}_output": _built_in_output for kind in _BUILT_IN_CALLS},
         **{kind: partial(opaque_item, role) for kind, role in _OPAQUE_ROLES.items()},

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from . import anthropic, bedrock, chat, gemini, genai, responses
+from . import anthropic, bedrock, chat, completions, gemini, genai, interactions, responses
 
 Value = TypeVar("Value")
 
@@ -13,7 +13,9 @@ DIALECTS = (
     bedrock.DIALECT,
     anthropic.DIALECT,
     chat.DIALECT,
+    interactions.DIALECT,
     responses.DIALECT,
+    completions.DIALECT,
     genai.DIALECT,
 )
 

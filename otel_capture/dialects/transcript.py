@@ -1,15 +1,17 @@
 """Conversations as text for a person to read. Only the exchange ring uses this."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 from zlib import crc32
 
 from ..items import Hint, Item, Media, Opaque, Part, Reasoning, Reply, Request, Text, ToolCall
 from ..items.canonical import canonical_base64, canonical_json, loaded
-from ..items.values import as_list, tidy
+from ..items.values import as_list, check_sharing, tidy
 from . import read_entries, read_instructions, read_items, read_reply, read_tools
 
 MAX_TEXT_CHARS = 100_000
+_EMPTY_PROMPT = "[empty prompt]"
 _MAX_ITEM_CHARS = 2_000_000  # of one transcript; later items are left out of diffs
 
 
@@ -23,43 +25,51 @@ class Transcript:
 
 
 def prompt_text(transcript: Any) -> str:
-    """A string, or messages or a request in any dialect, as text. It never raises."""
-    if isinstance(transcript, str):
-        return cut(transcript)
-    try:
-        return cut("\n\n".join(map(item_text, read_items(transcript))))
-    except Exception:
-        return _fallback(transcript)
+    """A string, or messages or a request in any dialect, as text. It never raises, and is never blank."""
+    return _shown(_prompt_text, transcript, _EMPTY_PROMPT)
 
 
 def response_text(turn: Any) -> str:
     """A provider's reply, or an object with ``text``, ``tool_requests`` and ``stop_reason``, as text.
 
-    It never raises.
+    It never raises, and is never blank.
     """
-    if isinstance(turn, str):
-        return cut(turn)
+    return _shown(_response_text, turn, _empty(None))
+
+
+def _shown(to_text: Callable[[Any], str], value: Any, placeholder: str) -> str:
     try:
-        if _get(turn, "tool_requests") is None:
-            try:
-                return reply_text(read_reply(turn)[0])
-            except TypeError:
-                if _get(turn, "text") is None and _get(turn, "stop_reason") is None:
-                    raise
-        parts: list[Part] = [Text(str(_get(turn, "text") or ""))]
-        for request in _get(turn, "tool_requests") or ():
-            parts.append(ToolCall("", str(_get(request, "name")), "", _get(request, "arguments")))
-        return cut(_parts_text(parts)) or _empty(_get(turn, "stop_reason"))
+        text = "" if value is None else value if isinstance(value, str) else to_text(value)
     except Exception:
-        return _fallback(turn)
+        text = _fallback(value)
+    return cut(text) if text.strip() else placeholder
+
+
+def _prompt_text(conversation: Any) -> str:
+    return "\n\n".join(map(item_text, read_items(conversation)))
+
+
+def _response_text(turn: Any) -> str:
+    if _get(turn, "tool_requests") is None:
+        try:
+            return reply_text(read_reply(turn)[0])
+        except TypeError:
+            if _get(turn, "text") is None and _get(turn, "stop_reason") is None:
+                raise
+    parts: list[Part] = [Text(str(_get(turn, "text") or ""))]
+    for request in _get(turn, "tool_requests") or ():
+        parts.append(ToolCall("", str(_get(request, "name")), "", _get(request, "arguments")))
+    text = _parts_text(parts)
+    return text if text.strip() else _empty(_get(turn, "stop_reason"))
 
 
 def reply_text(reply: Reply) -> str:
     choices = [
-        [part for item in read_entries(entries, []) for part in item.parts] for entries in reply.choices
+        [part for item in read_entries(entries, []) for part in item.parts]
+        for entries in reply.choices[: len(reply.finish_reasons) or None]
     ]
     text = "\n\n[another choice]\n".join(map(_parts_text, choices))
-    return cut(text) or _empty(", ".join(reply.finish_reasons))
+    return cut(text) if text.strip() else _empty(", ".join(reply.finish_reasons))
 
 
 def transcribe(request: Request | None) -> Transcript:
@@ -75,7 +85,7 @@ def transcribe(request: Request | None) -> Transcript:
         }
     except Exception:
         return Transcript(_fallback(getattr(request.messages, "text", request.messages)))
-    transcript = Transcript(cut("\n\n".join(items)), render=render)
+    transcript = Transcript(cut("\n\n".join(items)) or _EMPTY_PROMPT, render=render)
     room = _MAX_ITEM_CHARS
     for text in items:
         room -= len(text)
@@ -137,6 +147,7 @@ def _empty(stop_reason: Any) -> str:
 
 def _fallback(value: Any) -> str:
     try:
+        check_sharing(value)
         return cut(value if isinstance(value, str) else repr(value))
     except Exception:
         return f"[unreadable {type(value).__name__}]"

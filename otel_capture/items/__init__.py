@@ -7,6 +7,8 @@ building one, and there are several for each message.
 from dataclasses import dataclass, field
 from typing import Any
 
+from .caching import CacheOptions, CacheReceipt
+
 SYSTEM, USER, ASSISTANT, TOOL = "system", "user", "assistant", "tool"
 UNKNOWN = "unknown"  # the role of a top-level item that no dialect defines
 
@@ -104,17 +106,24 @@ class Request:
     model: str = ""
     previous_response_id: str = ""
     server_conversation: str = ""  # a conversation whose history the provider keeps
+    host: str = ""  # the provider, where it serves another maker's dialect
+    caching: CacheOptions | None = None
 
 
 @dataclass(slots=True)
 class Reply:
-    """A reply taken apart. Each choice is the list of entries that it adds to the conversation."""
+    """A reply taken apart. Each choice is the list of entries that it adds to the conversation.
+
+    Choices past the last finish reason repeat earlier ones, in another form in which they may come back.
+    """
 
     choices: list[list[Any]]  # none if the reply did not finish
     id: str = ""
     model: str = ""
     finish_reasons: tuple[str, ...] = ()
     input_tokens: int | None = None  # cached tokens included
-    output_tokens: int | None = None
+    output_tokens: int | None = None  # reasoning included
+    reasoning_tokens: int | None = None
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
+    caching: CacheReceipt | None = None

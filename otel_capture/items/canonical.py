@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 
 from .errors import MAX_DEPTH, IncompleteError, ShapeError, TooLargeError, check_depth, check_size
-from .values import plain, unwrap
+from .values import check_sharing, plain, unwrap
 
 _LEAVES = frozenset({str, int, bool, type(None)})
 
@@ -29,21 +29,22 @@ def canonicalize_tool_arguments(value: Any) -> str:
         if type(value) is not str:
             return "" if value is None else canonical_json(value)
     try:
-        parsed = orjson.loads(value)
-        if _is_portable(parsed, 1):  # not so if an integer past 64 bits became a float
-            return orjson.dumps(parsed, option=orjson.OPT_SORT_KEYS).decode()
+        arguments = orjson.loads(value)
+        if _is_portable(arguments, 1):  # not so if an integer past 64 bits became a float
+            return orjson.dumps(arguments, option=orjson.OPT_SORT_KEYS).decode()
     except orjson.JSONDecodeError:
         pass
     try:
-        parsed = json.loads(value)
+        arguments = json.loads(value)
     except RecursionError:
         raise TooLargeError("nested too deeply") from None
     except ValueError:
         return value
-    return canonical_json(parsed)
+    return canonical_json(arguments)
 
 
 def canonical_json(value: Any, *, sort_keys: bool = True) -> str:
+    check_sharing(value)
     if _is_portable(value, 1):
         try:
             return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else None).decode()
@@ -53,7 +54,10 @@ def canonical_json(value: Any, *, sort_keys: bool = True) -> str:
 
 
 def as_sent(value: Any) -> str:
-    """Arguments or a payload with their own key order and spacing. Not stable between releases."""
+    """Arguments or a payload with their own key order and spacing. Not stable between releases.
+
+    Only for a value that has been made canonical, and so is within the limits.
+    """
     if type(value) is str:
         return value
     try:
@@ -107,6 +111,14 @@ class JsonText:
         if self.text.lstrip()[:1] in ("[", "{"):
             raise IncompleteError("the JSON was cut or damaged")
         raise ShapeError("expected JSON")
+
+
+def parsed(body: Any) -> Any:
+    """A body as a built-in value, also where it is still the JSON that crossed the wire."""
+    body = unwrap(body)
+    if type(body) is bytes:
+        body = body.decode()
+    return JsonText(body).load() if type(body) is str else body
 
 
 def loaded(value: Any) -> Any:

@@ -4,22 +4,25 @@ import base64
 import datetime
 import enum
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from .errors import ShapeError, check_depth
+from .errors import MAX_BYTES, MAX_DEPTH, ShapeError, TooLargeError, check_depth
 
 Fields = dict[str, Any]
 
 SCALARS = frozenset({str, int, float, bool, type(None)})
-# What the OpenAI and Anthropic clients pass for an argument that was left out.
-_OMITTED = frozenset({"NotGiven", "Omit"})
+# What the clients of OpenAI, Anthropic and Mistral pass for an argument that was left out.
+_OMITTED = frozenset({"NotGiven", "Omit", "Unset"})
 _CACHE_MARKERS = frozenset({"cache_control", "cachePoint", "prompt_cache_breakpoint"})
 # Under these keys a null is data: they hold arguments, payloads and schemas.
 VERBATIM_KEYS = frozenset(
     {"args", "arguments", "input", "input_schema", "json", "parameters", "response", "schema"}
 )
+_VALUE_BYTES = 64  # about what a copy of one value takes
+_LONG_TEXT = 256  # shorter strings are not worth following
+_LEVELS = MAX_DEPTH + 16  # with room for the message around a value; what lies deeper is refused anyway
 
 
 def unwrap(value: Any) -> Any:
@@ -33,7 +36,8 @@ def unwrap(value: Any) -> Any:
         return _schema_of(value)
     if hasattr(value, "__pydantic_fields_set__"):
         extra = value.__pydantic_extra__
-        return {**value.__dict__, **extra} if extra else value.__dict__
+        fields = {**value.__dict__, **extra} if extra else value.__dict__
+        return fields if fields or type(value).__name__ not in _OMITTED else None
     if isinstance(value, enum.Enum):
         return unwrap(value.value)
     if hasattr(value, "__dataclass_fields__"):
@@ -101,15 +105,70 @@ def as_count(value: Any) -> int | None:
     return value if type(value) is int and value >= 0 else None
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+def check_sharing(value: Any) -> None:
+    """Refuse ``value`` if what it repeats by reference would take over ``MAX_BYTES`` to copy.
+
+    Each object is visited once, however often it is referred to. Any other fault is left for the reader.
+    """
+    seen: dict[int, Any] = {}  # holds each object, so that no id is used again
+    sizes: dict[int, tuple[int, Any]] = {}
+    level, repeated = [value], 0
+    for _ in range(_LEVELS):
+        below: list[Any] = []
+        for value in level:
+            kind = type(value)
+            if kind in SCALARS and (kind is not str or len(value) < _LONG_TEXT):
+                continue
+            if id(value) not in seen:
+                seen[id(value)] = value
+                if kind is not str:
+                    below += value.values() if kind is dict else _members(_built_in(value))
+            elif (repeated := repeated + _size(value, sizes, 0)) > MAX_BYTES:
+                raise TooLargeError(f"shared references repeat more than {MAX_BYTES} bytes")
+        if not below:
+            return
+        level = below
+
+
+def _size(value: Any, sizes: dict[int, tuple[int, Any]], depth: int) -> int:
+    if id(value) not in sizes and depth < _LEVELS:
+        sizes[id(value)] = 0, value  # a cycle ends here
+        size, built_in = _VALUE_BYTES, _built_in(value)
+        if type(built_in) in (str, bytes):
+            size += len(built_in)
+        elif type(built_in) is dict:
+            size += sum(len(key) for key in built_in if type(key) is str)
+        for member in _members(built_in):
+            size += _size(member, sizes, depth + 1)
+        sizes[id(value)] = size, value
+    return sizes.get(id(value), (0,))[0]
+
+
+def _built_in(value: Any) -> Any:
+    try:
+        return None if isinstance(value, type) else unwrap(value)
+    except TypeError:
+        return None
+
+
+def _members(value: Any) -> Iterable[Any]:
+    return value.values() if type(value) is dict else value if type(value) is list else ()
+
+
+def plain(value: Any) -> Any:
     """A deep copy that holds JSON values only. Bytes become base64."""
+    check_sharing(value)
+    return _plain(value, 0)
+
+
+def _plain(value: Any, depth: int) -> Any:
     value = unwrap(value)
     if type(value) is dict:
         check_depth(depth + 1)
-        return {_key(key): plain(inner, depth + 1) for key, inner in value.items()}
+        return {_key(key): _plain(inner, depth + 1) for key, inner in value.items()}
     if type(value) is list:
         check_depth(depth + 1)
-        return [plain(inner, depth + 1) for inner in value]
+        return [_plain(inner, depth + 1) for inner in value]
     return base64.b64encode(value).decode() if type(value) is bytes else value
 
 
@@ -122,20 +181,25 @@ def _key(key: Any) -> str:
     return str(key)
 
 
-def tidy(value: Any, depth: int = 0) -> Any:
+def tidy(value: Any) -> Any:
     """Like ``plain``, without what never reaches a prompt: null fields and cache markers."""
+    check_sharing(value)
+    return _tidy(value, 0)
+
+
+def _tidy(value: Any, depth: int) -> Any:
     is_model = hasattr(value, "__pydantic_fields_set__")
     value = unwrap(value)
     if type(value) is list:
         check_depth(depth + 1)
-        return [tidy(inner, depth + 1) for inner in value]
+        return [_tidy(inner, depth + 1) for inner in value]
     if type(value) is not dict:
-        return plain(value)
+        return _plain(value, 0)
     check_depth(depth + 1)
     fields = {}
     for key, inner in value.items():
         if key not in _CACHE_MARKERS and unwrap(inner) is not None:
             # Models spell a field that is a Python keyword as ``async_`` or ``from_``.
             name = key.removesuffix("_") if is_model else _key(key)
-            fields[name] = (plain if name in VERBATIM_KEYS else tidy)(inner, depth + 1)
+            fields[name] = (_plain if name in VERBATIM_KEYS else _tidy)(inner, depth + 1)
     return fields
