@@ -11,7 +11,15 @@ from ..items.errors import ShapeError
 from ..items.values import Fields, as_count, unwrap
 from .dialect import total
 
-_LIFETIMES = {"5m": 300, "in_memory": 300, "in-memory": 300, "30m": 1800, "1h": 3600, "12h": 43200, "24h": 86400}
+_LIFETIMES = {
+    "5m": 300,
+    "in_memory": 300,
+    "in-memory": 300,
+    "30m": 1800,
+    "1h": 3600,
+    "12h": 43200,
+    "24h": 86400,
+}
 _MARKERS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
 # The last marker is near the end or in the opening. To read all between would cost more on every call.
 _LAST_ENTRIES = 3

@@ -48,7 +48,8 @@ class Instructions:
     count: int
     chars: int
     digest: bytes
-    blocks: tuple[int, ...] = ()  # a mark for each `BLOCK_CHARS` characters of their text
+    blocks: bytes = b""  # the outlines of their text
+    sentences: bytes = b""
 
 
 @dataclass(slots=True, eq=False)
@@ -71,6 +72,8 @@ class Prefix:
     tool_result_chars: int
     reasoning_chars: int
     size: int  # an upper bound on the bytes that this holds, with all before it
+    blocks: int = 0
+    opening: int = 0  # a mark of the first item after the instructions
 
 
 _NO_TURNS = layout.start(layout.ASSISTANT_TURNS)
@@ -109,7 +112,11 @@ def append(prefix: Prefix, item: ItemDigest) -> Prefix:
     elif role == SYSTEM and instructions.count == prefix.count:
         chain = link(layout.INSTRUCTIONS, instructions.digest, item.strict)
         instructions = Instructions(
-            prefix.count + 1, prefix.chars + item.chars, chain, instructions.blocks + item.blocks
+            prefix.count + 1,
+            prefix.chars + item.chars,
+            chain,
+            instructions.blocks + item.outline[0],
+            instructions.sentences + item.outline[1],
         )
     return Prefix(
         prefix,
@@ -128,6 +135,8 @@ def append(prefix: Prefix, item: ItemDigest) -> Prefix:
         prefix.tool_result_chars + item.chars if role == TOOL else prefix.tool_result_chars,
         prefix.reasoning_chars + item.reasoning_chars,
         prefix.size + _PREFIX_BYTES + item.size,
+        prefix.blocks + item.blocks,
+        hash(item.strict) if prefix.count == instructions.count else prefix.opening,
     )
 
 

@@ -2,14 +2,26 @@
 
 from dataclasses import dataclass
 
-from ..items import ASSISTANT, SYSTEM, Item, Media, Opaque, Part, Reasoning, Text, ToolCall, split_thought
+from ..items import (
+    ASSISTANT,
+    SYSTEM,
+    TOOL,
+    Item,
+    Media,
+    Opaque,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    split_thought,
+)
 from ..items.canonical import as_sent
+from . import outline
 from .layout import digest_item, encode, forgive
 
 # The kinds of mark. A part's kind is otherwise the tag of its first field.
 TEXT, MEDIA, HINT, CALL, CALL_ID, REASONING, SEALED = "T", "M", "H", "C", "I", "K", "S"
 _ITEM_BYTES, _MARK_BYTES = 492, 48  # upper bounds in CPython
-BLOCK_CHARS = 256
 
 
 @dataclass(slots=True, eq=False)
@@ -27,7 +39,8 @@ class ItemDigest:
     text_chars: int
     reasoning_chars: int
     size: int  # an upper bound on the bytes that this holds
-    blocks: tuple[int, ...]  # of a system item: a mark for each `BLOCK_CHARS` characters of its text
+    outline: tuple[bytes, bytes]  # of a system item: its blocks and its sentences
+    blocks: int  # as a provider counts content blocks
 
     def marks_of(self, kinds: str) -> list[int]:
         return [mark for kind, mark in zip(self.kinds, self.marks, strict=True) if kind in kinds]
@@ -95,18 +108,19 @@ def digest(item: Item) -> ItemDigest:
             if type(part) is ToolCall:
                 fields[index] = encode(ToolCall("", part.name, part.arguments, None))
         anonymous = digest_item(item, fields)
-    blocks = _blocks(parts) if item.role == SYSTEM else ()
+    outlined = _outline(parts) if item.role == SYSTEM else (b"", b"")
+    blocks = 1 if item.role == TOOL else max(len(kinds) - sum(map(kinds.count, (CALL_ID, HINT, SEALED))), 1)
     chars = text_chars + other_chars + reasoning_chars
-    size = _ITEM_BYTES + _MARK_BYTES * (len(marks) + len(blocks))
+    size = _ITEM_BYTES + _MARK_BYTES * len(marks) + sum(map(len, outlined))
     return ItemDigest(
         item.role, forgiving, anonymous, strict, lenient,
-        kinds, tuple(marks), serialization, chars, text_chars, reasoning_chars, size, blocks,
+        kinds, tuple(marks), serialization, chars, text_chars, reasoning_chars, size, outlined, blocks,
     )  # fmt: skip
 
 
-def _blocks(parts: list[Part]) -> tuple[int, ...]:
+def _outline(parts: list[Part]) -> tuple[bytes, bytes]:
     text = "".join([part.text for part in parts if type(part) is Text])
-    return tuple([hash(text[start : start + BLOCK_CHARS]) for start in range(0, len(text), BLOCK_CHARS)])
+    return outline.blocks(text), outline.sentences(text)
 
 
 def _encode_again(kept: list[Part], parts: list[Part], fields: list[str]) -> list[str]:

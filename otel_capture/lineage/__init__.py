@@ -68,6 +68,17 @@ class Lineage:
         records = self._guard.run(self._index.latest, ("kept", key)) or []
         return [record.facts() for record in records[: -most - 1 : -1]]
 
+    def shared(self, verdict: Verdict, earlier: Earlier) -> Extent:
+        """The items with which both calls begin; none if either has been dropped."""
+        return self._guard.run(self._shared, verdict.serial, earlier.serial) or Extent()
+
+    def _shared(self, *serials: int) -> Extent | None:
+        nodes = [record.request for serial in serials for record in self._index.latest(("serial", serial))]
+        return common_prefix(*nodes).extent if len(nodes) == 2 else None
+
+    def clear(self) -> None:
+        self._guard.run(self._index.clear)
+
     def place(self, call: Call, origin: Origin, conversation: str) -> Verdict:
         return self._guard.run(self._place, call, origin, conversation) or Verdict(UNKNOWN)
 
@@ -84,7 +95,7 @@ class Lineage:
         except search.AmbiguousError:
             verdict = Verdict(AMBIGUOUS)
         record.parent, record.depth = verdict.parent, verdict.depth
-        verdict.serial = next(self._serials)
+        verdict.serial = record.serial = next(self._serials)
         record.keys += (("serial", verdict.serial),)
         index.add(record)
         return verdict
@@ -130,6 +141,7 @@ def _record(call: Call, request: Prefix, origin: Origin, conversation: str, inde
         chars=request.chars,
         reply_chars=call.replies[0].chars - request.chars if call.replies else 0,
         family=origin.span_id,
+        instructions=request.instructions,
     )
     keys: list[Hashable] = [*record.scopes(), node.dialogue]
     if call.response_id:

@@ -5,10 +5,10 @@ Requests are paths in one tree of items, so calls share their prefix. Not thread
 
 from collections import OrderedDict
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from ..digests.chain import EMPTY, Prefix
+from ..digests.chain import EMPTY, Instructions, Prefix
 from ..digests.item import ItemDigest
 from ..digests.render import Render
 from .verdict import Earlier, Extent, Origin
@@ -31,12 +31,13 @@ class Node:
     dialogue: int  # a mark of the others, as the fingerprints see them
     chars: int
     media: int
+    blocks: int
     users: int = 0  # the nodes after it and the calls that end at it
     measured: tuple[bytes, int] | None = None  # a call's render digest and input tokens, if one ended here
 
     @property
     def extent(self) -> Extent:
-        return Extent(self.count, self.chars, self.media)
+        return Extent(self.count, self.chars, self.media, self.blocks)
 
     def ancestor(self, count: int) -> "Node":
         node = self
@@ -83,9 +84,19 @@ class Record:
     keys: tuple[Hashable, ...] = ()
     size: int = 0
     note: Any = None
+    serial: int = 0
+    instructions: Instructions = field(default_factory=lambda: EMPTY.instructions)
 
     def facts(self) -> Earlier:
-        return Earlier(self.origin, self.render, self.request.extent, self.input_tokens, self.note)
+        return Earlier(
+            self.origin,
+            self.render,
+            self.request.extent,
+            self.input_tokens,
+            self.note,
+            self.instructions,
+            self.serial,
+        )
 
     def scopes(self) -> tuple[Hashable, ...]:
         trace = ("trace", self.origin.trace_id)
@@ -105,7 +116,7 @@ class Index:
         self.clear()
 
     def clear(self) -> None:
-        self.root = Node(None, EMPTY.item, (EMPTY.source, 0), 0, 0, 0, 0, 0, users=1)
+        self.root = Node(None, EMPTY.item, (EMPTY.source, 0), 0, 0, 0, 0, 0, 0, users=1)
         self._nodes = {self.root.key: self.root}
         self._records: OrderedDict[Record, None] = OrderedDict()
         # Most keys have one call. A list around it would be one more object for the collector to visit.
@@ -123,7 +134,15 @@ class Index:
             dialogue = hash((node.dialogue, prefix.item.forgiving)) if prefix.count > instructions else 0
             node.users += 1
             node = Node(
-                node, prefix.item, key, prefix.count, instructions, dialogue, prefix.chars, prefix.media
+                node,
+                prefix.item,
+                key,
+                prefix.count,
+                instructions,
+                dialogue,
+                prefix.chars,
+                prefix.media,
+                prefix.blocks,
             )
             self._nodes[key] = node
             self._bytes += _NODE_BYTES + prefix.item.size

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ..digests.chain import Instructions
 from ..digests.render import Render
 
 ROOT, CONTINUED, REWRITTEN = "root", "continued", "rewritten"
@@ -25,6 +26,7 @@ class Extent(NamedTuple):
     items: int = 0
     chars: int = 0
     media: int = 0
+    blocks: int = 0
 
 
 NOTHING = Extent()
@@ -46,6 +48,8 @@ class Earlier:
     extent: Extent  # of the items that it sent
     input_tokens: int | None
     note: Any  # what `Lineage.keep` was given for it, or None
+    instructions: Instructions
+    serial: int
 
 
 @dataclass(slots=True)

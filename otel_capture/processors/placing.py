@@ -19,6 +19,13 @@ class PlacingProcessor(CaptureProcessor):
     def _resize(self, max_bytes: int) -> None:
         self._max_bytes = self._lineage.max_bytes = settings.lineage_max_bytes(max_bytes)
 
+    def _configure(self, *, max_bytes: int | None = None) -> None:
+        if max_bytes is not None:
+            self._resize(max_bytes)
+
+    def _forget(self) -> None:
+        self._lineage.clear()
+
     def _verdict(self, span: Any, state: SpanState, call: Call) -> Verdict:
         if call.placement is None:
             context = span.context
