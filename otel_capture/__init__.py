@@ -8,6 +8,7 @@ from .exchanges import capture_exchange, clear_exchanges, exchanges_for_rows, ex
 from .fingerprint import assistant_fingerprint, conversation_digest
 from .installation import install
 from .items.canonical import canonicalize_tool_arguments
+from .processors.cache import CacheProcessor
 from .processors.counts import CountsOnlyProcessor
 from .processors.fingerprint import FingerprintProcessor
 from .processors.lineage import LineageProcessor
@@ -26,6 +27,7 @@ from .settings import debug_exchanges_enabled
 
 __all__ = [
     "FINGERPRINT_VERSION",
+    "CacheProcessor",
     "CountsOnlyLogProcessor",
     "CountsOnlyProcessor",
     "ExchangeRingProcessor",

@@ -52,5 +52,6 @@ CACHE_MISSED_TOKENS = "otel_capture.cache.missed_tokens"
 CACHE_CAUSE = "otel_capture.cache.cause"
 CACHE_AGE_SECONDS = "otel_capture.cache.age_seconds"
 CACHE_CHANGE_OFFSET = "otel_capture.cache.change_offset"
+CACHE_LONG_WRITE_TOKENS = "otel_capture.cache.long_write_tokens"
 
 ALL = frozenset(value for name, value in dict(globals()).items() if name.isupper())

@@ -11,11 +11,14 @@ from .digests.chain import EMPTY, Prefix, extend
 from .digests.item import ItemDigest
 from .digests.render import Render
 from .items import Item, Reply, Request
+from .items.caching import CacheOptions, CacheReceipt
 from .items.errors import IncompleteError, TooLargeError
 from .settings import debug_exchanges_enabled, warn_once
 
 OK, NO_CONTENT, INCOMPLETE = "ok", "no_content", "incomplete"
 UNSUPPORTED, TOO_LARGE, ERROR = "unsupported", "too_large", "error"
+OPAQUE = "O"  # the kind of part that a server's tool leaves in a reply
+_TOKEN_CHARS = 4
 
 
 @dataclass(slots=True)
@@ -34,9 +37,23 @@ class Call:
     server_conversation: str = ""
     outer_instructions: ItemDigest = EMPTY.item  # the server does not carry these over to the next call
     input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cache_options: CacheOptions | None = None
+    cache_receipt: CacheReceipt | None = None
     transcript: Transcript | None = None  # text, and only while the ring is on
     prefill: list[Item] = field(default_factory=list)  # text, and only until the reply is added
     placement: Any = None  # an index and its verdict, left by the first processor that needs them
+
+    @property
+    def request_tokens(self) -> int | None:
+        """The size of the request. After a server's tool has run, ``input_tokens`` counts it many times."""
+        if self.cache_receipt and self.cache_receipt.first_iteration:
+            return self.cache_receipt.first_iteration[0]
+        turn = self.replies[0].turn if self.replies else None
+        if turn and OPAQUE in turn.item.kinds and self.input_tokens and self.request and self.render:
+            return min(self.input_tokens, (self.render.tool_chars + self.request.chars) // _TOKEN_CHARS)
+        return self.input_tokens
 
 
 def begin_call(get_request: Callable[[], Request | None]) -> Call:
@@ -48,6 +65,7 @@ def begin_call(get_request: Callable[[], Request | None]) -> Call:
             call.model, call.tools_recorded = request.model, request.tools is not None
             call.previous_response_id = request.previous_response_id
             call.server_conversation = request.server_conversation
+            call.cache_options = request.caching
             instructions, closed, call.prefill = incremental.history(request)
             call.closed, call.request = closed, extend(closed, call.prefill)
             call.outer_instructions = instructions.item
@@ -67,6 +85,8 @@ def add_reply(call: Call, get_reply: Callable[[], Reply | None]) -> None:
         if reply is None:
             return
         call.response_id, call.input_tokens = reply.id, reply.input_tokens
+        call.cache_read_tokens, call.cache_write_tokens = reply.cache_read_tokens, reply.cache_write_tokens
+        call.cache_receipt = reply.caching
         if call.transcript is not None:
             call.transcript.response = reply_text(reply)
         if call.closed is None:

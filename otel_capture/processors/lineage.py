@@ -3,8 +3,11 @@ from typing import Any
 from opentelemetry.trace import Link, SpanContext, TraceFlags
 
 from .. import attributes
+from ..cache import rules_for
+from ..cache.lost_tokens import lost_tokens
 from ..call import Call
-from ..lineage.lost_tokens import lost_tokens
+from ..lineage import CONTINUED, REWRITTEN, Verdict
+from ..readers.cache_usage import cache_usage
 from ..ring.diff import Rewrite
 from ..sdk import spans
 from .placing import PlacingProcessor
@@ -28,7 +31,7 @@ class LineageProcessor(PlacingProcessor):
         if verdict.echo is not None:
             known[attributes.LINEAGE_ECHO] = verdict.echo
             known[attributes.LINEAGE_REUSED_CHARS] = verdict.reused_chars
-        if (lost := lost_tokens(verdict, call.render)) is not None:
+        if (lost := _lost_tokens(span, verdict, call)) is not None:
             known[attributes.LINEAGE_LOST_TOKENS] = lost
         if verdict.changes:
             known[attributes.LINEAGE_CHANGES] = verdict.changes
@@ -46,3 +49,11 @@ class LineageProcessor(PlacingProcessor):
             flags = TraceFlags(parent.trace_flags)
             spans.add_link(span, Link(SpanContext(parent.trace_id, parent.span_id, False, flags)))
         spans.add_attributes(span, known)
+
+
+def _lost_tokens(span: Any, verdict: Verdict, call: Call) -> int | None:
+    if verdict.status != REWRITTEN:
+        return 0 if verdict.status == CONTINUED else None
+    rules = rules_for(call.model)
+    usage = cache_usage(rules, call, spans.scope_name(span), spans.attributes_of(span))
+    return lost_tokens(rules, verdict, call, usage.read if usage else 0)

@@ -1,0 +1,121 @@
+"""The reference of a call without a parent: the recent call that shares the longest opening with it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..call import Call
+from ..digests.chain import Instructions
+from ..digests.outline import leading_chars, marks, shared_chars
+from ..digests.render import Render
+from ..lineage import Earlier, Lineage, Verdict
+from .facts import CacheUsage
+from .lost_tokens import changed_options, instructions_size
+from .providers import Rules
+from .sizes import SPARSE_CHARS, request_size, size
+
+_WORTH_CHARS = 1024  # a shorter opening cannot be a miss
+_SIMILAR = 0.8  # the share of two instructions, or tool lists, that must be the same
+_RECENT = 4  # the last calls to end may have begun after the one that asks
+
+
+class Opening(NamedTuple):
+    earlier: Earlier
+    size: int  # with the tools
+    varies: bool = False
+    has_items: bool = False  # beyond the instructions
+
+
+def keys_of(call: Call, is_new: bool) -> list[int]:
+    """What a later call finds this one by. Once an opening is known, it needs only the first of them."""
+    assert call.request and call.render
+    instructions, render = call.request.instructions, call.render
+    exact = _exact_key(render, instructions)
+    keys = [exact] if render.tool_chars + instructions.chars >= _WORTH_CHARS else []
+    if is_new:
+        if call.request.chars - instructions.chars >= _WORTH_CHARS:
+            keys.append(hash((exact, call.request.opening)))
+        keys += _likeness_keys(render, instructions)
+    return keys
+
+
+def find_opening(rules: Rules, lineage: Lineage, verdict: Verdict, call: Call, start: int) -> Opening | None:
+    def recent(key: int) -> Iterator[Earlier]:
+        return (e for e in lineage.recall(key, _RECENT) if e.origin.start <= start and e.input_tokens)
+
+    best = None
+    for key in keys_of(call, is_new=True):
+        for earlier in recent(key):
+            opening = _shared(rules, lineage, verdict, call, earlier)
+            if opening and (best is None or _rank(opening) > _rank(best)):
+                best = opening
+    if best is None or best.size < _WORTH_CHARS:
+        return None
+    # That call's conversation may have gone on, and kept the opening in the cache.
+    assert best.earlier.render is not None
+    if not best.has_items and (
+        later := next(recent(_exact_key(best.earlier.render, best.earlier.instructions)), None)
+    ):
+        return max(best, _shared(rules, lineage, verdict, call, later) or best, key=_rank)
+    return best
+
+
+def reusable_of_opening(rules: Rules, opening: Opening, call: Call, usage: CacheUsage) -> int:
+    """The opening's share of either call's tokens. An estimate is never what makes a miss."""
+    earlier = opening.earlier
+    assert earlier.render and earlier.input_tokens and call.render and call.request
+    own_tokens = call.request_tokens or usage.input_tokens
+    prompts = (
+        (earlier.input_tokens, earlier.render.tool_chars + size(earlier.extent), earlier.extent.media),
+        (own_tokens, call.render.tool_chars + request_size(call), call.request.media),
+    )
+    estimate = round(min(tokens * min(opening.size / whole, 1) for tokens, whole, _ in prompts))
+    # The rest of a prompt may be far denser than its opening, but has no more tokens than characters.
+    at_least = min(0 if media else tokens - (whole - opening.size) for tokens, whole, media in prompts)
+    at_least = max(at_least, opening.size // SPARSE_CHARS)
+    if at_least - usage.read >= rules.miss_tokens and at_least >= rules.minimum_tokens:
+        return estimate
+    return min(estimate, max(at_least, usage.read))
+
+
+def _shared(rules: Rules, lineage: Lineage, verdict: Verdict, call: Call, earlier: Earlier) -> Opening | None:
+    old, new = earlier.render, call.render
+    assert old and new and call.request
+    options = changed_options(rules, old, new)
+    tools = shared_chars(old.prompt_tools, new.prompt_tools)
+    if options - rules.message_options or not _is_similar(tools, old.tool_chars, new.tool_chars):
+        return None
+    other_tools = old.prompt_tools != new.prompt_tools
+    before, now = earlier.instructions, call.request.instructions
+    if before.digest == now.digest:
+        instructions = instructions_size(earlier)
+        items = instructions if options else max(size(lineage.shared(verdict, earlier)), instructions)
+        return Opening(earlier, tools + items, other_tools, items > instructions)
+    leading = leading_chars(before.blocks, now.blocks)
+    shared = max(leading, shared_chars(before.sentences, now.sentences))
+    if _is_similar(tools + shared, tools + before.chars, tools + now.chars):
+        return Opening(earlier, tools + shared, varies=True)
+    # Where an entry cannot end inside the instructions, a long start in common is lost to what follows it.
+    return Opening(earlier, tools + leading, other_tools or (rules.whole_items and leading >= _WORTH_CHARS))
+
+
+def _is_similar(shared: int, one: int, other: int) -> bool:
+    return shared >= _SIMILAR * max(one, other) or max(one, other) - shared < _WORTH_CHARS
+
+
+def _rank(opening: Opening) -> tuple[int, bool, int]:
+    return opening.size, not opening.varies, opening.earlier.origin.start
+
+
+def _exact_key(render: Render, instructions: Instructions) -> int:
+    return hash((render.model, render.prompt_tools, instructions.digest))
+
+
+def _likeness_keys(render: Render, instructions: Instructions) -> list[int]:
+    """Marks of which a small change leaves at least one as it was, nearly always."""
+    chosen = []
+    if instructions.chars >= _WORTH_CHARS and instructions.blocks:
+        sentences = marks(instructions.sentences)
+        chosen += [marks(instructions.blocks)[0], min(sentences), max(sentences)]
+    if render.tool_chars >= _WORTH_CHARS:
+        chosen += [min(marks(render.prompt_tools)), max(marks(render.prompt_tools))]
+    return [hash((render.model, mark)) for mark in chosen]

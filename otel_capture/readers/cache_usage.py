@@ -1,0 +1,45 @@
+"""A call's cache figures, from its reply or else from its span."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..cache import CacheUsage, Rules, checked_usage
+from ..call import Call
+from . import facts
+
+# Prefixes of the scopes that record the provider's cache figures, but leave out a zero.
+OMITS_ZERO = (
+    "opentelemetry.instrumentation.genai.",
+    "opentelemetry.util.genai",
+    "opentelemetry.instrumentation.botocore",
+    "openinference.instrumentation.anthropic",
+    "openinference.instrumentation.langchain",
+    "pydantic-ai",
+)
+_KEYS = (*facts.CACHE_READ_TOKENS, *facts.CACHE_WRITE_TOKENS)
+_GEMINI = "gcp.gemini"
+
+
+def cache_usage(
+    rules: Rules, call: Call, scope: str, attributes: Mapping[str, Any], has_reported: bool = False
+) -> CacheUsage | None:
+    """``has_reported``: the same server gave a cache figure for the call before."""
+    if receipt := call.cache_receipt:
+        if receipt.is_garbled:
+            return None
+        if receipt.first_iteration:
+            return checked_usage(*receipt.first_iteration)
+    if call.cache_read_tokens is not None or call.cache_write_tokens is not None:
+        return checked_usage(call.input_tokens, call.cache_read_tokens, call.cache_write_tokens)
+    figures = [attributes[key] for key in _KEYS if key in attributes]
+    if any(type(figure) is not int or figure < 0 for figure in figures):
+        return None
+    omits_zero = (
+        rules.omits_zero
+        or ((rules.reports_reads or has_reported) and scope.startswith(OMITS_ZERO))
+        or facts.text(attributes, facts.PROVIDER) == _GEMINI
+    )
+    if not figures:
+        return checked_usage(call.input_tokens, None, None, omits_zero)
+    usage = facts.usage(scope, attributes)
+    return checked_usage(usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens, omits_zero)
