@@ -1,12 +1,14 @@
 """A real SDK provider with the processors, and ways to send calls through it."""
 
+import gzip
 import json
 import os
 import subprocess
 import sys
 import textwrap
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from opentelemetry.sdk.resources import Resource
@@ -31,7 +33,16 @@ def shared_data(name):
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():
         pytest.skip(f"the data set {name} is not beside this checkout")
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+    with (gzip.open if name.endswith(".gz") else open)(path, "rb") as lines:
+        return [json.loads(line) for line in lines]
+
+
+@contextmanager
+def clock(start, seconds=1):
+    """The next span begins at ``start``, in seconds, and lasts so long."""
+    times = [int((1_700_000_000 + moment) * 1e9) for moment in (start + seconds, start)]
+    with patch("opentelemetry.sdk.trace.time_ns", lambda: times.pop() if len(times) > 1 else times[0]):
+        yield
 
 
 class Row(dict):
@@ -74,19 +85,21 @@ class Pipeline:
     def trace(self, wanted=True):
         return self.tracer.start_as_current_span("run") if wanted else nullcontext()
 
-    def call(self, request, response, conversation_id=None, model=None):
+    def call(self, request, response, conversation_id=None, model=None, attributes=None):
         """Through `model_call`. Without a response, the call fails."""
         with (
             suppress(ConnectionError),
             otel_capture.model_call(request, model, conversation_id, self.provider) as c,
         ):
+            c.span.set_attributes(attributes or {})
             if response is None:
                 raise ConnectionError
             c.set_response(response)
         return self.last()
 
     def replay(self, call):
-        return self.call(call["request"], call["response"], call.get("conversation_id"), call.get("model"))
+        about = map(call.get, ("conversation_id", "model", "attributes"))
+        return self.call(call["request"], call["response"], *about)
 
     def span(self, attributes, scope="application", events=()):
         with self.provider.get_tracer(scope).start_as_current_span("chat", attributes=attributes) as span:

@@ -17,7 +17,7 @@ OMITS_ZERO = (
     "pydantic-ai",
 )
 _KEYS = (*facts.CACHE_READ_TOKENS, *facts.CACHE_WRITE_TOKENS)
-_GEMINI = "gcp.gemini"
+_GEMINI = ("gcp.gen_ai", "gcp.gemini")
 
 
 def cache_usage(
@@ -37,7 +37,7 @@ def cache_usage(
     omits_zero = (
         rules.omits_zero
         or ((rules.reports_reads or has_reported) and scope.startswith(OMITS_ZERO))
-        or facts.text(attributes, facts.PROVIDER) == _GEMINI
+        or facts.text(attributes, facts.PROVIDER) in _GEMINI
     )
     if not figures:
         return checked_usage(call.input_tokens, None, None, omits_zero)
