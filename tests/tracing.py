@@ -23,7 +23,6 @@ PROCESSORS = (
     otel_capture.FingerprintProcessor,
     otel_capture.ReplaySummaryProcessor,
     otel_capture.LineageProcessor,
-    otel_capture.CacheProcessor,
     otel_capture.CountsOnlyProcessor,
     otel_capture.ExchangeRingProcessor,
 )

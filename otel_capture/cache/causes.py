@@ -13,7 +13,7 @@ LOOKBACK, UNEXPLAINED = "lookback", "unexplained"
 
 
 @dataclass(frozen=True, slots=True)
-class Cause:
+class MissCause:
     meaning: str
     cure: str
     applies: Callable[[Rules, CacheUsage, Reference], bool | None]
@@ -56,52 +56,52 @@ def _lookback(rules: Rules, usage: CacheUsage, reference: Reference) -> bool:
 
 
 CAUSES = {
-    NOT_ENABLED: Cause(
+    NOT_ENABLED: MissCause(
         "the model caches only on request, and was not asked to",
         "set cache_control on the request, or a marker on its last message",
         _not_enabled,
     ),
-    EXPIRED: Cause(
+    EXPIRED: MissCause(
         "the call came after the cache's lifetime",
         "ask for a longer lifetime, or call again sooner",
         _expired,
     ),
-    CONCURRENT: Cause(
+    CONCURRENT: MissCause(
         "the call began while another was still filling the cache",
         "send one call first, and the rest once its reply has begun",
         _concurrent,
     ),
-    MARKER_MISPLACED: Cause(
+    MARKER_MISPLACED: MissCause(
         "no marker lay at the end of what came back",
         "mark the last block that the next call will send again",
         _marker_misplaced,
     ),
-    REWRITTEN: Cause(
+    REWRITTEN: MissCause(
         "the call changed what had been sent before",
         "only append to a conversation",
         lambda rules, usage, reference: reference.rewritten,
     ),
-    OPENING_VARIES: Cause(
+    OPENING_VARIES: MissCause(
         "the instructions or tools differ a little from one conversation to the next",
         "move what varies behind the shared part, into the first message",
         lambda rules, usage, reference: reference.opening_varies,
     ),
-    KEY_CHANGED: Cause(
+    KEY_CHANGED: MissCause(
         "the call had another prompt_cache_key",
         "keep one key for calls that share a prefix",
         lambda rules, usage, reference: reference.key_changed,
     ),
-    SERVER_CHANGED: Cause(
+    SERVER_CHANGED: MissCause(
         "the call went to another server or service tier",
         "keep a conversation on one endpoint and tier",
         lambda rules, usage, reference: reference.server_changed,
     ),
-    LOOKBACK: Cause(
+    LOOKBACK: MissCause(
         "more blocks were added than the provider looks back over",
         "keep a second marker where the previous request ended",
         _lookback,
     ),
-    UNEXPLAINED: Cause(
+    UNEXPLAINED: MissCause(
         "nothing that we can see; often the provider's own routing or eviction",
         "if it is frequent, set a cache key or pin the route, and ask for the provider's diagnosis",
         lambda rules, usage, reference: True,

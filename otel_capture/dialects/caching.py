@@ -62,6 +62,10 @@ def read_cache_receipt(body: Fields) -> CacheReceipt:
     )
     if iterations := usage.get("iterations"):
         receipt.first_iteration = _first_iteration(iterations)
+    elif (first := as_count(usage.get("initial_input_tokens"))) is not None:  # Gemini's Interactions
+        read = as_count(usage.get("total_cached_tokens")) or 0
+        if first < (as_count(usage.get("total_input_tokens")) or 0):
+            receipt.first_iteration = first, min(read, first), None
     if writes := _writes(usage, details):
         receipt.lifetime_seconds = min(lifetime for lifetime, _ in writes)  # the shorter ones come last
         receipt.long_write_tokens = sum(tokens for (_, is_long), tokens in writes.items() if is_long)

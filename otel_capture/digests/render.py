@@ -17,6 +17,8 @@ _DEFAULTS: dict[str, tuple[Any, ...]] = {
         {"type": "auto", "disable_parallel_tool_use": False},
         {"auto": {}},
         {"mode": "AUTO"},
+        {"function_calling_config": {"mode": "AUTO"}},
+        {"functionCallingConfig": {"mode": "AUTO"}},
     ),
     "parallel_tool_calls": (True,),
     "response_format": ({"type": "text"},),

@@ -36,7 +36,11 @@ def test_a_healthy_run_is_cold_and_then_hits(way):
 def test_a_miss_that_nothing_explains_is_not_blamed_on_the_agent(way):
     agent = warm(way)
     sent, row = agent.sent, agent.call(read=0)
-    assert (row["cache.status"], row["cache.cause"], row["cache.missed_tokens"]) == ("miss", "unexplained", sent)
+    assert (row["cache.status"], row["cache.cause"], row["cache.missed_tokens"]) == (
+        "miss",
+        "unexplained",
+        sent,
+    )
 
 
 @pytest.mark.parametrize(
@@ -175,7 +179,9 @@ def test_a_harmless_rewrite_does_not_hide_the_cause(way):
 
 
 @pytest.mark.parametrize("way", OPENAI[:2], ids=str)
-@pytest.mark.parametrize(("key", "cause"), [("k-one", "unexplained"), ("k-two", "key_changed"), (None, "key_changed")])
+@pytest.mark.parametrize(
+    ("key", "cause"), [("k-one", "unexplained"), ("k-two", "key_changed"), (None, "key_changed")]
+)
 def test_key_changed_and_no_key_is_exported(way, key, cause):
     row = warm(way, request={"prompt_cache_key": "k-one"}).call(0, request={"prompt_cache_key": key})
     assert (verdict(row), row["lineage.status"]) == (cause, "continued")
@@ -188,7 +194,10 @@ def test_key_changed_and_no_key_is_exported(way, key, cause):
         *[(way, *[{"attributes": {"server.address": host}} for host in "ab"]) for way in EVERY],
         (OPENAI[0], {"reply": {"service_tier": "default"}}, {"reply": {"service_tier": "flex"}}),
         (OPENAI[1], {"request": {"service_tier": "flex"}}, {"request": {"service_tier": "priority"}}),
-        (OPENAI[2], *[{"attributes": {"openai.response.service_tier": tier}} for tier in ("default", "flex")]),
+        (
+            OPENAI[2],
+            *[{"attributes": {"openai.response.service_tier": tier}} for tier in ("default", "flex")],
+        ),
         (MARKED[0], {"usage": {"service_tier": "standard"}}, {"usage": {"speed": "fast"}}),
         (MARKED[1], *[{"reply": {"serviceTier": {"type": tier}}} for tier in ("default", "flex")]),
     ],
@@ -202,7 +211,9 @@ def test_server_changed_only_if_both_were_seen(way, before, after):
 @pytest.mark.parametrize("calls", [9, 10])
 def test_lookback_counts_calls_and_results_as_blocks(way, calls):
     agent, ids = warm(way), [f"c{n}" for n in range(calls)]
-    agent.call(answer=[model("", *[(id, "look", {"at": id}) for id in ids]), *[result(id, {"n": 1}) for id in ids]])
+    agent.call(
+        answer=[model("", *[(id, "look", {"at": id}) for id in ids]), *[result(id, {"n": 1}) for id in ids]]
+    )
     expected = "lookback" if calls == 10 and way in MARKED else "unexplained"
     assert verdict(agent.call(read=tokens_of([system(RULES)]))) == expected
 
@@ -228,7 +239,11 @@ def test_a_retry_is_compared_with_the_parent_of_the_call_that_failed():
         with clock(attempt):
             agent.fail()
     sent, row = agent.sent, agent.call(read=0, after=15)
-    assert (row["lineage.status"], verdict(row), row["cache.missed_tokens"]) == ("repeated", "rewritten", sent)
+    assert (row["lineage.status"], verdict(row), row["cache.missed_tokens"]) == (
+        "repeated",
+        "rewritten",
+        sent,
+    )
 
 
 @every

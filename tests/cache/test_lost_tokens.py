@@ -63,7 +63,14 @@ def test_a_deferred_tool_is_not_in_the_prompt(dialect, name):
 
 @pytest.mark.parametrize(
     ("dialect", "name", "tokens"),
-    [("chat", GPT, MESSAGES), ("gemini", "mine", MESSAGES), ("anthropic", CLAUDE, ALL), ("chat", "gpt-5.6", ALL)],
+    [
+        ("chat", GPT, MESSAGES),
+        ("gemini", "mine", MESSAGES),
+        ("anthropic", CLAUDE, ALL),
+        ("chat", "gpt-5.6", ALL),
+    ],
 )
-def test_a_clock_at_the_end_of_the_instructions_keeps_them_unless_entries_end_at_markers(dialect, name, tokens):
+def test_a_clock_at_the_end_of_the_instructions_keeps_them_unless_entries_end_at_markers(
+    dialect, name, tokens
+):
     assert lost(dialect, name, instructions=f"{RULES} It is 9:41.")[1] == pytest.approx(tokens, abs=70)

@@ -71,7 +71,9 @@ def test_tools_that_differ_a_little_vary_the_opening(way, tools):
 
 @every
 @pytest.mark.parametrize(
-    "differences", [{"instructions": prose(6000, "other")}, {"tools": TOOLS}, {"model": "gpt-4o-mini"}], ids=list
+    "differences",
+    [{"instructions": prose(6000, "other")}, {"tools": TOOLS}, {"model": "gpt-4o-mini"}],
+    ids=list,
 )
 def test_another_agent_is_cold(way, differences):
     assert verdict(begun(way).other("b", **differences).call()) == "cold"
@@ -102,7 +104,9 @@ def test_the_longest_opening_wins_over_the_latest():
 def test_only_the_start_in_common_is_reusable_before_a_long_document():
     one, other = (RULES + prose(6000, seed) for seed in (1, 2))
     assert verdict(begun(instructions=one).other("b", instructions=other).call(read=5900)) == "hit"
-    assert verdict(begun(MARKED[0], instructions=one).other("b", instructions=other).call()) == "opening_varies"
+    assert (
+        verdict(begun(MARKED[0], instructions=one).other("b", instructions=other).call()) == "opening_varies"
+    )
 
 
 def test_dense_messages_after_the_opening_make_no_miss():

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 import otel_capture
-from tests.cache.agents import CLAUDE, GEMINI, GPT, RULES, Agent, verdict
+from tests.cache.agents import CLAUDE, GEMINI, GPT, RULES, Agent, processors, verdict
 from tests.conversations import system
 from tests.tracing import Pipeline, clock, shared_data
 
@@ -41,7 +41,9 @@ def test_a_figure_that_is_absent_or_cannot_be_true_is_unreported(dialect, name, 
     assert not {"cache.missed_tokens", "cache.reusable_tokens", "cache.cause"} & row.keys()
 
 
-@pytest.mark.parametrize("junk", [7, "x", [None, 1], {"ttl": [], "type": {}, "reason": 1}, object()], ids=type)
+@pytest.mark.parametrize(
+    "junk", [7, "x", [None, 1], {"ttl": [], "type": {}, "reason": 1}, object()], ids=type
+)
 def test_cache_fields_of_the_wrong_shape_are_passed_over(junk):
     names = ("cache_control", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "speed")
     fields = dict.fromkeys((*names, "service_tier", "diagnostics", "prompt_cache_diagnostics"), junk)
@@ -60,7 +62,7 @@ def test_a_zero_that_a_library_leaves_out_counts_only_if_the_server_is_known_to_
 
 def test_a_call_without_its_messages_still_has_a_status():
     usage = {"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 9000, READ: 8000}
-    assert Pipeline().span(usage)["cache.status"] == "hit"
+    assert processors().span(usage)["cache.status"] == "hit"
 
 
 @pytest.mark.parametrize("lists_iterations", [True, False])
@@ -95,7 +97,7 @@ def test_the_cache_cases():
     cases = shared_data("cache-cases.jsonl.gz")
     assert len(cases) >= 17
     for case in cases:
-        pipeline = Pipeline()
+        pipeline = processors()
         for call in sorted(case["calls"], key=lambda call: call["start"] + call["seconds"]):
             with clock(call["start"], call["seconds"]):
                 row = pipeline.replay(call)
@@ -118,7 +120,7 @@ def read_by(body):
 def test_every_recorded_figure_is_read_and_no_call_that_was_read_nearly_whole_is_a_miss():
     hits = 0
     for run in shared_data("cache-calls.jsonl.gz"):
-        pipeline = Pipeline()
+        pipeline = processors()
         for call in run["calls"]:
             row, read = pipeline.replay(call), read_by(call["response"])
             if read:
