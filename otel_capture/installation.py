@@ -1,71 +1,78 @@
 """``install``: all the processors, on the provider that is there or on a new one."""
 
-import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 from typing import Any
 
 from opentelemetry import trace
-from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter, SpanExporter
+from opentelemetry.sdk.trace import SpanProcessor
 
 from . import settings
+from .processors.base import CaptureProcessor
 from .processors.counts import CountsOnlyProcessor
 from .processors.fingerprint import FingerprintProcessor
 from .processors.lineage import LineageProcessor
-from .processors.logs import CountsOnlyLogProcessor
+from .processors.logs import CountsOnlyLogProcessor, log_processor_of
 from .processors.replay import ReplaySummaryProcessor
 from .processors.ring import ExchangeRingProcessor
+from .processors.span_file import SpanFileProcessor
 from .sdk import logs, providers
 from .sdk.logfire import guard_logfire
-from .settings import Key
+from .sdk.mlflow import watch_mlflow
+from .settings import Globs, Key
 
 _lock = threading.RLock()
+_for_later_logs: CountsOnlyLogProcessor | None = None  # waits for a global logger provider to be set
 
 
 def install(
     provider: Any = None,
     *,
     key: Key = None,
-    keep: str | Iterable[str] | None = None,
+    keep: Globs = None,
     every_span: bool | None = None,
+    spare: Globs = None,
     lineage_max_bytes: int | None = None,
     logger_provider: Any = None,
 ) -> Any:
-    """Add the five span processors to ``provider`` (default: the global one), and return it.
+    """Add the span processors to ``provider`` (default: the global one), and return it.
 
-    Where no SDK provider is set, this creates one that exports over OTLP by the ``OTEL_*`` variables. It
-    also guards ``logger_provider`` (default: the global one, even if that is set later). A second call
-    adds nothing. Raises ``RuntimeError`` on an SDK from whose spans it could not remove the text.
+    Where no SDK provider is set, the SDK makes one by the ``OTEL_*`` variables. This also guards
+    ``logger_provider``, and the global one, even if that is set later. A later call adds nothing, and
+    applies the arguments that it is given. Raises ``RuntimeError`` on an SDK on which text would stay.
     """
-    keep = settings.keep(keep)
-    counts = CountsOnlyProcessor(keep=keep, every_span=every_span)
-    processors: list[SpanProcessor] = [
-        counts,  # any order works; first, it has the fewest attributes to go through
-        FingerprintProcessor(key=key),
-        ReplaySummaryProcessor(key=key),
-        LineageProcessor(max_bytes=lineage_max_bytes),
-        ExchangeRingProcessor(),
-    ]
+    keep = None if keep is None else settings.keep(keep)  # an iterator can be read only once
+    spare = None if spare is None else settings.spare(spare)
+    wanted: dict[type[CaptureProcessor], dict[str, Any]] = {
+        # Any order works; first, the filter has the fewest attributes to go through.
+        CountsOnlyProcessor: {"keep": keep, "every_span": every_span, "spare": spare},
+        FingerprintProcessor: {"key": key},
+        ReplaySummaryProcessor: {"key": key},
+        LineageProcessor: {"max_bytes": lineage_max_bytes},
+        ExchangeRingProcessor: {},
+    }
+    # Made before anything changes, so that a bad argument changes nothing.
+    processors: list[Any] = [kind(**arguments) for kind, arguments in wanted.items()]
+    if path := settings.file():
+        processors.append(SpanFileProcessor(path))
     with _lock:
+        _guard_logs(logger_provider, keep=keep, spare=spare)
         provider = _usable(provider)
-        present = providers.span_processors(provider)
-        for processor in processors:
-            if not any(isinstance(other, type(processor)) for other in present):
-                provider.add_span_processor(processor)
-        guard_logfire(provider, processors, counts._filter_copy)
-    guard_logs = _log_guard(logger_provider, CountsOnlyLogProcessor(keep=keep))
-    guard_logs()
-    counts._on_genai_start = guard_logs  # a call's log records come after its span has started
+        processors = _add_missing(provider, processors)
+        for processor, arguments in zip(processors, wanted.values(), strict=False):
+            processor._configure(**arguments)
+        guard_logfire(provider, processors, processors[0]._span_filter.apply_afresh)
+        watch_mlflow(lambda its_own: _add_missing(its_own, processors))
     return provider
 
 
 def _usable(provider: Any) -> Any:
     if provider is None or isinstance(provider, trace.ProxyTracerProvider):
+        if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+            from .sdk.configuration import set_configured_provider  # it loads the SDK of every signal
+
+            set_configured_provider()
         provider = trace.get_tracer_provider()
-        if isinstance(provider, trace.ProxyTracerProvider):
-            trace.set_tracer_provider(_new_provider())
-            provider = trace.get_tracer_provider()
     if not hasattr(provider, "add_span_processor"):
         raise TypeError(
             f"install needs an SDK TracerProvider, and {type(provider).__name__} takes no processors"
@@ -73,43 +80,24 @@ def _usable(provider: Any) -> Any:
     return provider
 
 
-def _new_provider() -> TracerProvider:
-    provider = TracerProvider()
-    names = {name.strip().lower() for name in (os.environ.get("OTEL_TRACES_EXPORTER") or "otlp").split(",")}
-    if "otlp" in names:
-        provider.add_span_processor(BatchSpanProcessor(_otlp_exporter()))
-    if "console" in names:
-        provider.add_span_processor(BatchSpanProcessor(ConsoleSpanExporter()))
-    if names - {"otlp", "console", "none"}:
-        settings.warn_once(
-            "install makes only the otlp and console exporters; for others, pass it a provider"
-        )
-    return provider
+def _add_missing(provider: Any, processors: Sequence[SpanProcessor]) -> list[Any]:
+    """The provider's processor of each of these classes: the one that it had, or else this one."""
+    present, in_use = providers.span_processors(provider), []
+    for processor in processors:
+        in_use.append(next((other for other in present if isinstance(other, type(processor))), processor))
+        if in_use[-1] not in present:
+            provider.add_span_processor(processor)
+    return in_use
 
 
-def _otlp_exporter() -> SpanExporter:
-    protocol = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or os.environ.get(
-        "OTEL_EXPORTER_OTLP_PROTOCOL"
-    )
-    # Imported only when needed: gRPC is slow to load.
-    if (protocol or "").strip() == "grpc":
-        from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as grpc
-
-        return grpc.OTLPSpanExporter()
-    from opentelemetry.exporter.otlp.proto.http import trace_exporter as http
-
-    return http.OTLPSpanExporter()
-
-
-def _log_guard(given: Any, processor: CountsOnlyLogProcessor) -> Callable[[], None]:
-    guarded: list[Any] = [None]
-
-    def guard() -> None:
-        provider = providers.innermost(given or logs.get_logger_provider())
-        if provider is not guarded[0]:
-            present = logs.log_processors(provider)
-            if present is not None and not any(isinstance(p, CountsOnlyLogProcessor) for p in present):
-                logs.prepend_log_processor(provider, processor)
-            guarded[0] = provider
-
-    return guard
+def _guard_logs(given: Any, **arguments: Globs) -> None:
+    global _for_later_logs
+    new = CountsOnlyLogProcessor(**arguments)
+    if _for_later_logs is None:
+        _for_later_logs = CountsOnlyLogProcessor(**arguments)
+        logs.watch_global_provider(_for_later_logs._guard)
+    _for_later_logs._guard(logs.get_logger_provider())
+    new._guard(given)
+    for processor in (_for_later_logs, *map(log_processor_of, (given, logs.get_logger_provider()))):
+        if processor is not None:
+            processor._configure(**arguments)

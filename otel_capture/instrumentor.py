@@ -1,9 +1,11 @@
-"""The entry point for ``opentelemetry-instrument``. It needs the extra ``auto``."""
+"""The entry points for ``opentelemetry-instrument``. They need the extra ``auto``."""
 
+import os
 from collections.abc import Collection
 from typing import Any
 
 from opentelemetry import trace
+from opentelemetry.instrumentation.environment_variables import OTEL_PYTHON_DISABLED_INSTRUMENTATIONS
 from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
 from .installation import install
@@ -11,20 +13,33 @@ from .sdk import logs
 from .settings import logger
 
 
+def pre_instrument() -> None:
+    """Go before the instrumentors: when one raises, the loader skips the rest and the application runs."""
+    disabled = os.environ.get(OTEL_PYTHON_DISABLED_INSTRUMENTATIONS, "").split(",")
+    if {"otel_capture", "*"}.isdisjoint(map(str.strip, disabled)):
+        _install_or_shut_down()
+
+
 class OtelCaptureInstrumentor(BaseInstrumentor):
     def instrumentation_dependencies(self) -> Collection[str]:
         return ()
 
     def _instrument(self, **kwargs: Any) -> None:
-        provider = kwargs.get("tracer_provider")
-        try:
-            install(provider, logger_provider=kwargs.get("logger_provider"))
-        except RuntimeError:
-            # The loader logs an error and lets the application run on, which would export its text.
-            logger.error("Text cannot be removed from spans, so their export is shut down")
-            for exporting in (provider or trace.get_tracer_provider(), logs.get_logger_provider()):
-                getattr(exporting, "shutdown", lambda: None)()
-            raise
+        _install_or_shut_down(kwargs.get("tracer_provider"), kwargs.get("logger_provider"))
 
     def _uninstrument(self, **kwargs: Any) -> None:
         """The SDK cannot take a processor off, and text must not start to flow by accident."""
+
+
+def _install_or_shut_down(provider: Any = None, logger_provider: Any = None) -> None:
+    try:
+        install(provider, logger_provider=logger_provider)
+    except Exception:
+        # The loader logs an error and lets the application run on, which would export its text.
+        logger.error("Text cannot be removed from spans and log records, so their export is shut down")
+        for exporting in (
+            provider or trace.get_tracer_provider(),
+            logger_provider or logs.get_logger_provider(),
+        ):
+            getattr(exporting, "shutdown", lambda: None)()
+        raise

@@ -9,11 +9,14 @@ import os
 from collections.abc import Iterable
 
 Key = bytes | str | None
+Globs = str | Iterable[str] | None
 
 KEY = "OTEL_CAPTURE_KEY"
 KEEP = "OTEL_CAPTURE_KEEP"
 EVERY_SPAN = "OTEL_CAPTURE_EVERY_SPAN"
+SPARE = "OTEL_CAPTURE_SPARE"
 LINEAGE_MAX_BYTES = "OTEL_CAPTURE_LINEAGE_MAX_BYTES"
+FILE = "OTEL_CAPTURE_FILE"
 DEBUG_EXCHANGES = "OTEL_CAPTURE_DEBUG_EXCHANGES"
 
 DEFAULT_LINEAGE_MAX_BYTES = 64 * 2**20
@@ -35,6 +38,10 @@ def debug_exchanges_enabled() -> bool:
     return os.environ.get(DEBUG_EXCHANGES, "").strip().lower() in _TRUE
 
 
+def file() -> str | None:
+    return os.environ.get(FILE) or None
+
+
 def key_bytes(key: Key) -> bytes | None:
     if key is None:
         return None
@@ -53,11 +60,19 @@ def key(given: Key) -> bytes | None:
     return os.fsencode(os.environ.get(KEY, "")) or None
 
 
-def keep(given: str | Iterable[str] | None) -> list[str]:
-    globs = os.environ.get(KEEP, "") if given is None else given
+def keep(given: Globs) -> list[str]:
+    return _globs("keep", KEEP, given)
+
+
+def spare(given: Globs) -> list[str]:
+    return _globs("spare", SPARE, given)
+
+
+def _globs(argument: str, variable: str, given: Globs) -> list[str]:
+    globs = os.environ.get(variable, "") if given is None else given
     listed = globs.split(",") if isinstance(globs, str) else list(globs)
     if not all(isinstance(glob, str) for glob in listed):
-        raise TypeError("keep must be a string of comma-separated globs, or a list of globs")
+        raise TypeError(f"{argument} must be a string of comma-separated globs, or a list of globs")
     return [glob.strip() for glob in listed if glob.strip()]
 
 

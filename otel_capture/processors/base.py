@@ -1,4 +1,4 @@
-"""What all five processors do: tell a GenAI span from others, read it once, and never raise."""
+"""What all the processors do: tell a GenAI span from others, read it once, and never raise."""
 
 from typing import Any
 
@@ -16,20 +16,19 @@ from .surroundings import note_start
 
 
 class CaptureProcessor(EndingProcessor):
-    _filters_every_span = False
+    _filters = False
+
+    def _configure(self) -> None:
+        """Takes the constructor's arguments from a later ``install``, and applies those that it gave."""
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         """Add this processor's attributes to a model call."""
 
     def _filter(self, span: Any, state: SpanState) -> None:
-        """Runs on every GenAI span once it has been read, even if that failed. It must not raise."""
+        """With ``_filters``, runs on every span, once it has been read or that failed. It must not raise."""
 
     def on_start(self, span: Any, parent_context: Context | None = None) -> None:
-        if is_genai_scope(spans.scope_name(span)):
-            self._starting(span, parent_context)
-
-    def _starting(self, span: Any, parent_context: Context | None) -> None:
-        if not hasattr(span, STATE):
+        if is_genai_scope(spans.scope_name(span)) and not hasattr(span, STATE):
             try:
                 note_start(span, parent_context)
             except Exception as error:
@@ -41,8 +40,8 @@ class CaptureProcessor(EndingProcessor):
         except Exception:
             state = state_of(span)  # in doubt, it may hold text
         if state is ORDINARY:
-            if self._filters_every_span:
-                self._filter(span, SpanState())
+            if self._filters:
+                self._filter(span, state)
             return
         with state.lock:
             if not state.is_read:
@@ -50,7 +49,8 @@ class CaptureProcessor(EndingProcessor):
                     read_span(span, state)
                 except Exception as error:
                     self._fail(span, error)
-            self._filter(span, state)
+            if self._filters:
+                self._filter(span, state)
             if state.call is not None:
                 try:
                     self._annotate(span, state, state.call)

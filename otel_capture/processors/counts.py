@@ -1,44 +1,46 @@
-from collections.abc import Callable, Iterable
 from typing import Any
 
-from opentelemetry.context import Context
-
 from .. import attributes, settings
-from ..call import ERROR, Call
-from ..redaction.scrub import Scrubber
-from ..sdk import probe, removal, spans
+from ..call import Call
+from ..redaction.scrub import Scrubber, matcher
+from ..sdk import probe, spans
+from ..sdk.ending import LastWord
+from ..settings import Globs
 from .base import CaptureProcessor
-from .state import ORDINARY, SpanState, classify
+from .filtering import SpanFilter
+from .state import SpanState
 
 
 class CountsOnlyProcessor(CaptureProcessor):
     """Puts ``otel_capture.count.*`` on each model call, and removes the text from every GenAI span.
 
     ``keep`` (``OTEL_CAPTURE_KEEP``) has globs of more attribute keys to keep. ``every_span``
-    (``OTEL_CAPTURE_EVERY_SPAN``) treats the application's own spans alike. Span names always stay.
+    (``OTEL_CAPTURE_EVERY_SPAN``) treats all other spans alike, but for those whose instrumentation scope
+    fits a glob of ``spare`` (``OTEL_CAPTURE_SPARE``).
     """
 
-    def __init__(self, *, keep: str | Iterable[str] | None = None, every_span: bool | None = None) -> None:
+    _filters = True
+
+    def __init__(self, *, keep: Globs = None, every_span: bool | None = None, spare: Globs = None) -> None:
         if not probe.can_remove_text():
-            raise RuntimeError(
-                "otel-capture cannot remove text from the spans of this opentelemetry-sdk. "
-                "It needs release 1.40 or later; on a newer one than it knows, upgrade otel-capture."
-            )
-        self._scrubber = Scrubber(settings.keep(keep))
-        self._filters_every_span = settings.every_span(every_span)
-        self._on_genai_start: Callable[[], None] = lambda: None
+            raise probe.refusal("spans")
+        self._span_filter = SpanFilter()
+        self._last_word = LastWord(self._span_filter.apply_afresh)
+        self._configure(
+            keep=settings.keep(keep), every_span=settings.every_span(every_span), spare=settings.spare(spare)
+        )
 
-    def _filter_copy(self, span: Any) -> None:
-        """Remove the text from a copy of a span that has not ended, which is no call yet."""
-        if self._filters_every_span or classify(span) is not ORDINARY:
-            self._filter(span, SpanState())
+    def _configure(self, *, keep: Globs = None, every_span: bool | None = None, spare: Globs = None) -> None:
+        if keep is not None:
+            self._span_filter.scrubber = Scrubber(settings.keep(keep))
+        if spare is not None:
+            self._span_filter.spares = matcher(settings.spare(spare))
+        if every_span is not None:
+            self._span_filter.every_span = every_span
 
-    def _starting(self, span: Any, parent_context: Context | None) -> None:
-        super()._starting(span, parent_context)
-        try:
-            self._on_genai_start()
-        except Exception as error:
-            self._warn(error)
+    def _filter(self, span: Any, state: SpanState) -> None:
+        self._span_filter.apply(span, state)
+        self._last_word.claim(span)
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         request = call.request
@@ -62,14 +64,5 @@ class CountsOnlyProcessor(CaptureProcessor):
             fields[attributes.COUNT_OUTPUT_CHARS] = call.replies[0].chars - request.chars
             fields[attributes.COUNT_OUTPUT_TOOL_CALLS] = turn.tool_calls - tool_calls
             fields[attributes.COUNT_TOOL_CALL_STREAK] = turn.streak
+            fields[attributes.COUNT_TOOL_CYCLE_TURNS] = turn.cycle
         spans.add_attributes(span, fields)
-
-    def _filter(self, span: Any, state: SpanState) -> None:
-        try:
-            state.removed_fields += removal.remove_text(span, self._scrubber)
-            spans.add_attributes(span, {attributes.COUNT_REMOVED_FIELDS: state.removed_fields})
-        except Exception as error:
-            settings.warn_once(f"A span could not be filtered ({type(error).__name__}); it was emptied")
-            state.call = None
-            removal.empty(span)
-            spans.add_attributes(span, {attributes.STATUS: ERROR})

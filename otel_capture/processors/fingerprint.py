@@ -16,10 +16,13 @@ class FingerprintProcessor(CaptureProcessor):
     """
 
     def __init__(self, *, key: Key = None) -> None:
-        self._key = settings.key(key)
+        self._key: bytes | None = None
         self._format: dict[str, Any] = {attributes.FINGERPRINT_VERSION: FINGERPRINT_VERSION}
-        if self._key is not None:
-            self._format[attributes.FINGERPRINT_KEY_ID] = key_id(self._key)
+        self._configure(key=settings.key(key))
+
+    def _configure(self, *, key: Key = None) -> None:
+        if (given := settings.key_bytes(key)) is not None:
+            self._key, self._format = given, {**self._format, attributes.FINGERPRINT_KEY_ID: key_id(given)}
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         request, key = call.request, self._key

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from opentelemetry import trace
@@ -6,22 +6,46 @@ from opentelemetry import trace
 from .. import attributes, settings
 from ..items.errors import MAX_MESSAGES
 from ..readers.view import Event
+from ..redaction import passing
 from ..redaction.names import is_identifier
-from ..redaction.recognition import has_genai_keys, is_genai_scope
-from ..redaction.scrub import Scrubber
-from ..sdk import spans
-from .state import state_of
+from ..redaction.recognition import has_genai_content, has_genai_keys, is_genai_scope
+from ..redaction.scrub import Scrubber, matcher
+from ..sdk import errors, logs, probe, removal, spans
+from ..sdk.logfire import watch_logfire_logs
+from ..settings import Globs
+from .state import is_genai, state_of
 
 
 class CountsOnlyLogProcessor:
     """Applies the allow-list to GenAI log records, and hands their messages to their span's processors.
 
-    It must come before any exporting processor; ``install`` sees to that. It has no base class, as the
-    SDK's has moved between releases.
+    Other records lose only a passing error. It must come before any exporting processor; ``install``
+    sees to that. It has no base class, as the SDK's has moved between releases.
     """
 
-    def __init__(self, *, keep: str | Iterable[str] | None = None) -> None:
+    def __init__(self, *, keep: Globs = None, spare: Globs = None) -> None:
+        if not probe.can_remove_record_text():
+            raise probe.refusal("log records")
         self._scrubber = Scrubber(settings.keep(keep))
+        self._spares: Callable[[str], object] | None = matcher(settings.spare(spare))
+
+    def _configure(self, *, keep: Globs = None, spare: Globs = None) -> None:
+        if keep is not None:
+            self._scrubber = Scrubber(settings.keep(keep))
+        if spare is not None:
+            self._spares = matcher(settings.spare(spare))
+
+    def _guard(self, provider: Any) -> None:
+        """Stand first on a logger provider, unless one of this class is there, which then does."""
+        watch_logfire_logs(provider, self._guard)
+        if logs.log_processors(provider) is not None:
+            logs.put_first(provider, log_processor_of(provider) or self)
+        elif hasattr(provider, "add_log_record_processor"):
+            provider.add_log_record_processor(self)
+            settings.warn_once(
+                f"{type(provider).__name__} is not the SDK's logger provider, so the exporters that "
+                "it already has get GenAI log records with their text"
+            )
 
     def on_emit(self, log_record: Any) -> None:
         record = log_record.log_record
@@ -29,20 +53,22 @@ class CountsOnlyLogProcessor:
             fields = spans.fields_of(record.attributes)
             name = str(record.event_name or fields.get("event.name") or "")
             scope = getattr(log_record.instrumentation_scope, "name", None) or ""
-            is_genai = has_genai_keys([name, *fields] if is_identifier(name) else fields) or is_genai_scope(
-                scope
-            )
-            if not is_genai or (record.body is None and attributes.COUNT_REMOVED_FIELDS in fields):
+            if not self._is_genai(scope, name, fields):
+                _remove_passing_errors(record)
                 return
-            _hand_to_span(record, Event(name, fields, record.body, *spans.limits_of(record.attributes)))
-            kept, removed = self._scrubber.scrub(fields)
-            kept[attributes.COUNT_REMOVED_FIELDS] = removed + (record.body is not None)
-            record.attributes, record.body = spans.with_fields(record.attributes, kept), None
-            if record.event_name and not is_identifier(record.event_name):
-                record.event_name = "event"
+            if record.body is not None or attributes.COUNT_REMOVED_FIELDS not in fields:
+                _hand_to_span(record, Event(name, fields, record.body, *spans.limits_of(record.attributes)))
+            passing.remember(record.trace_id or passing.NO_TRACE, passing.messages_in(fields))
+            removal.remove_record_text(record, self._scrubber)
         except Exception as error:
-            record.attributes, record.body = spans.with_fields(None, {}), None
+            removal.empty_record(record)
             settings.warn_once(f"A log record could not be filtered ({type(error).__name__}); it was emptied")
+
+    def _is_genai(self, scope: str, name: str, fields: Mapping[str, Any]) -> bool:
+        if is_genai_scope(scope) or (is_identifier(name) and has_genai_keys([name])):
+            return True
+        is_spared = self._spares is not None and self._spares(scope)
+        return has_genai_content(fields) if is_spared else has_genai_keys(fields)
 
     def enabled(self, **_: Any) -> bool:
         """This exports nothing, so it is no reason to make a record."""
@@ -55,16 +81,36 @@ class CountsOnlyLogProcessor:
         return True
 
 
-def _hand_to_span(record: Any, event: Event) -> None:
-    if not event.name.startswith("gen_ai."):
+def log_processor_of(provider: Any) -> CountsOnlyLogProcessor | None:
+    present = logs.log_processors(provider) or ()
+    return next((other for other in present if isinstance(other, CountsOnlyLogProcessor)), None)
+
+
+def _remove_passing_errors(record: Any) -> None:
+    trace_id = record.trace_id or passing.NO_TRACE
+    if errors.is_about_an_error(record):
+        if (span := _open_span(record)) is not None and spans.events_of(span) and is_genai(span):
+            errors.remember_errors(span)
+    elif trace_id == passing.NO_TRACE:
         return
+    if of_trace := passing.by_trace.get(trace_id):
+        errors.remove_from_record(record, of_trace)
+
+
+def _hand_to_span(record: Any, event: Event) -> None:
+    span = _open_span(record) if event.name.startswith("gen_ai.") else None
+    # Some libraries emit them under the application's own span, which they do not make a call.
+    if span is not None and (
+        is_genai_scope(spans.scope_name(span)) or has_genai_keys(spans.attributes_of(span))
+    ):
+        handed = state_of(span).logs
+        if len(handed) <= MAX_MESSAGES:  # one more, so that the reader finds it too large
+            handed.append(event)
+
+
+def _open_span(record: Any) -> Any:
     for context in (record.context, None):
         span = spans.unwrap_span(trace.get_current_span(context))
         if span is not None and span.context.span_id == record.span_id and span.end_time is None:
-            # Some libraries emit them under the application's own span, which they do not make a call.
-            if not (is_genai_scope(spans.scope_name(span)) or has_genai_keys(spans.attributes_of(span))):
-                return
-            logs = state_of(span).logs
-            if len(logs) <= MAX_MESSAGES:  # one more, so that the reader finds it too large
-                logs.append(event)
-            return
+            return span
+    return None

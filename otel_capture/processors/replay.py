@@ -15,6 +15,9 @@ class ReplaySummaryProcessor(CaptureProcessor):
     def __init__(self, *, key: Key = None) -> None:
         self._key = settings.key(key)
 
+    def _configure(self, *, key: Key = None) -> None:
+        self._key = settings.key_bytes(key) or self._key
+
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         request, render, key = call.request, call.render, self._key
         if request is None or not request.supported:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..call import Call
 from ..readers.view import Event
-from ..redaction.recognition import has_genai_keys, is_genai_scope
+from ..redaction.recognition import has_genai_keys, is_genai_name, is_genai_scope
 from ..ring.diff import Rewrite
 from ..sdk import spans
 
@@ -27,7 +27,6 @@ class SpanState:
     conversation: str = ""
     conversation_id: str = ""
     rewrite: list[Rewrite] = field(default_factory=list)
-    removed_fields: int = 0
 
 
 ORDINARY = SpanState()  # of every span that is not GenAI
@@ -39,18 +38,22 @@ def state_of(span: Any) -> SpanState:
     return state
 
 
-def classify(span: Any) -> SpanState:
+def is_genai(span: Any) -> bool:
     scope, attributes, has_events = spans.outline(span)
-    if (
+    return (
         is_genai_scope(scope)
         or has_genai_keys(attributes)
+        or is_genai_name(span.name)
         or (
             has_events
             and any(has_genai_keys([e.name, *spans.fields_of(e.attributes)]) for e in spans.events_of(span))
         )
-    ):
-        return state_of(span)
-    if hasattr(span, STATE):  # another processor, running at once, has just removed what marked it
+    )
+
+
+def classify(span: Any) -> SpanState:
+    # It has a state by now if another processor, running at once, has just removed what marked it.
+    if is_genai(span) or hasattr(span, STATE):
         return state_of(span)
     setattr(span, STATE, ORDINARY)
     return ORDINARY

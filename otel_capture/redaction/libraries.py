@@ -15,27 +15,77 @@ GENAI_KEY_PREFIXES = (
     "langfuse.trace.input",
     "langfuse.trace.output",
     "pydantic_ai.",
+    "crewai.",
+    "gcp.vertex.agent.",
+    "haystack.",
+    "llamaindex.",
+    "lk.pii.",
+    "mcp.",
+    "mlflow.span",
+    # a vector store's queries and documents
+    "db.query.embeddings",
+    "db.query.result",
+    "db.search.",
 )
 
-# So does an instrumentation scope that starts like this.
+# So does a span's name that starts like this. Haystack's scope is the application's to choose.
+GENAI_NAME_PREFIXES = ("haystack.",)
+
+# OpenTelemetry's and OpenLLMetry's instrumentations share a namespace with those of ordinary libraries.
+_INSTRUMENTED = """
+    agno aiobotocore.bedrock alephalpha anthropic bedrock botocore.bedrock chromadb cohere crewai genai
+    google_genai google_generativeai groq haystack lancedb langchain litellm llamaindex marqo mcp milvus
+    mistralai ollama openai pinecone qdrant replicate sagemaker together transformers vertexai voyageai
+    watsonx weaviate writer
+"""
+
+# So does an instrumentation scope that starts like this; "mcp." also fits "mcp" itself. The scope of a
+# record from Python's logging is its logger's name.
 GENAI_SCOPE_PREFIXES = (
     "otel_capture",
-    "opentelemetry.instrumentation.genai",
+    # instrumentations
+    *(f"opentelemetry.instrumentation.{name}" for name in _INSTRUMENTED.split()),
     "opentelemetry.util.genai",
-    "opentelemetry.instrumentation.openai",
-    "opentelemetry.instrumentation.anthropic",
-    "opentelemetry.instrumentation.bedrock",
-    "opentelemetry.instrumentation.google_genai",
-    "opentelemetry.instrumentation.google_generativeai",
-    "opentelemetry.instrumentation.vertexai",
-    "opentelemetry.instrumentation.langchain",
-    "opentelemetry.instrumentation.llamaindex",
-    "openinference.",
-    "traceloop.",
-    "com.anthropic.sdk",
-    "logfire.openai",
-    "logfire.anthropic",
-    "pydantic-ai",
     "langfuse",
+    "logfire.anthropic",
+    "logfire.openai",
+    "mlflow.tracing.",
+    "openinference.",
+    "openlit.",
+    "traceloop.",
+    # clients
+    "anthropic.",
+    "com.anthropic.sdk",
+    "google_genai.",
     "litellm",
+    "LiteLLM",
+    "openai.",
+    # frameworks
+    "agent_framework.",
+    "agent_runtime ",  # Semantic Kernel's
+    "autogen ",
+    "autogen-core.",
+    "autogen_agentchat.",
+    "autogen_core.",
+    "autogen_ext.",
+    "crewai.",
+    "dspy.",
+    "gcp.vertex.agent.",
+    "google.adk.",
+    "google_adk.",
+    "haystack.",
+    "haystack_integrations.",
+    "livekit-agents.",
+    "livekit.agents.",
+    "livekit.plugins.",
+    "llama_index.",
+    "llamaindex.",
+    "pydantic-ai",
+    "semantic_kernel.",
+    "smolagents.",
+    "strands.",
+    # the Model Context Protocol
+    "fastmcp.",
+    "mcp.",
+    "mcp-python-sdk.",
 )

@@ -1,6 +1,6 @@
 """Whether an attribute looks like a conversation's text: what the warning and ``audit`` look for."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from . import allowlist
 from .names import is_name
@@ -48,15 +48,29 @@ def is_prose(key: str, value: object) -> bool:
     )
 
 
+def prose_keys(fields: Mapping[str, object]) -> list[str]:
+    """Every ordinary span comes here, so numbers and short strings are passed over without a call."""
+    found = []
+    for key, value in fields.items():
+        if (len(value) > MAX_CHARS if type(value) is str else type(value) is not int) and is_prose(
+            key, value
+        ):
+            found.append(key)
+    return found
+
+
 def text_size(value: object) -> int:
-    """The characters or bytes in a value, and in the lists and maps inside it."""
-    size, waiting = 0, [value]
+    return sum(map(len, texts_in(value)))
+
+
+def texts_in(value: object) -> Iterator[str | bytes]:
+    """The value's own text, or that of the lists and maps inside it."""
+    waiting = [value]
     while waiting:
         inner = waiting.pop()
         if isinstance(inner, (str, bytes)):
-            size += len(inner)
+            yield inner
         elif isinstance(inner, (list, tuple)):
             waiting.extend(inner)
         elif isinstance(inner, Mapping):
             waiting.extend(inner.values())
-    return size

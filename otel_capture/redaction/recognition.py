@@ -1,9 +1,10 @@
 """Which spans and log records are a GenAI library's."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from . import libraries
-from .names import is_name
+from .names import is_identifier
+from .scrub import is_allowed
 
 # Keys that are known to mark nothing, so that most spans cost one set operation.
 _ordinary_keys: set[str] = set()
@@ -20,6 +21,10 @@ def is_genai_scope(name: str) -> bool:
     return known
 
 
+def is_genai_name(span_name: str) -> bool:
+    return span_name.startswith(libraries.GENAI_NAME_PREFIXES)
+
+
 def has_genai_keys(keys: Collection[str]) -> bool:
     if _ordinary_keys.issuperset(keys):
         return False
@@ -27,5 +32,15 @@ def has_genai_keys(keys: Collection[str]) -> bool:
         return True
     if len(_ordinary_keys) > _MAX_REMEMBERED:
         _ordinary_keys.clear()
-    _ordinary_keys.update(filter(is_name, keys))
+    _ordinary_keys.update(filter(is_identifier, keys))
     return False
+
+
+def has_genai_content(fields: Mapping[str, object]) -> bool:
+    """Whether a GenAI key holds more than an id, which baggage spreads to the application's spans."""
+    return any(
+        key.startswith(libraries.GENAI_KEY_PREFIXES)
+        and not is_allowed(key, value)
+        and not (key.endswith((".id", "_id")) and is_identifier(value))
+        for key, value in fields.items()
+    )

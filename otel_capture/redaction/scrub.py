@@ -3,41 +3,43 @@
 import fnmatch
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import attributes
 from . import allowlist
-from .names import is_identifier
+from .names import MAX_NAMES, is_identifier, is_name
 
 _NUMBERS = (int, float, bool)
-_SINGLE = frozenset({str, *_NUMBERS})
 _KEPT = allowlist.KEPT_STRING_KEYS | attributes.ALL
+
+
+def matcher(globs: list[str]) -> Callable[[str], object] | None:
+    return re.compile("|".join(map(fnmatch.translate, globs))).match if globs else None
+
+
+def is_allowed(key: str, value: Any) -> bool:
+    if key not in _KEPT:
+        is_number = isinstance(value, _NUMBERS)
+        return is_number and not key.startswith(allowlist.CONTENT_KEY_PREFIXES) and is_name(key)
+    if isinstance(value, (tuple, list)):
+        return len(value) <= MAX_NAMES and all(map(is_name, value))
+    return is_name(value) or isinstance(value, _NUMBERS)
 
 
 class Scrubber:
     def __init__(self, keep: list[str]) -> None:
-        self._keep = re.compile("|".join(map(fnmatch.translate, keep))).match if keep else None
+        self._keep = matcher(keep)
 
     def scrub(self, fields: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
         """The fields that may stay, and how many may not."""
         kept = {}
         for key, value in fields.items():
-            if key in _KEPT:
-                stays = type(value) in _SINGLE or _is_flat(value)
-            else:
-                stays = isinstance(value, _NUMBERS) and not key.startswith(allowlist.CONTENT_KEY_PREFIXES)
-            if stays or (self._keep is not None and self._keep(key)):
+            if is_allowed(key, value) or (self._keep is not None and self._keep(key)):
                 kept[key] = value
             elif key in allowlist.JSON_NUMBER_KEYS and (numbers := _json_numbers(value)):
                 kept[key] = numbers
         return kept, len(fields) - len(kept)
-
-
-def _is_flat(value: Any) -> bool:
-    if isinstance(value, (tuple, list)):
-        return all(isinstance(inner, str) for inner in value)
-    return isinstance(value, (str, *_NUMBERS))
 
 
 def _json_numbers(text: Any) -> str | None:

@@ -1,8 +1,10 @@
 """The SDK's hook between a span's last change and its export."""
 
+from collections.abc import Callable
 from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
 
 
 def has_ending_hook() -> bool:
@@ -29,3 +31,36 @@ class EndingProcessor(SpanProcessor):
     def force_flush(self, timeout_millis: int = 30000) -> bool:
         """In 1.40 the inherited one gives None, at which the provider flushes no exporter after us."""
         return True
+
+
+class LastWord:
+    """Another processor may write on a span in its own hook, after ours. Then ``action`` runs after all."""
+
+    def __init__(self, action: Callable[[Any], None]) -> None:
+        self._action = action
+        self._harmless: object = ()  # processors that were found to write nothing; the SDK's tuple
+
+    def claim(self, span: Any) -> None:
+        try:
+            processors = span._span_processor._span_processors
+        except AttributeError:
+            processors = None
+        if processors is self._harmless:
+            return
+        if processors is not None and all(map(_writes_nothing, processors)):
+            self._harmless = processors
+        elif (make_copy := getattr(span, "_readable_span", None)) is not None:  # else it is that copy
+
+            def copy_for_export() -> ReadableSpan:
+                vars(span).pop("_readable_span", None)
+                self._action(span)
+                copy: ReadableSpan = make_copy()
+                return copy
+
+            span._readable_span = copy_for_export
+
+
+def _writes_nothing(processor: Any) -> bool:
+    hook = getattr(getattr(processor, "_on_ending", None), "__func__", None)
+    known = SpanProcessor, SimpleSpanProcessor, BatchSpanProcessor, EndingProcessor
+    return any(hook is owner._on_ending for owner in known)

@@ -1,7 +1,7 @@
 """Two ways in which text would get past our processors on Logfire's provider.
 
 It exports a pending copy of each span as it starts, before any processor of ours has seen it. And each
-``logfire.configure()`` puts a new SDK provider, without our processors, behind the same proxy.
+``logfire.configure()`` puts new SDK providers, without our processors, behind the same proxies.
 """
 
 import sys
@@ -53,3 +53,15 @@ def guard_logfire(proxy: Any, processors: Sequence[SpanProcessor], remove_text: 
 
     guard_pending_spans()
     proxy.set_provider = set_guarded_provider
+
+
+def watch_logfire_logs(proxy: Any, guard: Callable[[Any], None]) -> None:
+    """Have ``guard`` see each logger provider that ``logfire.configure()`` puts behind this one."""
+    if type(proxy).__module__.startswith("logfire.") and "set_provider" not in vars(proxy):
+        set_provider = proxy.set_provider
+
+        def set_guarded_provider(provider: Any) -> None:
+            guard(provider)
+            set_provider(provider)
+
+        proxy.set_provider = set_guarded_provider

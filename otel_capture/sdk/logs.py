@@ -1,23 +1,26 @@
 """Logger providers, and how to be the first to see their records."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from inspect import unwrap
 from types import ModuleType
 from typing import Any
 
 from .providers import innermost
 
-
-def get_logger_provider() -> Any:
-    return _logs_api().get_logger_provider()
+_SETTER = "_set_logger_provider"
 
 
 @cache
-def _logs_api() -> ModuleType:
-    """It was private until 1.46, where the old name began to warn."""
-    return import_module("opentelemetry.logs" if find_spec("opentelemetry.logs") else "opentelemetry._logs")
+def logs_module(package: str) -> ModuleType:
+    """That of the API or of the SDK. Each was private until 1.46, where the old name began to warn."""
+    return import_module(f"{package}.logs" if find_spec(f"{package}.logs") else f"{package}._logs")
+
+
+def get_logger_provider() -> Any:
+    return logs_module("opentelemetry").get_logger_provider()
 
 
 def log_processors(provider: Any) -> Sequence[object] | None:
@@ -26,11 +29,10 @@ def log_processors(provider: Any) -> Sequence[object] | None:
     return getattr(multi, "_log_record_processors", None)
 
 
-def prepend_log_processor(provider: Any, processor: Any) -> None:
+def put_first(provider: Any, processor: Any) -> None:
     """Logs have no hook before export, so ours must be the first to see each record."""
-    inner = innermost(provider)
-    multi = inner._multi_log_record_processor
-    if hasattr(multi, "_executor"):  # it runs all at once, so none is first
+    multi = innermost(provider)._multi_log_record_processor
+    if hasattr(multi, "_executor") and "on_emit" not in vars(multi):  # it runs all at once, so none is first
         submit = multi.on_emit
 
         def on_emit(record: Any) -> None:
@@ -39,4 +41,26 @@ def prepend_log_processor(provider: Any, processor: Any) -> None:
 
         multi.on_emit = on_emit
     with multi._lock:
-        multi._log_record_processors = (processor, *multi._log_record_processors)
+        others = (other for other in multi._log_record_processors if other is not processor)
+        multi._log_record_processors = (processor, *others)
+
+
+def _api_names() -> dict[str, Any]:
+    """Callers have bound the public setter by name, so it is the one behind it that we must replace."""
+    names: dict[str, Any] = unwrap(logs_module("opentelemetry").set_logger_provider).__globals__
+    return names
+
+
+def can_watch_global_provider() -> bool:
+    return _SETTER in _api_names()
+
+
+def watch_global_provider(guard: Callable[[Any], None]) -> None:
+    """Have ``guard`` see each provider before it becomes the global one. Call this once."""
+    set_provider = _api_names()[_SETTER]
+
+    def set_guarded_provider(logger_provider: Any, *arguments: Any, **options: Any) -> None:
+        guard(logger_provider)
+        set_provider(logger_provider, *arguments, **options)
+
+    _api_names()[_SETTER] = set_guarded_provider

@@ -115,3 +115,7 @@ def _refilled(old: Any, values: Sequence[Any]) -> Any:
 
 def replace_status(span: Any, status: Status) -> None:
     span._status = status
+
+
+def replace_name(span: Any, name: str) -> None:
+    span._name = name

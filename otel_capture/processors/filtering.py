@@ -1,0 +1,78 @@
+"""Which spans lose their text, and what becomes of the others."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .. import attributes
+from ..call import ERROR
+from ..readers import reader_for
+from ..redaction import passing
+from ..redaction.names import is_name
+from ..redaction.prose import prose_keys
+from ..redaction.recognition import has_genai_content, has_genai_keys, is_genai_name, is_genai_scope
+from ..redaction.scrub import Scrubber
+from ..sdk import errors, removal, spans
+from ..settings import EVERY_SPAN, SPARE, warn_once
+from .state import ORDINARY, STATE, SpanState, is_genai
+from .surroundings import view_of
+
+_MAX_WARNINGS = 256  # flattened lists have no end of keys
+
+
+class SpanFilter:
+    def __init__(self) -> None:
+        self.scrubber = Scrubber([])
+        self.every_span = False
+        self.spares: Callable[[str], object] | None = None
+        self._warned: set[tuple[str, str]] = set()
+
+    def apply(self, span: Any, state: SpanState) -> None:
+        """It never raises: a span that cannot be filtered is emptied."""
+        try:
+            is_spared = self.spares is not None and self.spares(spans.scope_name(span))
+            if state is not ORDINARY and (not is_spared or state.call or _cannot_be_spared(span)):
+                errors.remember_errors(span)
+                removal.remove_text(span, self.scrubber)
+            elif self.every_span and not is_spared:
+                removal.remove_text(span, self.scrubber)
+            else:
+                if passing.by_trace and (of_trace := passing.by_trace.get(span.context.trace_id)):
+                    errors.remove_from_span(span, of_trace)
+                if not is_spared:
+                    self._warn_of_prose(span)
+        except Exception as error:
+            warn_once(f"A span could not be filtered ({type(error).__name__}); it was emptied")
+            state.call = None
+            removal.empty(span)
+            spans.add_attributes(span, {attributes.STATUS: ERROR})
+
+    def apply_afresh(self, span: Any) -> None:
+        """To a span that others have written on since, or the copy of one that has not ended."""
+        was_genai = getattr(span, STATE, ORDINARY) is not ORDINARY
+        self.apply(span, SpanState() if was_genai or is_genai(span) else ORDINARY)
+
+    def _warn_of_prose(self, span: Any) -> None:
+        keys = prose_keys(spans.attributes_of(span))
+        for event in spans.events_of(span):
+            keys += prose_keys(spans.fields_of(event.attributes))
+        for key in keys:
+            scope, key = (text if is_name(text) else "..." for text in (spans.scope_name(span), key))
+            if len(self._warned) < _MAX_WARNINGS:
+                self._warned.add((scope, key))
+                warn_once(
+                    f"The attribute {key!r} of the scope {scope!r} holds prose, and is exported as it is. "
+                    f"To remove it, set every_span ({EVERY_SPAN}=true). "
+                    f"If it is meant to stay, name the scope in spare ({SPARE})."
+                )
+
+
+def _cannot_be_spared(span: Any) -> bool:
+    view = view_of(span)
+    return (
+        is_genai_scope(view.scope)
+        or is_genai_name(view.name)
+        or attributes.COUNT_REMOVED_FIELDS in view.attributes  # the signs are gone, but it had them
+        or has_genai_content(view.attributes)
+        or any(has_genai_keys([event.name]) or has_genai_content(event.attributes) for event in view.events)
+        or reader_for(view) is not None
+    )

@@ -1,0 +1,52 @@
+"""A global tracer provider, made by the SDK's own reading of the ``OTEL_*`` variables."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.sdk import _configuration as sdk
+from opentelemetry.sdk import environment_variables as variables
+from opentelemetry.sdk.trace import TracerProvider
+
+from .. import settings
+
+_ENDPOINTS = variables.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT, variables.OTEL_EXPORTER_OTLP_ENDPOINT
+_PROTOCOLS = variables.OTEL_EXPORTER_OTLP_TRACES_PROTOCOL, variables.OTEL_EXPORTER_OTLP_PROTOCOL
+
+
+def set_configured_provider() -> None:
+    if os.environ.get("OTEL_CONFIG_FILE"):
+        with _or_no_export("OTEL_CONFIG_FILE"):
+            if not hasattr(variables, "OTEL_CONFIG_FILE"):
+                raise RuntimeError("this release of opentelemetry-sdk reads no such file")
+            sdk._OTelSDKConfigurator().configure()  # type: ignore[no-untyped-call]
+    else:
+        _configure_traces()
+    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        trace.set_tracer_provider(TracerProvider())
+
+
+def _configure_traces() -> None:
+    """Not the whole configurator: it would also take the places of the application's meter and logger."""
+    exporters: dict[str, Any] = {}
+    default = "none" if settings.file() and not any(map(os.environ.get, _ENDPOINTS)) else "otlp"
+    for name in (os.environ.get("OTEL_TRACES_EXPORTER") or default).lower().replace(" ", "").split(","):
+        if name == "otlp" and not any(map(os.environ.get, _PROTOCOLS)):
+            name = "otlp_proto_http"  # the specification's default; the SDK's is gRPC
+        if name not in ("", "none"):
+            with _or_no_export(f"The exporter {name}"):
+                exporters |= sdk._import_exporters([sdk._get_exporter_entry_point(name, "traces")], [], [])[0]
+    with _or_no_export("The SDK's configuration"):
+        ids = sdk._import_id_generator(sdk._get_id_generator())
+        sdk._init_tracing(exporters, id_generator=ids, sampler=sdk._import_sampler(sdk._get_sampler()))
+
+
+@contextmanager
+def _or_no_export(what: str) -> Iterator[None]:
+    """The application must start, and its spans must not go where nobody sent them."""
+    try:
+        yield
+    except Exception as error:
+        settings.warn_once(f"{what} cannot be used, so no span is exported through it: {error}")
