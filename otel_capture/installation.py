@@ -9,6 +9,7 @@ from opentelemetry.sdk.trace import SpanProcessor
 
 from . import settings
 from .processors.base import CaptureProcessor
+from .processors.cache import CacheProcessor
 from .processors.counts import CountsOnlyProcessor
 from .processors.fingerprint import FingerprintProcessor
 from .processors.lineage import LineageProcessor
@@ -49,6 +50,7 @@ def install(
         FingerprintProcessor: {"key": key},
         ReplaySummaryProcessor: {"key": key},
         LineageProcessor: {"max_bytes": lineage_max_bytes},
+        CacheProcessor: {"max_bytes": lineage_max_bytes},
         ExchangeRingProcessor: {},
     }
     # Made before anything changes, so that a bad argument changes nothing.

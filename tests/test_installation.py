@@ -19,7 +19,7 @@ def test_a_second_call_adds_nothing_and_a_processor_of_ones_own_stays():
     installed = providers.span_processors(provider)
     otel_capture.install(provider)
     assert providers.span_processors(provider) == installed
-    assert installed[0] is own and len(installed) == 5 and set(map(type, installed)) == set(PROCESSORS)
+    assert installed[0] is own and len(installed) == 6 and set(map(type, installed)) == set(PROCESSORS)
 
 
 def test_without_a_provider_it_makes_one_that_exports_over_otlp():

@@ -25,6 +25,7 @@ PROCESSORS = (
     otel_capture.LineageProcessor,
     otel_capture.CountsOnlyProcessor,
     otel_capture.ExchangeRingProcessor,
+    otel_capture.CacheProcessor,
 )
 
 

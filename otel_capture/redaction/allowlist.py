@@ -87,6 +87,8 @@ KEPT_STRING_KEYS = STANDARD_KEYS | frozenset(
         "gen_ai.response.id",
         "gen_ai.tool.call.id",
         "gen_ai.data_source.id",
+        "event_loop.cycle_id",
+        "event_loop.parent_cycle_id",
         "mcp.session.id",
         "gcp.vertex.agent.event_id",
         "gcp.vertex.agent.invocation_id",

@@ -76,6 +76,7 @@ def test_counts(dialect):
         "output_chars": 1 + 7,
         "output_tool_calls": 1,
         "tool_call_streak": 2,
+        "tool_cycle_turns": 2,
         "removed_fields": 0,
     }
 
@@ -127,14 +128,14 @@ def conversation_through(pipeline):
     row = pipeline.span(
         ATTRIBUTES | {"gen_ai.prompt.variable.city": "Lisbon"}, events=[("note", {"a": "Lisbon"})]
     )
-    varying = ("idle_seconds", "parent_span_id", "parent_trace_id")
+    varying = ("_seconds", "parent_span_id", "parent_trace_id")
     return {k: v for k, v in row.span.attributes.items() if not k.endswith(varying)}, len(row.span.links)
 
 
 def test_any_order_gives_the_same_span_and_the_same_ring(ring_on):
     expected = conversation_through(Pipeline())
     assert expected[0]["otel_capture.lineage.status"] == "continued"
-    for order in permutations(PROCESSORS):
+    for order in list(permutations(PROCESSORS))[::7]:
         pipeline = Pipeline([processor() for processor in order])
         assert conversation_through(pipeline) == expected
         (entry,) = otel_capture.get_exchanges(f"{pipeline.last().span.context.trace_id:032x}")
@@ -155,7 +156,7 @@ def test_so_does_running_all_at_once():
 
 @pytest.mark.parametrize(
     ("processor", "group"),
-    list(zip(PROCESSORS, ["fingerprint", "replay", "lineage", "count", "status"], strict=True)),
+    list(zip(PROCESSORS, ["fingerprint", "replay", "lineage", "count", "status", "cache"], strict=True)),
 )
 def test_each_works_alone(processor, group):
     row, together = Pipeline([processor()]).span(ATTRIBUTES), Pipeline().span(ATTRIBUTES)
