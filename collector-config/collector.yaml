@@ -33,19 +33,55 @@ processors:
       - conditions:
           - span.attributes["otel_capture.status"] != nil
         statements:
+          # From here, generate_keys.py writes the keys of otel_capture/readers/facts.py.
           - >-
-            set(span.attributes["model"],
-            Coalesce([span.attributes["gen_ai.request.model"], span.attributes["llm.model_name"], "unknown"]))
+            set(span.attributes["model"], Coalesce([
+            span.attributes["gen_ai.request.model"],
+            span.attributes["llm.model_name"],
+            span.attributes["langfuse.observation.model.name"],
+            "unknown"]))
           - >-
-            set(span.attributes["input_tokens"],
-            Coalesce([span.attributes["gen_ai.usage.input_tokens"], span.attributes["llm.token_count.prompt"], 0]))
+            set(span.attributes["input_tokens"], Coalesce([
+            span.attributes["gen_ai.usage.input_tokens"],
+            span.attributes["gen_ai.usage.prompt_tokens"],
+            span.attributes["llm.token_count.prompt"],
+            -1]))
           - >-
-            set(span.attributes["cache_read_tokens"],
-            Coalesce([span.attributes["gen_ai.usage.cache_read.input_tokens"],
-            span.attributes["llm.token_count.prompt_details.cache_read"], 0]))
+            set(span.attributes["cache_read_tokens"], Coalesce([
+            span.attributes["gen_ai.usage.cache_read.input_tokens"],
+            span.attributes["gen_ai.usage.cache_read_input_tokens"],
+            span.attributes["gen_ai.usage.prompt_tokens_details.cached_tokens"],
+            span.attributes["gen_ai.usage.details.cache_read_tokens"],
+            span.attributes["llm.token_count.prompt_details.cache_read"],
+            0]))
+          - >-
+            set(span.attributes["cache_write_tokens"], Coalesce([
+            span.attributes["gen_ai.usage.cache_write.input_tokens"],
+            span.attributes["gen_ai.usage.cache_creation.input_tokens"],
+            span.attributes["gen_ai.usage.cache_write_input_tokens"],
+            span.attributes["gen_ai.usage.cache_creation_input_tokens"],
+            span.attributes["gen_ai.usage.prompt_tokens_details.cache_creation_tokens"],
+            span.attributes["gen_ai.usage.details.cache_write_tokens"],
+            span.attributes["llm.token_count.prompt_details.cache_write"],
+            0]))
+          - >-
+            set(span.attributes["input_without_cache"],
+            IsMatch(scope.name, "^(?:opentelemetry\\.instrumentation\\.botocore|openlit\\.instrumentation\\.anthropic|openlit\\.instrumentation\\.bedrock)"))
+          # To here.
+          - set(span.attributes["cache_read_tokens"], 0) where span.attributes["cache_read_tokens"] < 0
+          - set(span.attributes["cache_write_tokens"], 0) where span.attributes["cache_write_tokens"] < 0
+          - >-
+            set(span.attributes["cached_tokens"],
+            Int(span.attributes["cache_read_tokens"]) + Int(span.attributes["cache_write_tokens"]))
+          # Some libraries leave the cached tokens out of the input. A figure below them has, whoever wrote it.
+          - >-
+            set(span.attributes["input_tokens"], Int(span.attributes["input_tokens"]) + span.attributes["cached_tokens"])
+            where span.attributes["input_tokens"] >= 0 and (span.attributes["input_without_cache"] == true
+            or span.attributes["input_tokens"] < span.attributes["cached_tokens"])
           - set(span.attributes["capture_status"], span.attributes["otel_capture.status"])
           - set(span.attributes["lineage_status"], Coalesce([span.attributes["otel_capture.lineage.status"], "none"]))
           - set(span.attributes["change"], Coalesce([span.attributes["otel_capture.lineage.change"], "none"]))
+          - set(span.attributes["cause"], Coalesce([span.attributes["otel_capture.cache.cause"], "none"]))
 
   # A quiet service keeps its counters, so that Prometheus sees its next call as an increase.
   delta_to_cumulative:
@@ -107,14 +143,36 @@ connectors:
           value: Int(span.attributes["cache_read_tokens"])
           monotonic: true
 
+      - name: otel_capture.cache_misses
+        description: Calls that missed the provider's prompt cache, by cause
+        conditions: &misses
+          - span.attributes["otel_capture.cache.status"] == "miss"
+        include_resource_attributes: *service
+        attributes: &model_and_cause
+          - key: model
+          - key: cause
+        sum: {value: "1", monotonic: true}
+
+      - name: otel_capture.missed_tokens
+        description: Reusable input tokens that the provider did not read from its prompt cache, by cause
+        conditions: *misses
+        include_resource_attributes: *service
+        attributes: *model_and_cause
+        sum:
+          value: Int(Coalesce([span.attributes["otel_capture.cache.missed_tokens"], 0]))
+          monotonic: true
+
       # Every other call adds 0: Prometheus sees no increase in a counter that first appears at 1.
       - name: otel_capture.looping_calls
-        description: Calls whose reply made the same tool calls for at least the third turn in a row
+        description: Calls whose reply made the same tool calls for the third turn in a row, or repeated a longer cycle
         conditions: *calls
         include_resource_attributes: *service
         attributes: *model
         sum:
-          value: When(() => span.attributes["otel_capture.count.tool_call_streak"] >= 3, 1, 0)
+          # A service with an older package has only the streak.
+          value: >-
+            When(() => span.attributes["otel_capture.count.tool_cycle_turns"] >= 3
+            or span.attributes["otel_capture.count.tool_call_streak"] >= 3, 1, 0)
           monotonic: true
 
 exporters:

@@ -1,36 +1,98 @@
 -- Links model calls across processes and hosts, by the rule in docs/report.md.
--- Run it in the exporter's database once `otel_traces` exists. Running it again does no harm.
+-- Run it in the exporter's database once `otel_traces` exists. Run it again to upgrade: the rows stay.
 --
 --   clickhouse-client --database otel --queries-file lineage.sql
 
 -- The model calls among the spans, in a narrow table, because linking reads them several times. A span that
--- was delivered twice is one row. A digest is hashed with its version and key id, so that only comparable
--- digests are equal. Absent digests and ids are zeros.
-CREATE MATERIALIZED VIEW IF NOT EXISTS otel_capture_calls
+-- was delivered twice is one row, and the later copy counts. A digest is hashed with its version and key id,
+-- so that only comparable digests are equal. Absent digests and ids are zeros.
+CREATE TABLE IF NOT EXISTS otel_capture_call_rows (
+    start DateTime64(9),
+    id FixedString(24),
+    service LowCardinality(String),
+    scope LowCardinality(String),
+    model LowCardinality(String),
+    conversation_id String,
+    input_tokens Nullable(UInt64),
+    output_tokens Nullable(UInt64),
+    cached_tokens Nullable(UInt64),
+    history UInt128,
+    assistant UInt128,
+    next_history UInt128,
+    next_assistant UInt128,
+    render UInt64,
+    tools UInt64,
+    instructions UInt64,
+    recorded_id FixedString(24),
+    recorded_status LowCardinality(String),
+    recorded_changes Array(String),
+    recorded_lost_tokens Nullable(UInt64),
+    cache_status LowCardinality(Nullable(String)),
+    cache_cause LowCardinality(Nullable(String)),
+    missed_tokens Nullable(UInt64)
+)
 ENGINE = ReplacingMergeTree
 PARTITION BY toDate(start)
 ORDER BY (start, id)
 TTL toDateTime(start) + INTERVAL 30 DAY -- as `ttl` in clickhouse.yaml
-SETTINGS ttl_only_drop_parts = 1
-POPULATE AS
+SETTINGS ttl_only_drop_parts = 1;
+
+-- Version 0.1.0 kept its rows inside `otel_capture_calls`, without the cache's columns. They are copied before
+-- it is replaced, as their spans may be gone. In a new database, the view is made only so that this can run.
+CREATE VIEW IF NOT EXISTS otel_capture_calls AS SELECT * FROM otel_capture_call_rows;
+INSERT INTO otel_capture_call_rows (* EXCEPT (cache_status, cache_cause, missed_tokens))
+SELECT * EXCEPT '^(cache_|missed_)' FROM otel_capture_calls
+WHERE NOT hasColumnInTable(currentDatabase(), 'otel_capture_calls', 'cache_status');
+DROP VIEW otel_capture_calls;
+
+-- Spans pass through this table, which stores nothing, so that new and stored ones are read by one query.
+CREATE TABLE IF NOT EXISTS otel_capture_spans ENGINE = Null EMPTY AS
+SELECT Timestamp, TraceId, SpanId, ServiceName, ScopeName, SpanAttributes FROM otel_traces;
+
+CREATE MATERIALIZED VIEW otel_capture_calls TO otel_capture_call_rows AS
 WITH
     SpanAttributes AS a,
+    (key -> nullIf(a[key], '')) AS text_of,
+    (key -> toUInt64OrNull(a[key])) AS count_of,
+    (prefix -> startsWith(ScopeName, prefix)) AS in_scope,
+    -- From here, generate_keys.py writes the keys of otel_capture/readers/facts.py.
+    coalesce(text_of('gen_ai.request.model'), text_of('llm.model_name'), text_of('langfuse.observation.model.name')) AS
+        stated_model,
+    coalesce(text_of('gen_ai.conversation.id'), text_of('session.id'),
+        text_of('traceloop.association.properties.session_id')) AS stated_conversation,
+    coalesce(count_of('gen_ai.usage.input_tokens'), count_of('gen_ai.usage.prompt_tokens'),
+        count_of('llm.token_count.prompt')) AS stated_input,
+    coalesce(count_of('gen_ai.usage.output_tokens'), count_of('gen_ai.usage.completion_tokens'),
+        count_of('llm.token_count.completion')) AS stated_output,
+    coalesce(count_of('gen_ai.usage.cache_read.input_tokens'), count_of('gen_ai.usage.cache_read_input_tokens'),
+        count_of('gen_ai.usage.prompt_tokens_details.cached_tokens'),
+        count_of('gen_ai.usage.details.cache_read_tokens'), count_of('llm.token_count.prompt_details.cache_read')) AS
+        cache_read,
+    coalesce(count_of('gen_ai.usage.cache_write.input_tokens'), count_of('gen_ai.usage.cache_creation.input_tokens'),
+        count_of('gen_ai.usage.cache_write_input_tokens'), count_of('gen_ai.usage.cache_creation_input_tokens'),
+        count_of('gen_ai.usage.prompt_tokens_details.cache_creation_tokens'),
+        count_of('gen_ai.usage.details.cache_write_tokens'), count_of('llm.token_count.prompt_details.cache_write')) AS
+        cache_written,
+    greatest(in_scope('opentelemetry.instrumentation.botocore'), in_scope('openlit.instrumentation.anthropic'),
+        in_scope('openlit.instrumentation.bedrock')) AS scope_leaves_out_cache,
+    -- To here.
+    -- Some libraries leave the cached tokens out of the input. A figure below them has, whoever wrote it.
+    ifNull(cache_read, 0) + ifNull(cache_written, 0) AS read_or_written,
+    if(scope_leaves_out_cache OR stated_input < read_or_written, read_or_written, 0) AS left_out,
     (name -> toUInt128(a[name] != '') * reinterpretAsUInt128(sipHash128(
         a[name], a['otel_capture.fingerprint.version'], a['otel_capture.fingerprint.key_id']
     ))) AS digest,
-    ((name, other) -> if(a[name] != '', a[name], a[other])) AS either,
     ((trace, span) -> toFixedString(left(unhex(concat(trace, span)), 24), 24)) AS call_id
 SELECT
     Timestamp AS start,
     call_id(TraceId, SpanId) AS id,
     ServiceName AS service,
-    toLowCardinality(ScopeName) AS scope,
-    toLowCardinality(either('gen_ai.request.model', 'llm.model_name')) AS model,
-    either('gen_ai.conversation.id', 'session.id') AS conversation_id,
-    toUInt64OrNull(either('gen_ai.usage.input_tokens', 'llm.token_count.prompt')) AS input_tokens,
-    toUInt64OrNull(either('gen_ai.usage.output_tokens', 'llm.token_count.completion')) AS output_tokens,
-    toUInt64OrNull(either('gen_ai.usage.cache_read.input_tokens', 'llm.token_count.prompt_details.cache_read'))
-        AS cached_tokens,
+    ScopeName AS scope,
+    ifNull(stated_model, '') AS model,
+    ifNull(stated_conversation, '') AS conversation_id,
+    stated_input + left_out AS input_tokens,
+    stated_output AS output_tokens,
+    cache_read AS cached_tokens,
     digest('otel_capture.fingerprint.history') AS history,
     digest('otel_capture.fingerprint.assistant') AS assistant,
     digest('otel_capture.fingerprint.next_history') AS next_history,
@@ -39,15 +101,25 @@ SELECT
     toUInt64(digest('otel_capture.replay.tools_digest')) AS tools,
     toUInt64(digest('otel_capture.replay.instructions_digest')) AS instructions,
     call_id(a['otel_capture.lineage.parent_trace_id'], a['otel_capture.lineage.parent_span_id']) AS recorded_id,
-    toLowCardinality(multiIf(
+    multiIf(
         a['otel_capture.lineage.status'] != '', a['otel_capture.lineage.status'],
         a['otel_capture.fingerprint.conversation'] != '' AND history = 0, 'root',
         'unknown'
-    )) AS recorded_status,
+    ) AS recorded_status,
     JSONExtract(a['otel_capture.lineage.changes'], 'Array(String)') AS recorded_changes,
-    toUInt64OrNull(a['otel_capture.lineage.lost_tokens']) AS recorded_lost_tokens
-FROM otel_traces
-WHERE mapContains(a, 'otel_capture.status');
+    count_of('otel_capture.lineage.lost_tokens') AS recorded_lost_tokens,
+    text_of('otel_capture.cache.status') AS cache_status,
+    text_of('otel_capture.cache.cause') AS cache_cause,
+    count_of('otel_capture.cache.missed_tokens') AS missed_tokens
+FROM otel_capture_spans;
+
+-- First the spans that arrive from now on, and then those that are there, so that none falls between.
+CREATE MATERIALIZED VIEW IF NOT EXISTS otel_capture_arrivals TO otel_capture_spans AS
+SELECT Timestamp, TraceId, SpanId, ServiceName, ScopeName, SpanAttributes FROM otel_traces
+WHERE mapContains(SpanAttributes, 'otel_capture.status');
+INSERT INTO otel_capture_spans
+SELECT Timestamp, TraceId, SpanId, ServiceName, ScopeName, SpanAttributes FROM otel_traces
+WHERE mapContains(SpanAttributes, 'otel_capture.status');
 
 -- Each call that started in a time range, with its parent. The search reaches an hour before the range.
 --
@@ -192,7 +264,10 @@ SELECT
         as_recorded, child.recorded_lost_tokens,
         hasAny(changes, ['model_changed', 'tools_changed', 'options_changed']), parent.input_tokens,
         NULL
-    ) AS lost_tokens
+    ) AS lost_tokens,
+    child.cache_status AS cache_status,
+    child.cache_cause AS cache_cause,
+    child.missed_tokens AS missed_tokens
 FROM decisions AS child
 LEFT JOIN calls AS parent ON parent.id = child.parent_id
 SETTINGS join_use_nulls = 0;

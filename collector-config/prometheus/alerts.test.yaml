@@ -24,6 +24,38 @@ tests:
               summary: rising rewrites its history in 50% of calls
               description: Each rewrite costs the prompt cache. otel_capture_lost_tokens_total names the change.
 
+  - name: a cause alerts where it lasts and costs over a tenth of the input, and the calls are not few
+    interval: 1m
+    input_series:
+      - series: otel_capture_calls_total{service_name="costly", capture_status="ok"}
+        values: 0+10x60
+      - series: otel_capture_context_tokens_sum{service_name="costly", model="small"}
+        values: 0+60000x60
+      - series: otel_capture_context_tokens_sum{service_name="costly", model="large"}
+        values: 0+40000x60
+      - series: otel_capture_missed_tokens_total{service_name="costly", model="small", cause="expired"}
+        values: 0+20000x30 600000x30
+      - series: otel_capture_missed_tokens_total{service_name="costly", model="large", cause="expired"}
+        values: 0+5000x30 150000x30
+      - series: otel_capture_missed_tokens_total{service_name="costly", model="small", cause="unexplained"}
+        values: 0+9000x60
+      - series: otel_capture_calls_total{service_name="few", capture_status="ok"}
+        values: 0+1x60
+      - series: otel_capture_context_tokens_sum{service_name="few", model="small"}
+        values: 0+10000x60
+      - series: otel_capture_missed_tokens_total{service_name="few", model="small", cause="rewritten"}
+        values: 0+9000x60
+    alert_rule_test:
+      - {alertname: CacheMisses, eval_time: 8m, exp_alerts: []}
+      - alertname: CacheMisses
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {service_name: costly, cause: expired, severity: warning}
+            exp_annotations:
+              summary: 25% of the input of costly missed the prompt cache
+              description: The cause is expired. docs/cache-misses.md has its cure.
+      - {alertname: CacheMisses, eval_time: 50m, exp_alerts: []}
+
   - name: one looping call alerts, and the alert ends by itself
     interval: 1m
     input_series:
@@ -37,7 +69,7 @@ tests:
           - exp_labels: {service_name: agent, model: small, severity: warning}
             exp_annotations:
               summary: small repeats the same tool calls in agent
-              description: Look for spans with otel_capture.count.tool_call_streak of 3 or more.
+              description: Look for spans with otel_capture.count.tool_cycle_turns or tool_call_streak of 3 or more.
       - {alertname: ToolLoop, eval_time: 30m, exp_alerts: []}
 
   - name: capture is degraded above one call in twenty

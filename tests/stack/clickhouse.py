@@ -37,9 +37,9 @@ class ClickHouse:
     def rows(self, sql: str) -> list[dict[str, Any]]:
         return [json.loads(line) for line in self.run(sql, "JSONEachRow").splitlines()]
 
-    def create_views(self) -> None:
+    def create_views(self, script: Path = CONFIG / "lineage.sql") -> None:
         self.run("USE otel")
-        self.run((CONFIG / "lineage.sql").read_text())
+        self.run(script.read_text())
 
     @contextmanager
     def listening(self) -> Iterator[str]:

@@ -36,6 +36,29 @@ OPENINFERENCE_CALL = {
     "llm.token_count.prompt_details.cache_read": 400,
 }
 FAILED_CALL = {"otel_capture.status": "error"}
+# By the older names, and with an input that leaves out the cached tokens.
+MISSED_CALL = {
+    "otel_capture.status": "ok",
+    "otel_capture.cache.status": "miss",
+    "otel_capture.cache.cause": "expired",
+    "otel_capture.cache.missed_tokens": 4000,
+    "langfuse.observation.model.name": "cold",
+    "gen_ai.usage.prompt_tokens": 10,
+    "gen_ai.usage.cache_read_input_tokens": 100,
+    "gen_ai.usage.cache_creation_input_tokens": 4000,
+}
+BOTOCORE_CALL = {
+    "otel_capture.status": "ok",
+    "gen_ai.request.model": "hosted",
+    "gen_ai.usage.input_tokens": 5000,
+    "gen_ai.usage.cache_read.input_tokens": 2000,
+}
+# Each is a service of its own. Polling twice is no loop, and an older package has only the streak.
+REPEATS = {
+    "twice": {"tool_call_streak": 2, "tool_cycle_turns": 2},
+    "cycle": {"tool_call_streak": 1, "tool_cycle_turns": 4},
+    "older": {"tool_call_streak": 3},
+}
 FRAMEWORK_DUPLICATE = {"otel_capture.count.removed_fields": 2, "llm.token_count.prompt": 500}
 
 
@@ -70,10 +93,14 @@ def stack(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Stack]:
             with agent.running(collector, "support") as make:
                 for call in support_calls(f"ticket-{run}") + looping_calls(f"order-{run}"):
                     make(call)
-            others = [OPENINFERENCE_CALL, FAILED_CALL, FRAMEWORK_DUPLICATE, {"http.route": "/"}]
+            others = [OPENINFERENCE_CALL, FAILED_CALL, MISSED_CALL, FRAMEWORK_DUPLICATE, {"http.route": "/"}]
             send_spans(collector, [span(values) for values in others], service="other")
+            send_spans(collector, [span(BOTOCORE_CALL)], "opentelemetry.instrumentation.botocore.x", "other")
+            for service, counts in REPEATS.items():
+                values = {f"otel_capture.count.{name}": count for name, count in counts.items()}
+                send_spans(collector, [span(FAILED_CALL | values)], service=service)
             # The lowest count of the last scrapes, so that none of them caught the run half counted.
-            settled = f"sum(min_over_time(otel_capture_calls_total[3s])) >= {8 * run}"
+            settled = f"sum(min_over_time(otel_capture_calls_total[3s])) >= {13 * run}"
             assert stack.query(settled)
         yield stack
 
@@ -85,6 +112,9 @@ def test_calls_are_counted_by_lineage_and_capture_status(stack: Stack) -> None:
         "support small ok rewritten": 1,
         "other large no_content none": 1,
         "other unknown error none": 1,
+        "other cold ok none": 1,
+        "other hosted ok none": 1,
+        **{f"{service} unknown error none": 1 for service in REPEATS},
     }
 
 
@@ -95,30 +125,43 @@ def test_rewrites_and_lost_tokens_are_counted_by_change(stack: Stack) -> None:
     assert stack.per_run("lost_tokens_total", "change") == {"instructions_changed": lost / RUNS}
 
 
-def test_usage_is_read_in_both_conventions(stack: Stack) -> None:
+def test_usage_is_read_as_the_package_reads_it(stack: Stack) -> None:
     assert stack.per_run("context_tokens_sum", "model") == {
         "small": 1000 + 1200 + 3000 + 3 * 200,
         "large": 500,
+        "cold": 4110,
+        "hosted": 7000,
     }
-    assert stack.per_run('context_tokens_bucket{le=~"1000(.0)?"}', "model") == {"small": 4, "large": 1}
-    assert stack.per_run("cache_read_tokens_total", "model") == {"small": 1000, "large": 400}
+    small_calls = stack.per_run('context_tokens_bucket{le=~"1000(.0)?"}', "model")
+    assert small_calls == {"small": 4, "large": 1, "cold": 0, "hosted": 0}
+    read = stack.per_run("cache_read_tokens_total", "model")
+    assert read == {"small": 1000, "large": 400, "cold": 100, "hosted": 2000}
+
+
+def test_misses_and_missed_tokens_are_counted_by_cause(stack: Stack) -> None:
+    spans = [each.attributes for each in stack.backend.spans]
+    by_rewrites = [each for each in spans if each.get("otel_capture.cache.cause") == "rewritten"]
+    missed = sum(each["otel_capture.cache.missed_tokens"] for each in by_rewrites) / RUNS
+    assert stack.per_run("cache_misses_total", "model", "cause") == {"cold expired": 1, "small rewritten": 1}
+    assert stack.per_run("missed_tokens_total", "cause") == {"expired": 4000, "rewritten": missed}
 
 
 def test_a_tool_loop_is_counted_and_alerts(stack: Stack) -> None:
-    assert stack.per_run("looping_calls_total", "service_name") == {"support": 1, "other": 0}
+    looping = {"support": 1, "cycle": 1, "older": 1}
+    assert stack.per_run("looping_calls_total", "service_name") == {**looping, "twice": 0, "other": 0}
     firing = stack.query('ALERTS{alertstate="firing"}', "alertname", "service_name")
-    assert firing == {"ToolLoop support": 1}
+    assert firing == {f"ToolLoop {service}": 1 for service in looping}
 
 
 def test_no_label_is_a_digest_or_an_id(stack: Stack) -> None:
     series = get(f"{stack.prometheus}/series", **{"match[]": '{__name__=~"otel_capture_.*"}'})["data"]
-    ours = {"service_name", "model", "capture_status", "lineage_status", "change"}
+    ours = {"service_name", "model", "capture_status", "lineage_status", "change", "cause"}
     from_prometheus = {"__name__", "job", "exported_job", "instance", "le"}
     assert {name for each in series for name in each} - from_prometheus == ours
 
 
 def test_the_backend_gets_none_of_the_attributes_made_for_metrics(stack: Stack) -> None:
-    assert len(stack.backend.spans) == 10 * RUNS
+    assert len(stack.backend.spans) == 15 * RUNS
     assert {key for each in stack.backend.spans for key in each.attributes if "." not in key} == set()
 
 
@@ -145,4 +188,5 @@ def test_dashboard_variables_have_values(stack: Stack) -> None:
     for variable in DASHBOARD["templating"]["list"]:
         if match := re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]):
             choices[variable["name"]] = set(stack.query(match[1], match[2]))
-    assert choices == {"service": {"support", "other"}, "model": {"small", "large", "unknown"}}
+    models = {"small", "large", "cold", "hosted", "unknown"}
+    assert choices == {"service": {"support", "other", *REPEATS}, "model": models}

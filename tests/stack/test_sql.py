@@ -1,57 +1,20 @@
 """The rule on wrong links, in lineage.sql and in the report, on spans that the real exporters wrote."""
 
-import hashlib
 import random
 from collections import Counter
 from typing import Any
 
 import pytest
 
+from otel_capture.readers import facts
+from tests.stack.calls import cache, call, child, reply
 from tests.stack.crafted import Json, send_spans, span
 from tests.stack.fleet import Calls, Fleet
+from tests.stack.programs import CONFIG
 
 pytestmark = pytest.mark.stack
 
 TRACE = "ab" * 16
-
-
-def call(
-    *,
-    at: int,
-    conversation: str | None = None,
-    trace: str | None = None,
-    recorded: Json | None = None,
-    status: str = "unknown",
-    model: str | None = "small",
-    key_id: str | None = None,
-    **words: str | None,
-) -> Json:
-    """A model call. Each of `words` names a digest, and gives the word that it is a digest of."""
-    values = {
-        "otel_capture.status": "ok",
-        "otel_capture.fingerprint.version": 1,
-        "otel_capture.fingerprint.key_id": key_id,
-        "otel_capture.lineage.status": status,
-        "otel_capture.lineage.changes": ["item_edited", "reserialized"] if status == "rewritten" else None,
-        "otel_capture.lineage.lost_tokens": 40 if status == "rewritten" else None,
-        "otel_capture.lineage.parent_trace_id": recorded and recorded["traceId"],
-        "otel_capture.lineage.parent_span_id": recorded and recorded["spanId"],
-        "gen_ai.conversation.id": conversation,
-        "gen_ai.request.model": model,
-        "gen_ai.usage.input_tokens": 100 + at,
-    }
-    for name, word in words.items():
-        family = "replay" if name.endswith("_digest") else "fingerprint"
-        values[f"otel_capture.{family}.{name}"] = word and hashlib.sha256(word.encode()).hexdigest()
-    return span(values, at=at, trace=trace)
-
-
-def reply(word: str, at: int = 0, **more: Any) -> Json:
-    return call(at=at, **{"next_history": word, "next_assistant": word, **more})
-
-
-def child(word: str, at: int = 10, **more: Any) -> Json:
-    return call(at=at, **{"history": word, "assistant": word, **more})
 
 
 def cases() -> dict[str, tuple[list[Json], Json, int | None, str]]:
@@ -121,6 +84,53 @@ def test_links_follow_the_rule(fleet: Fleet) -> None:
     for calls in (fleet.by_sql(), fleet.by_report()):
         found = {name: calls[last["spanId"]] for name, (_, last, _, _) in known.items()}
         assert {name: (each["parent_span_id"], each["status"]) for name, each in found.items()} == expected
+
+
+def test_every_name_of_a_conversation_keeps_two_users_apart(fleet: Fleet) -> None:
+    pairs = [(reply(key, more={key: "Ann"}), child(key, more={key: "Bob"})) for key in facts.CONVERSATION]
+    with fleet.collecting() as collector:
+        send_spans(collector, [each for pair in pairs for each in pair])
+
+    for calls in (fleet.by_sql(), fleet.by_report()):
+        found = [calls[last["spanId"]] for _, last in pairs]
+        assert [each["parent_span_id"] for each in found] == [None] * len(pairs)
+
+
+def test_usage_and_model_are_read_as_the_package_reads_them(fleet: Fleet) -> None:
+    rng = random.Random(0)
+    tables = (facts.INPUT_TOKENS, facts.OUTPUT_TOKENS, facts.CACHE_READ_TOKENS, facts.CACHE_WRITE_TOKENS)
+    expected = {}
+    with fleet.collecting() as collector:
+        for scope in ("app", *facts.INPUT_WITHOUT_CACHE):
+            spans = []
+            for _ in range(100):
+                values = {key: rng.randrange(-5, 50) for keys in tables for key in keys if rng.random() < 0.3}
+                values |= {key: rng.choice([key, ""]) for key in facts.MODEL}
+                spans.append(span({"otel_capture.status": "ok", **values}))
+                usage = facts.usage(scope, values)
+                counts = (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens)
+                expected[spans[-1]["spanId"]] = (facts.text(values, facts.MODEL), *counts)
+            send_spans(collector, spans, scope)
+
+    columns = ("model", "input_tokens", "output_tokens", "cached_tokens")
+    assert {id: tuple(row[name] for name in columns) for id, row in fleet.by_sql().items()} == expected
+
+
+def test_the_documented_query_gives_missed_tokens_by_cause(fleet: Fleet) -> None:
+    verdicts = [
+        ("miss", "expired", 2000),
+        ("miss", "expired", 3000),
+        ("miss", "lookback", 1500),
+        ("hit", None, 0),
+    ]
+    with fleet.collecting() as collector:
+        send_spans(collector, [call(at=0), *(call(at=1, more=cache(*verdict)) for verdict in verdicts)])
+
+    query = (CONFIG.parent / "docs/backends.md").read_text().split("```sql")[2].split("```")[0]
+    assert [tuple(row.values()) for row in fleet.database.rows(query)] == [
+        ("crafted", "expired", 2, 5000),
+        ("crafted", "lookback", 1, 1500),
+    ]
 
 
 def test_a_span_that_arrives_twice_is_not_its_own_rival(fleet: Fleet) -> None:
