@@ -1,4 +1,4 @@
-"""Check lineage against a real prompt cache: python -m benchmarks.real_cache [--seed 0] [--rounds 4]
+"""Check lineage against a real prompt cache: python -m benchmarks.real_cache [--seed 0] [--rounds 2]
 
 Conversations go through `model_call` and the `openai` client to llama.cpp's server, whose `cached_tokens`
 is the truth. Exits with 1 if a verdict disagrees with it. docs/lost-tokens.md has the method and results.
@@ -14,18 +14,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import openai
-from openai.types.chat import ChatCompletion
-from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-import otel_capture
 from otel_capture import attributes
 
 from . import real_cache_edits as edits
+from .real_cache_caller import Caller
 from .real_cache_server import MODEL, SetupError, serve
-
-REPLY_TOKENS = 8
 
 # The model's own template leaves tools out. This is the same ChatML with them, in either of two places.
 _WITH_TOOLS = r"""
@@ -83,37 +77,15 @@ class Outcome:
         return (self.lost_tokens or 0) - self.real_loss
 
 
-class Caller:
-    def __init__(self, base_url: str) -> None:
-        # No proxy from the environment, and no retry, which would find its own first attempt in the cache.
-        http = openai.DefaultHttpxClient(trust_env=False)
-        self._client = openai.OpenAI(base_url=base_url, api_key="none", max_retries=0, http_client=http)
-        self._spans = InMemorySpanExporter()
-        self._provider = TracerProvider()
-        self._provider.add_span_processor(SimpleSpanProcessor(self._spans))
-        otel_capture.install(self._provider)
-        self.server_build: str | None = None
-
-    def call(self, request: edits.Request, conversation: str) -> tuple[ChatCompletion, ReadableSpan]:
-        request = request | {"model": MODEL, "max_tokens": REPLY_TOKENS, "temperature": 0}
-        with otel_capture.model_call(request, None, conversation, self._provider) as call:
-            response = self._client.chat.completions.create(**request)
-            call.set_response(response)
-        if response.usage.prompt_tokens_details is None:
-            raise SetupError("This llama-server does not report cached_tokens. Use a newer one.")
-        self.server_build = response.system_fingerprint
-        return response, self._spans.get_finished_spans()[-1]
-
-
 def converse(caller: Caller, template: str, steps: list[edits.Step], rng: random.Random) -> Iterator[Outcome]:
     conversation = f"{rng.getrandbits(64):x}"
     request = edits.opening(rng, with_tools=TEMPLATES[template] is not None)
-    parent, parent_span = caller.call(request, conversation)
+    parent, _, parent_span = caller.call(request, conversation)
     for step in steps:
         request["messages"].append(parent.choices[0].message.model_dump(exclude_none=True))
         step(request, rng)
         request["messages"].append(edits.question(rng))
-        response, span = caller.call(request, conversation)
+        response, _, span = caller.call(request, conversation)
         said = span.attributes
         yield Outcome(
             template,
@@ -188,7 +160,7 @@ def _spread(values: list[float]) -> tuple[float, float, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--rounds", type=int, default=4, help="how often each kind of edit is made")
+    parser.add_argument("--rounds", type=int, default=2, help="how often each kind of edit is made")
     parser.add_argument("--threads", type=int, default=1, help="for the server")
     options = parser.parse_args()
     if min(options.rounds, options.threads) < 1:

@@ -41,6 +41,10 @@ def _prose(rng: random.Random) -> str:
     return rng.choice(_paragraphs())
 
 
+def long_prose(rng: random.Random, chars: int) -> str:
+    return "\n".join(rng.sample(_paragraphs(), len(_paragraphs())))[:chars]
+
+
 def _code(rng: random.Random) -> str:
     return f"```python\n{rng.choice(_functions())}```"
 
