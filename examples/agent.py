@@ -1,46 +1,28 @@
 """A small tool-using agent for a bicycle shop. It knows nothing of otel-capture."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
+from itertools import cycle
 from typing import Any
 
 from openai import OpenAI
 from opentelemetry.util.genai.handler import get_telemetry_handler
+
+from examples.shop import HANDBOOK, TOOLS
 
 Messages = list[dict[str, Any]]
 
 INSTRUCTIONS = (
     "You help the customers of a bicycle shop. Look an order up before you say anything about it, and "
     "check its delivery if it arrived damaged. Offer a replacement if the part is in stock, and a refund "
-    "otherwise. Never promise a date that the carrier has not given. Be brief."
+    f"otherwise. Never promise a date that the carrier has not given. Be brief.\n{HANDBOOK}"
 )
 CUSTOMER = (
     "Order A-1042 came with a bent front wheel. Can you help?",
     "A replacement would be great. Please send it to the same address.",
 )
 _MAX_CALLS_PER_ANSWER = 8
-
-
-def find_order(id: str) -> Any:
-    parts = ("front wheel, 28 inch", "inner tube", "rim tape", "brake pads", "chain oil", "bell")
-    return {"order": id, "parcel": "P-77", "lines": [{"part": p, "price": 4 * len(p)} for p in parts]}
-
-
-def track_parcel(id: str) -> Any:
-    events = ("packed", "collected", "sorted", "dented at the depot", "out for delivery", "delivered")
-    return [{"parcel": id, "day": day, "event": event} for day, event in enumerate(events)]
-
-
-def check_stock(id: str) -> Any:
-    return {"part": id, "in_stock": {"north warehouse": 3, "south warehouse": 0}}
-
-
-def send_replacement(id: str) -> Any:
-    return {"order": id, "parcel": "P-91", "state": "the replacement is being packed"}
-
-
-TOOLS = {tool.__name__: tool for tool in (find_order, track_parcel, check_stock, send_replacement)}
 _SCHEMA = {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]}
 _DEFINITIONS: Any = [
     {
@@ -66,14 +48,20 @@ def with_an_old_result_trimmed(messages: Messages) -> Messages:
     return [{**m, "content": m["content"][:20] + " [trimmed]"} if m is oldest else m for m in messages]
 
 
-def run(client: OpenAI, model: str, conversation_id: str, prepare: Callable[[Messages], Any]) -> Messages:
-    """Serve the customer. `prepare` turns the history into the messages that are sent."""
+def run(
+    clients: Iterable[OpenAI], model: str, conversation_id: str, prepare: Callable[[Messages], Any]
+) -> Messages:
+    """Serve the customer. `prepare` turns the history into the messages that are sent.
+
+    The calls go to each of the clients in turn.
+    """
+    balancer = cycle(clients)
     messages: Messages = [{"role": "system", "content": INSTRUCTIONS}]
     with get_telemetry_handler().invoke_local_agent(agent_name="bike-shop", conversation_id=conversation_id):
         for question in CUSTOMER:
             messages.append({"role": "user", "content": question})
             for _ in range(_MAX_CALLS_PER_ANSWER):
-                completion = client.chat.completions.create(
+                completion = next(balancer).chat.completions.create(
                     model=model, messages=prepare(messages), tools=_DEFINITIONS, max_tokens=1024
                 )
                 reply = completion.choices[0].message.model_dump(exclude_none=True)

@@ -1,8 +1,9 @@
-"""Run one agent three times, with its text on its spans, and show what reaches the backend."""
+"""Run one agent in four ways, with its text on its spans, and show what reaches the backend."""
 
 import argparse
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -30,22 +31,22 @@ RUNS = {
     "healthy": agent.unchanged,
     "clock-in-the-prompt": agent.with_a_clock,
     "old-result-trimmed": agent.with_an_old_result_trimmed,
+    "two-servers": agent.unchanged,
 }
 COLUMNS = {
-    "Items": "otel_capture.count.input_items",
-    "Tokens": "gen_ai.usage.input_tokens",
     "Digest": "otel_capture.fingerprint.conversation",
-    "Lineage": "otel_capture.lineage.status",
-    "Cause": "otel_capture.lineage.change",
-    "Item": "otel_capture.lineage.change_index",
-    "Lost": "otel_capture.lineage.lost_tokens",
+    "Lineage": "otel_capture.lineage.change",
+    "Tokens": "gen_ai.usage.input_tokens",
+    "Cache": "otel_capture.cache.status",
+    "Missed": "otel_capture.cache.missed_tokens",
+    "Cause": "otel_capture.cache.cause",
 }
 
 
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--base-url", help="an OpenAI-compatible endpoint; its key is OPENAI_API_KEY")
-    parser.add_argument("--model", default="stand-in")
+    parser.add_argument("--model", default="gpt-4o", help="the stand-in answers to any name")
     parser.add_argument(
         "--out", type=Path, default=Path("build/demo"), help="where the spans and the page go"
     )
@@ -58,15 +59,21 @@ def main(argv: list[str] | None = None) -> int:
         url = arguments.base_url or stack.enter_context(serve(StandIn().answer))
         key = os.getenv("OPENAI_API_KEY") if arguments.base_url else None
         client = openai.OpenAI(base_url=url, api_key=key or "none")
+        clients = {name: [client] for name in RUNS}
+        if arguments.base_url:
+            del clients["two-servers"]
+        else:  # by another name, as two regions would have
+            second = stack.enter_context(serve(StandIn().answer)).replace("127.0.0.1", "localhost")
+            clients["two-servers"].append(client.with_options(base_url=second))
         try:
             said = [
-                m for name, prepare in RUNS.items() for m in agent.run(client, arguments.model, name, prepare)
+                m for name in clients for m in agent.run(clients[name], arguments.model, name, RUNS[name])
             ]
         except openai.APIError as error:
             print(f"The model at {url} failed: {error}", file=sys.stderr)
             return 2
 
-    show_calls(receiver.spans())
+    show_calls(receiver.spans(), clients)
     if search(b"".join(receiver.bodies), said):
         return 1
     arguments.out.mkdir(parents=True, exist_ok=True)
@@ -95,18 +102,19 @@ def start_tracing(receiver_url: str) -> TracerProvider:
     return provider
 
 
-def show_calls(spans: list[dict[str, Any]]) -> None:
-    for run in RUNS:
+def show_calls(spans: list[dict[str, Any]], runs: Iterable[str]) -> None:
+    for run in runs:
         calls = [s for s in spans if s.get("gen_ai.conversation.id") == run and "otel_capture.status" in s]
         numbers = {call["span_id"]: str(number) for number, call in enumerate(calls, 1)}
         table = Table("Call", "Parent", *COLUMNS, title=run, title_justify="left", box=SIMPLE_HEAD, padding=0)
         for call in calls:
             cells = {name: str(call.get(key, "")) for name, key in COLUMNS.items()}
             cells["Digest"] = cells["Digest"][:8]
+            cells["Lineage"] = cells["Lineage"] or call["otel_capture.lineage.status"]
             parent = numbers.get(call.get("otel_capture.lineage.parent_span_id"), "")
             table.add_row(numbers[call["span_id"]], parent, *cells.values())
         Console().print(table)
-        if RUNS[run] is not agent.unchanged and not any(COLUMNS["Cause"] in call for call in calls):
+        if RUNS[run] is not agent.unchanged and not any(COLUMNS["Lineage"] in call for call in calls):
             print("Nothing was rewritten: this model used too few tools for an old result to be trimmed.\n")
         for span_id, number in numbers.items():
             if diff := otel_capture.explain_rewrite(run, span_id):  # only while the ring is on

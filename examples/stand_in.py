@@ -1,6 +1,7 @@
 """A scripted model behind the Chat Completions API, with a prompt cache. A token is four characters."""
 
 import json
+import os.path
 import uuid
 from typing import Any
 
@@ -15,11 +16,12 @@ _SCRIPT = (
     ("I am sending it now.", "send_replacement", "A-1042"),
     ("A new wheel is on its way in parcel P-91.", None, None),
 )
+_CACHE_MINIMUM, _CACHE_STEP = 1024, 128  # tokens, as at OpenAI
 
 
 class StandIn:
     def __init__(self) -> None:
-        self._previous_prompt = ""
+        self._prompts = [""]
 
     def answer(self, path: str, body: bytes) -> Answer:
         request = json.loads(body)
@@ -32,9 +34,9 @@ class StandIn:
             ]
 
         prompt = "".join(map(json.dumps, [*request["tools"], *request["messages"]]))
-        pairs = enumerate(zip(prompt, self._previous_prompt, strict=False))
-        cached = next((n for n, (a, b) in pairs if a != b), min(len(prompt), len(self._previous_prompt)))
-        self._previous_prompt = prompt
+        known = max(len(os.path.commonprefix([prompt, earlier])) for earlier in self._prompts) // 4
+        cached = known - known % _CACHE_STEP if known >= _CACHE_MINIMUM else 0
+        self._prompts.append(prompt)
         completion = {
             "id": f"chatcmpl-{uuid.uuid4().hex}",
             "object": "chat.completion",
@@ -44,7 +46,7 @@ class StandIn:
             "usage": {
                 "prompt_tokens": len(prompt) // 4,
                 "completion_tokens": len(json.dumps(message)) // 4,
-                "prompt_tokens_details": {"cached_tokens": cached // 4},
+                "prompt_tokens_details": {"cached_tokens": cached},
             },
         }
         return 200, "application/json", json.dumps(completion).encode()

@@ -14,12 +14,12 @@ def demo(*arguments, before="", **variables):
 def test_it_names_each_cause_finds_no_text_and_ends_with_the_report(tmp_path):
     ran = demo("--out", str(tmp_path))
     assert (ran.returncode, ran.stderr) == (0, "")
-    healthy, clock, trimmed = re.split(
-        "clock-in-the-prompt|old-result-trimmed", ran.stdout.split("Searched")[0]
-    )
-    assert healthy.count("continued") == 5 and "rewritten" not in healthy
-    assert len(re.findall(r"rewritten instructions_changed +0 +[1-9]", clock)) == 5
-    assert len(re.findall(r"rewritten item_edited +3 +[1-9]", trimmed)) == 1
+    runs = "clock-in-the-prompt|old-result-trimmed|two-servers"
+    healthy, clock, trimmed, spread = re.split(runs, ran.stdout.split("Searched")[0])
+    assert len(re.findall(r"continued +\d{4} +hit", healthy)) == 5 and "miss" not in healthy
+    assert len(re.findall(r"instructions_changed +\d+ +miss +\d{4} +rewritten", clock)) == 5
+    assert len(re.findall(r"item_edited +\d+ +miss +\d{4} +rewritten", trimmed)) == 1
+    assert len(re.findall(r"continued +\d+ +miss +\d{4} +server_changed", spread)) >= 3
     assert "said: 0 found" in ran.stdout
     assert ran.stdout.endswith(f"{tmp_path / 'report.html'}\n") and (tmp_path / "report.html").exists()
 
