@@ -9,7 +9,7 @@ _EVENTS = ("packed", "collected", "sorted", "dented at the depot", "out for deli
 
 HANDBOOK = "\n".join(
     f"Rule {number}, for the {part}: it may be returned within {14 + number} days, unless it was fitted. "
-    f"If it arrives damaged, ask for no photograph below {20 + 5 * number} euros, and do not ask for it back. "
+    f"If it arrives damaged, waive the photograph under {20 + 5 * number} euros, and let them keep it. "
     f"The warranty runs for {1 + number % 3} years from delivery, and does not cover wear."
     for number, part in enumerate(_PARTS, 1)
 )

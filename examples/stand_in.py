@@ -1,7 +1,6 @@
 """A scripted model behind the Chat Completions API, with a prompt cache. A token is four characters."""
 
 import json
-import os.path
 import uuid
 from typing import Any
 
@@ -34,7 +33,7 @@ class StandIn:
             ]
 
         prompt = "".join(map(json.dumps, [*request["tools"], *request["messages"]]))
-        known = max(len(os.path.commonprefix([prompt, earlier])) for earlier in self._prompts) // 4
+        known = max(_shared_chars(prompt, earlier) for earlier in self._prompts) // 4
         cached = known - known % _CACHE_STEP if known >= _CACHE_MINIMUM else 0
         self._prompts.append(prompt)
         completion = {
@@ -50,3 +49,8 @@ class StandIn:
             },
         }
         return 200, "application/json", json.dumps(completion).encode()
+
+
+def _shared_chars(one: str, other: str) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((n for n, (a, b) in pairs if a != b), min(len(one), len(other)))

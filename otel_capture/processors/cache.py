@@ -3,15 +3,13 @@ from dataclasses import replace
 from typing import Any
 
 from .. import attributes
-from ..cache import CacheUsage, Reference, Rules, judge, rules_for
-from ..cache.note import ATTEMPT_BYTES, NOTE_BYTES, Note, compared, note_of
-from ..cache.openings import find_opening, keys_of, reusable_of_opening
-from ..cache.parent import add_changes, reusable_of_parent
-from ..cache.verdict import is_miss
+from ..cache import CacheUsage, Rules, judge, rules_for
+from ..cache.note import Note, note_of
+from ..cache.reference import find_reference, remember
 from ..call import Call
 from ..digests.outline import BLOCK_CHARS, leading_chars
 from ..items.caching import CacheOptions, CacheReceipt
-from ..lineage import REPEATED, Earlier, Verdict
+from ..lineage import REPEATED
 from ..readers import facts
 from ..readers.cache_usage import cache_usage
 from ..sdk import spans
@@ -31,21 +29,23 @@ class CacheProcessor(PlacingProcessor):
         super().__init__(max_bytes)
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
+        fields = spans.attributes_of(span)
+        if attributes.CACHE_STATUS in fields:  # a second processor would compare the call with itself
+            return
         placed = verdict = self._verdict(span, state, call)
         if verdict.status == REPEATED and verdict.earlier:
             verdict = note_of(verdict.earlier).attempt or verdict
-        earlier, fields = verdict.earlier, spans.attributes_of(span)
         options, receipt = call.cache_options or _NO_OPTIONS, call.cache_receipt or _NO_RECEIPT
         rules = rules_for(call.model)
         if options.on_request:
             rules = replace(rules, on_request=True)
-        has_reported = earlier is not None and note_of(earlier).usage is not None
-        usage = cache_usage(rules, call, spans.scope_name(span), fields, has_reported)
-        note = _note(call, usage, fields)
-
-        reference = None
-        if usage and call.request and call.render and call.request.supported:
-            earlier, reference = self._reference(rules, usage, verdict, call, note, span.start_time)
+        earlier, reference, start = verdict.earlier, None, span.start_time
+        usage = cache_usage(rules, call, spans.scope_name(span), fields, earlier)
+        if call.request and call.render and call.request.supported:
+            note = _note(call, usage, fields)
+            if usage:
+                earlier, reference = find_reference(rules, usage, self._lineage, verdict, call, note, start)
+            remember(self._lineage, placed, verdict, call, note)
         status, missed_tokens, cause = judge(rules, usage, reference, receipt.diagnosis)
 
         known: dict[str, Any] = {attributes.CACHE_STATUS: status}
@@ -58,42 +58,11 @@ class CacheProcessor(PlacingProcessor):
         if cause:
             known[attributes.CACHE_CAUSE] = cause
         if earlier and call.request:
-            known[attributes.CACHE_AGE_SECONDS] = max(span.start_time - earlier.origin.start, 0) / 1e9
+            known[attributes.CACHE_AGE_SECONDS] = max(start - earlier.origin.start, 0) / 1e9
             if earlier.instructions.digest != call.request.instructions.digest:
                 same = leading_chars(earlier.instructions.blocks, call.request.instructions.blocks)
                 known[attributes.CACHE_CHANGE_OFFSET] = same - same % BLOCK_CHARS
         spans.add_attributes(span, known)
-        self._keep(placed, verdict, call, note)
-
-    def _reference(
-        self, rules: Rules, usage: CacheUsage, verdict: Verdict, call: Call, note: Note, start: int
-    ) -> tuple[Earlier | None, Reference | None]:
-        if (parent := verdict.earlier) and parent.input_tokens is not None:
-            reusable = reusable_of_parent(verdict, call, parent.input_tokens, usage.input_tokens)
-            if not is_miss(rules, usage, reusable):
-                return parent, Reference(reusable)
-            reference = compared(parent, note, start, reusable)
-            add_changes(reference, rules, usage, verdict, call)
-            return parent, reference
-        opening = find_opening(rules, self._lineage, verdict, call, start)
-        if opening is None:
-            return parent, None
-        reference = compared(opening.earlier, note, start, reusable_of_opening(rules, opening, call, usage))
-        reference.is_parent, reference.opening_varies = False, opening.varies
-        if not opening.has_items:
-            reference.marked_only_the_unshared = note_of(opening.earlier).marks_opening is False
-        return opening.earlier, reference
-
-    def _keep(self, placed: Verdict, verdict: Verdict, call: Call, note: Note) -> None:
-        if call.request is None or call.render is None or not call.request.supported:
-            return
-        parent = verdict.earlier
-        if call.input_tokens is not None:
-            is_new = parent is None or parent.input_tokens is None or verdict.change_index == 0
-            self._lineage.keep(placed, tuple(note), NOTE_BYTES, keys_of(call, is_new))
-        elif not call.replies and parent and parent.input_tokens is not None:
-            held = ATTEMPT_BYTES + len(parent.instructions.blocks)
-            self._lineage.keep(placed, tuple(Note(attempt=verdict)), held)
 
 
 def _note(call: Call, usage: CacheUsage | None, fields: Mapping[str, Any]) -> Note:

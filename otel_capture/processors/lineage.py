@@ -55,5 +55,5 @@ def _lost_tokens(span: Any, verdict: Verdict, call: Call) -> int | None:
     if verdict.status != REWRITTEN:
         return 0 if verdict.status == CONTINUED else None
     rules = rules_for(call.model)
-    usage = cache_usage(rules, call, spans.scope_name(span), spans.attributes_of(span))
+    usage = cache_usage(rules, call, spans.scope_name(span), spans.attributes_of(span), verdict.earlier)
     return lost_tokens(rules, verdict, call, usage.read if usage else 0)

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..cache import CacheUsage, Rules, checked_usage
+from ..cache.note import note_of
 from ..call import Call
+from ..lineage import Earlier
 from . import facts
 
 # Prefixes of the scopes that record the provider's cache figures, but leave out a zero.
@@ -21,9 +23,9 @@ _GEMINI = ("gcp.gen_ai", "gcp.gemini")
 
 
 def cache_usage(
-    rules: Rules, call: Call, scope: str, attributes: Mapping[str, Any], has_reported: bool = False
+    rules: Rules, call: Call, scope: str, attributes: Mapping[str, Any], parent: Earlier | None
 ) -> CacheUsage | None:
-    """``has_reported``: the same server gave a cache figure for the call before."""
+    """``None`` if there is none that can be true."""
     if receipt := call.cache_receipt:
         if receipt.is_garbled:
             return None
@@ -34,9 +36,10 @@ def cache_usage(
     figures = [attributes[key] for key in _KEYS if key in attributes]
     if any(type(figure) is not int or figure < 0 for figure in figures):
         return None
+    server_reports = rules.reports_reads or (parent is not None and note_of(parent).usage is not None)
     omits_zero = (
         rules.omits_zero
-        or ((rules.reports_reads or has_reported) and scope.startswith(OMITS_ZERO))
+        or (server_reports and scope.startswith(OMITS_ZERO))
         or facts.text(attributes, facts.PROVIDER) in _GEMINI
     )
     if not figures:

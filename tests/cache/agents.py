@@ -2,9 +2,8 @@
 
 import random
 
-from otel_capture import CacheProcessor
 from tests.conversations import DIALECTS, GENAI, model, system, user
-from tests.tracing import PROCESSORS, Pipeline, clock
+from tests.tracing import Pipeline, clock
 
 CLAUDE, GPT, GEMINI = "claude-sonnet-4-5", "gpt-4o", "gemini-2.5-flash"
 # A dialect and a model. `genai` is the conventions' attributes, as an instrumentation writes them.
@@ -50,14 +49,10 @@ def tokens_of(says):
     return sum(4 + len(say.text + str(say.payload or "") + str(say.calls or "")) // 4 for say in says)
 
 
-def processors():
-    return Pipeline([kind() for kind in {*PROCESSORS, CacheProcessor}])
-
-
 class Agent:
     def __init__(self, dialect="chat", model=GPT, pipeline=None, name="a", instructions=RULES, tools=()):
         self.dialect, self.model, self.name, self.tools = dialect, model, name, tools
-        self.pipeline = pipeline or processors()
+        self.pipeline = pipeline or Pipeline()
         self.history = [system(instructions), user(f"Take stock for {name}.")]
         self.now, self.sent = 0, 0  # the tokens of the last request
 

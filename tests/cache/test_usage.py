@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 import otel_capture
-from tests.cache.agents import CLAUDE, GEMINI, GPT, RULES, Agent, processors, verdict
+from tests.cache.agents import CLAUDE, GEMINI, GPT, RULES, Agent, verdict
 from tests.conversations import system
 from tests.tracing import Pipeline, clock, shared_data
 
@@ -62,7 +62,7 @@ def test_a_zero_that_a_library_leaves_out_counts_only_if_the_server_is_known_to_
 
 def test_a_call_without_its_messages_still_has_a_status():
     usage = {"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 9000, READ: 8000}
-    assert processors().span(usage)["cache.status"] == "hit"
+    assert Pipeline().span(usage)["cache.status"] == "hit"
 
 
 @pytest.mark.parametrize("lists_iterations", [True, False])
@@ -81,8 +81,8 @@ def test_a_sum_over_a_server_tools_iterations_is_not_the_requests_size(lists_ite
 KINDS = otel_capture.CacheProcessor, otel_capture.LineageProcessor, otel_capture.CountsOnlyProcessor
 
 
-@pytest.mark.parametrize("kinds", [KINDS[:1], *itertools.permutations(KINDS)])
-def test_it_works_alone_and_in_any_order(kinds):
+@pytest.mark.parametrize("kinds", [KINDS[:1], KINDS[:1] * 2, *itertools.permutations(KINDS)])
+def test_it_works_alone_twice_and_in_any_order(kinds):
     agent = Agent("genai", pipeline=Pipeline([kind() for kind in kinds]))
     rows = [agent.call(), agent.call(), agent.call(0, after=400), agent.other("b").call(after=400)]
     assert list(map(verdict, rows)) == ["cold", "hit", "expired", "expired"]
@@ -97,7 +97,7 @@ def test_the_cache_cases():
     cases = shared_data("cache-cases.jsonl.gz")
     assert len(cases) >= 17
     for case in cases:
-        pipeline = processors()
+        pipeline = Pipeline()
         for call in sorted(case["calls"], key=lambda call: call["start"] + call["seconds"]):
             with clock(call["start"], call["seconds"]):
                 row = pipeline.replay(call)
@@ -120,7 +120,7 @@ def read_by(body):
 def test_every_recorded_figure_is_read_and_no_call_that_was_read_nearly_whole_is_a_miss():
     hits = 0
     for run in shared_data("cache-calls.jsonl.gz"):
-        pipeline = processors()
+        pipeline = Pipeline()
         for call in run["calls"]:
             row, read = pipeline.replay(call), read_by(call["response"])
             if read:
