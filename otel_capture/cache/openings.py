@@ -1,6 +1,7 @@
 """The reference of a call without a parent: the recent call that shares the longest opening with it."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from ..call import Call
@@ -26,37 +27,33 @@ class Opening(NamedTuple):
 
 
 def keys_of(call: Call, is_new: bool) -> list[int]:
-    """What a later call finds this one by. Once an opening is known, it needs only the first of them."""
+    """What a later call finds this one by. An opening that is not new has all but the first already."""
     assert call.request and call.render
     instructions, render = call.request.instructions, call.render
-    exact = _exact_key(render, instructions)
-    keys = [exact] if render.tool_chars + instructions.chars >= _WORTH_CHARS else []
-    if is_new:
-        if call.request.chars - instructions.chars >= _WORTH_CHARS:
-            keys.append(hash((exact, call.request.opening)))
-        keys += _likeness_keys(render, instructions)
-    return keys
+    keys = (
+        [_exact_key(render, instructions)] if render.tool_chars + instructions.chars >= _WORTH_CHARS else []
+    )
+    return [*keys, *_item_keys(call), *_likeness_keys(render, instructions)] if is_new else keys
 
 
 def find_opening(rules: Rules, lineage: Lineage, verdict: Verdict, call: Call, start: int) -> Opening | None:
-    def recent(key: int) -> Iterator[Earlier]:
-        return (e for e in lineage.recall(key, _RECENT) if e.origin.start <= start and e.input_tokens)
+    def openings(*keys: int) -> Iterator[Opening]:
+        """The call that began last comes first, and none that began after this one."""
+        found = {earlier.origin: earlier for key in keys for earlier in lineage.recall(key, _RECENT)}
+        for origin in sorted(found, key=lambda origin: -origin.start):
+            is_usable = origin.start <= start and found[origin].input_tokens
+            if is_usable and (opening := _shared(rules, lineage, verdict, call, found[origin])):
+                yield opening
 
-    best = None
-    for key in keys_of(call, is_new=True):
-        for earlier in recent(key):
-            opening = _shared(rules, lineage, verdict, call, earlier)
-            if opening and (best is None or _rank(opening) > _rank(best)):
-                best = opening
-    if best is None or best.size < _WORTH_CHARS:
+    assert call.request and call.render
+    same = [*openings(*_item_keys(call)), *islice(openings(*keys_of(call, is_new=False)), 1)]
+    if best := max(same, key=_rank, default=None):
+        return best if best.size >= _WORTH_CHARS else None
+    best = max(openings(*_likeness_keys(call.render, call.request.instructions)), key=_rank, default=None)
+    if best is None or best.earlier.render is None or best.size < _WORTH_CHARS:
         return None
-    # That call's conversation may have gone on, and kept the opening in the cache.
-    assert best.earlier.render is not None
-    if not best.has_items and (
-        later := next(recent(_exact_key(best.earlier.render, best.earlier.instructions)), None)
-    ):
-        return max(best, _shared(rules, lineage, verdict, call, later) or best, key=_rank)
-    return best
+    # That call's conversation may have gone on, and kept its opening in the cache.
+    return next(openings(_exact_key(best.earlier.render, best.earlier.instructions)), best)
 
 
 def reusable_of_opening(rules: Rules, opening: Opening, call: Call, usage: CacheUsage) -> int:
@@ -108,6 +105,14 @@ def _rank(opening: Opening) -> tuple[int, bool, int]:
 
 def _exact_key(render: Render, instructions: Instructions) -> int:
     return hash((render.model, render.prompt_tools, instructions.digest))
+
+
+def _item_keys(call: Call) -> list[int]:
+    """For an opening that goes on into the messages: a document, or examples."""
+    assert call.request and call.render
+    if call.request.chars - call.request.instructions.chars < _WORTH_CHARS:
+        return []
+    return [hash((_exact_key(call.render, call.request.instructions), call.request.opening))]
 
 
 def _likeness_keys(render: Render, instructions: Instructions) -> list[int]:

@@ -20,6 +20,11 @@ _LIFETIMES = {
     "12h": 43200,
     "24h": 86400,
 }
+_SETTINGS = frozenset(
+    {"cache_control", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"}
+    | {"service_tier", "serviceTier", "speed"}
+)
+_SYSTEM = (SYSTEM, "developer")
 _MARKERS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
 # The last marker is near the end or in the opening. To read all between would cost more on every call.
 _LAST_ENTRIES = 3
@@ -36,37 +41,37 @@ _NOTHING: Fields = {}
 
 
 def read_cache_options(body: Fields, request: Request) -> CacheOptions:
+    options, last = CacheOptions(), None
+    if not _SETTINGS.isdisjoint(body):
+        options.key = hash(_word(body.get("prompt_cache_key")))
+        options.on_request = _fields(body.get("prompt_cache_options")).get("mode") == "explicit"
+        options.lifetime_seconds, options.tier = _lifetime(body), _tier(body)
+        last = _fields(body.get("cache_control"))
     entries = request.messages if type(request.messages) is list else []
-    opening = _last_marker(request.instructions) or _last_marker(request.tools)
-    if entries and _fields(entries[0]).get("role") in (SYSTEM, "developer"):
-        opening = _last_marker(entries[:1]) or opening
-    last = _fields(body.get("cache_control")) or _last_marker(entries[-_LAST_ENTRIES:]) or opening
-    key = _word(body.get("prompt_cache_key"))
-    return CacheOptions(
-        hash(key),
-        _lifetime(body) or (_LIFETIMES.get(_word(last.get("ttl"))) if last else None),
-        _fields(body.get("prompt_cache_options")).get("mode") == "explicit",
-        # A library that records a request may have left out its markers, all of them.
-        bool(opening) if last else None,
-        _tier(body),
-    )
+    last = last or _last_marker(entries[-_LAST_ENTRIES:])
+    opening = _last_marker(request.instructions or entries[:1])
+    if last := last or opening:
+        options.lifetime_seconds = options.lifetime_seconds or _LIFETIMES.get(_word(last.get("ttl")))
+        # Only where there is a marker: a library that records a request may have left them all out.
+        is_instructed = (
+            request.instructions or _fields(entries[0] if entries else None).get("role") in _SYSTEM
+        )
+        options.marks_opening = bool((opening and is_instructed) or _last_marker(request.tools))
+    return options
 
 
 def read_cache_receipt(body: Fields) -> CacheReceipt:
     usage = _fields(body.get("usage") or body.get("usageMetadata") or body.get("usage_metadata"))
     details = _fields(usage.get("prompt_tokens_details") or usage.get("input_tokens_details"))
-    receipt = CacheReceipt(
-        _is_garbled(usage) or _is_garbled(details),
-        lifetime_seconds=_lifetime(body),
-        tier=_tier(body) or _tier(usage),
+    receipt = CacheReceipt(_is_garbled(usage) or _is_garbled(details))
+    if not (_SETTINGS.isdisjoint(body) and _SETTINGS.isdisjoint(usage)):
+        receipt.lifetime_seconds, receipt.tier = _lifetime(body), _tier(body) or _tier(usage)
+    if usage.get("iterations") or usage.get("initial_input_tokens"):
+        receipt.first_iteration = _first_iteration(usage)
+    by_lifetime = (
+        usage.get("cache_creation") or usage.get("cacheDetails") or details.get("cache_write_tokens_details")
     )
-    if iterations := usage.get("iterations"):
-        receipt.first_iteration = _first_iteration(iterations)
-    elif (first := as_count(usage.get("initial_input_tokens"))) is not None:  # Gemini's Interactions
-        read = as_count(usage.get("total_cached_tokens")) or 0
-        if first < (as_count(usage.get("total_input_tokens")) or 0):
-            receipt.first_iteration = first, min(read, first), None
-    if writes := _writes(usage, details):
+    if by_lifetime and (writes := _writes(by_lifetime)):
         receipt.lifetime_seconds = min(lifetime for lifetime, _ in writes)  # the shorter ones come last
         receipt.long_write_tokens = sum(tokens for (_, is_long), tokens in writes.items() if is_long)
     if diagnostics := body.get("diagnostics"):
@@ -105,14 +110,19 @@ def _tier(fields: Fields) -> str:
 
 def _is_garbled(figures: Fields) -> bool:
     for name, figure in figures.items():
-        is_count = figure is None or (type(figure) is int and figure >= 0)
-        if not is_count and isinstance(figure, (int, float, str)) and "cache" in str(name):
+        if (figure < 0 if type(figure) is int else type(figure) in (bool, float, str)) and "cache" in str(
+            name
+        ):
             return True
     return False
 
 
-def _first_iteration(iterations: Any) -> tuple[int | None, int | None, int | None] | None:
-    """A compaction's figures and an advisor's are not the request's."""
+def _first_iteration(usage: Fields) -> tuple[int | None, int | None, int | None] | None:
+    """A compaction's figures and an advisor's are not the request's. Gemini gives only the input."""
+    first = as_count(usage.get("initial_input_tokens"))
+    if first and first != usage.get("total_input_tokens"):
+        return first, min(as_count(usage.get("total_cached_tokens")) or 0, first), None
+    iterations = usage.get("iterations")
     for iteration in map(_fields, iterations if type(iterations) is list else ()):
         if iteration.get("type") == "message":
             read = as_count(iteration.get("cache_read_input_tokens"))
@@ -121,10 +131,9 @@ def _first_iteration(iterations: Any) -> tuple[int | None, int | None, int | Non
     return None
 
 
-def _writes(usage: Fields, details: Fields) -> dict[tuple[int, bool], int]:
-    figures = usage.get("cache_creation") or details.get("cache_write_tokens_details")
-    if type(listed := usage.get("cacheDetails")) is list:
-        figures = {_word(detail.get("ttl")): detail.get("inputTokens") for detail in map(_fields, listed)}
+def _writes(figures: Any) -> dict[tuple[int, bool], int]:
+    if type(figures) is list:  # Bedrock's
+        figures = {_word(detail.get("ttl")): detail.get("inputTokens") for detail in map(_fields, figures)}
     return {_WRITES[name]: n for name, n in _fields(figures).items() if name in _WRITES and as_count(n)}
 
 

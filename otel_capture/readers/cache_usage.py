@@ -18,7 +18,7 @@ OMITS_ZERO = (
     "openinference.instrumentation.langchain",
     "pydantic-ai",
 )
-_KEYS = (*facts.CACHE_READ_TOKENS, *facts.CACHE_WRITE_TOKENS)
+_KEYS = frozenset((*facts.CACHE_READ_TOKENS, *facts.CACHE_WRITE_TOKENS))
 _GEMINI = ("gcp.gen_ai", "gcp.gemini")
 
 
@@ -33,16 +33,19 @@ def cache_usage(
             return checked_usage(*receipt.first_iteration)
     if call.cache_read_tokens is not None or call.cache_write_tokens is not None:
         return checked_usage(call.input_tokens, call.cache_read_tokens, call.cache_write_tokens)
-    figures = [attributes[key] for key in _KEYS if key in attributes]
-    if any(type(figure) is not int or figure < 0 for figure in figures):
-        return None
-    server_reports = rules.reports_reads or (parent is not None and note_of(parent).usage is not None)
-    omits_zero = (
-        rules.omits_zero
-        or (server_reports and scope.startswith(OMITS_ZERO))
-        or facts.text(attributes, facts.PROVIDER) in _GEMINI
-    )
-    if not figures:
-        return checked_usage(call.input_tokens, None, None, omits_zero)
-    usage = facts.usage(scope, attributes)
-    return checked_usage(usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens, omits_zero)
+    read = written = None
+    if recorded := _KEYS.intersection(attributes):
+        for key in recorded:
+            if type(attributes[key]) is not int or attributes[key] < 0:
+                return None
+        read = facts.count(attributes, facts.CACHE_READ_TOKENS)
+        written = facts.count(attributes, facts.CACHE_WRITE_TOKENS)
+    may_omit = (read is None or written is None) and _omits_zero(rules, scope, attributes, parent)
+    return checked_usage(call.input_tokens, read, written, may_omit)
+
+
+def _omits_zero(rules: Rules, scope: str, attributes: Mapping[str, Any], parent: Earlier | None) -> bool:
+    """Under such a scope, a server that has no cache figures looks like one that read nothing."""
+    if scope.startswith(OMITS_ZERO) and (rules.reports_reads or (parent and note_of(parent).usage)):
+        return True
+    return rules.omits_zero or attributes.get(facts.PROVIDER[0]) in _GEMINI
