@@ -7,20 +7,18 @@ from pathlib import Path
 from string import Template
 
 from otel_capture import attributes
-from otel_capture.redaction import allowlist, libraries
+from otel_capture.redaction import allowlist, libraries, names, span_names
 
 TARGET = Path(__file__).with_name("counts-only.yaml")
 
-# An identifier, and so no sentence.
-NAME = r"[\w.:/-]{1,128}"
-# Objects of numbers: every string in the text is a name before a colon.
-JSON_OF_NUMBERS = rf'^\{{(?:[{{}},\s\d.eE+-]|"{NAME}"\s*:)*\}}$'
+# Objects of numbers: every string in the text is an identifier before a colon.
+JSON_OF_NUMBERS = rf'^\{{(?:[{{}},\s\d.eE+-]|"{names.IDENTIFIER}"\s*:)*\}}$'
 # More keys that the operator keeps. The default matches nothing.
 OPERATORS_KEYS = "^(?:${env:COLLECTOR_KEEP_PATTERN:-a^})$"
 
 RULES = Template("""\
 # The second line of defence: removes GenAI text, also for services that lack the package.
-# Written by generate.py from otel_capture/redaction/allowlist.py. Do not edit.
+# Written by generate.py from the tables in otel_capture/redaction/. Do not edit.
 
 processors:
   transform/counts_only:
@@ -42,11 +40,13 @@ processors:
       - context: spanevent
         conditions: &genai_span
           - &genai_scope >-
-            IsMatch(scope.name, $genai_scope)
+            IsMatch(Concat([scope.name, ""], "."), $genai_scope)
+          - >-
+            IsMatch(span.name, $genai_name)
           - >-
             Any(span.attributes, (key, _) => IsMatch(key, $genai_key))
         statements:
-          - set(spanevent.name, "event") where not IsMatch(spanevent.name, $name)
+          - set(spanevent.name, "event") where not IsMatch(spanevent.name, $identifier)
           - >-
             set(spanevent.attributes, Filter(spanevent.attributes, (key, value) =>
             $stays))
@@ -60,6 +60,13 @@ processors:
           - >-
             set(span.attributes, Filter(span.attributes, (key, value) =>
             $stays))
+          # A name that is none, or that holds content, becomes the span's operation or kind.
+          - set(span.cache["operation"], ToLowerCase(span.kind.string))
+          - $operations
+          - set(span.cache["rest"], TrimPrefix(span.name, Concat([span.cache["operation"], ""], " ")))
+          - >-
+            set(span.name, span.cache["operation"]) where
+            $loses_name
 
     log_statements:
       - context: log
@@ -73,7 +80,7 @@ processors:
             Any(log.attributes, (key, _) => IsMatch(key, $genai_key))
         statements:
           - set(log.body, "") where log.body != nil
-          - set(log.event_name, "event") where log.event_name != "" and not IsMatch(log.event_name, $name)
+          - set(log.event_name, "event") where log.event_name != "" and not IsMatch(log.event_name, $identifier)
           - >-
             set(log.attributes, Filter(log.attributes, (key, value) =>
             $stays))
@@ -81,25 +88,59 @@ processors:
 
 
 def render() -> str:
+    return RULES.substitute(
+        genai_key=starts_with(libraries.GENAI_KEY_PREFIXES),
+        genai_name=starts_with(libraries.GENAI_NAME_PREFIXES),
+        genai_scope=starts_with(libraries.GENAI_SCOPE_PREFIXES),
+        mark="gen_ai.has_events",
+        identifier=literal(f"^{names.IDENTIFIER}$"),
+        filtered=attributes.COUNT_REMOVED_FIELDS,
+        stays="\n            or ".join(reasons_to_stay()),
+        operations="\n          - ".join(operations()),
+        loses_name="\n            or ".join(reasons_to_lose_a_name()),
+    )
+
+
+def reasons_to_stay() -> list[str]:
     number = "IsInt(value) or IsDouble(value) or IsBool(value)"
-    strings = "IsString(value) or (IsList(value) and All(value, (_, each) => IsString(each)))"
+    name = f"IsString(value) and {is_name('value')}"
+    list_of_names = (
+        f"IsList(value) and Len(value) <= {names.MAX_NAMES} "
+        f"and All(value, (_, each) => IsString(each) and {is_name('each')})"
+    )
     kept_key = f"IsMatch(key, {one_of(allowlist.KEPT_STRING_KEYS | attributes.ALL)})"
     content_key = f"IsMatch(key, {starts_with(allowlist.CONTENT_KEY_PREFIXES)})"
     json_key = f"IsMatch(key, {one_of(allowlist.JSON_NUMBER_KEYS)})"
-    stays = [
-        f"(({number}) and not {content_key})",
-        f"({kept_key} and ({strings} or {number}))",
+    return [
+        f"(({number}) and not {content_key} and {is_name('key')})",
+        f"({kept_key} and (({name}) or ({list_of_names}) or {number}))",
         f"({json_key} and IsString(value) and IsMatch(value, {literal(JSON_OF_NUMBERS)}))",
         f"IsMatch(key, {literal(OPERATORS_KEYS)})",
     ]
-    return RULES.substitute(
-        genai_key=starts_with(libraries.GENAI_KEY_PREFIXES),
-        genai_scope=starts_with(libraries.GENAI_SCOPE_PREFIXES),
-        mark="gen_ai.has_events",
-        name=literal(f"^{NAME}$"),
-        filtered=attributes.COUNT_REMOVED_FIELDS,
-        stays="\n            or ".join(stays),
-    )
+
+
+def operations() -> list[str]:
+    """The last to be set counts."""
+    values = [f'span.attributes["{key}"]' for key in reversed(span_names.OPERATION_KEYS)]
+    return [f'set(span.cache["operation"], {v}) where IsString({v}) and {v} != ""' for v in values]
+
+
+def reasons_to_lose_a_name() -> list[str]:
+    rest = 'span.cache["rest"]'
+    return [
+        f"not ({is_name('span.name')} or {is_name(rest)})",
+        *(
+            f"(IsMatch(scope.name, {starts_with([scope])}) and IsMatch(span.name, {literal(pattern)}))"
+            for scope, pattern in span_names.CONTENT_IN_NAME.items()
+        ),
+    ]
+
+
+def is_name(text: str) -> str:
+    """The Collector's patterns repeat at most 1,000 times, so a word's length is a test of its own."""
+    line_breaks = "".join(rf"\x{{{ord(character):x}}}" for character in names.LINE_BREAKS)
+    phrase = literal(f"^[^{line_breaks}]{{0,{names.MAX_PHRASE}}}$")
+    return f'(IsMatch({text}, {phrase}) or (Len({text}) <= {names.MAX_WORD} and IsMatch({text}, "^[!-~]*$")))'
 
 
 def starts_with(prefixes: Iterable[str]) -> str:

@@ -183,3 +183,8 @@ def test_with_the_ring_off_nothing_holds_the_text_of_an_ended_span():
     assert reachable_text() > 0
     spans[0].end()
     assert reachable_text() == 0
+
+
+def test_an_event_without_attributes_has_what_it_has_without_us():
+    with_us, without = (p.span(KEPT, events=[("tick", None)]).span for p in (Pipeline(), Pipeline([])))
+    assert with_us.events[0].attributes == without.events[0].attributes == {}

@@ -5,13 +5,15 @@ import subprocess
 import sys
 from base64 import b64encode
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 
 import pytest
+from opentelemetry.trace import SpanKind
 
 from examples.loopback import serve
 from otel_capture import attributes
-from otel_capture.redaction import allowlist, libraries
+from otel_capture.redaction import allowlist, libraries, span_names
 from otel_capture.redaction.scrub import Scrubber
 from tests.matrix.receiver import Receiver
 from tests.stack import crafted, programs, servers
@@ -21,6 +23,7 @@ from tests.stack.servers import Collector
 pytestmark = pytest.mark.stack
 
 GENAI = {"gen_ai.operation.name": "chat"}
+NAMES_AND_NOT = ["word", "a " * 32, "a " * 33, "é" * 64, "é" * 65, "a" * 1024, "a" * 1025, "a\n", "a\u2028"]
 
 
 def through(folder: Path, send: Callable[[Collector], None], *overlays: str, **variables: str) -> Receiver:
@@ -55,6 +58,8 @@ def send_text_everywhere(collector: Collector) -> None:
         "otel_capture.note": "MARKER-under_our_prefix",
         "langfuse.observation.usage_details": '{"input": 3, "note": "MARKER-usage"}',
         "gen_ai.tool.call.arguments.MARKER-flattened_number": 7,
+        "user.id": "MARKER-prose_for_a_name " * 3,
+        "MARKER-prose_for_a_key " * 3: 7,
     }
     status = {"code": 2, "message": "MARKER-status"}
     odd = span(GENAI)
@@ -67,6 +72,8 @@ def send_text_everywhere(collector: Collector) -> None:
         [
             span(values, events=[event, {"name": "said MARKER-event_name"}], links=[link], status=status),
             odd,
+            span(GENAI) | {"name": "MARKER-prose_for_a_span_name " * 3},
+            span({"note": "MARKER-known_by_name"}) | {"name": "haystack.agent.step.llm"},
             span(
                 {"input.value": "x"}, events=[{"attributes": crafted.attributes({"a": "MARKER-late_event"})}]
             ),
@@ -94,10 +101,10 @@ def send_text_everywhere(collector: Collector) -> None:
             {"eventName": "said MARKER-log_name", "attributes": crafted.attributes(GENAI)},
         ],
     )
-    send_logs(collector, [{"body": any_value("MARKER-log_scope")}], scope=libraries.GENAI_SCOPE_PREFIXES[-1])
+    send_logs(collector, [{"body": any_value("MARKER-log_scope")}], scope="semantic_kernel")
 
 
-MARKERS = 23 + len(libraries.GENAI_KEY_PREFIXES) + len(libraries.GENAI_SCOPE_PREFIXES)
+MARKERS = 27 + len(libraries.GENAI_KEY_PREFIXES) + len(libraries.GENAI_SCOPE_PREFIXES)
 
 
 def markers(*outputs: bytes) -> set[bytes]:
@@ -152,9 +159,13 @@ def test_it_keeps_just_what_the_package_keeps(tmp_path: Path) -> None:
         *(f"{prefix}0" for prefix in allowlist.CONTENT_KEY_PREFIXES),
         "gen_ai.usage.input_tokens",
         "session-id",
+        *NAMES_AND_NOT,
     ]
     values = [
-        "word",
+        *NAMES_AND_NOT,
+        ["a"] * 128,
+        ["a"] * 129,
+        ["a", "b\n"],
         3,
         0.5,
         False,
@@ -168,6 +179,23 @@ def test_it_keeps_just_what_the_package_keeps(tmp_path: Path) -> None:
     backend = through(tmp_path, lambda collector: send_spans(collector, [span(each) for each in sent]))
 
     assert [each.attributes for each in backend.spans] == [Scrubber([]).scrub(each)[0] for each in sent]
+
+
+def test_it_names_spans_just_as_the_package_does(tmp_path: Path) -> None:
+    with_content = ["a.Find it.execute", "Find it.task", "resources/read a", "delegate a:b", "GET http://a"]
+    names = [*NAMES_AND_NOT, *(f"chat {name}" for name in NAMES_AND_NOT), *with_content]
+    operations = [{"llm.x": 1}, GENAI, {"openinference.span.kind": "AGENT", "mcp.method.name": ""}]
+    sent = list(product([scope or "any" for scope in span_names.CONTENT_IN_NAME], names, operations))
+
+    def send(collector: Collector) -> None:
+        for number, (scope, name, fields) in enumerate(sent):
+            send_spans(collector, [span(fields | {"n": number}) | {"name": name, "kind": 3}], scope=scope)
+
+    got = {each.attributes["n"]: each.name for each in through(tmp_path, send).spans}
+
+    assert [got[number] for number in range(len(sent))] == [
+        span_names.span_name(name, scope, fields, SpanKind.CLIENT) for scope, name, fields in sent
+    ]
 
 
 def test_the_applications_own_spans_and_logs_are_untouched(tmp_path: Path) -> None:
