@@ -80,7 +80,8 @@ processors:
             Any(log.attributes, (key, _) => IsMatch(key, $genai_key))
         statements:
           - set(log.body, "") where log.body != nil
-          - set(log.event_name, "event") where log.event_name != "" and not IsMatch(log.event_name, $identifier)
+          - >-
+            set(log.event_name, "event") where log.event_name != "" and not IsMatch(log.event_name, $identifier)
           - >-
             set(log.attributes, Filter(log.attributes, (key, value) =>
             $stays))
