@@ -2,10 +2,8 @@
 
 import argparse
 
-from ..lineage import AMBIGUOUS, REPEATED, REWRITTEN, UNKNOWN
-from .changes import CHANGES
+from .conditions import NAMES
 
-_CONDITIONS = (REWRITTEN, REPEATED, AMBIGUOUS, UNKNOWN, *CHANGES)
 _EXIT_STATUS = (
     "exit status: 0 done; 1 --fail-on matched; 2 no report or no verdict could be given; "
     "3 part of the input could not be read, and the rest was reported"
@@ -15,36 +13,57 @@ _EXIT_STATUS = (
 def parser() -> argparse.ArgumentParser:
     # An abbreviation that works today would have to work for ever.
     command = argparse.ArgumentParser(prog="otel-capture", allow_abbrev=False)
-    report = command.add_subparsers(dest="command", required=True).add_parser(
+    commands = command.add_subparsers(dest="command", required=True)
+
+    run = commands.add_parser(
+        "run",
+        help="run an agent with its model calls traced, and report on them",
+        epilog="exit status: the command's if it failed, 126 or 127 if it could not be started; "
+        "else that of report",
+        allow_abbrev=False,
+    )
+    run.add_argument("--output", metavar="FILE", help="keep the spans in this file, which is replaced")
+    _add_report_options(run)
+    run.add_argument("agent", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+
+    report = commands.add_parser(
         "report",
-        help="show the conversations in exported spans, and what rewrote them",
+        help="show what the calls in exported spans cost, and why the prompt cache missed",
         description="Link the model calls in exported spans into conversations, across processes, "
-        "and rank what rewrote them by the tokens lost.",
+        "and rank the causes of cache misses by what they cost.",
         epilog=_EXIT_STATUS,
         allow_abbrev=False,
     )
-    report.add_argument(
+    _add_files(report)
+    _add_report_options(report)
+    return command
+
+
+def _add_files(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
         "files",
         nargs="+",
         metavar="FILE",
         help="OTLP JSON as the Collector's file exporter writes it, gzipped or not; - is standard input",
     )
-    report.add_argument("--json", action="store_true", help="print JSON instead of tables")
-    report.add_argument("--html", metavar="PAGE", help="also write a self-contained page to this path")
-    report.add_argument(
+
+
+def _add_report_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    command.add_argument("--html", metavar="PAGE", help="also write a self-contained page to this path")
+    command.add_argument(
         "--fail-on",
         metavar="NAME[,NAME]",
         type=_conditions,
         action="extend",
         default=[],
-        help=f"exit with 1 if a call has this status or change: {', '.join(_CONDITIONS)}",
+        help=f"exit with 1 if a call matches one of: {', '.join(NAMES)}",
     )
-    return command
 
 
 def _conditions(text: str) -> list[str]:
     names = [name.strip() for name in text.split(",")]
     for name in names:
-        if name not in _CONDITIONS:
-            raise argparse.ArgumentTypeError(f"{name!r} is not one of: {', '.join(_CONDITIONS)}")
+        if name not in NAMES:
+            raise argparse.ArgumentTypeError(f"{name!r} is not one of: {', '.join(NAMES)}")
     return names

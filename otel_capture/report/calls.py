@@ -43,6 +43,14 @@ class Outcome(NamedTuple):
     error: str | None
     input_items: int | None
     tool_call_streak: int | None
+    tool_cycle_turns: int | None
+
+
+class CacheUse(NamedTuple):
+    """The verdict on the provider's cache. A span from before there were verdicts has no status."""
+
+    status: str | None = None
+    cause: str | None = None
 
 
 class Relation(NamedTuple):
@@ -79,6 +87,7 @@ class ReportedCall:
     assistant: int | None
     next_history: int | None
     next_assistant: int | None
+    cache: CacheUse
     lineage: Relation
     parent_id: bytes | None
     parent: "ReportedCall | None" = None

@@ -6,41 +6,54 @@ from ..lineage import CONTINUED, REPEATED, REWRITTEN, diagnosis
 from .calls import Relation, ReportedCall
 
 
-class Change(NamedTuple):
+class Explanation(NamedTuple):
     meaning: str
     advice: str
+
+    @classmethod
+    def of(cls, meaning: str, cure: str) -> "Explanation":
+        """From two phrases in lower case."""
+        return cls(meaning[0].upper() + meaning[1:], f"{cure[0].upper()}{cure[1:]}.")
 
 
 _ITEMS_CHANGED = "items_changed"
 _NO_CHANGE_SEEN = Relation(CONTINUED, joined=True)
 
 CHANGES = {
-    diagnosis.MODEL_CHANGED: Change("Another model", "Keep a conversation on one model."),
-    diagnosis.TOOLS_REORDERED: Change("The same tools in another order", "Sort the tools."),
-    diagnosis.TOOLS_CHANGED: Change(
+    diagnosis.MODEL_CHANGED: Explanation("Another model", "Keep a conversation on one model."),
+    diagnosis.TOOLS_REORDERED: Explanation("The same tools in another order", "Sort the tools."),
+    diagnosis.TOOLS_CHANGED: Explanation(
         "The tool definitions differ", "Keep the tools fixed; narrow them by tool choice."
     ),
-    diagnosis.INSTRUCTIONS_CHANGED: Change(
+    diagnosis.INSTRUCTIONS_CHANGED: Explanation(
         "The system prompt differs", "Move what varies, such as a clock, into the newest message."
     ),
-    diagnosis.OPTIONS_CHANGED: Change(
+    diagnosis.OPTIONS_CHANGED: Explanation(
         "Another render option", "Keep the format and the thinking settings fixed."
     ),
-    diagnosis.COMPACTED: Change(
+    diagnosis.COMPACTED: Explanation(
         "Items were replaced by fewer, new ones", "Compact rarely, and much at a time."
     ),
-    diagnosis.ITEMS_REMOVED: Change("Earlier items were removed", "Trim in large steps, not on every call."),
-    diagnosis.ITEMS_INSERTED: Change(
+    diagnosis.ITEMS_REMOVED: Explanation(
+        "Earlier items were removed", "Trim in large steps, not on every call."
+    ),
+    diagnosis.ITEMS_INSERTED: Explanation(
         "Items were inserted into the history", "Append new context at the end."
     ),
-    diagnosis.ITEMS_REORDERED: Change("Earlier items changed places", "Keep items in the order first sent."),
-    diagnosis.MEDIA_REMOVED: Change("An item lost its media", "Drop old media in batches."),
-    diagnosis.REASONING_DROPPED: Change(
+    diagnosis.ITEMS_REORDERED: Explanation(
+        "Earlier items changed places", "Keep items in the order first sent."
+    ),
+    diagnosis.MEDIA_REMOVED: Explanation("An item lost its media", "Drop old media in batches."),
+    diagnosis.REASONING_DROPPED: Explanation(
         "An item lost its reasoning", "Keep reasoning once it has been sent."
     ),
-    diagnosis.ITEM_EDITED: Change("An earlier item was edited", "Shorten a result before it is first sent."),
-    diagnosis.RESERIALIZED: Change("The same meaning in other bytes", "Serialize with a stable key order."),
-    _ITEMS_CHANGED: Change(
+    diagnosis.ITEM_EDITED: Explanation(
+        "An earlier item was edited", "Shorten a result before it is first sent."
+    ),
+    diagnosis.RESERIALIZED: Explanation(
+        "The same meaning in other bytes", "Serialize with a stable key order."
+    ),
+    _ITEMS_CHANGED: Explanation(
         "Some item differs; no process saw both calls",
         "Serve a conversation from one process to learn which.",
     ),

@@ -9,6 +9,10 @@ class BadInput(ValueError):
     """Some input cannot be used. The message says why."""
 
 
+class Failure(Exception):
+    """The command cannot do what it was asked."""
+
+
 @dataclass(frozen=True, slots=True)
 class Problem:
     file: str

@@ -6,7 +6,7 @@ from typing import Any
 from .. import attributes
 from ..lineage import CONTINUED, ROOT, UNKNOWN
 from ..readers import facts
-from .calls import Outcome, Relation, ReportedCall, Setup, SpanOrigin
+from .calls import CacheUse, Outcome, Relation, ReportedCall, Setup, SpanOrigin
 from .errors import BadInput
 from .values import Value, attribute_values, call_id, count, digest, microseconds, name, printable, remembered
 
@@ -47,8 +47,13 @@ _setup_values = _picker(
     *facts.MODEL,
 )
 _outcome_values = _picker(
-    attributes.STATUS, "error.type", attributes.COUNT_INPUT_ITEMS, attributes.COUNT_TOOL_CALL_STREAK
+    attributes.STATUS,
+    "error.type",
+    attributes.COUNT_INPUT_ITEMS,
+    attributes.COUNT_TOOL_CALL_STREAK,
+    attributes.COUNT_TOOL_CYCLE_TURNS,
 )
+_cache_values = _picker(attributes.CACHE_STATUS, attributes.CACHE_CAUSE)
 _lineage_values = _picker(
     attributes.LINEAGE_STATUS,
     attributes.LINEAGE_CHANGES,
@@ -97,6 +102,7 @@ def read_call(span: Any, origin: SpanOrigin) -> ReportedCall | None:
         assistant=digest(assistant, attributes.FINGERPRINT_ASSISTANT),
         next_history=digest(next_history, attributes.FINGERPRINT_NEXT_HISTORY),
         next_assistant=digest(next_assistant, attributes.FINGERPRINT_NEXT_ASSISTANT),
+        cache=_cache_use(*_cache_values(values)),
         lineage=_lineage(conversation is not None and history is None, *_lineage_values(values)),
         parent_id=None
         if parent_span_id is None
@@ -124,10 +130,21 @@ def _setup(
 
 
 @remembered
-def _outcome(failed: bool, capture: Value, error: Value, items: Value, streak: Value) -> Outcome:
+def _outcome(
+    failed: bool, capture: Value, error: Value, items: Value, streak: Value, cycle: Value
+) -> Outcome:
     return Outcome(
-        name(capture) or UNKNOWN, name(error, "error" if failed else None), count(items), count(streak)
+        name(capture) or UNKNOWN,
+        name(error, "error" if failed else None),
+        count(items),
+        count(streak),
+        count(cycle),
     )
+
+
+@remembered
+def _cache_use(status: Value, cause: Value) -> CacheUse:
+    return CacheUse(name(status), name(cause))
 
 
 @remembered

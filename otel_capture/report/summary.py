@@ -1,16 +1,20 @@
 """The report itself: conversations and causes, worst first, with their totals."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 from ..lineage import UNKNOWN
 from .calls import STATUSES, ReportedCall
-from .changes import CHANGES, Change
+from .changes import CHANGES, Explanation
 from .conversations import Conversation, gather, total
 from .errors import Problems
+from .files import STANDARD_INPUT
 from .links import link
 from .loader import Loader
+from .values import printable
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +29,8 @@ class Cause:
     """Rewrites whose lost tokens are not known."""
 
     @property
-    def description(self) -> Change:
-        return CHANGES.get(self.change, Change("Not known to this version of the report", ""))
+    def description(self) -> Explanation:
+        return CHANGES.get(self.change, Explanation("Not known to this version of the report", ""))
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +62,17 @@ class Report:
             yield from conversation.calls
 
 
-def summarize(loader: Loader) -> Report:
+def report_on(files: Sequence[str], show: Callable[[str, int], None] = lambda step, size: None) -> Report:
+    """Read the files, and `show` each step with the bytes just read. It needs no extra."""
+    with closing(Loader()) as loader:
+        for file in files:
+            label = "<stdin>" if file == STANDARD_INPUT else printable(file)
+            loader.read(file, label, partial(show, f"Reading {label}"))
+    show(f"Linking {len(loader.calls):,} calls", 0)
+    return _summarize(loader)
+
+
+def _summarize(loader: Loader) -> Report:
     """Link what a loader has collected, which uses it up."""
     calls = link(loader.calls)
     conversations = gather(calls)
