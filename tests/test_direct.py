@@ -1,8 +1,11 @@
 import asyncio
+import contextvars
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 import pytest
-from opentelemetry.trace import NoOpTracerProvider, SpanKind, StatusCode
+from opentelemetry.trace import NoOpTracerProvider, SpanKind, StatusCode, get_current_span
 
 import otel_capture
 from otel_capture import assistant_fingerprint, conversation_digest
@@ -61,7 +64,15 @@ def test_the_request_is_taken_as_it_was_on_entry():
     assert pipeline.last()["fingerprint.conversation"] == conversation_digest(REQUEST)
 
 
-@pytest.mark.parametrize("error", [ValueError("Lisbon"), asyncio.CancelledError("Lisbon"), GeneratorExit()])
+@dataclass(frozen=True)
+class FrozenError(Exception):
+    city: str
+
+
+@pytest.mark.parametrize(
+    "error",
+    [ValueError("Lisbon"), FrozenError("Lisbon"), StopIteration(), asyncio.CancelledError(), GeneratorExit()],
+)
 def test_an_exception_passes_through_and_leaves_only_its_type(error):
     pipeline = Pipeline([otel_capture.FingerprintProcessor()])
     with (
@@ -75,6 +86,67 @@ def test_an_exception_passes_through_and_leaves_only_its_type(error):
     assert row.span.attributes["error.type"] == type(error).__name__
     assert "Lisbon" not in row.span.to_json()
     assert "fingerprint.conversation" in row and "fingerprint.next_history" not in row
+
+
+def relay(pipeline, reply):
+    with otel_capture.model_call(REQUEST, tracer_provider=pipeline.provider) as call:
+        call.set_response(reply)
+        yield
+
+
+@pytest.mark.parametrize(
+    ("reply", "stop", "failed"),
+    [
+        (REPLY, GeneratorExit, False),
+        (REPLY, asyncio.CancelledError, False),
+        (REPLY, ValueError, True),
+        (None, GeneratorExit, True),
+        ([{"choices": [{"delta": {"content": "Hel"}}]}], GeneratorExit, True),
+    ],
+)
+def test_stopping_the_caller_fails_only_a_call_that_has_not_finished(reply, stop, failed):
+    pipeline = Pipeline()
+    next(stream := relay(pipeline, reply))
+    with pytest.raises(stop):
+        stream.throw(stop())
+    row = pipeline.last()
+    assert (row.span.status.status_code is StatusCode.ERROR) == failed
+    assert ("fingerprint.next_history" not in row) == ("error.type" in row.span.attributes) == failed
+
+
+def test_a_generator_that_another_task_closes_logs_nothing(caplog):
+    pipeline = Pipeline()
+    contextvars.copy_context().run(next, stream := relay(pipeline, REPLY))
+    with pipeline.trace() as own:
+        stream.close()
+        assert get_current_span() is own
+    assert len(pipeline.exporter.get_finished_spans()) == 2
+    assert caplog.records == []
+
+
+def test_it_is_a_decorator_with_a_span_for_each_call():
+    pipeline = Pipeline()
+
+    @otel_capture.model_call(REQUEST, tracer_provider=pipeline.provider)
+    def ask(depth):
+        return [get_current_span(), *(ask(depth - 1) if depth else ())]
+
+    assert pipeline.exporter.get_finished_spans() == () and ask.__name__ == "ask"
+    assert len(set(ask(2))) == len(pipeline.exporter.get_finished_spans()) == 3
+    assert not get_current_span().is_recording()
+
+
+@pytest.mark.parametrize("dropped", [False, True])
+def test_a_block_that_is_entered_by_hand_ends_once(dropped):
+    pipeline = Pipeline()
+    with nullcontext() if dropped else ExitStack() as stack:
+        block = otel_capture.model_call(REQUEST, tracer_provider=pipeline.provider)
+        call = block.__enter__() if dropped else stack.enter_context(block)
+        assert get_current_span() is call.span
+        call.set_response(REPLY)
+    del block
+    assert len(pipeline.exporter.get_finished_spans()) == 1 and "fingerprint.next_history" in pipeline.last()
+    assert not get_current_span().is_recording()
 
 
 @pytest.mark.parametrize(

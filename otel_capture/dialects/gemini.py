@@ -145,11 +145,11 @@ def _contents(contents: Any) -> list[Any]:
 
 
 def _bare_part(part: Any) -> Any:
-    """The client takes an uploaded file, or a part's ``fileData`` alone, for that part."""
+    """The client takes an uploaded file for the part that refers to it."""
     fields = {} if isinstance(part, str) else present(part)
     if "uri" in fields and "mimeType" in fields:
         return {"fileData": {"fileUri": fields["uri"], "mimeType": fields["mimeType"]}}
-    return {"fileData": part} if "fileUri" in fields else part
+    return part
 
 
 def _request(body: Fields) -> Request | None:

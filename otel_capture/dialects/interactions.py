@@ -22,10 +22,9 @@ from .blocks import (
 from .dialect import Dialect, total
 from .responses import opaque_item
 
-# What a request of the Responses API, which also has `input`, never has.
-_OWN_FIELDS = frozenset(
-    {"agent", "agent_config", "generation_config", "previous_interaction_id", "system_instruction"}
-)
+# The Responses API also has `input`. These tell the two apart.
+_OWN_FIELDS = ("agent_config", "generation_config", "previous_interaction_id", "system_instruction")
+_RESPONSES_FIELDS = ("instructions", "previous_response_id", "conversation")
 _MEDIA = ("image", "audio", "video", "document")
 _CONTENT = ("text", *_MEDIA)
 _INPUT_STEPS = ("user_input", "system_input", "function_result")
@@ -46,7 +45,9 @@ _UNFINISHED = ("queued", "in_progress", "failed", "cancelled")
 
 def _kind(value: Any) -> Any:
     fields = unwrap(value)
-    return fields.get("type", "text" if "text" in fields else None) if type(fields) is dict else None
+    if type(fields) is not dict or "role" in fields:
+        return None
+    return fields.get("type", "text" if "text" in fields else None)
 
 
 def _parts(read_content: ContentReader, content: Any) -> list[Part]:
@@ -97,11 +98,14 @@ def _function_result(read_content: ContentReader, step: Fields) -> Item:
 def _request(body: Fields) -> Request | None:
     if "messages" in body or not ("input" in body or "previous_interaction_id" in body):
         return None
-    steps = unwrap(body.get("input"))
+    if any(map(body.get, _RESPONSES_FIELDS)):
+        return None
+    steps, agent = unwrap(body.get("input")), body.get("agent")
+    agent = agent if isinstance(agent, str) else None  # Azure's Responses has an object of this name
     if type(steps) is dict:
         steps = [steps]
     first = _kind(steps[0]) if type(steps) is list and steps else None
-    if first not in _OWN_STEPS and first not in _CONTENT and _OWN_FIELDS.isdisjoint(body):
+    if not (first in _OWN_STEPS or first in _CONTENT or agent or any(map(body.get, _OWN_FIELDS))):
         return None
     if type(steps) is str or first in _CONTENT:
         steps = [{"type": "user_input", "content": steps}]
@@ -109,7 +113,7 @@ def _request(body: Fields) -> Request | None:
         as_list(steps),
         instructions=body.get("system_instruction"),
         tools=as_list(body.get("tools")),
-        model=as_text(body.get("model")) or as_text(body.get("agent")),
+        model=as_text(body.get("model")) or as_text(agent),
         previous_response_id=as_text(body.get("previous_interaction_id")),
     )
 

@@ -191,3 +191,31 @@ def test_any_input_gives_some_text_and_long_text_is_cut_visibly(render):
     assert all(render(value) for value in (None, 7, [7], {"a": 1}, b"x", Hostile()))
     long = render("a" * 500_000 + "the end")
     assert len(long) <= 100_000 and "characters truncated" in long and long.endswith("the end")
+
+
+@pytest.mark.parametrize("nothing", ["", " \n", None, []])
+def test_nothing_is_shown_as_a_placeholder(nothing):
+    assert prompt_text(nothing) == "[empty prompt]"
+    assert response_text(nothing) == "[empty reply; stop reason: unknown]"
+
+
+class NotAvailable:
+    """As pandas' ``NA``: a comparison gives itself, and it is neither true nor false."""
+
+    def __eq__(self, other):
+        return self
+
+    __ne__ = __eq__
+
+    def __bool__(self):
+        raise TypeError("boolean value of NA is ambiguous")
+
+
+@pytest.mark.parametrize("gap", [NotAvailable(), float("nan")])
+def test_a_data_frames_gap_is_a_missing_value(gap, ring_on):
+    capture(1), capture(2), capture(3, run="other")
+    rows = [{"run_id": gap, "call_id": "run", "span_id": gap, "input_tokens": t} for t in (gap, 2.0)]
+    assert exchanges_for_rows(rows) == [NOTHING, ("p2", "r2")]
+    assert exchanges_for_rows([{"run_id": gap, "input_tokens": 1}]) == [NOTHING]
+    capture(4, tokens=gap, run="other")
+    assert prompts(3, 4, run="other") == ["p3", None]

@@ -14,7 +14,7 @@ def generate_content(chunks: list[Fields]) -> Fields | None:
     if whole.keys().isdisjoint(("candidates", "promptFeedback")):
         return None
     pieces = (present(candidate) for reply in replies for candidate in as_list(reply.get("candidates")))
-    return {**whole, "candidates": [_candidate(candidate) for candidate in by_index(pieces)]}
+    return {**whole, "candidates": [] if "error" in whole else list(map(_candidate, by_index(pieces)))}
 
 
 def _candidate(pieces: list[Fields]) -> Fields:
