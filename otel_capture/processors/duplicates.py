@@ -9,10 +9,10 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..call import Call
-from ..readers import reader_for
+from ..readers import facts, reader_for
 from ..sdk import spans
 from .state import SpanState, state_of
-from .surroundings import view_of
+from .surroundings import parent_of, view_of
 
 _MAX_NESTING = 4
 
@@ -21,6 +21,9 @@ _MAX_NESTING = 4
 class _Row:
     span_id: int
     inside: tuple[int, ...]  # the ids of its parent and of the span around it
+    trace_id: int
+    is_root: bool
+    ids: tuple[Any, ...]  # of its conversation, under each key that there is for one
     start: int
     end: int
     response_id: str
@@ -48,6 +51,9 @@ def is_duplicate(span: Any, state: SpanState, call: Call) -> bool:
     row = _Row(
         span.context.span_id,
         (span.parent.span_id if span.parent else 0, state.around_id),
+        span.context.trace_id,
+        span.parent is None,
+        tuple(map(spans.attributes_of(span).get, facts.CONVERSATION)),
         span.start_time,
         span.end_time,
         call.response_id,
@@ -70,13 +76,27 @@ def is_duplicate(span: Any, state: SpanState, call: Call) -> bool:
     return False
 
 
+def wraps_its_call(span: Any, state: SpanState) -> bool:
+    """Where a library reports a call on a span and on its child, the child is the row."""
+    parent = parent_of(span)
+    if parent is not None and spans.scope_name(parent) == spans.scope_name(span):
+        state_of(parent).holds_a_call = True
+    return state.holds_a_call
+
+
 def _is_same(row: _Row, other: _Row) -> bool:
     """Of two calls that overlap in time, from different instrumentations."""
+    if row.response_id and row.response_id == other.response_id:
+        return True
+    if any(one and another and one != another for one, another in zip(row.ids, other.ids, strict=True)):
+        return False
     is_nested = row.span_id in other.inside or other.span_id in row.inside
+    # With no span around them, each instrumentation of a call starts a trace of its own.
+    if row.trace_id != other.trace_id and not (is_nested and (row.is_root or other.is_root)):
+        return False
     same_request = row.conversation is not None and row.conversation == other.conversation
     if row.response_id and other.response_id:
-        # Some frameworks make up an id of their own.
-        return row.response_id == other.response_id or (is_nested and same_request)
+        return is_nested and same_request  # some frameworks make up an id of their own
     # Each instrumentation loses something else of the messages, but none loses a turn.
     return same_request or (is_nested and (row.turns == other.turns or None in (row.turns, other.turns)))
 

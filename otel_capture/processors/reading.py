@@ -3,26 +3,30 @@
 from typing import Any
 
 from .. import attributes
-from ..call import NO_CONTENT, end_call
+from ..call import INCOMPLETE, NO_CONTENT, end_call
 from ..readers import facts, read_call, reader_for
 from ..readers.view import SpanView
 from ..sdk import spans
 from ..settings import warn_once
-from .duplicates import is_duplicate
+from .duplicates import is_duplicate, wraps_its_call
 from .state import SpanState
-from .surroundings import view_of
+from .surroundings import note_end, view_of
 
-_NO_MESSAGES = (
-    "A model call arrived without its messages, so it has no fingerprints. With the official GenAI "
-    "instrumentations, set OTEL_INSTRUMENTATION_GENAI_COMPLETION_HOOK=otel_capture. With any other, "
-    "switch its content capture on: otel-capture removes the text before export."
+_OUTCOMES = {
+    NO_CONTENT: "arrived without its messages, so it has no fingerprints",
+    INCOMPLETE: "was recorded only in part, by its library or under a limit of the SDK's",
+}
+_ANY_CURE = (
+    "With the official GenAI instrumentations, set OTEL_INSTRUMENTATION_GENAI_COMPLETION_HOOK=otel_capture. "
+    "With any other, switch its content capture on."
 )
 
 
 def read_span(span: Any, state: SpanState) -> None:
     state.is_read = True
-    view, call = view_of(span), state.call
-    state.logs, state.call = [], None
+    note_end(span)
+    view, call, cure = view_of(span), state.call, ""
+    state.logs, state.call, state.unrecorded = [], None, {}
     if call is None:
         reader = reader_for(view)
         if reader is None:
@@ -31,8 +35,11 @@ def read_span(span: Any, state: SpanState) -> None:
         if reader.only_opens(view):
             is_duplicate(span, state, read_call(view, reader))  # so that a span inside it yields to it
             return
-        call = read_call(view, reader)
-        _add_missing(span, view, reader.facts(view))
+        if reader.nests and wraps_its_call(span, state):
+            return
+        call, cure = read_call(view, reader), reader.cure
+        _amend(span, view, reader.facts(view))
+    _amend(span, view, facts.inherited(view))
     end_call(call, view.failed)
     call.response_id = call.response_id or facts.text(view.attributes, facts.RESPONSE_ID)
     if call.input_tokens is None:
@@ -44,11 +51,17 @@ def read_span(span: Any, state: SpanState) -> None:
     state.conversation = facts.text(view.attributes, facts.CONVERSATION)
     state.conversation_id = str(view.attributes.get(facts.CONVERSATION_ID) or "")
     spans.add_attributes(span, {attributes.STATUS: call.status})
-    if call.status == NO_CONTENT and not view.failed:
-        warn_once(_NO_MESSAGES)
+    if not view.failed and (call.status == NO_CONTENT or (call.status == INCOMPLETE and cure)):
+        warn_once(
+            f"A model call {_OUTCOMES[call.status]}. {cure or _ANY_CURE} "
+            "otel-capture removes the text before export."
+        )
 
 
-def _add_missing(span: Any, view: SpanView, fields: dict[str, Any]) -> None:
-    if missing := {key: value for key, value in fields.items() if key not in view.attributes}:
-        spans.add_attributes(span, missing)
+def _amend(span: Any, view: SpanView, fields: dict[str, Any]) -> None:
+    """Add the fields that the span lacks, and take off those that are ``None``."""
+    if fields:
+        merged = {**fields, **view.attributes}
+        withdrawn = {key for key, value in fields.items() if value is None}
+        spans.replace_attributes(span, {key: value for key, value in merged.items() if key not in withdrawn})
         view.attributes = spans.attributes_of(span)

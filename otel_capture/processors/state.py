@@ -23,6 +23,9 @@ class SpanState:
     logs: list[Event] = field(default_factory=list)  # text, and only until the span ends
     around: "weakref.ref[Any] | None" = None  # the GenAI span that was open here when this one started
     around_id: int = 0
+    parent: "weakref.ref[Any] | None" = None
+    holds_a_call: bool = False  # a child of its own library was one
+    unrecorded: dict[str, Any] = field(default_factory=dict)  # text, and only until the span ends
     is_read: bool = False
     conversation: str = ""
     conversation_id: str = ""

@@ -2,13 +2,14 @@
 
 import weakref
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from opentelemetry.context import Context
 from opentelemetry.trace import StatusCode, get_current_span
 
 from ..readers.view import Event, SpanView
-from ..sdk import langfuse, spans
+from ..sdk import langfuse, spans, unrecorded
 from .state import STATE, state_of
 
 _latest: ContextVar["weakref.ref[Any] | None"] = ContextVar("otel_capture_latest_span", default=None)
@@ -21,6 +22,7 @@ def note_start(span: Any, parent_context: Context | None) -> None:
         latest = state_of(earlier).around
     # A framework may call the client from another task, to which it hands only the parent span.
     parent = spans.unwrap_span(get_current_span(parent_context))
+    state.parent = parent and weakref.ref(parent)
     if parent is not None and hasattr(parent, STATE) and parent.end_time is None:
         earlier = latest() if latest else None
         if earlier is None or earlier.start_time < parent.start_time:
@@ -28,12 +30,25 @@ def note_start(span: Any, parent_context: Context | None) -> None:
     if (around := latest() if latest else None) is not None:
         state.around, state.around_id = latest, around.context.span_id
     _latest.set(weakref.ref(span))
+    state.unrecorded = unrecorded.at_start(spans.scope_name(span))
+
+
+def note_end(span: Any) -> None:
+    state = state_of(span)
+    state.unrecorded |= unrecorded.at_end(spans.scope_name(span))
+    if (
+        state.parent is None and span.parent is not None
+    ):  # the start of a scope that we do not know is not noted
+        current = spans.unwrap_span(get_current_span())
+        if current is not None and current.context.span_id == span.parent.span_id:
+            state.parent = weakref.ref(current)
 
 
 def view_of(span: Any) -> SpanView:
     scope, attributes, has_events = spans.outline(span)
     dropped, value_limit = spans.span_limits(span)
-    events = state_of(span).logs
+    state = state_of(span)
+    events = state.logs
     dropped_events = 0
     if has_events:
         recorded = spans.events_of(span)
@@ -47,6 +62,28 @@ def view_of(span: Any) -> SpanView:
         ]
     failed = span.status.status_code is StatusCode.ERROR or "error.type" in attributes
     masked = langfuse.may_be_masked(attributes)
-    return SpanView(
+    view = SpanView(
         scope, span.name, attributes, events, dropped, dropped_events, value_limit, failed, masked
     )
+    view.ended, view.parent, view.unrecorded = (
+        span.end_time is not None,
+        partial(_view_of_parent, span),
+        state.unrecorded,
+    )
+    return view
+
+
+def parent_of(span: Any) -> Any:
+    """It is held weakly, so that a call keeps no text of its agent's alive."""
+    reference = getattr(getattr(span, STATE, None), "parent", None)
+    return reference and reference()
+
+
+def _view_of_parent(span: Any) -> SpanView | None:
+    parent = parent_of(span)
+    if parent is None:
+        return None
+    attributes, (dropped, limit) = spans.attributes_of(parent), spans.span_limits(parent)
+    view = SpanView(spans.scope_name(parent), parent.name, attributes, dropped=dropped, value_limit=limit)
+    view.parent = partial(_view_of_parent, parent)
+    return view

@@ -6,23 +6,33 @@ from functools import lru_cache
 from ..call import Call, add_reply, begin_call
 from ..items import Request
 from . import (
+    adk,
+    agent_framework,
     anthropic_client,
+    botocore,
     facts,
     langfuse,
     litellm,
+    llama_index,
     logfire,
     logfire_agents,
     openinference,
+    openlit,
     openllmetry,
     openllmetry_flattened,
     openllmetry_langchain,
+    placeholders,
     pydantic_ai,
     semconv,
+    smolagents,
+    strands,
 )
 from .view import Reader, SpanView
 
 # The first to know a span reads it, so a library comes before the convention that it builds on.
 READERS = (
+    llama_index.READER,
+    smolagents.READER,
     openinference.READER,
     langfuse.READER,
     litellm.READER,
@@ -30,6 +40,11 @@ READERS = (
     logfire_agents.READER,
     pydantic_ai.READER,
     anthropic_client.READER,
+    adk.READER,
+    agent_framework.READER,
+    botocore.READER,
+    openlit.READER,
+    strands.READER,
     openllmetry.READER,
     openllmetry_langchain.READER,
     openllmetry_flattened.READER,
@@ -54,6 +69,8 @@ def reader_for(span: SpanView) -> Reader | None:
 
 
 def read_call(span: SpanView, reader: Reader) -> Call:
+    span.marks = placeholders.marks_for(span.scope, reader.scopes)
+
     def request() -> Request | None:
         found = reader.request(span)
         if found is not None and not found.model:

@@ -7,19 +7,13 @@ from typing import Any
 from ..dialects import read_reply, read_request
 from ..items import Reply, Request
 from ..items.canonical import JsonText
-from ..items.errors import IncompleteError, check_size
+from ..items.errors import check_size
 from ..items.values import Fields, as_fields, as_list
 
 _HISTORY_KEYS = ("messages", "input")
 _KEY = re.compile(r'[{,] ?"(\w+)": ?')
 _LIST_END = re.compile(r'\](?=,\s*"|}\Z)')
 _decode = json.JSONDecoder().raw_decode
-
-
-def check_unmasked(value: Any, *marks: str) -> None:
-    """A mark is what a library writes in the place of content that it hid."""
-    if type(value) is str and any(mark in value for mark in marks):
-        raise IncompleteError("the library masked content")
 
 
 def request(text: str) -> Request | None:

@@ -7,6 +7,7 @@ from typing import Any
 from .view import SpanView
 
 CONVERSATION_ID = "gen_ai.conversation.id"
+RESPONSE_ID_PREFIX = "resp_"  # of the Responses API
 
 CONVERSATION = (CONVERSATION_ID, "session.id", "traceloop.association.properties.session_id")
 MODEL = ("gen_ai.request.model", "llm.model_name", "langfuse.observation.model.name")
@@ -74,6 +75,18 @@ def renamed(span: SpanView) -> dict[str, Any]:
     }
 
 
+def inherited(span: SpanView) -> dict[str, Any]:
+    """The conversation of the agent, or of the ``model_call``, that a call is inside of."""
+    if CONVERSATION_ID not in span.attributes:
+        for outer in span.ancestors():
+            found = outer.attributes.get(CONVERSATION_ID)
+            if type(found) is str and not found.startswith(RESPONSE_ID_PREFIX):
+                # A framework may make up an id for each run, where the application's session has many.
+                is_wanted = outer.scope == "otel_capture" or not text(span.attributes, CONVERSATION)
+                return {CONVERSATION_ID: found} if is_wanted else {}
+    return {}
+
+
 def text(attributes: Mapping[str, Any], keys: tuple[str, ...]) -> str:
     for key in keys:
         if value := attributes.get(key):
@@ -89,10 +102,9 @@ def count(attributes: Mapping[str, Any], keys: tuple[str, ...]) -> int | None:
 
 
 def whole_input(scope: str, tokens: int | None, read: int | None, written: int | None) -> int | None:
-    """The input tokens with the cached ones. A figure below those has left them out, whatever its scope."""
-    cached = (read or 0) + (written or 0)
-    if tokens is not None and (tokens < cached or scope.startswith(INPUT_WITHOUT_CACHE)):
-        return tokens + cached
+    """The input tokens with the cached ones."""
+    if tokens is not None and scope.startswith(INPUT_WITHOUT_CACHE):
+        return tokens + (read or 0) + (written or 0)
     return tokens
 
 

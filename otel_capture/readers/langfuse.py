@@ -6,12 +6,12 @@ from ..items import ASSISTANT, TOOL, USER, Reply, Request
 from ..items.canonical import JsonText
 from ..items.errors import IncompleteError
 from ..items.values import as_fields
-from . import bodies, langchain, langfuse_usage, semconv
+from . import bodies, langchain, langfuse_usage, placeholders, semconv
 from .view import Reader, SpanView, check_none_dropped, check_uncut
 
 _PREFIX = "langfuse.observation."
 _INPUT, _OUTPUT = _PREFIX + "input", _PREFIX + "output"
-_MEDIA_REFERENCE = "@@@langfuseMedia:"
+_CURE = "Set LANGFUSE_MEDIA_UPLOAD_ENABLED=false, and give Langfuse no mask function."
 
 
 def _is_call(span: SpanView) -> bool | None:
@@ -97,10 +97,16 @@ def _content(span: SpanView, key: str) -> str | None:
         return None
     if span.masked:
         raise IncompleteError("the application's mask may have changed content")
-    bodies.check_unmasked(text, _MEDIA_REFERENCE)
+    placeholders.check(span, text)
     return text
 
 
 READER = Reader(
-    _is_call, _request, _reply, scopes=("langfuse*",), travels=True, facts=langfuse_usage.as_conventions
+    _is_call,
+    _request,
+    _reply,
+    scopes=("langfuse*",),
+    travels=True,
+    facts=langfuse_usage.as_conventions,
+    cure=_CURE,
 )

@@ -4,14 +4,14 @@ from ..items import TOOL, USER, Reply, Request
 from ..items.canonical import loaded
 from ..items.errors import IncompleteError
 from ..items.values import Fields, as_fields, as_list
-from . import bodies, semconv
+from . import semconv
 from .flattened import chat_call, elements
 from .openllmetry_flattened import COMPLETION, REQUEST_TYPE, tool_definitions
 from .view import Reader, SpanView, check_none_dropped, check_uncut
 
 _SCOPE = "litellm"
 _CALL_TYPES = ("completion", "acompletion", "responses", "aresponses", "anthropic_messages")
-_REDACTED = "redacted-by-litellm"
+_CURE = "Leave litellm.turn_off_message_logging off."
 _NOTHING = [{"type": "text", "content": ""}]
 
 
@@ -23,7 +23,6 @@ def _is_call(span: SpanView) -> bool | None:
 
 
 def _request(span: SpanView) -> Request | None:
-    bodies.check_unmasked(span.attributes.get(semconv.INPUT), _REDACTED)
     request = semconv.request(span)
     if request is not None:
         request.messages = [_message(as_fields(message)) for message in as_list(loaded(request.messages))]
@@ -42,7 +41,6 @@ def _message(message: Fields) -> Fields:
 
 
 def _reply(span: SpanView) -> Reply | None:
-    bodies.check_unmasked(span.attributes.get(semconv.OUTPUT), _REDACTED)
     reply = semconv.reply(span)
     if reply is None or not reply.choices:
         return reply
@@ -65,4 +63,4 @@ def _has_calls(message: Fields) -> bool:
     return bool(message.get("tool_calls")) or any(part.get("type") == "tool_call" for part in parts)
 
 
-READER = Reader(_is_call, _request, _reply, scopes=(_SCOPE,), travels=True)
+READER = Reader(_is_call, _request, _reply, scopes=(_SCOPE,), travels=True, cure=_CURE)

@@ -6,6 +6,7 @@ from ..items import Reply, Request
 from ..items.canonical import JsonText, loaded
 from ..items.errors import IncompleteError
 from ..items.values import Fields, as_fields, as_list, as_text, optional_fields
+from . import placeholders
 from .view import Event, SpanView, check_none_dropped, check_uncut, json_value
 
 _ROLES = {f"gen_ai.{role}.message": role for role in ("system", "developer", "user", "assistant", "tool")}
@@ -22,8 +23,9 @@ def has_any(span: SpanView) -> bool:
 def request(span: SpanView) -> Request | None:
     if whole := _named(span, _PROMPT):
         prompt = json_value(whole[-1], "gen_ai.prompt")
+        placeholders.check(span, prompt)
         return None if prompt is None else Request(prompt)
-    messages = [_message(_ROLES[event.name], _body(event)) for event in span.events if event.name in _ROLES]
+    messages = [_message(role, body) for role, body in inputs(span)]
     # With content capture off the events still come, and hold all but the content.
     blank = [message["role"] != "assistant" and message.get("content") is None for message in messages]
     if not any(message.get("content") is not None for message in messages):
@@ -42,14 +44,27 @@ def reply(span: SpanView) -> Reply | None:
     if whole := _named(span, _COMPLETION):
         messages = as_list(loaded(json_value(whole[-1], "gen_ai.completion")))
         return Reply([[_message("assistant", as_fields(message))] for message in messages])
-    choices = [_body(event) for event in _named(span, _CHOICE)]
-    if not choices:
+    bodies = choices(span)
+    if not bodies:
         return None
-    reasons = tuple(as_text(choice.get("finish_reason")) for choice in choices)
+    reasons = tuple(as_text(choice.get("finish_reason")) for choice in bodies)
     if not all(reasons) or "error" in reasons:
         return Reply([], finish_reasons=reasons)
-    messages = [{**choice, **optional_fields(_parsed(choice.get("message")))} for choice in choices]
+    messages = [{**choice, **optional_fields(_parsed(choice.get("message")))} for choice in bodies]
     return Reply([[_message("assistant", message)] for message in messages], finish_reasons=reasons)
+
+
+def inputs(span: SpanView) -> list[tuple[str, Fields]]:
+    """The role and the body of each message of the request."""
+    found = [(_ROLES[event.name], _body(event)) for event in span.events if event.name in _ROLES]
+    placeholders.check(span, found)
+    return found
+
+
+def choices(span: SpanView) -> list[Fields]:
+    found = [_body(event) for event in _named(span, _CHOICE)]
+    placeholders.check(span, found)
+    return found
 
 
 def _named(span: SpanView, name: str) -> list[Event]:

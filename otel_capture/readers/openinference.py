@@ -7,40 +7,43 @@ from ..items import Reply, Request
 from ..items.canonical import JsonText, loaded
 from ..items.errors import IncompleteError
 from ..items.values import Fields, as_text, optional_fields
-from . import agents_sdk, bodies, semconv
+from . import agents_sdk, bodies, placeholders, semconv
 from .flattened import chat_call, elements
 from .view import Reader, SpanView, check_none_dropped, check_uncut, json_value
 
-_SCOPE = "openinference.instrumentation."
-_KIND = "openinference.span.kind"
-_INPUT, _OUTPUT = "input.value", "output.value"
-_INPUT_MESSAGES, _OUTPUT_MESSAGES = "llm.input_messages", "llm.output_messages"
+SCOPE = "openinference.instrumentation."
+KIND = "openinference.span.kind"
+INPUT, OUTPUT = "input.value", "output.value"
+INPUT_MESSAGES, _OUTPUT_MESSAGES = "llm.input_messages", "llm.output_messages"
 _PARAMETERS = "llm.invocation_parameters"
-_REDACTED = "__REDACTED__"
+CURE = (
+    "Leave the OPENINFERENCE_HIDE_* variables off, set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=4096, and for large "
+    "images raise OPENINFERENCE_BASE64_IMAGE_MAX_LENGTH."
+)
 
 # Elsewhere the input and the output are a framework's own objects, or only the last message.
-_CLIENT_SCOPES = (_SCOPE + "openai", _SCOPE + "anthropic")
-_AGENTS_SCOPE = _SCOPE + "openai_agents"
+_CLIENT_SCOPES = (SCOPE + "openai", SCOPE + "anthropic")
+_AGENTS_SCOPE = SCOPE + "openai_agents"
 
 
-def _is_call(span: SpanView) -> bool | None:
-    kind = span.attributes.get(_KIND)
+def is_call(span: SpanView) -> bool | None:
+    kind = span.attributes.get(KIND)
     if kind is not None:
         return bool(kind == "LLM")
     # The kind is written last. Until then, LangChain's span has only the name of its model's class.
-    is_open = span.scope.startswith(_SCOPE) and semconv.OPERATION not in span.attributes
+    is_open = span.scope.startswith(SCOPE) and semconv.OPERATION not in span.attributes
     return True if is_open and (_PARAMETERS in span.attributes or "Chat" in span.name) else None
 
 
-def _request(span: SpanView) -> Request | None:
+def request(span: SpanView) -> Request | None:
     if span.scope in _CLIENT_SCOPES:
-        body = _whole(span, _INPUT)
+        body = whole(span, INPUT)
         return bodies.request(body.text) if body else None
     if span.scope == _AGENTS_SCOPE:
         return _agents_request(span)
-    messages = _messages(span, _INPUT_MESSAGES)
+    messages = _messages(span, INPUT_MESSAGES)
     if not messages:
-        bodies.check_unmasked(span.attributes.get(_INPUT), _REDACTED)
+        placeholders.check(span, span.attributes.get(INPUT))
         return semconv.request(span)
     parameters = _parameters(span)
     tools = [loaded(JsonText(tool["tool.json_schema"])) for tool in elements(span.attributes, "llm.tools")]
@@ -48,21 +51,20 @@ def _request(span: SpanView) -> Request | None:
 
 
 def _agents_request(span: SpanView) -> Request | None:
-    entries = _whole(span, _INPUT)
+    entries = whole(span, INPUT)
     if entries is None:
         return None
     if span.name == "generation":
         return Request(entries)
-    bodies.check_unmasked(entries.text, '"computer_screenshot"')  # it takes the image out
-    return agents_sdk.responses_request(entries.text, _whole(span, _OUTPUT), span.value_limit)
+    return agents_sdk.responses_request(entries.text, whole(span, OUTPUT), span.value_limit)
 
 
-def _reply(span: SpanView) -> Reply | None:
+def reply(span: SpanView) -> Reply | None:
     if span.scope in _CLIENT_SCOPES:
-        body = _whole(span, _OUTPUT)
+        body = whole(span, OUTPUT)
         return bodies.reply(body.load()) if body else None
     if span.scope == _AGENTS_SCOPE:
-        return agents_sdk.reply(_whole(span, _OUTPUT))
+        return agents_sdk.reply(whole(span, OUTPUT))
     messages = _messages(span, _OUTPUT_MESSAGES)
     if not messages:
         return semconv.reply(span)
@@ -73,13 +75,13 @@ def _reply(span: SpanView) -> Reply | None:
     return Reply([[message] for message in messages] if (parameters.get("n") or 1) > 1 else [messages])
 
 
-def _whole(span: SpanView, key: str) -> JsonText | None:
+def whole(span: SpanView, key: str) -> JsonText | None:
     """An attribute that needs no other, so that it does not matter which others were dropped."""
     text = span.attributes.get(key)
     if text is None:
         check_none_dropped(span)
         return None
-    bodies.check_unmasked(text, _REDACTED)
+    placeholders.check(span, text)
     return JsonText(text)
 
 
@@ -91,8 +93,7 @@ def _messages(span: SpanView, name: str) -> list[Fields]:
     check_none_dropped(span)
     messages = elements(span.attributes, name)
     check_uncut(messages, span.value_limit)
-    if any(_REDACTED in message.values() for message in messages):
-        raise IncompleteError("the library masked content")
+    placeholders.check(span, messages)
     return [_message(message) for message in messages]
 
 
@@ -131,4 +132,4 @@ def _blocks(content: Fields) -> list[Any]:
     raise IncompleteError("a block was not recorded")
 
 
-READER = Reader(_is_call, _request, _reply, scopes=(_SCOPE + "*",), travels=True)
+READER = Reader(is_call, request, reply, scopes=(SCOPE + "*",), travels=True, cure=CURE)

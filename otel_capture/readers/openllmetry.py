@@ -11,6 +11,7 @@ from .view import Reader, SpanView
 
 OPENAI_SCOPE = "opentelemetry.instrumentation.openai.*"
 RESPONSES_SPAN = "openai.response"
+CURE = "Leave TRACELOOP_TRACE_CONTENT and use_attributes on, and pass upload_base64_image=None."
 
 
 def _is_call(span: SpanView) -> bool | None:
@@ -50,4 +51,4 @@ def _reply(span: SpanView) -> Reply | None:
     return reply
 
 
-READER = Reader(_is_call, _request, _reply, scopes=(OPENAI_SCOPE,), travels=True)
+READER = Reader(_is_call, _request, _reply, scopes=(OPENAI_SCOPE,), travels=True, cure=CURE)

@@ -9,7 +9,7 @@ from ..items.errors import IncompleteError
 from ..items.values import Fields
 from . import semconv
 from .flattened import chat_call, elements
-from .openllmetry import OPENAI_SCOPE, RESPONSES_SPAN
+from .openllmetry import CURE, OPENAI_SCOPE, RESPONSES_SPAN
 from .openllmetry_langchain import LANGCHAIN_SCOPE
 from .view import Reader, SpanView, check_none_dropped, check_uncut
 
@@ -116,5 +116,10 @@ def _blocks(content: Any) -> list[Any] | None:
 
 
 READER = Reader(
-    _is_call, _request, _reply, scopes=(OPENAI_SCOPE, _ANTHROPIC_SCOPE, LANGCHAIN_SCOPE), travels=True
+    _is_call,
+    _request,
+    _reply,
+    scopes=(OPENAI_SCOPE, _ANTHROPIC_SCOPE, LANGCHAIN_SCOPE),
+    travels=True,
+    cure=CURE,
 )

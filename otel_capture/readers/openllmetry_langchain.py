@@ -8,6 +8,7 @@ from ..items import ASSISTANT, Reply, Request
 from ..items.canonical import JsonText, loaded
 from ..items.values import Fields, as_fields, as_list
 from . import langchain, semconv
+from .openllmetry import CURE
 from .view import Reader, SpanView, json_value
 
 LANGCHAIN_SCOPE = "opentelemetry.instrumentation.langchain"
@@ -50,4 +51,4 @@ def _reply(span: SpanView) -> Reply | None:
     return output_messages([_message(as_fields(message)) for message in messages])
 
 
-READER = Reader(_is_call, _request, _reply, scopes=(LANGCHAIN_SCOPE,))
+READER = Reader(_is_call, _request, _reply, scopes=(LANGCHAIN_SCOPE,), cure=CURE)

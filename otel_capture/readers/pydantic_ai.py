@@ -12,6 +12,7 @@ from .view import Reader, SpanView
 _LINKS = {f"{modality}-url": modality for modality in ("image", "audio", "video", "document")}
 # Quotes inside a string are escaped, so content that is only text never matches.
 _NEEDS_MENDING = re.compile(r'"result": ?[^" ]|"binary"|-url"')
+_CURE = "Leave include_content and include_binary_content on in its InstrumentationSettings."
 
 
 def _request(span: SpanView) -> Request | None:
@@ -37,4 +38,4 @@ def _part(part: Fields) -> Fields:
     return part
 
 
-READER = Reader(semconv.is_call, _request, semconv.reply, scopes=("pydantic-ai",))
+READER = Reader(semconv.is_call, _request, semconv.reply, scopes=("pydantic-ai",), cure=_CURE)

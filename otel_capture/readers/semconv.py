@@ -7,7 +7,7 @@ from ..items import Reply, Request
 from ..items.canonical import JsonText, loaded
 from ..items.errors import IncompleteError
 from ..items.values import as_fields, as_list
-from . import message_events
+from . import message_events, placeholders
 from .view import Event, Reader, SpanView, check_none_dropped, check_uncut, json_value
 
 OPERATION = "gen_ai.operation.name"
@@ -50,7 +50,17 @@ def request(span: SpanView) -> Request | None:
     check_none_dropped(holder)
     instructions = _instructions(_holder(span, INSTRUCTIONS) or span)
     tools = json_value(_holder(span, TOOLS) or span, TOOLS)
-    return with_settings(Request(json_value(holder, INPUT), instructions, tools), span)
+    messages = json_value(holder, INPUT)
+    placeholders.check(span, (messages, instructions))
+    return with_settings(Request(messages, instructions, tools), span)
+
+
+def agent_of(span: SpanView) -> SpanView | None:
+    """The span of the agent whose turn this call is. A call that a tool makes is no agent's turn."""
+    for outer in span.ancestors():
+        if (operation := outer.attributes.get(OPERATION)) in ("invoke_agent", "execute_tool"):
+            return outer if operation == "invoke_agent" and outer.scope == span.scope else None
+    return None
 
 
 def with_settings(request: Request, span: SpanView) -> Request:
@@ -77,7 +87,9 @@ def reply(span: SpanView) -> Reply | None:
     holder = _holder(span, OUTPUT)
     if holder is None:
         return message_events.reply(span)
-    return finished_reply(loaded(json_value(holder, OUTPUT)), span)
+    messages = json_value(holder, OUTPUT)
+    placeholders.check(span, messages)
+    return finished_reply(loaded(messages), span)
 
 
 def finished_reply(messages: Any, span: SpanView) -> Reply:
@@ -88,6 +100,10 @@ def finished_reply(messages: Any, span: SpanView) -> Reply:
         if has_empty_reason or span.attributes.get("gen_ai.request.stream"):
             found.choices = []
     return found
+
+
+def has_messages(span: SpanView) -> bool:
+    return _holder(span, INPUT) is not None
 
 
 def _holder(span: SpanView, key: str) -> SpanView | Event | None:

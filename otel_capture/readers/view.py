@@ -1,7 +1,7 @@
 """What a reader gets to see of a span, and what it is."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..items import Reply, Request
@@ -31,6 +31,17 @@ class SpanView:
     value_limit: int | None = None
     failed: bool = False
     masked: bool = False  # a function of the application's may have changed the content
+    ended: bool = True
+    parent: Callable[[], "SpanView | None"] = lambda: None  # without its events
+    unrecorded: Mapping[str, Any] = field(default_factory=dict)  # see `sdk/unrecorded.py`
+    marks: tuple[str, ...] = ()  # its library's placeholders
+
+    def ancestors(self) -> Iterator["SpanView"]:
+        """The spans that it is inside of, nearest first, up to the first that is no GenAI library's."""
+        span = self.parent()
+        while span is not None:
+            yield span
+            span = span.parent()
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +52,8 @@ class Reader:
     ``request`` and ``reply`` give ``None`` for what was not recorded, and raise ``IncompleteError`` for
     what was cut or masked. They are called apart, so a damaged reply leaves the request's digests.
     ``only_opens`` says that a later span will report the call, so that this one gets no row.
-    ``facts`` gives, under the conventions' keys, what the library records of a call in a way of its own.
+    ``facts`` gives, under the conventions' keys, what the library records of a call in a way of its own;
+    ``None`` withdraws a key that it uses for something else.
     """
 
     is_call: Callable[[SpanView], bool | None]
@@ -51,6 +63,8 @@ class Reader:
     scopes: tuple[str, ...] = ()  # globs of the instrumentation scopes whose spans it reads
     travels: bool = False  # its keys are also written under scopes that no reader names
     facts: Callable[[SpanView], dict[str, Any]] = lambda span: {}
+    nests: bool = False  # it may report one call twice, on a span and on its child
+    cure: str = ""  # for the warning: how to make the library record more
 
 
 def check_none_dropped(holder: SpanView | Event) -> None:

@@ -1,7 +1,10 @@
 """One call, one row."""
 
+import contextvars
+
 import pytest
 
+import otel_capture
 from tests.conversations import GENAI, STORY
 from tests.tracing import Pipeline, Row
 
@@ -80,3 +83,51 @@ def test_each_provider_gets_its_own_row():
     with start(one, FRAMEWORK, FULL, current=True):
         start(other, CLIENT, FULL).end()
     assert len(rows(one)) == len(rows(other)) == 1
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("key", ["gen_ai.conversation.id", "session.id"])
+def test_one_request_in_two_conversations_is_two_rows(key, nested):
+    pipeline = Pipeline()
+    with start(pipeline, FRAMEWORK, FULL | {key: "a"}, current=nested):
+        start(pipeline, CLIENT, FULL | {key: "b"}).end()
+    assert len(rows(pipeline)) == 2
+
+
+@pytest.mark.parametrize("has_parents", [False, True])
+def test_one_request_from_two_threads_is_two_rows(has_parents):
+    pipeline = Pipeline()
+
+    def begin(scope):
+        with pipeline.trace(has_parents):
+            return start(pipeline, scope, FULL)
+
+    for span in [contextvars.Context().run(begin, scope) for scope in (FRAMEWORK, CLIENT)]:
+        span.end()
+    assert len(rows(pipeline)) == 2
+
+
+def test_one_response_is_one_row_whatever_its_conversation_is_called():
+    pipeline, call = Pipeline(), FULL | {"gen_ai.response.id": "r"}
+    with start(pipeline, FRAMEWORK, call | {"gen_ai.conversation.id": "a"}, current=True):
+        start(pipeline, CLIENT, call | {"gen_ai.conversation.id": "b"}).end()
+    assert len(rows(pipeline)) == 1
+
+
+@pytest.mark.parametrize("scope", [CLIENT, "unheard-of"])
+def test_the_row_has_the_conversation_of_the_model_call_around_it(scope):
+    pipeline = Pipeline()
+    request = {"messages": [{"role": "user", "content": "Hi"}]}
+    with otel_capture.model_call(request, conversation_id="visit", tracer_provider=pipeline.provider):
+        pipeline.span(FULL | {"session.id": "day"}, scope)
+    (row,) = rows(pipeline)
+    assert row.span.attributes["gen_ai.conversation.id"] == "visit"
+
+
+def test_an_agents_conversation_does_not_replace_a_calls_session():
+    pipeline = Pipeline()
+    agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.conversation.id": "run"}
+    with start(pipeline, FRAMEWORK, agent, current=True):
+        pipeline.span(FULL, CLIENT)
+        pipeline.span(FULL | {"session.id": "day"}, CLIENT)
+    assert [row.span.attributes.get("gen_ai.conversation.id") for row in rows(pipeline)] == ["run", None]

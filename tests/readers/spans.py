@@ -2,7 +2,7 @@
 
 import json
 
-from tests.tracing import Pipeline
+from tests.tracing import Pipeline, Row
 
 QUESTION = {"role": "user", "content": "Where is my parcel?"}
 CALL = {"id": "call_1", "type": "function", "function": {"name": "find", "arguments": '{"number": 7}'}}
@@ -31,6 +31,10 @@ def read(scope, attributes, name="chat", limits=None):
     encoded = {k: json.dumps(v) if isinstance(v, (list, dict)) else v for k, v in attributes.items()}
     pipeline.provider.get_tracer(scope).start_span(name, attributes=encoded).end()
     return pipeline.last()
+
+
+def rows(pipeline):
+    return [row for row in map(Row, pipeline.exporter.get_finished_spans()) if "status" in row]
 
 
 def assert_incomplete(row):

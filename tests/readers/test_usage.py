@@ -14,7 +14,7 @@ from tests.readers.spans import read
         ("pydantic-ai", 5000, 5000),
         ("opentelemetry.instrumentation.botocore.bedrock-runtime", 5000, 8000),
         ("openlit.instrumentation.anthropic", 5000, 8000),
-        ("unheard-of", 12, 3012),
+        ("unheard-of", 12, 12),
     ],
 )
 def test_input_tokens_include_the_cached_ones(scope, recorded, whole):

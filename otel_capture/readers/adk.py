@@ -1,0 +1,127 @@
+"""Google ADK: the conventions on `generate_content`, or Gemini's own bodies on a `call_llm` around it."""
+
+import re
+from typing import Any
+
+from ..dialects import read_request
+from ..items import Reply, Request
+from ..items.canonical import JsonText, loaded
+from ..items.errors import IncompleteError
+from ..items.values import Fields, as_fields, as_list, optional_fields
+from . import facts, placeholders, semconv
+from .view import Reader, SpanView, check_none_dropped
+
+_OUTER = "call_llm"
+_REQUEST, _RESPONSE = "gcp.vertex.agent.llm_request", "gcp.vertex.agent.llm_response"
+_OWN_ID = "adk-"  # of a tool call that came without one
+_CURE = (
+    "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=EVENT_ONLY and set up a logger provider; without "
+    "inline media, SPAN_ONLY will do. On ADK 1.x, also set "
+    "OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental."
+)
+
+
+def _is_call(span: SpanView) -> bool:
+    """The outer span stays empty if the call failed, or if a callback answered in the model's place."""
+    if span.name == _OUTER:
+        return _REQUEST in span.attributes or span.failed or not span.ended
+    if not semconv.is_call(span):
+        return False
+    parent = span.parent()
+    return semconv.has_messages(span) or span.failed or parent is None or parent.name != _OUTER
+
+
+def _request(span: SpanView) -> Request | None:
+    if span.name == _OUTER:
+        return _gemini_request(span)
+    # Its log record for each message is of no use: it has no tools, and by default no content.
+    request = semconv.request(span) if semconv.has_messages(span) else None
+    if request is not None:
+        request.messages = _mended(loaded(request.messages))
+    return request
+
+
+def _reply(span: SpanView) -> Reply | None:
+    if span.name == _OUTER:
+        response = _body(span, _RESPONSE)
+        if response.get("partial") or "content" not in response:
+            return None
+        return Reply([[_without_own_ids(response["content"])]])
+    reply = semconv.reply(span) if semconv.has_messages(span) else None
+    return reply and Reply([_mended(choice) for choice in reply.choices])
+
+
+def _mended(messages: Any) -> list[Fields]:
+    names: set[str] = set()
+    return [
+        {**message, "parts": [_part(as_fields(part), names) for part in as_list(message.get("parts"))]}
+        for message in map(as_fields, as_list(messages))
+    ]
+
+
+def _part(part: Fields, called: set[str]) -> Fields:
+    kind = part.get("type")
+    if kind == "blob":
+        return {**part, "content": part["data"]} if "data" in part else part
+    if kind == "file_data":
+        return {**part, "type": "uri"}
+    if kind == "tool_call":
+        called.add(part["name"])
+        part = {**part, "arguments": part.get("arguments") or {}}
+    # For a missing id it writes the tool's name and the part's place.
+    call_id = part.get("id") or ""
+    made_up = re.fullmatch(r"(.+)_\d+", call_id)
+    return {**part, "id": None} if call_id.startswith(_OWN_ID) or (made_up and made_up[1] in called) else part
+
+
+def _gemini_request(span: SpanView) -> Request | None:
+    body = _body(span, _REQUEST)
+    if not body:
+        return None
+    request, _ = read_request(body)
+    request.messages = [_without_own_ids(content) for content in request.messages]
+    parts = [content["parts"] for content in request.messages]
+    has_files = any("file_data" in part for each in parts for part in each)
+    if not all(parts) or (_had_media(span) and not has_files):
+        raise IncompleteError("inline media is left out")
+    return request
+
+
+def _without_own_ids(content: Any) -> Fields:
+    fields: Fields = {"parts": [], **as_fields(content)}
+    for part in fields["parts"]:
+        call = part.get("function_call") or part.get("function_response") or {}
+        if call.get("id", "").startswith(_OWN_ID):
+            del call["id"]
+    return fields
+
+
+def _had_media(span: SpanView) -> bool:
+    return any(each.get("modality") != "TEXT" for each in as_list(_usage(span).get("prompt_tokens_details")))
+
+
+def _usage(span: SpanView) -> Fields:
+    try:
+        return optional_fields(JsonText(span.attributes.get(_RESPONSE, "{}")).load().get("usage_metadata"))
+    except (ValueError, TypeError):  # the reply's reader says so
+        return {}
+
+
+def _facts(span: SpanView) -> dict[str, Any]:
+    cached = _usage(span).get("cached_content_token_count")
+    return {facts.CACHE_READ_TOKENS[0]: cached} if type(cached) is int else {}
+
+
+def _body(span: SpanView, key: str) -> Fields:
+    """With its content switch off, ADK writes an empty object."""
+    text = span.attributes.get(key)
+    if text is None:
+        check_none_dropped(span)
+        return {}
+    placeholders.check(span, text)
+    return as_fields(JsonText(text).load())
+
+
+READER = Reader(
+    _is_call, _request, _reply, scopes=("gcp.vertex.agent",), facts=_facts, nests=True, cure=_CURE
+)

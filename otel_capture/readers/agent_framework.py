@@ -1,0 +1,52 @@
+"""Microsoft Agent Framework: the GenAI conventions, with the server's state for a conversation id."""
+
+from typing import Any
+
+from ..items import Reply, Request
+from ..items.canonical import JsonText
+from . import facts, semconv
+from .view import Reader, SpanView, json_value
+
+_NO_SERVER_STATE = "agent_framework_local_history_persistence"
+_CURE = "Set ENABLE_SENSITIVE_DATA=true."
+
+
+def _request(span: SpanView) -> Request | None:
+    request = semconv.request(span)
+    if request is None:
+        return None
+    if "tools" in span.unrecorded:
+        request.tools = JsonText(span.unrecorded["tools"])
+    elif request.tools is None and (agent := semconv.agent_of(span)):
+        request.tools = json_value(agent, semconv.TOOLS)
+    state = _server_state(span)
+    if state.startswith(facts.RESPONSE_ID_PREFIX):
+        request.previous_response_id = state
+    else:
+        request.server_conversation = state
+    return request
+
+
+def _server_state(span: SpanView) -> str:
+    """A protocol adapter may write an id of the application's over it."""
+    state = span.unrecorded.get("conversation_id", span.attributes.get(facts.CONVERSATION_ID))
+    return "" if state in (None, _NO_SERVER_STATE) else str(state)
+
+
+def _facts(span: SpanView) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if (state := _server_state(span)).startswith(facts.RESPONSE_ID_PREFIX):
+        found[semconv.PREVIOUS_RESPONSE_ID] = state
+    if span.attributes.get(facts.CONVERSATION_ID) in (*found.values(), _NO_SERVER_STATE):
+        found[facts.CONVERSATION_ID] = None
+    return found
+
+
+def _reply(span: SpanView) -> Reply | None:
+    reply = semconv.reply(span)
+    if reply is not None and reply.choices:  # its messages are those of one choice
+        reply.choices = [[message for choice in reply.choices for message in choice]]
+    return reply
+
+
+READER = Reader(semconv.is_call, _request, _reply, scopes=("agent_framework",), facts=_facts, cure=_CURE)

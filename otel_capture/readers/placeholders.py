@@ -1,0 +1,53 @@
+"""What each library writes in the place of content that it hid, cut or could not record."""
+
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any
+
+from ..items.canonical import JsonText
+from ..items.errors import IncompleteError, check_depth
+from .view import SpanView
+
+# By the glob of a scope, as its reader has it. A mark is spelled as in JSON, so one in quotes is a whole
+# value, and prose that only mentions it is content.
+_MARKS = {
+    "com.anthropic.sdk.python": ('{"type":"anthropic_',),  # a block that the conventions have no part for
+    "gcp.vertex.agent": ('"<elided>"', '"<not serializable>"', '"<inline_data: '),
+    "langfuse*": ("@@@langfuseMedia:",),
+    "litellm": ("redacted-by-litellm",),
+    "openinference.instrumentation.*": ("__REDACTED__",),
+    # Only in the input, as Python prints them: the messages leave these blocks out.
+    "openinference.instrumentation.llama_index": tuple(
+        f"{kind}Block(block_type=" for kind in ("Audio", "Document", "Video")
+    ),
+    "openinference.instrumentation.openai_agents": ('"computer_screenshot"',),  # it takes the image out
+    "openlit.*": (""""response": "[{'""",),  # a result's blocks, as Python prints them
+    "opentelemetry.instrumentation.google_genai*": ('"<elided>"',),
+    "strands.*": ('"[REDACTED]"', '"<replaced>"'),
+}
+
+
+@lru_cache(maxsize=1024)
+def marks_for(scope: str, reader_scopes: tuple[str, ...]) -> tuple[str, ...]:
+    """A convention that travels takes its marks along."""
+    rows = (marks for glob, marks in _MARKS.items() if glob in reader_scopes or fnmatchcase(scope, glob))
+    return tuple(mark for marks in rows for mark in marks)
+
+
+def check(span: SpanView, content: Any) -> None:
+    """``content`` is an attribute, as JSON or bare text, or a structured value."""
+    if span.marks and _holds(content, span.marks, 0):
+        raise IncompleteError("the library wrote a placeholder for content")
+
+
+def _holds(value: Any, marks: tuple[str, ...], depth: int) -> bool:
+    if type(value) is JsonText:
+        value = value.text
+    if isinstance(value, str):
+        return any(mark in value or mark == f'"{value[: len(mark)]}"' for mark in marks)
+    if isinstance(value, bytes) or not isinstance(value, (Mapping, Sequence)):
+        return False
+    check_depth(depth)
+    inner = value.values() if isinstance(value, Mapping) else value
+    return any(_holds(each, marks, depth + 1) for each in inner)

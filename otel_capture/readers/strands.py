@@ -1,0 +1,87 @@
+"""Strands Agents: Bedrock's blocks, in an event for each message or inside the conventions' parts."""
+
+from typing import Any
+
+from ..items import ASSISTANT, TOOL, USER, Reply, Request
+from ..items.canonical import JsonText, loaded
+from ..items.errors import IncompleteError
+from ..items.values import Fields, as_fields, as_list
+from . import message_events, semconv
+from .view import Reader, SpanView, json_value
+
+_TOOL_NAMES = "gen_ai.agent.tools"
+_CURE = (
+    "Set OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental, without gen_ai_unredacted_attributes. "
+    "Strands never records the bytes of media."
+)
+
+
+def _request(span: SpanView) -> Request | None:
+    request = _from_parts(span) if semconv.has_messages(span) else _from_events(span)
+    if request is not None:
+        request.tools = _tools(span)
+        request.previous_response_id = span.unrecorded.get("previous_response_id") or ""
+    return request
+
+
+def _from_events(span: SpanView) -> Request | None:
+    if span.dropped_events:
+        raise IncompleteError("events were dropped")
+    messages = [
+        {"role": USER if role == TOOL else role, "content": _blocks(body["content"])}
+        for role, body in message_events.inputs(span)
+    ]
+    return Request(messages) if messages else None
+
+
+def _blocks(text: str) -> list[Fields]:
+    return [_block(as_fields(block)) for block in as_list(JsonText(text).load())]
+
+
+def _block(block: Fields) -> Fields:
+    if "injected" in block:
+        return {"text": block["injected"]["text"]}
+    return {"type": "reasoning", "content": block["text"]} if block.get("type") == "reasoning" else block
+
+
+def _from_parts(span: SpanView) -> Request | None:
+    request = semconv.request(span)
+    if request is not None:
+        request.messages = [_message(as_fields(message)) for message in as_list(loaded(request.messages))]
+    return request
+
+
+def _message(message: Fields) -> Fields:
+    return {**message, "parts": [_part(as_fields(part)) for part in as_list(message.get("parts"))]}
+
+
+def _part(part: Fields) -> Fields:
+    """A result keeps Bedrock's blocks, and any other block of Bedrock's has its name as its type."""
+    kind = part["type"]
+    if kind == "tool_call_response":
+        return {"toolResult": {"toolUseId": part["id"], "content": part["response"]}}
+    return part if kind in ("text", "reasoning", "tool_call") else {kind: part.get("content")}
+
+
+def _tools(span: SpanView) -> Any:
+    """The agent's span has the tools that its run began with, and by default only their names."""
+    specs = span.unrecorded.get("tools")
+    if specs is None and (agent := semconv.agent_of(span)):
+        if semconv.TOOLS not in agent.attributes:
+            return [{"name": name} for name in as_list(loaded(json_value(agent, _TOOL_NAMES)))]
+        specs = loaded(json_value(agent, semconv.TOOLS))
+    if specs is None:
+        return None
+    return [
+        {"toolSpec": {key: spec.get(key) for key in ("name", "description", "inputSchema")}} for spec in specs
+    ]
+
+
+def _reply(span: SpanView) -> Reply | None:
+    if choices := message_events.choices(span):
+        return Reply([[{"role": ASSISTANT, "content": _blocks(choices[-1]["message"])}]])
+    reply = semconv.reply(span)
+    return reply and Reply([[_message(message)] for (message,) in reply.choices])
+
+
+READER = Reader(semconv.is_call, _request, _reply, scopes=("strands.*",), cure=_CURE)

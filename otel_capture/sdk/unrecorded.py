@@ -1,0 +1,90 @@
+"""What a library holds of a call as it starts or ends its span, and does not record.
+
+Without the tools, say, a call that changed them would pass for `continued`. These libraries offer no hook, so
+we read the variables of the function that is starting or ending the span, and change none. On a release that
+has moved them nothing is found, and the reader goes by the span alone.
+"""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from types import FrameType
+from typing import Any
+
+_MAX_FRAMES = 24  # ours, the SDK's and the library's helpers
+_BEDROCK = "opentelemetry.instrumentation.botocore.bedrock-runtime"
+
+_Lookups = Mapping[str, Callable[[FrameType], dict[str, Any]]]
+
+
+def _strands(frame: FrameType) -> dict[str, Any]:
+    variables = frame.f_locals
+    return {
+        "tools": variables["tool_specs"][:],
+        "previous_response_id": variables["ctx"].model.stateful
+        and variables["model_state"].get("response_id"),
+    }
+
+
+def _agent_framework(frame: FrameType) -> dict[str, Any]:
+    options = {**frame.f_locals["opts"], **frame.f_locals["merged_client_kwargs"]}
+    found = {"conversation_id": options.get("conversation_id")}
+    tools = options.get("tools") or []
+    # Reading an iterator would take it from the library.
+    if type(tools) is list and not any(isinstance(tool, Iterator) for tool in tools):
+        found["tools"] = frame.f_globals["_serialize_tool_definitions"](tools) or "[]"
+    return found
+
+
+def _botocore(frame: FrameType) -> dict[str, Any]:
+    return {"request": _snapshot(frame.f_locals["call_context"].params)}
+
+
+def _openlit(frame: FrameType) -> dict[str, Any]:
+    limit = sys.modules["openlit._config"].OpenlitConfig.max_content_length
+    return {"request": _snapshot(frame.f_locals["kwargs"]), "max_length": max(int(limit or 0), 0)}
+
+
+def _snapshot(request: Mapping[str, Any]) -> dict[str, Any]:
+    """The application may add to its lists before a stream's span ends."""
+    return {key: value[:] if type(value) is list else value for key, value in request.items()}
+
+
+# By scope, and the name of the library's function.
+_AT_START: Mapping[str, _Lookups] = {
+    "agent_framework": {"get_response": _agent_framework, "_get_response": _agent_framework},
+    "openlit.instrumentation.anthropic": {"wrapper": _openlit},
+    "openlit.instrumentation.openai": {"wrapper": _openlit},
+    "strands.telemetry.tracer": {"terminal": _strands},
+    _BEDROCK: {"_patched_api_call": _botocore},
+}
+_AT_END: Mapping[str, _Lookups] = {
+    _BEDROCK: {
+        "_patched_api_call": lambda frame: {"response": frame.f_locals["result"]},
+        "stream_done_callback": lambda frame: {"response": frame.f_locals["response"]},
+        "invoke_model_stream_done_callback": lambda frame: {"response": frame.f_locals["response"]},
+    },
+}
+
+
+def at_start(scope: str) -> dict[str, Any]:
+    return _look_up(_AT_START[scope], scope) if scope in _AT_START else {}
+
+
+def at_end(scope: str) -> dict[str, Any]:
+    return _look_up(_AT_END[scope], scope) if scope in _AT_END else {}
+
+
+def _look_up(lookups: _Lookups, scope: str) -> dict[str, Any]:
+    package = scope.partition(".")[0]
+    frame: FrameType | None = sys._getframe()
+    for _ in range(_MAX_FRAMES):
+        if frame is None:
+            break
+        read = lookups.get(frame.f_code.co_name)
+        if read and frame.f_globals.get("__name__", "").partition(".")[0] == package:
+            try:
+                return read(frame)
+            except (LookupError, AttributeError, TypeError, ValueError):
+                break
+        frame = frame.f_back
+    return {}

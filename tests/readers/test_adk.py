@@ -1,0 +1,96 @@
+"""Google ADK, under both of its schemas."""
+
+import json
+
+import pytest
+
+from tests.readers.spans import assert_incomplete, fingerprints, read, rows
+from tests.tracing import Pipeline
+
+SCOPE = "gcp.vertex.agent"
+INNER = {"gen_ai.operation.name": "generate_content", "gen_ai.request.model": "gemini"}
+QUESTION = {"role": "user", "parts": [{"text": "Where is my parcel?"}]}
+TURN = {"role": "model", "parts": [{"text": "Let me look."}, {"function_call": {"name": "find", "args": {}}}]}
+RESULT = {"role": "user", "parts": [{"function_response": {"name": "find", "response": {"in": "van"}}}]}
+
+
+def on_the_wire(contents, reply=None):
+    response = reply and {"candidates": [{"content": reply, "finishReason": "STOP"}]}
+    return fingerprints(Pipeline().call({"contents": contents}, response))
+
+
+def bodies(contents, **response):
+    request = {"model": "gemini", "config": {}, "contents": contents}
+    return {f"{SCOPE}.llm_request": json.dumps(request), f"{SCOPE}.llm_response": json.dumps(response)}
+
+
+def nested(outer, inner):
+    pipeline = Pipeline()
+    tracer = pipeline.provider.get_tracer(SCOPE)
+    agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.conversation.id": "visit"}
+    with tracer.start_as_current_span("invoke_agent", attributes=agent):  # noqa: SIM117
+        with tracer.start_as_current_span("call_llm") as span:
+            if inner:
+                elided = tracer.start_span("generate_content", attributes=inner)
+                elided.add_event("gen_ai.user.message", {"content": "<elided>"})
+                elided.end()
+            span.set_attributes(outer)
+    return rows(pipeline)
+
+
+def test_the_outer_span_is_the_row_and_gets_the_agents_conversation():
+    (row,) = nested(bodies([QUESTION], content=TURN), INNER)
+    assert (row.span.name, row.span.attributes["gen_ai.conversation.id"]) == ("call_llm", "visit")
+    assert fingerprints(row) == on_the_wire([QUESTION], TURN)
+
+
+def test_the_inner_span_is_the_row_where_it_has_the_messages():
+    messages = json.dumps([{"role": "user", "parts": [{"type": "text", "content": "Hi"}]}])
+    (row,) = nested(bodies([QUESTION], content=TURN), INNER | {"gen_ai.input.messages": messages})
+    assert (row.span.name, row["status"]) == ("generate_content", "ok")
+
+
+def test_an_answer_from_a_callback_is_no_call():
+    assert nested({}, None) == []
+
+
+def test_with_its_switch_off_there_is_one_row_without_content():
+    (row,) = nested({f"{SCOPE}.llm_request": "{}", f"{SCOPE}.llm_response": "{}"}, INNER)
+    assert row["status"] == "no_content"
+
+
+def test_ids_that_it_made_up_are_not_digested():
+    call = {"type": "tool_call", "id": "find_1", "name": "find", "arguments": None}
+    result = {"type": "tool_call_response", "id": "find_0", "response": {"in": "van"}}
+    messages = [
+        {"role": "user", "parts": [{"type": "text", "content": "Where is my parcel?"}]},
+        {"role": "assistant", "parts": [{"type": "text", "content": "Let me look."}, call]},
+        {"role": "user", "parts": [result]},
+    ]
+    row = read(SCOPE, INNER | {"gen_ai.input.messages": messages})
+    assert fingerprints(row) == on_the_wire([QUESTION, TURN, RESULT])
+    turn = {**TURN, "parts": [TURN["parts"][0], {"function_call": {"id": "adk-7", "name": "find"}}]}
+    row = read(SCOPE, bodies([QUESTION], content=turn), "call_llm")
+    assert fingerprints(row) == on_the_wire([QUESTION], TURN)
+
+
+def test_a_piece_of_a_stream_is_no_reply():
+    row = read(SCOPE, bodies([QUESTION], content=TURN, partial=True), "call_llm")
+    assert fingerprints(row) == on_the_wire([QUESTION])
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        bodies([QUESTION, {"role": "user", "parts": []}]),
+        bodies([QUESTION], usage_metadata={"prompt_tokens_details": [{"modality": "IMAGE"}]}),
+        {f"{SCOPE}.llm_request": "<not serializable>"},
+    ],
+)
+def test_what_it_left_out_makes_a_call_incomplete(attributes):
+    assert_incomplete(read(SCOPE, attributes, "call_llm"))
+
+
+def test_cached_tokens_come_from_the_response():
+    row = read(SCOPE, bodies([QUESTION], usage_metadata={"cached_content_token_count": 2048}), "call_llm")
+    assert row.span.attributes["gen_ai.usage.cache_read.input_tokens"] == 2048

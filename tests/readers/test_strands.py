@@ -1,0 +1,80 @@
+"""Strands Agents, by its spans alone. The matrix has the library itself."""
+
+import json
+
+import pytest
+from opentelemetry.sdk.trace import SpanLimits
+
+from tests.readers.spans import ANSWER, HISTORY, assert_incomplete, fingerprints, raw, rows
+from tests.tracing import Pipeline
+
+SCOPE = "strands.telemetry.tracer"
+CHAT = {"gen_ai.operation.name": "chat"}
+USE = {"toolUse": {"toolUseId": "call_1", "name": "find", "input": {"number": 7}}}
+RESULT = {"toolResult": {"toolUseId": "call_1", "status": "success", "content": [{"text": "In the van."}]}}
+
+
+def message(role, *blocks):
+    return f"gen_ai.{role}.message", {"content": json.dumps(blocks)}
+
+
+def choice(*blocks):
+    return "gen_ai.choice", {"finish_reason": "end_turn", "message": json.dumps(blocks)}
+
+
+EVENTS = [
+    message("user", {"text": "Where is my parcel?"}),
+    message("assistant", {"text": "Let me look."}, USE),
+    message("tool", RESULT),
+    choice({"type": "reasoning", "text": "So."}, {"text": "On its way."}),
+]
+
+
+def test_its_events_hold_bedrocks_blocks():
+    assert fingerprints(Pipeline().span(CHAT, SCOPE, EVENTS)) == raw(HISTORY, ANSWER)
+
+
+def test_so_do_its_parts():
+    call = {"type": "tool_call", "id": "call_1", "name": "find", "arguments": {"number": 7}}
+    marker = {"type": "cachePoint", "content": {"type": "default"}}
+    result = {"type": "tool_call_response", "id": "call_1", "response": [{"text": "In the van."}]}
+    messages = [
+        {"role": "user", "parts": [{"type": "text", "content": "Where is my parcel?"}, marker]},
+        {"role": "assistant", "parts": [{"type": "text", "content": "Let me look."}, call]},
+        {"role": "user", "parts": [result]},
+    ]
+    row = Pipeline().span(CHAT | {"gen_ai.input.messages": json.dumps(messages)}, SCOPE)
+    assert fingerprints(row) == raw(HISTORY)
+
+
+@pytest.mark.parametrize("content", ["[REDACTED]", '[{"image": {"source": {"bytes": "<replaced>"}}}]'])
+def test_a_placeholder_is_not_content(content):
+    assert_incomplete(Pipeline().span(CHAT, SCOPE, [("gen_ai.user.message", {"content": content})]))
+
+
+def test_prose_that_mentions_a_placeholder_is_content():
+    row = Pipeline().span(CHAT, SCOPE, [message("user", {"text": 'Why "[REDACTED]" and <replaced>?'})])
+    assert row["status"] == "ok"
+
+
+def test_dropped_events_make_a_call_incomplete():
+    assert_incomplete(Pipeline(limits=SpanLimits(max_events=3)).span(CHAT, SCOPE, EVENTS))
+
+
+@pytest.mark.parametrize("key", ["gen_ai.agent.tools", "gen_ai.tool.definitions"])
+def test_the_agents_tools_count_for_its_turns_but_not_for_a_tools_own_calls(key):
+    pipeline = Pipeline()
+    inside = pipeline.provider.get_tracer(SCOPE).start_as_current_span
+
+    def run(names, events, between="execute_event_loop_cycle"):
+        tools = names if key == "gen_ai.agent.tools" else [{"name": name} for name in names]
+        agent = {"gen_ai.operation.name": "invoke_agent", key: json.dumps(tools)}
+        with inside("agent", attributes=agent), inside("step", attributes={"gen_ai.operation.name": between}):
+            pipeline.span(CHAT, SCOPE, events)
+
+    run(["find"], [EVENTS[0], choice({"text": "Let me look."}, USE)])
+    run(["find", "cancel"], EVENTS)
+    run(["find"], [message("user", {"text": "Translate this."})], "execute_tool")
+    first, second, third = rows(pipeline)
+    assert (second.parent, second["lineage.change"]) == (first.id, "tools_changed")
+    assert "count.tool_definitions" not in third
