@@ -1,12 +1,10 @@
 """Gemini's generateContent, in camel case as on the wire and in snake case as in its client."""
 
-import re
 from typing import Any
 
 from ..items import Part, Reasoning, Reply, Request, Text
 from ..items.canonical import canonical_base64
 from ..items.values import (
-    VERBATIM_KEYS,
     Fields,
     as_count,
     as_fields,
@@ -31,10 +29,10 @@ from .blocks import (
     tool_call,
     tool_result,
 )
+from .casing import camel, deep_camel, present
 from .dialect import Dialect, function_tool, is_unfinished, total
 
 UNJOINED = "unjoinedContent"  # our own field on a streamed candidate: its parts as the chunks had them
-_UNDERSCORE = re.compile(r"_([a-z])")
 _PART_FIELDS = (
     "text",
     "inline_data",
@@ -58,23 +56,6 @@ _OPTIONS = {
 }
 
 
-def _camel(name: str) -> str:
-    return _UNDERSCORE.sub(lambda match: match[1].upper(), name) if "_" in name else name
-
-
-def present(value: Any) -> Fields:
-    """The fields that are set, by their names in camel case."""
-    return {_camel(key): inner for key, inner in optional_fields(value).items() if inner is not None}
-
-
-def _deep_camel(value: Any) -> Any:
-    if type(value) is list:
-        return [_deep_camel(inner) for inner in value]
-    if type(value) is not dict:
-        return value
-    return {_camel(k): inner if k in VERBATIM_KEYS else _deep_camel(inner) for k, inner in value.items()}
-
-
 def _part(read_content: ContentReader, block: Fields) -> Pieces:
     """Any part. Bedrock's text block is one too."""
     part = present(block)
@@ -95,9 +76,9 @@ def _part(read_content: ContentReader, block: Fields) -> Pieces:
         return [
             *pieces,
             _media(media),
-            *hint(name=media.get("displayName"), detail=_deep_camel(tidy(part)) or None),
+            *hint(name=media.get("displayName"), detail=deep_camel(tidy(part)) or None),
         ]
-    return pieces + opaque(_deep_camel(tidy(part))) if part else pieces
+    return pieces + opaque(deep_camel(tidy(part))) if part else pieces
 
 
 def _media(media: Fields) -> Part:
@@ -199,12 +180,12 @@ def _reply(body: Fields) -> Reply | None:
     )
 
 
-_BOTH_CASES = {cased: name for key, name in _OPTIONS.items() for cased in (key, _camel(key))}
+_BOTH_CASES = {cased: name for key, name in _OPTIONS.items() for cased in (key, camel(key))}
 
 DIALECT = Dialect(
     provider="gcp.gen_ai",
     operation="generate_content",
-    blocks_by_field={cased: Nesting(_part) for key in _PART_FIELDS for cased in (key, _camel(key))},
+    blocks_by_field={cased: Nesting(_part) for key in _PART_FIELDS for cased in (key, camel(key))},
     tool=_tool,
     request=_request,
     reply=_reply,

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..items import Part, Reasoning, Reply, Text, ToolCall
 from ..items.errors import IncompleteError
-from ..items.values import Fields, as_fields, as_list, as_text, check_sharing
+from ..items.values import Fields, as_fields, as_list, as_text
 from .blocks import (
     ContentReader,
     Nesting,
@@ -61,8 +61,6 @@ def output_messages(messages: Any) -> Reply:
     """Each output message is one choice. One that ends in ``error`` is what a broken stream left."""
     choices = [as_fields(message) for message in as_list(messages)]
     reasons = tuple([as_text(choice.get("finish_reason")) for choice in choices])
-    if len(choices) > 1:  # each is read, and checked, alone
-        check_sharing(choices)
     if "error" in reasons:
         return Reply([], finish_reasons=reasons)
     return Reply([[{**choice, "role": "assistant"}] for choice in choices], finish_reasons=reasons)

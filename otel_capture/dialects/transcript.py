@@ -39,6 +39,7 @@ def response_text(turn: Any) -> str:
 
 def _shown(to_text: Callable[[Any], str], value: Any, placeholder: str) -> str:
     try:
+        check_sharing(value)
         text = "" if value is None else value if isinstance(value, str) else to_text(value)
     except Exception:
         text = _fallback(value)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...items.canonical import parsed
-from ...items.values import Fields, as_fields
+from ...items.values import Fields, as_fields, check_sharing
 from ..dialect import dig
 from . import anthropic, bedrock, gemini, openai
 
@@ -27,6 +27,7 @@ _END = ("[DONE]", b"[DONE]")
 def whole_reply(chunks: list[Any]) -> Fields | None:
     """``None`` for a list of anything else."""
     opened = [_opened(chunk) for chunk in chunks if not (type(chunk) in (str, bytes) and chunk in _END)]
+    check_sharing(opened)
     return next((body for join in _JOINERS if (body := join(opened)) is not None), None)
 
 

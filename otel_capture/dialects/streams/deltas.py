@@ -6,19 +6,14 @@ from itertools import groupby
 from typing import Any
 
 from ...items.errors import check_depth
-from ...items.values import Fields, as_fields, check_sharing, optional_fields, unwrap
+from ...items.values import Fields, as_fields, optional_fields, unwrap
 
 # Strings that come whole, though perhaps on every piece.
 _NAMES = frozenset({"id", "type", "role", "name", "format", "phase", "mime_type"})
 
 
-def join(pieces: list[Any]) -> Fields:
+def join(pieces: list[Any], depth: int = 1) -> Fields:
     """One object from its pieces: text is appended, objects and lists are joined, else the last counts."""
-    check_sharing(pieces)
-    return _join(pieces, 1)
-
-
-def _join(pieces: list[Any], depth: int) -> Fields:
     check_depth(depth)
     values: dict[str, list[Any]] = {}
     for piece in pieces:
@@ -37,13 +32,13 @@ def _join_values(key: str, values: list[Any], depth: int) -> Any:
     if kinds == {bytes}:
         return b"".join(values)
     if kinds == {dict}:
-        return _join(values, depth + 1)
+        return join(values, depth + 1)
     if list in kinds and kinds <= {list, str}:  # Mistral sends blocks of reasoning, and then bare text
         lists = ([{"type": "text", "text": v}] if type(v) is str else v for v in values if v)
         members = [unwrap(member) for members in lists for member in members]
         if set(map(type, members)) != {dict}:
             return members
-        return [_join(group, depth + 1) for group in _groups(members)]
+        return [join(group, depth + 1) for group in _groups(members)]
     return values[-1]
 
 

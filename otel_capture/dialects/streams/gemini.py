@@ -2,7 +2,8 @@
 
 from ...items.errors import IncompleteError
 from ...items.values import Fields, as_fields, as_list, as_text, optional_fields
-from ..gemini import UNJOINED, present
+from ..casing import present
+from ..gemini import UNJOINED
 from .deltas import arguments, by_index, join, latest, with_whole_text
 
 _CONTENT = ("text", "image", "audio", "video", "document")
@@ -44,7 +45,7 @@ def _continues(before: Fields, part: Fields) -> bool:
 
 
 def interaction(events: list[Fields]) -> Fields | None:
-    if not any("event_type" in event for event in events):
+    if not any(as_text(event.get("event_type")).startswith(("interaction.", "step.")) for event in events):
         return None
     updates = (
         e if e.get("event_type") == "interaction.status_update" else e.get("interaction") for e in events
