@@ -1,0 +1,108 @@
+"""`otel-capture run`: run a command with its model calls traced into a file, and report on that.
+
+`startup/sitecustomize.py` is the way into each Python under the command, and `inside` does the work there.
+"""
+
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ... import attributes, settings
+from ...processors.span_file import append
+from ..errors import Failure
+from ..output import say
+from ..values import printable
+from . import notes
+from .process import run_to_the_end
+
+_FAILED, _CANNOT_RUN, _NOT_FOUND = 2, 126, 127
+_STARTUP = Path(__file__).with_name("startup")
+# For the instrumentations that the agent starts itself. Neither puts text on a span that had none.
+_DEFAULTS = {
+    "OTEL_INSTRUMENTATION_GENAI_COMPLETION_HOOK": "otel_capture",
+    "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT": "4096",
+}
+
+
+def run(agent: Sequence[str], output: str | None, report_on: Callable[[Sequence[str]], int]) -> int:
+    """The command's exit status if it failed, and else the report's."""
+    command = agent[1:] if agent and agent[0] == "--" else agent
+    if not command:
+        raise Failure("run needs a command, as in: otel-capture run -- python agent.py")
+    if not shutil.which(command[0]):
+        return _refuse(command[0])
+    with TemporaryDirectory(prefix="otel-capture-", ignore_cleanup_errors=True) as folder:
+        spans, noted = Path(output or Path(folder, "spans.jsonl")), Path(folder, "notes")
+        if problem := _start_anew(spans):
+            raise Failure(f"cannot write {printable(str(spans))}: {problem}")
+        noted.touch()
+        try:
+            status = run_to_the_end(command, _environment(spans, noted))
+        except OSError as error:
+            say(f"cannot run {printable(command[0])}: {error.strerror}")
+            return _CANNOT_RUN
+        _add_to_the_users_file(spans)
+        if _mentions(spans, attributes.STATUS):
+            verdict = report_on([str(spans)])
+            trouble = (
+                None if _mentions(spans, attributes.COUNT_INPUT_ITEMS) else "no call showed its messages"
+            )
+        else:
+            verdict, trouble = _FAILED, "no model call was seen"
+        for line in [trouble, *notes.advice(noted)] if trouble else ():
+            say(line)
+        return status or verdict
+
+
+def _refuse(program: str) -> int:
+    name = printable(program)
+    if not os.path.exists(program):
+        say(f"{name}: command not found")
+        return _NOT_FOUND
+    cure = f"; try `otel-capture run -- python {name}`" if program.endswith(".py") else ""
+    say(f"{name} is not a program{cure}")
+    return _CANNOT_RUN
+
+
+def _start_anew(spans: Path) -> str | None:
+    """Empty the file, or say why not. A slip such as `--output agent.py` must cost nothing."""
+    try:
+        if spans.exists():
+            if not spans.is_file():
+                return "--output needs a plain file"
+            with spans.open("rb") as file:
+                if (head := file.read(64)) and b'"resourceSpans"' not in head:
+                    return "it holds something other than spans"
+        spans.write_bytes(b"")
+    except OSError as error:
+        return error.strerror
+    return None
+
+
+def _environment(spans: Path, noted: Path) -> dict[str, str]:
+    paths = filter(None, (str(_STARTUP), os.environ.get("PYTHONPATH")))
+    ours = {
+        "PYTHONPATH": os.pathsep.join(paths),
+        settings.FILE: str(spans.absolute()),
+        notes.VARIABLE: str(noted),
+    }
+    return {**_DEFAULTS, **os.environ, **ours}
+
+
+def _add_to_the_users_file(spans: Path) -> None:
+    """The report is on this run alone, so the processes did not write to the file that the user had set."""
+    theirs = settings.file()
+    try:
+        if theirs and not (os.path.exists(theirs) and spans.samefile(theirs)):
+            append(theirs, spans.read_bytes())
+    except OSError as error:
+        say(f"cannot write {printable(str(theirs))}: {error.strerror}")
+
+
+def _mentions(spans: Path, key: str) -> bool:
+    if not spans.is_file():
+        return False
+    with spans.open("rb") as lines:
+        return any(f'"{key}"'.encode() in line for line in lines)
