@@ -1,0 +1,114 @@
+"""A guard for your tests: record an agent's model calls, and assert on the report. It needs no extra."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
+
+from .installation import install
+from .processors.placing import PlacingProcessor
+from .processors.span_file import otlp_line
+from .report.calls import ReportedCall, hex_ids
+from .report.conditions import NAMES, blind_spot, names_of
+from .report.json_output import render_json
+from .report.summary import Report, report_on
+from .report.wording import counted
+from .sdk import providers
+
+__all__ = ["Recording", "recording"]
+
+_CALLS_LISTED = 5
+
+
+class Recording:
+    """What ``recording`` gives: the spans that have ended in its block so far."""
+
+    def __init__(self) -> None:
+        self._spans: list[ReadableSpan] = []
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """What ``otel-capture report --json`` prints."""
+        report: dict[str, Any] = json.loads("".join(render_json(self._report())))
+        return report | {"files": []}
+
+    def assert_none(self, *names: str) -> None:
+        """Fail if a call has one of these names of ``--fail-on``, or if no call could have shown one."""
+        __tracebackhide__ = True  # pytest then points at the test
+        forbidden = {name.strip() for listed in names for name in listed.split(",")}
+        if not forbidden or forbidden - NAMES.keys():
+            raise ValueError(f"assert_none takes one or more of: {', '.join(NAMES)}")
+        report = self._report()
+        found = [
+            f"call {number} of {conversation.label} {_explain(call)}"
+            for conversation in report.conversations
+            for number, call in enumerate(conversation.calls, 1)
+            if forbidden & names_of(call)
+        ]
+        if found:
+            matched = forbidden & set().union(*map(names_of, report.calls()))
+            heading = f"{', '.join(sorted(matched))} in {counted(len(found), 'call')}"
+            raise AssertionError("\n".join([heading, *found[:_CALLS_LISTED]]))
+        if not report.totals.calls:
+            raise AssertionError("no model call was recorded; is the client instrumented, on this provider?")
+        if reason := blind_spot(report.conversations, forbidden):
+            raise AssertionError(f"cannot judge: {reason}")
+
+    def _report(self) -> Report:
+        with TemporaryDirectory(prefix="otel-capture-") as folder:
+            file = Path(folder, "spans.jsonl")
+            file.write_bytes(b"".join(map(otlp_line, tuple(self._spans))))
+            return report_on([str(file)])
+
+
+def _explain(call: ReportedCall) -> str:
+    lineage, names = call.lineage, names_of(call)
+    place = (
+        "" if lineage.change_index is None else f", at item {lineage.change_index} ({lineage.change_role})"
+    )
+    reasons = (f"  {name}: {text.meaning}. {text.advice}" for name, text in NAMES.items() if name in names)
+    return "\n".join([f"(span {hex_ids(call.id)[1]}){place}:", *reasons])
+
+
+class _Recorder(SpanProcessor):
+    """One for each provider, as the SDK cannot take a processor off."""
+
+    def __init__(self) -> None:
+        self.open: list[Recording] = []
+
+    def on_end(self, span: ReadableSpan) -> None:
+        for each in tuple(self.open):
+            each._spans.append(span)
+
+    def force_flush(self, timeout_millis: int = 30000) -> bool:
+        return True
+
+
+@contextmanager
+def recording(provider: Any = None) -> Iterator[Recording]:
+    """Record the model calls of a block, after calling ``install`` on ``provider``.
+
+    The default is the global provider; if there is none, one is set that exports nothing. Earlier calls are
+    forgotten, so that no test depends on which ran before it.
+    """
+    if provider is None or isinstance(provider, trace.ProxyTracerProvider):
+        if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+            trace.set_tracer_provider(TracerProvider())
+        provider = trace.get_tracer_provider()
+    processors = providers.span_processors(install(provider))
+    recorder = next((each for each in processors if isinstance(each, _Recorder)), None)
+    if recorder is None:
+        provider.add_span_processor(recorder := _Recorder())
+    for processor in () if recorder.open else processors:
+        if isinstance(processor, PlacingProcessor):
+            processor._forget()
+    recorder.open.append(run := Recording())
+    try:
+        yield run
+    finally:
+        recorder.open.remove(run)
