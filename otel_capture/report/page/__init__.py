@@ -20,6 +20,8 @@ from ..wording import caveats, counted, figure, no_rewrites
 
 # A browser is still quick with this many. The worst conversations come first, so they are the ones kept.
 _CALLS_IN_PAGE = 100_000
+# They become one module, in this order.
+_SCRIPTS = ("dom", "data", "address", "tree", "call", "conversation", "list", "main")
 
 
 def render_page(report: Report) -> str:
@@ -46,7 +48,7 @@ def render_page(report: Report) -> str:
         notes=notes,
         data=data,
         style=_asset("page.css"),
-        script=_asset("page.js"),
+        script="\n".join(_asset(f"{name}.js") for name in _SCRIPTS),
     )
 
 
@@ -87,6 +89,10 @@ def _call(call: ReportedCall, numbers: dict[ReportedCall, int]) -> dict[str, Any
     record = call_record(call)
     record["start"] = call.start // 1000
     record["parent"] = numbers[call.parent] if call.parent else None
+    changes = call.lineage.changes
+    record["cause"] = (changes[0] if changes else "unknown") if call.lineage.status == "rewritten" else None
+    record["loss"] = call.lineage.lost_tokens
+    record["findings"] = (record["cause"],) if record["cause"] else ()
     if call.parent:
         record["parent_trace_id"] = record["parent_span_id"] = None
     for field in ("duration_seconds", "idle_seconds"):

@@ -1,0 +1,86 @@
+// One call: its row, and the details under it.
+
+const LOOP_STREAK = 3;
+const STATUS_WORDS = {
+  root: "first call",
+  repeated: "repeats an earlier request",
+  ambiguous: "several possible parents",
+  unknown: "parent unknown",
+};
+
+function drawStory(call) {
+  const note = (text) => element("span", "muted", text);
+  const warning = (text) => element("span", "chip warning", text);
+  const role = call.change_role ? ` (${call.change_role})` : "";
+  const echoed = known(call.echo) && call.echo !== "exact" && call.echo !== "unverified";
+  return element(
+    "span",
+    "story",
+    ...call.changes.map((change) => element("span", "chip change", change)),
+    !call.changes.length && note(Object.hasOwn(STATUS_WORDS, call.status) ? STATUS_WORDS[call.status] : call.status),
+    known(call.change_index) && note(`at item ${call.change_index}${role}`),
+    call.link === "joined" && note("· joined"),
+    call.parent_span_id && note("· parent not in the files"),
+    echoed && warning(`reply: ${call.echo}`),
+    call.tool_call_streak >= LOOP_STREAK && warning(`same tool calls ×${call.tool_call_streak}`),
+    call.error && warning(call.error),
+    call.capture !== "ok" && warning(`capture: ${call.capture}`),
+  );
+}
+
+function drawBar(call, scale) {
+  const bar = element("span", "bar");
+  for (const [part, tokens] of split(call)) {
+    const piece = bar.appendChild(element("i", part));
+    piece.style.width = `${(100 * tokens) / scale}%`;
+    piece.title = `${legend.get(part).textContent}: ${counted(tokens, "token")}`;
+  }
+  return bar;
+}
+
+function drawDetails(call) {
+  const seconds = (value) => (known(value) ? `${figure(value)} s` : null);
+  const code = (text) => text && copyable(text);
+  const found = call.link === "joined" ? "joined by digests" : "found by its process";
+  const long = {
+    Trace: code(call.trace_id),
+    Span: code(call.span_id),
+    Started: `${new Date(call.start).toISOString().replace("T", " ").slice(0, -1)} UTC`,
+    Parent: call.parent ? `call ${call.parent.number}, ${found}` : code(call.parent_span_id),
+    Process: distinct([call.service, call.process]).join(", ") || null,
+  };
+  const short = {
+    Model: call.model,
+    Duration: seconds(call.duration_seconds),
+    "Idle before": seconds(call.idle_seconds),
+    "Parent's reply": call.echo,
+    Items: call.input_items,
+    "Reused tokens": call.reused_tokens,
+    "Read from cache": call.cached_tokens,
+    "Output tokens": call.output_tokens,
+  };
+  const list = element("dl", "details");
+  for (const [name, value] of Object.entries({ ...long, ...short })) {
+    const shown = element("dd", "", typeof value === "number" ? figure(value) : value);
+    if (known(value)) list.append(element("div", name in long ? "long" : "", element("dt", "", name), shown));
+  }
+  return list;
+}
+
+function drawCall(row, scale) {
+  const { call } = row;
+  const summary = element(
+    "summary",
+    "call",
+    drawTree(row),
+    drawStory(call),
+    drawBar(call, scale),
+    element("span", known(call.input_tokens) ? "number input" : "number input muted", figure(call.input_tokens)),
+    element("span", call.loss ? "number cost loss" : "number cost muted", call.cause && figure(call.loss)),
+  );
+  summary.addEventListener("click", (event) => {
+    event.preventDefault();
+    go({ call: view.call === call.span_id ? "" : call.span_id }, "open");
+  });
+  return element("details", "", summary);
+}

@@ -1,0 +1,79 @@
+// The conversations and their calls, and what is worked out from them.
+
+const data = JSON.parse(byId("data").textContent);
+const conversations = load(data);
+
+function load({ conversations, columns }) {
+  const fields = Object.entries(columns);
+  const openers = new Set();
+  let row = 0;
+  for (const conversation of conversations) {
+    const calls = [];
+    for (; calls.length < conversation.held; row++) {
+      const call = Object.fromEntries(fields.map(([field, { values, cells }]) => [field, values[cells[row]]]));
+      calls.push(Object.assign(call, { number: calls.length + 1, parent: calls[call.parent], conversation }));
+    }
+    conversation.calls = calls;
+    conversation.context = largest(calls.map((call) => call.input_tokens));
+    conversation.findings = new Set(calls.flatMap((call) => call.findings));
+    // A span's id is unique only within its trace.
+    const [{ span_id: span, trace_id: trace }] = calls;
+    conversation.address = openers.has(span) ? `${trace}-${span}` : span;
+    openers.add(span);
+  }
+  return conversations;
+}
+
+// The conversation with exactly this id, or with this span or trace, and then also the call.
+function find(text) {
+  const id = text.trim();
+  if (!id) return {};
+  const lower = id.toLowerCase();
+  const isIt = ({ span_id: span, trace_id: trace }) => lower === span || lower === trace;
+  const named = conversations.find(({ label }) => label === id) ?? conversations.find(({ label }) => label.toLowerCase() === lower);
+  if (named) return { conversation: named };
+  const conversation = conversations.find(({ address }) => address === id) ?? conversations.find(({ calls }) => calls.some(isIt));
+  return { conversation, call: conversation?.calls.find(isIt) };
+}
+
+function searchText({ label, services, models, calls }) {
+  const words = calls.flatMap((call) => [call.trace_id, call.span_id, call.status, call.error, ...call.changes, ...call.findings]);
+  return distinct([label, ...services, ...models, ...words]).join(" ").toLowerCase();
+}
+
+function matchesSearch(conversation, search) {
+  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  return words.every((word) => (conversation.text ??= searchText(conversation)).includes(word));
+}
+
+// The calls with this finding, or with any, worst first.
+function worstCalls({ calls }, finding) {
+  const found = calls.filter((call) => (finding ? call.findings.includes(finding) : call.findings.length));
+  return found.sort((one, other) => (other.loss ?? 0) - (one.loss ?? 0));
+}
+
+// What a conversation lost by one cause, or by all.
+function lossOf({ calls }, cause) {
+  const blamed = calls.filter((call) => call.cause && (!cause || call.cause === cause));
+  const measured = blamed.map((call) => call.loss).filter(known);
+  return { amount: sum(measured), calls: blamed.length, unmeasured: blamed.length - measured.length };
+}
+
+// A call's input as [part, tokens] pairs, in prompt order. A split that nobody measured is not drawn.
+function split(call) {
+  const { input_tokens: input, reused_tokens: reused, lost_tokens: lost, parent } = call;
+  if (!known(input)) return [];
+  let parts = { unsplit: input };
+  if (call.status === "root") {
+    parts = { fresh: input };
+  } else if (known(reused)) {
+    const resent = Math.min(lost, input - reused);
+    parts = { reused, lost: resent, fresh: input - reused - resent, gone: lost - resent };
+  } else if (call.status === "continued" && known(parent?.input_tokens)) {
+    const carried = Math.min(parent.input_tokens, input);
+    parts = { carried, fresh: input - carried };
+  }
+  return Object.entries(parts).filter(([, tokens]) => tokens > 0);
+}
+
+const extent = (call) => sum(split(call).map(([, tokens]) => tokens));
