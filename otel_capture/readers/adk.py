@@ -46,9 +46,16 @@ def _reply(span: SpanView) -> Reply | None:
         response = _body(span, _RESPONSE)
         if response.get("partial") or "content" not in response:
             return None
-        return Reply([[_without_own_ids(response["content"])]])
+        turn = _without_own_ids(response["content"])
+        return None if _is_last_piece(span, response, turn) else Reply([[turn]])
     reply = semconv.reply(span) if semconv.has_messages(span) else None
     return reply and Reply([_mended(choice) for choice in reply.choices])
+
+
+def _is_last_piece(span: SpanView, response: Fields, turn: Fields) -> bool:
+    """Earlier releases hand on a stream's text and its tool calls apart, and record only the last."""
+    is_joined = "partial" in response or any("text" in part for part in turn["parts"])
+    return bool(span.unrecorded.get("is_stream")) and not is_joined
 
 
 def _mended(messages: Any) -> list[Fields]:
@@ -82,7 +89,7 @@ def _gemini_request(span: SpanView) -> Request | None:
     request.messages = [_without_own_ids(content) for content in request.messages]
     parts = [content["parts"] for content in request.messages]
     has_files = any("file_data" in part for each in parts for part in each)
-    if not all(parts) or (_had_media(span) and not has_files):
+    if span.unrecorded.get("has_inline_media") or not all(parts) or (_had_media(span) and not has_files):
         raise IncompleteError("inline media is left out")
     return request
 

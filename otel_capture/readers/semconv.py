@@ -49,7 +49,8 @@ def request(span: SpanView) -> Request | None:
         return with_settings(found, span)
     check_none_dropped(holder)
     instructions = _instructions(_holder(span, INSTRUCTIONS) or span)
-    tools = json_value(_holder(span, TOOLS) or span, TOOLS)
+    # Where the messages are on a log record, the span may have the tools without their schemas.
+    tools = json_value(holder if TOOLS in holder.attributes else _holder(span, TOOLS) or span, TOOLS)
     messages = json_value(holder, INPUT)
     placeholders.check(span, (messages, instructions))
     return with_settings(Request(messages, instructions, tools), span)

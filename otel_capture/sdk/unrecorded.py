@@ -11,6 +11,13 @@ from types import FrameType
 from typing import Any
 
 _MAX_FRAMES = 24  # ours, the SDK's and the library's helpers
+_PACKAGES = (
+    "agent_framework.",
+    "google.adk.",
+    "openlit.",
+    "opentelemetry.instrumentation.botocore",
+    "strands.",
+)
 _BEDROCK = "opentelemetry.instrumentation.botocore.bedrock-runtime"
 
 _Lookups = Mapping[str, Callable[[FrameType], dict[str, Any]]]
@@ -22,6 +29,15 @@ def _strands(frame: FrameType) -> dict[str, Any]:
         "tools": variables["tool_specs"][:],
         "previous_response_id": variables["ctx"].model.stateful
         and variables["model_state"].get("response_id"),
+    }
+
+
+def _adk(frame: FrameType) -> dict[str, Any]:
+    variables = frame.f_locals
+    parts = (part for content in variables["llm_request"].contents for part in content.parts or ())
+    return {
+        "has_inline_media": any(part.inline_data for part in parts),
+        "is_stream": variables["invocation_context"].run_config.streaming_mode.name == "SSE",
     }
 
 
@@ -52,6 +68,7 @@ def _snapshot(request: Mapping[str, Any]) -> dict[str, Any]:
 # By scope, and the name of the library's function.
 _AT_START: Mapping[str, _Lookups] = {
     "agent_framework": {"get_response": _agent_framework, "_get_response": _agent_framework},
+    "gcp.vertex.agent": {"_call_llm_with_tracing": _adk, "call_llm_async": _adk},
     "openlit.instrumentation.anthropic": {"wrapper": _openlit},
     "openlit.instrumentation.openai": {"wrapper": _openlit},
     "strands.telemetry.tracer": {"terminal": _strands},
@@ -67,21 +84,20 @@ _AT_END: Mapping[str, _Lookups] = {
 
 
 def at_start(scope: str) -> dict[str, Any]:
-    return _look_up(_AT_START[scope], scope) if scope in _AT_START else {}
+    return _look_up(_AT_START[scope]) if scope in _AT_START else {}
 
 
 def at_end(scope: str) -> dict[str, Any]:
-    return _look_up(_AT_END[scope], scope) if scope in _AT_END else {}
+    return _look_up(_AT_END[scope]) if scope in _AT_END else {}
 
 
-def _look_up(lookups: _Lookups, scope: str) -> dict[str, Any]:
-    package = scope.partition(".")[0]
+def _look_up(lookups: _Lookups) -> dict[str, Any]:
     frame: FrameType | None = sys._getframe()
     for _ in range(_MAX_FRAMES):
         if frame is None:
             break
         read = lookups.get(frame.f_code.co_name)
-        if read and frame.f_globals.get("__name__", "").partition(".")[0] == package:
+        if read and frame.f_globals.get("__name__", "").startswith(_PACKAGES):
             try:
                 return read(frame)
             except (LookupError, AttributeError, TypeError, ValueError):

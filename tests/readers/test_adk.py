@@ -94,3 +94,14 @@ def test_what_it_left_out_makes_a_call_incomplete(attributes):
 def test_cached_tokens_come_from_the_response():
     row = read(SCOPE, bodies([QUESTION], usage_metadata={"cached_content_token_count": 2048}), "call_llm")
     assert row.span.attributes["gen_ai.usage.cache_read.input_tokens"] == 2048
+
+
+def test_the_tools_beside_the_messages_go_before_the_spans_bare_ones():
+    bare = {"type": "function", "name": "find"}
+    details = {
+        "gen_ai.input.messages": '[{"role": "user", "parts": [{"type": "text", "content": "Hi"}]}]',
+        "gen_ai.tool.definitions": json.dumps([bare | {"parameters": {"type": "object"}}]),
+    }
+    event = ("gen_ai.client.inference.operation.details", details)
+    row = Pipeline().span(INNER | {"gen_ai.tool.definitions": json.dumps([bare])}, SCOPE, [event])
+    assert row["replay.tools_digest"] == read(SCOPE, INNER | details)["replay.tools_digest"]
