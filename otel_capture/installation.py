@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from opentelemetry import trace
@@ -12,6 +13,7 @@ from .processors.base import CaptureProcessor
 from .processors.cache import CacheProcessor
 from .processors.counts import CountsOnlyProcessor
 from .processors.fingerprint import FingerprintProcessor
+from .processors.group import ProcessorGroup
 from .processors.lineage import LineageProcessor
 from .processors.logs import CountsOnlyLogProcessor, log_processor_of
 from .processors.replay import ReplaySummaryProcessor
@@ -45,7 +47,6 @@ def install(
     keep = None if keep is None else settings.keep(keep)  # an iterator can be read only once
     spare = None if spare is None else settings.spare(spare)
     wanted: dict[type[CaptureProcessor], dict[str, Any]] = {
-        # Any order works; first, the filter has the fewest attributes to go through.
         CountsOnlyProcessor: {"keep": keep, "every_span": every_span, "spare": spare},
         FingerprintProcessor: {"key": key},
         ReplaySummaryProcessor: {"key": key},
@@ -63,8 +64,9 @@ def install(
         processors = _add_missing(provider, processors)
         for processor, arguments in zip(processors, wanted.values(), strict=False):
             processor._configure(**arguments)
-        guard_logfire(provider, processors, processors[0]._span_filter.apply_afresh)
-        watch_mlflow(lambda its_own: _add_missing(its_own, processors))
+        add_ours = partial(_add_missing, processors=processors)  # to a provider that a library makes later
+        guard_logfire(provider, add_ours, processors[0]._span_filter.apply_afresh)
+        watch_mlflow(add_ours)
     return provider
 
 
@@ -84,11 +86,13 @@ def _usable(provider: Any) -> Any:
 
 def _add_missing(provider: Any, processors: Sequence[SpanProcessor]) -> list[Any]:
     """The provider's processor of each of these classes: the one that it had, or else this one."""
-    present, in_use = providers.span_processors(provider), []
-    for processor in processors:
-        in_use.append(next((other for other in present if isinstance(other, type(processor))), processor))
-        if in_use[-1] not in present:
-            provider.add_span_processor(processor)
+    present = providers.span_processors(provider)
+    in_use = [next((old for old in present if isinstance(old, type(new))), new) for new in processors]
+    missing = [processor for processor in in_use if processor not in present]
+    if members := [processor for processor in missing if isinstance(processor, CaptureProcessor)]:
+        provider.add_span_processor(ProcessorGroup(members))
+    for exporting in missing[len(members) :]:
+        provider.add_span_processor(exporting)
     return in_use
 
 

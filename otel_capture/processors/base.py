@@ -1,5 +1,6 @@
 """What all the processors do: tell a GenAI span from others, read it once, and never raise."""
 
+from collections.abc import Callable
 from typing import Any
 
 from opentelemetry.context import Context
@@ -16,16 +17,14 @@ from .surroundings import note_start
 
 
 class CaptureProcessor(EndingProcessor):
-    _filters = False
+    # Runs on every span, once it has been read or that failed. It must not raise.
+    _filter: Callable[[Any, SpanState], None] | None = None
 
     def _configure(self) -> None:
         """Takes the constructor's arguments from a later ``install``, and applies those that it gave."""
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         """Add this processor's attributes to a model call."""
-
-    def _filter(self, span: Any, state: SpanState) -> None:
-        """With ``_filters``, runs on every span, once it has been read or that failed. It must not raise."""
 
     def on_start(self, span: Any, parent_context: Context | None = None) -> None:
         if is_genai_scope(spans.scope_name(span)) and not hasattr(span, STATE):
@@ -40,7 +39,7 @@ class CaptureProcessor(EndingProcessor):
         except Exception:
             state = state_of(span)  # in doubt, it may hold text
         if state is ORDINARY:
-            if self._filters:
+            if self._filter:
                 self._filter(span, state)
             return
         with state.lock:
@@ -49,7 +48,7 @@ class CaptureProcessor(EndingProcessor):
                     read_span(span, state)
                 except Exception as error:
                     self._fail(span, error)
-            if self._filters:
+            if self._filter:
                 self._filter(span, state)
             if state.call is not None:
                 try:

@@ -4,7 +4,6 @@ from .. import attributes, settings
 from ..call import Call
 from ..redaction.scrub import Scrubber, matcher
 from ..sdk import probe, spans
-from ..sdk.ending import LastWord
 from ..settings import Globs
 from .base import CaptureProcessor
 from .filtering import SpanFilter
@@ -19,13 +18,11 @@ class CountsOnlyProcessor(CaptureProcessor):
     fits a glob of ``spare`` (``OTEL_CAPTURE_SPARE``).
     """
 
-    _filters = True
-
     def __init__(self, *, keep: Globs = None, every_span: bool | None = None, spare: Globs = None) -> None:
         if not probe.can_remove_text():
             raise probe.refusal("spans")
         self._span_filter = SpanFilter()
-        self._last_word = LastWord(self._span_filter.apply_afresh)
+        self._filter = self._span_filter.apply
         self._configure(
             keep=settings.keep(keep), every_span=settings.every_span(every_span), spare=settings.spare(spare)
         )
@@ -37,10 +34,6 @@ class CountsOnlyProcessor(CaptureProcessor):
             self._span_filter.spares = matcher(settings.spare(spare))
         if every_span is not None:
             self._span_filter.every_span = every_span
-
-    def _filter(self, span: Any, state: SpanState) -> None:
-        self._span_filter.apply(span, state)
-        self._last_word.claim(span)
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         request = call.request

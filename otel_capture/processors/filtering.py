@@ -12,6 +12,7 @@ from ..redaction.prose import prose_keys
 from ..redaction.recognition import has_genai_content, has_genai_keys, is_genai_name, is_genai_scope
 from ..redaction.scrub import Scrubber
 from ..sdk import errors, removal, spans
+from ..sdk.ending import LastWord
 from ..settings import EVERY_SPAN, SPARE, warn_once
 from .state import ORDINARY, STATE, SpanState, is_genai
 from .surroundings import view_of
@@ -25,11 +26,15 @@ class SpanFilter:
         self.every_span = False
         self.spares: Callable[[str], object] | None = None
         self._warned: set[tuple[str, str]] = set()
+        self._last_word = LastWord(self.apply_afresh)
 
-    def apply(self, span: Any, state: SpanState) -> None:
+    def apply(self, span: Any, state: SpanState, is_last: bool = False) -> None:
         """It never raises: a span that cannot be filtered is emptied."""
         try:
-            is_spared = self.spares is not None and self.spares(spans.scope_name(span))
+            if not is_last:
+                self._last_word.claim(span)
+            scope, fields, has_events = spans.outline(span)
+            is_spared = self.spares is not None and self.spares(scope)
             if state is not ORDINARY and (not is_spared or state.call or _cannot_be_spared(span)):
                 errors.remember_errors(span)
                 removal.remove_text(span, self.scrubber)
@@ -38,7 +43,7 @@ class SpanFilter:
             else:
                 if passing.by_trace and (of_trace := passing.by_trace.get(span.context.trace_id)):
                     errors.remove_from_span(span, of_trace)
-                if not is_spared:
+                if not is_spared and (has_events or prose_keys(fields)):
                     self._warn_of_prose(span)
         except Exception as error:
             warn_once(f"A span could not be filtered ({type(error).__name__}); it was emptied")
@@ -49,7 +54,7 @@ class SpanFilter:
     def apply_afresh(self, span: Any) -> None:
         """To a span that others have written on since, or the copy of one that has not ended."""
         was_genai = getattr(span, STATE, ORDINARY) is not ORDINARY
-        self.apply(span, SpanState() if was_genai or is_genai(span) else ORDINARY)
+        self.apply(span, SpanState() if was_genai or is_genai(span) else ORDINARY, is_last=True)
 
     def _warn_of_prose(self, span: Any) -> None:
         keys = prose_keys(spans.attributes_of(span))

@@ -42,16 +42,17 @@ def state_of(span: Any) -> SpanState:
 
 
 def is_genai(span: Any) -> bool:
-    scope, attributes, has_events = spans.outline(span)
-    return (
-        is_genai_scope(scope)
-        or has_genai_keys(attributes)
-        or is_genai_name(span.name)
-        or (
-            has_events
-            and any(has_genai_keys([e.name, *spans.fields_of(e.attributes)]) for e in spans.events_of(span))
+    """In doubt, it may hold text."""
+    try:
+        scope, attributes, has_events = spans.outline(span)
+        if is_genai_scope(scope) or has_genai_keys(attributes) or is_genai_name(span.name):
+            return True
+        return has_events and any(
+            has_genai_keys([event.name, *spans.fields_of(event.attributes)])
+            for event in spans.events_of(span)
         )
-    )
+    except Exception:
+        return True
 
 
 def classify(span: Any) -> SpanState:

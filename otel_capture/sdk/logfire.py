@@ -5,7 +5,7 @@ It exports a pending copy of each span as it starts, before any processor of our
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
@@ -26,7 +26,7 @@ class _WithoutText(SpanProcessor):
         self._exporting.on_end(span)
 
 
-def guard_logfire(proxy: Any, processors: Sequence[SpanProcessor], remove_text: Filter) -> None:
+def guard_logfire(proxy: Any, add_ours: Callable[[Any], object], remove_text: Filter) -> None:
     if not type(proxy).__module__.startswith("logfire.") or "set_provider" in vars(proxy):
         return
     maker = getattr(sys.modules.get("logfire._internal.tracer"), "PendingSpanProcessor", None)
@@ -40,9 +40,8 @@ def guard_logfire(proxy: Any, processors: Sequence[SpanProcessor], remove_text: 
                 processor.processor = _WithoutText(remove_text, processor.processor)
 
     def set_guarded_provider(provider: Any) -> None:
+        add_ours(provider)
         add = provider.add_span_processor
-        for processor in processors:
-            add(processor)
 
         def add_and_guard(processor: SpanProcessor) -> None:  # Logfire adds its own only later
             add(processor)

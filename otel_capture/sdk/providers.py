@@ -12,8 +12,10 @@ def innermost(provider: Any) -> Any:
 
 
 def span_processors(provider: Any) -> Sequence[object]:
+    """With the members of a group of ours in its place."""
     active = getattr(innermost(provider), "_active_span_processor", None)
-    return tuple(getattr(active, "_span_processors", ()))
+    added = getattr(active, "_span_processors", ())
+    return tuple(member for processor in added for member in getattr(processor, "_members", (processor,)))
 
 
 def nested_span_processors(provider: Any) -> list[Any]:
