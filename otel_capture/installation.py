@@ -65,7 +65,7 @@ def install(
         for processor, arguments in zip(processors, wanted.values(), strict=False):
             processor._configure(**arguments)
         add_ours = partial(_add_missing, processors=processors)  # to a provider that a library makes later
-        guard_logfire(provider, add_ours, processors[0]._span_filter.apply_afresh)
+        guard_logfire(provider, add_ours, processors[0]._filter.apply_afresh)
         watch_mlflow(add_ours)
     return provider
 

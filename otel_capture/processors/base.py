@@ -1,6 +1,5 @@
 """What all the processors do: tell a GenAI span from others, read it once, and never raise."""
 
-from collections.abc import Callable
 from typing import Any
 
 from opentelemetry.context import Context
@@ -11,14 +10,14 @@ from ..redaction.recognition import is_genai_scope
 from ..sdk import spans
 from ..sdk.ending import EndingProcessor
 from ..settings import warn_once
+from .filtering import SpanFilter
 from .reading import read_span
-from .state import ORDINARY, STATE, SpanState, classify, state_of
+from .state import ORDINARY, STATE, SpanState, is_genai, state_of
 from .surroundings import note_start
 
 
 class CaptureProcessor(EndingProcessor):
-    # Runs on every span, once it has been read or that failed. It must not raise.
-    _filter: Callable[[Any, SpanState], None] | None = None
+    _filter: SpanFilter | None = None  # of the one processor that removes text
 
     def _configure(self) -> None:
         """Takes the constructor's arguments from a later ``install``, and applies those that it gave."""
@@ -34,13 +33,16 @@ class CaptureProcessor(EndingProcessor):
                 self._warn(error)
 
     def _ending(self, span: Any) -> None:
-        try:
-            state = getattr(span, STATE, None) or classify(span)
-        except Exception:
-            state = state_of(span)  # in doubt, it may hold text
+        state = getattr(span, STATE, None)
+        if state is None:
+            if self._filter and self._filter.ordinary.shape_of(span) in self._filter.ordinary.seen:
+                return
+            # It has a state by now if another processor, running at once, has just removed what marked it.
+            state = state_of(span) if is_genai(span) or hasattr(span, STATE) else ORDINARY
+            setattr(span, STATE, state)
         if state is ORDINARY:
             if self._filter:
-                self._filter(span, state)
+                self._filter.apply(span, state)
             return
         with state.lock:
             if not state.is_read:
@@ -49,7 +51,7 @@ class CaptureProcessor(EndingProcessor):
                 except Exception as error:
                     self._fail(span, error)
             if self._filter:
-                self._filter(span, state)
+                self._filter.apply(span, state)
             if state.call is not None:
                 try:
                     self._annotate(span, state, state.call)

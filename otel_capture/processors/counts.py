@@ -21,19 +21,19 @@ class CountsOnlyProcessor(CaptureProcessor):
     def __init__(self, *, keep: Globs = None, every_span: bool | None = None, spare: Globs = None) -> None:
         if not probe.can_remove_text():
             raise probe.refusal("spans")
-        self._span_filter = SpanFilter()
-        self._filter = self._span_filter.apply
+        self._filter: SpanFilter = SpanFilter()
         self._configure(
             keep=settings.keep(keep), every_span=settings.every_span(every_span), spare=settings.spare(spare)
         )
 
     def _configure(self, *, keep: Globs = None, every_span: bool | None = None, spare: Globs = None) -> None:
         if keep is not None:
-            self._span_filter.scrubber = Scrubber(settings.keep(keep))
+            self._filter.scrubber = Scrubber(settings.keep(keep))
         if spare is not None:
-            self._span_filter.spares = matcher(settings.spare(spare))
+            self._filter.spares = matcher(settings.spare(spare))
         if every_span is not None:
-            self._span_filter.every_span = every_span
+            self._filter.every_span = every_span
+        self._filter.ordinary.seen.clear()
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         request = call.request

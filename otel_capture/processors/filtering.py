@@ -8,11 +8,12 @@ from ..call import ERROR
 from ..readers import reader_for
 from ..redaction import passing
 from ..redaction.names import is_name
-from ..redaction.prose import prose_keys
-from ..redaction.recognition import has_genai_content, has_genai_keys, is_genai_name, is_genai_scope
+from ..redaction.prose import is_prose
+from ..redaction.recognition import has_genai_content, has_genai_keys, is_genai_span
 from ..redaction.scrub import Scrubber
 from ..sdk import errors, removal, spans
 from ..sdk.ending import LastWord
+from ..sdk.ordinary import OrdinaryShapes
 from ..settings import EVERY_SPAN, SPARE, warn_once
 from .state import ORDINARY, STATE, SpanState, is_genai
 from .surroundings import view_of
@@ -27,24 +28,26 @@ class SpanFilter:
         self.spares: Callable[[str], object] | None = None
         self._warned: set[tuple[str, str]] = set()
         self._last_word = LastWord(self.apply_afresh)
+        self.ordinary = OrdinaryShapes(self._last_word)
 
     def apply(self, span: Any, state: SpanState, is_last: bool = False) -> None:
         """It never raises: a span that cannot be filtered is emptied."""
         try:
             if not is_last:
                 self._last_word.claim(span)
-            scope, fields, has_events = spans.outline(span)
-            is_spared = self.spares is not None and self.spares(scope)
+            is_spared = self.spares is not None and self.spares(spans.scope_name(span))
             if state is not ORDINARY and (not is_spared or state.call or _cannot_be_spared(span)):
                 errors.remember_errors(span)
                 removal.remove_text(span, self.scrubber)
             elif self.every_span and not is_spared:
                 removal.remove_text(span, self.scrubber)
             else:
-                if passing.by_trace and (of_trace := passing.by_trace.get(span.context.trace_id)):
+                if of_trace := passing.by_trace.get(span.context.trace_id):
                     errors.remove_from_span(span, of_trace)
-                if not is_spared and (has_events or prose_keys(fields)):
+                if not is_spared:
                     self._warn_of_prose(span)
+                if state is ORDINARY:
+                    self.ordinary.add(span)
         except Exception as error:
             warn_once(f"A span could not be filtered ({type(error).__name__}); it was emptied")
             state.call = None
@@ -57,10 +60,8 @@ class SpanFilter:
         self.apply(span, SpanState() if was_genai or is_genai(span) else ORDINARY, is_last=True)
 
     def _warn_of_prose(self, span: Any) -> None:
-        keys = prose_keys(spans.attributes_of(span))
-        for event in spans.events_of(span):
-            keys += prose_keys(spans.fields_of(event.attributes))
-        for key in keys:
+        holders = spans.attributes_of(span), *(spans.fields_of(e.attributes) for e in spans.events_of(span))
+        for key in (key for fields in holders for key, value in fields.items() if is_prose(key, value)):
             scope, key = (text if is_name(text) else "..." for text in (spans.scope_name(span), key))
             if len(self._warned) < _MAX_WARNINGS:
                 self._warned.add((scope, key))
@@ -74,8 +75,7 @@ class SpanFilter:
 def _cannot_be_spared(span: Any) -> bool:
     view = view_of(span)
     return (
-        is_genai_scope(view.scope)
-        or is_genai_name(view.name)
+        is_genai_span(view.scope, view.name)
         or attributes.COUNT_REMOVED_FIELDS in view.attributes  # the signs are gone, but it had them
         or has_genai_content(view.attributes)
         or any(has_genai_keys([event.name]) or has_genai_content(event.attributes) for event in view.events)

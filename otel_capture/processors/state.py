@@ -7,7 +7,7 @@ from typing import Any
 
 from ..call import Call
 from ..readers.view import Event
-from ..redaction.recognition import has_genai_keys, is_genai_name, is_genai_scope
+from ..redaction.recognition import has_genai_keys, is_genai_span
 from ..ring.diff import Rewrite
 from ..sdk import spans
 
@@ -45,7 +45,7 @@ def is_genai(span: Any) -> bool:
     """In doubt, it may hold text."""
     try:
         scope, attributes, has_events = spans.outline(span)
-        if is_genai_scope(scope) or has_genai_keys(attributes) or is_genai_name(span.name):
+        if is_genai_span(scope, span.name, attributes):
             return True
         return has_events and any(
             has_genai_keys([event.name, *spans.fields_of(event.attributes)])
@@ -53,11 +53,3 @@ def is_genai(span: Any) -> bool:
         )
     except Exception:
         return True
-
-
-def classify(span: Any) -> SpanState:
-    # It has a state by now if another processor, running at once, has just removed what marked it.
-    if is_genai(span) or hasattr(span, STATE):
-        return state_of(span)
-    setattr(span, STATE, ORDINARY)
-    return ORDINARY

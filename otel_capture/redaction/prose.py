@@ -48,17 +48,6 @@ def is_prose(key: str, value: object) -> bool:
     )
 
 
-def prose_keys(fields: Mapping[str, object]) -> list[str]:
-    """Every ordinary span comes here, so numbers and short strings are passed over without a call."""
-    found = []
-    for key, value in fields.items():
-        if (len(value) > MAX_CHARS if type(value) is str else type(value) is not int) and is_prose(
-            key, value
-        ):
-            found.append(key)
-    return found
-
-
 def text_size(value: object) -> int:
     return sum(map(len, texts_in(value)))
 

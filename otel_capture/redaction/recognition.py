@@ -21,8 +21,8 @@ def is_genai_scope(name: str) -> bool:
     return known
 
 
-def is_genai_name(span_name: str) -> bool:
-    return span_name.startswith(libraries.GENAI_NAME_PREFIXES)
+def is_genai_span(scope: str, name: str, keys: Collection[str] = ()) -> bool:
+    return is_genai_scope(scope) or has_genai_keys(keys) or name.startswith(libraries.GENAI_NAME_PREFIXES)
 
 
 def has_genai_keys(keys: Collection[str]) -> bool:

@@ -38,17 +38,17 @@ class LastWord:
 
     def __init__(self, action: Callable[[Any], None]) -> None:
         self._action = action
-        self._harmless: object = ()  # processors that were found to write nothing; the SDK's tuple
+        self.harmless: object = ()  # processors that were found to write nothing; the SDK's tuple
 
     def claim(self, span: Any) -> None:
         try:
             processors = span._span_processor._span_processors
         except AttributeError:
             processors = None
-        if processors is self._harmless:
+        if processors is self.harmless:
             return
         if processors is not None and all(map(_writes_nothing, processors)):
-            self._harmless = processors
+            self.harmless = processors
         elif (make_copy := getattr(span, "_readable_span", None)) is not None:  # else it is that copy
 
             def copy_for_export() -> ReadableSpan:

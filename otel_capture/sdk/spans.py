@@ -42,10 +42,8 @@ def fields_of(attributes: Any) -> Mapping[str, Any]:
 
 
 def outline(span: Any) -> tuple[str, Mapping[str, Any], bool]:
-    """A span's scope name, its attributes, and whether it has events. Every span comes here: no calls."""
-    scope, attributes, events = span._instrumentation_scope, span._attributes, span._events
-    name = (scope._name or "") if scope is not None else ""
-    return name, getattr(attributes, "_dict", attributes) or {}, bool(getattr(events, "_dq", events))
+    """A span's scope name, its attributes, and whether it has events."""
+    return scope_name(span), attributes_of(span), bool(getattr(span._events, "_dq", span._events))
 
 
 def attributes_of(span: Any) -> Mapping[str, Any]:

@@ -6,7 +6,7 @@ import pytest
 from opentelemetry.trace import Link, SpanContext, StatusCode
 
 import otel_capture
-from otel_capture.processors import base, reading
+from otel_capture.processors import reading, state
 from otel_capture.redaction import scrub
 from tests.conversations import CHAT, GENAI, model, user
 from tests.tracing import Pipeline
@@ -135,7 +135,7 @@ def test_usage_as_json_keeps_its_numbers():
 @pytest.mark.parametrize(
     ("owner", "name"),
     [
-        (base, "classify"),
+        (state, "is_genai_span"),
         (reading, "view_of"),
         (otel_capture.LineageProcessor, "_annotate"),
         (scrub.Scrubber, "scrub"),
@@ -148,7 +148,7 @@ def test_a_fault_of_our_own_neither_raises_nor_leaks(owner, name, monkeypatch, c
     pipeline = Pipeline()
     monkeypatch.setattr(owner, name, fail)
     row = pipeline.span(GENAI.attributes([user("SECRET")]), events=[("e", {"a": "SECRET"})])
-    assert row["status"] == ("ok" if name == "classify" else "error")
+    assert row["status"] == ("ok" if name == "is_genai_span" else "error")
     assert "SECRET" not in row.span.to_json() + caplog.text
 
 
