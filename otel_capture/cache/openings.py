@@ -60,6 +60,8 @@ def reusable_of_opening(rules: Rules, opening: Opening, call: Call, usage: Cache
     """The opening's share of either call's tokens. An estimate is never what makes a miss."""
     earlier = opening.earlier
     assert earlier.render and earlier.input_tokens and call.render and call.request
+    if call.previous_response_id or call.server_conversation:  # most of its tokens may be out of sight
+        return min(opening.size // SPARSE_CHARS, usage.input_tokens, earlier.input_tokens)
     own_tokens = call.request_tokens or usage.input_tokens
     prompts = (
         (earlier.input_tokens, earlier.render.tool_chars + size(earlier.extent), earlier.extent.media),

@@ -121,3 +121,12 @@ def test_a_marker_at_the_end_alone_shares_nothing_with_the_next_conversation():
     first.call(request=automatic)
     assert verdict(first.other("b").call(request=automatic)) == "marker_misplaced"
     assert verdict(begun(MARKED[0]).other("b").call()) == "unexplained"  # no marker was recorded
+
+
+def test_a_history_on_the_server_is_not_taken_for_the_opening():
+    first, held = (
+        Agent("responses"),
+        {"request": {"conversation": "conv_1"}, "usage": {"input_tokens": 40000}},
+    )
+    rows = [first.other(name).call(30000, **held) for name in "ab"]
+    assert verdict(rows[1]) == "hit" and 4000 < rows[1]["cache.reusable_tokens"] <= 6000
