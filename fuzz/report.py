@@ -18,7 +18,7 @@ with atheris.instrument_imports(include=["otel_capture.report"]):
     from otel_capture.report.json_output import call_record, render_json
     from otel_capture.report.loader import Loader
     from otel_capture.report.page import render_page
-    from otel_capture.report.summary import Report, summarize
+    from otel_capture.report.summary import Report, report_on
     from otel_capture.report.terminal import render_tables
 
 # The tables and the page take far longer than parsing does, so only some inputs are rendered.
@@ -79,7 +79,8 @@ def test_one_input(data: bytes) -> None:
     refuse = mock.Mock(side_effect=ValueError)
     with mock.patch.multiple("otel_capture.report.loader", parse_by_span=refuse, parse_whole=refuse):
         assert findings(read(data)) == findings(loader)
-    report = summarize(loader)
+    with mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(data))):
+        report = report_on(["-"])
     check_trees(report)
     if report.conversations and sum(data) % RENDER_ONE_IN == 0:
         render_page(report).encode()

@@ -52,6 +52,11 @@ def _add_report_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--json", action="store_true", help="print JSON instead of tables")
     command.add_argument("--html", metavar="PAGE", help="also write a self-contained page to this path")
     command.add_argument(
+        "--prices",
+        metavar="FILE",
+        help="dollars for a million tokens, as CSV: model,input,cache_read,cache_write,long_cache_write",
+    )
+    command.add_argument(
         "--fail-on",
         metavar="NAME[,NAME]",
         type=_conditions,

@@ -9,6 +9,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from ..cache import HIT, UNREPORTED
 from ..lineage import AMBIGUOUS, CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
 
 STATUSES = (ROOT, CONTINUED, REWRITTEN, REPEATED, AMBIGUOUS, UNKNOWN)
@@ -16,6 +17,7 @@ STATUSES = (ROOT, CONTINUED, REWRITTEN, REPEATED, AMBIGUOUS, UNKNOWN)
 TRACE_ID_BYTES = 16
 SPAN_ID_BYTES = 8
 MICROSECONDS = 1_000_000
+LOOP_TURNS = 3
 
 
 class SpanOrigin(NamedTuple):
@@ -45,12 +47,44 @@ class Outcome(NamedTuple):
     tool_call_streak: int | None
     tool_cycle_turns: int | None
 
+    @property
+    def is_loop(self) -> bool:
+        return (self.tool_call_streak or 0) >= LOOP_TURNS or (self.tool_cycle_turns or 0) >= LOOP_TURNS
+
 
 class CacheUse(NamedTuple):
     """The verdict on the provider's cache. A span from before there were verdicts has no status."""
 
     status: str | None = None
     cause: str | None = None
+    missed_tokens: int | None = None
+    long_write_tokens: int | None = None
+    reusable_tokens: int | None = None
+    """Kept only of a miss or a rewrite, like the age, so that all plain hits share one tuple."""
+    age_seconds: float | None = None
+    is_diagnosed: bool = False
+    """The provider itself said that the prompt had changed."""
+
+    @property
+    def is_reported(self) -> bool:
+        return self.status is not None and self.status != UNREPORTED
+
+
+class Endpoint(NamedTuple):
+    """Who served a call."""
+
+    provider: str | None
+    server: str | None
+    tier: str | None
+
+
+class Rates(NamedTuple):
+    """Dollars for one input token. `None` is "not known"."""
+
+    plain: float
+    read: float | None
+    write: float
+    long_write: float | None
 
 
 class Relation(NamedTuple):
@@ -78,10 +112,14 @@ class ReportedCall:
     conversation_id: str | None
     origin: SpanOrigin
     setup: Setup
+    endpoint: Endpoint
     outcome: Outcome
+    input_chars: int | None
     input_tokens: int | None
+    """With those read from the cache and written to it."""
     output_tokens: int | None
     cached_tokens: int | None
+    written_tokens: int | None
     request: int | None
     history: int | None
     assistant: int | None
@@ -92,6 +130,7 @@ class ReportedCall:
     parent_id: bytes | None
     parent: "ReportedCall | None" = None
     """Absent where `parent_id` names a call that is not in the files."""
+    rates: Rates | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         """Travel from a worker as a plain tuple, which is several times faster than the default."""
@@ -117,6 +156,15 @@ class ReportedCall:
             return None
         return (self.start - self.parent.end) / MICROSECONDS
 
+    @property
+    def is_harmless(self) -> bool:
+        """A rewrite after which the provider still read what it could."""
+        return (
+            self.lineage.status == REWRITTEN
+            and self.cache.status == HIT
+            and self.cache.reusable_tokens is not None
+        )
+
     def share_with(self, parent: "ReportedCall") -> None:
         """Save memory: use the recorded parent's own copies of the values that are equal."""
         self.parent_id = parent.id
@@ -135,16 +183,18 @@ _FIELDS = attrgetter(*(field.name for field in fields(ReportedCall)))
 def _arrived(*values: Any) -> ReportedCall:
     """A call from a worker, sharing again what it had in common with others there."""
     call = ReportedCall(*values)
-    call.setup = _shared(call.setup)
-    call.conversation_id = _shared(call.conversation_id)
-    call.input_tokens = _shared(call.input_tokens)
-    call.output_tokens = _shared(call.output_tokens)
-    call.cached_tokens = _shared(call.cached_tokens)
+    call.setup = shared(call.setup)
+    call.conversation_id = shared(call.conversation_id)
+    call.input_tokens = shared(call.input_tokens)
+    call.output_tokens = shared(call.output_tokens)
+    call.cached_tokens = shared(call.cached_tokens)
+    call.written_tokens = shared(call.written_tokens)
     return call
 
 
 @lru_cache(maxsize=1 << 16)
-def _shared(value: Any) -> Any:
+def shared(value: Any) -> Any:
+    """One copy of equal values."""
     return value
 
 

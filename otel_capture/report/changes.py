@@ -16,7 +16,7 @@ class Explanation(NamedTuple):
         return cls(meaning[0].upper() + meaning[1:], f"{cure[0].upper()}{cure[1:]}.")
 
 
-_ITEMS_CHANGED = "items_changed"
+ITEMS_CHANGED = "items_changed"
 _NO_CHANGE_SEEN = Relation(CONTINUED, joined=True)
 
 CHANGES = {
@@ -53,7 +53,7 @@ CHANGES = {
     diagnosis.RESERIALIZED: Explanation(
         "The same meaning in other bytes", "Serialize with a stable key order."
     ),
-    _ITEMS_CHANGED: Explanation(
+    ITEMS_CHANGED: Explanation(
         "Some item differs; no process saw both calls",
         "Serve a conversation from one process to learn which.",
     ),
@@ -66,10 +66,12 @@ def compare(parent: ReportedCall, child: ReportedCall) -> Relation:
         return Relation(REPEATED, joined=True)
     changes = _setup_changes(parent, child)
     # The setup comes before any item, so the whole prefix goes with it. Else only the text could tell.
-    lost_tokens = parent.input_tokens if changes else None
+    lost_tokens = None
+    if changes and parent.input_tokens is not None:
+        lost_tokens = max(parent.input_tokens - (child.cached_tokens or 0), 0)
     if parent.next_history != child.history:
         changes.append(
-            diagnosis.INSTRUCTIONS_CHANGED if _instructions_differ(parent, child) else _ITEMS_CHANGED
+            diagnosis.INSTRUCTIONS_CHANGED if _instructions_differ(parent, child) else ITEMS_CHANGED
         )
     if not changes:
         return _NO_CHANGE_SEEN

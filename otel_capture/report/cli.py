@@ -15,6 +15,8 @@ from .conditions import blind_spot, names_of
 from .errors import Failure
 from .json_output import render_json
 from .output import say, write
+from .price_file import read_prices
+from .prices import OwnPrices
 from .progress import progress_bar
 from .summary import Report, report_on
 from .values import printable
@@ -43,27 +45,26 @@ def _status_of(work: Callable[[], int]) -> int:
 
 
 def _report(arguments: Namespace) -> int:
-    _check_early(arguments, arguments.files)
-    return _show_report(arguments, arguments.files)
+    return _reporter(arguments, arguments.files)(arguments.files)
 
 
 def _run(arguments: Namespace) -> int:
     from .run import run
 
-    _check_early(arguments, [arguments.output] if arguments.output else [])
-    return run(
-        arguments.agent, arguments.output, lambda files: _status_of(lambda: _show_report(arguments, files))
-    )
+    reporter = _reporter(arguments, [arguments.output] if arguments.output else [])
+    return run(arguments.agent, arguments.output, reporter)
 
 
 _COMMANDS = {"report": _report, "run": _run}
 
 
-def _check_early(arguments: Namespace, files: Sequence[str]) -> None:
-    """Refuse before a long read or run."""
+def _reporter(arguments: Namespace, span_files: Sequence[str]) -> Callable[[Sequence[str]], int]:
+    """A function from files to the exit status. What can be refused is, before a long read or run."""
     _require_extra(tables=not arguments.json, page=arguments.html is not None)
     if arguments.html is not None:
-        _check_page_path(Path(arguments.html), files)
+        _check_page_path(Path(arguments.html), span_files)
+    prices = () if arguments.prices is None else read_prices(arguments.prices)
+    return lambda files: _status_of(lambda: _show_report(arguments, files, prices))
 
 
 def _require_extra(tables: bool, page: bool) -> None:
@@ -89,9 +90,9 @@ def _check_page_path(page: Path, files: Sequence[str]) -> None:
         raise Failure(f"--html would overwrite {printable(str(page))}; give it a path like report.html")
 
 
-def _show_report(arguments: Namespace, files: Sequence[str]) -> int:
+def _show_report(arguments: Namespace, files: Sequence[str], prices: OwnPrices) -> int:
     with _no_cycle_collection():
-        report = _build(files)
+        report = _build(files, prices)
         if arguments.json:
             write(render_json(report), is_json=True)
         else:
@@ -115,10 +116,10 @@ def _no_cycle_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _build(files: Sequence[str]) -> Report:
+def _build(files: Sequence[str], prices: OwnPrices) -> Report:
     size = sum(map(os.path.getsize, files)) if all(map(os.path.isfile, files)) else None
     with progress_bar(size) as show:
-        report = report_on(files, show=show)
+        report = report_on(files, prices, show)
     for problem in report.problems.listed:
         say(str(problem))
     if unlisted := report.problems.count - len(report.problems.listed):

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from .. import attributes, cache
-from ..call import ERROR, INCOMPLETE, NO_CONTENT, TOO_LARGE, UNSUPPORTED
+from ..call import ERROR, INCOMPLETE, NO_CONTENT, OK, TOO_LARGE, UNSUPPORTED
 from ..lineage import AMBIGUOUS, REPEATED, REWRITTEN, UNKNOWN, diagnosis
-from .calls import ReportedCall
+from .calls import LOOP_TURNS, Outcome, ReportedCall
 from .changes import CHANGES, Explanation
 from .conversations import Conversation
+from .values import remembered
 
 LOOP, FAILED = "loop", "failed"
 # Plain `reasoning_dropped` is the change, which a guard may forbid while it allows this.
 ECHO_REASONING_DROPPED = "echo_reasoning_dropped"
-_LOOP_TURNS = 3
 
 _STATUSES = {
     REWRITTEN: Explanation("The call changed what had been sent before", "Only append to a conversation."),
@@ -23,7 +23,7 @@ _STATUSES = {
         "No call fits as its parent", "Report on all the spans, and give conversations ids."
     ),
 }
-ECHOES = {
+_ECHOES = {
     diagnosis.ALTERED: Explanation("The reply came back changed", "Append the reply as it was received."),
     diagnosis.RESERIALIZED: CHANGES[diagnosis.RESERIALIZED],
     ECHO_REASONING_DROPPED: Explanation(
@@ -36,19 +36,19 @@ ECHOES = {
 }
 _LOOPS = {
     LOOP: Explanation(
-        f"The model repeated its tool calls for {_LOOP_TURNS} turns or more",
+        f"The model repeated its tool calls for {LOOP_TURNS} turns or more",
         "Cap the turns, and have the tool say that nothing has changed.",
     )
 }
 _FAILURES = {FAILED: Explanation("The call ended in an error", "See its `error.type`.")}
-CAPTURES = {
+_CAPTURES = {
     NO_CONTENT: Explanation("The span had no messages", "Have the instrumentation capture content."),
     INCOMPLETE: Explanation(
         "The messages were cut short or partly hidden", "Raise the limits on attributes."
     ),
     UNSUPPORTED: Explanation("The messages hold something that we cannot read", "Upgrade otel-capture."),
-    TOO_LARGE: Explanation("The messages are past our limits", "See docs/attributes.md."),
-    ERROR: Explanation("Reading the call failed", "See the application's log, and report it to us."),
+    TOO_LARGE: Explanation("The messages are past our limits", "See the limits in docs/performance.md."),
+    ERROR: Explanation("The messages have the wrong shape", "Check what the instrumentation records."),
 }
 _MISSES = {
     cache.MISS: Explanation("The provider read less from its cache than it could have", "See the cause."),
@@ -56,8 +56,12 @@ _MISSES = {
 }
 del _MISSES[REWRITTEN]
 
-NAMES = _STATUSES | CHANGES | _MISSES | _LOOPS | ECHOES | _FAILURES | CAPTURES
+NAMES = _STATUSES | CHANGES | _MISSES | _LOOPS | _ECHOES | _FAILURES | _CAPTURES
 """Each name, with its meaning and advice."""
+
+
+def explain(name: str) -> Explanation:
+    return NAMES.get(name, Explanation("Not known to this version of the report", ""))
 
 
 class _Need(NamedTuple):
@@ -70,13 +74,13 @@ class _Need(NamedTuple):
 
 _NEEDS = (
     _Need(
-        _STATUSES | CHANGES | ECHOES,
+        _STATUSES | CHANGES | _ECHOES,
         lambda call: call.request is not None or call.parent_id is not None,
         f"no call has digests; see their `{attributes.STATUS}`",
     ),
     _Need(
         _MISSES,
-        lambda call: call.cache.status not in (None, cache.UNREPORTED) and call.request is not None,
+        lambda call: call.cache.is_reported and call.request is not None,
         f"no call has both digests and a cache figure; see their `{attributes.CACHE_STATUS}`",
     ),
     _Need(
@@ -88,27 +92,28 @@ _NEEDS = (
 
 
 def names_of(call: ReportedCall) -> set[str]:
-    lineage, outcome = call.lineage, call.outcome
+    lineage = call.lineage
     names = {
         lineage.status,
         *lineage.changes,
         call.cache.status,
         call.cache.cause,
-        echo_name(lineage.echo),
         lineage.joined and lineage.status != REPEATED and diagnosis.UNVERIFIED,
-        is_loop(outcome.tool_call_streak, outcome.tool_cycle_turns) and LOOP,
-        outcome.error and FAILED,
-        outcome.capture in CAPTURES and outcome.capture,
+        *troubles_of(call.outcome, lineage.echo),
     }
     return NAMES.keys() & names
 
 
-def echo_name(echo: str | None) -> str | None:
-    return ECHO_REASONING_DROPPED if echo == diagnosis.REASONING_DROPPED else echo
-
-
-def is_loop(streak: int | None, cycle_turns: int | None) -> bool:
-    return max(streak or 0, cycle_turns or 0) >= _LOOP_TURNS
+@remembered
+def troubles_of(outcome: Outcome, echo: str | None) -> tuple[str, ...]:
+    """What is wrong with a call besides its place in the conversation and in the cache."""
+    found = {
+        LOOP: outcome.is_loop,
+        ECHO_REASONING_DROPPED if echo == diagnosis.REASONING_DROPPED else echo: echo != diagnosis.EXACT,
+        FAILED: outcome.error,
+        outcome.capture: outcome.capture != OK,
+    }
+    return tuple(name for name, applies in found.items() if name and applies)
 
 
 def blind_spot(conversations: Sequence[Conversation], names: Iterable[str]) -> str | None:

@@ -2,10 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
+from ..cache import MISS
 from ..lineage import REPEATED, REWRITTEN, UNKNOWN
 from .calls import Relation, ReportedCall, hex_ids
+from .costs import input_cost, miss_cost
 from .join import may_share_a_tree
+
+_Figure = TypeVar("_Figure", int, float)
 
 
 @dataclass(slots=True, eq=False)
@@ -43,8 +48,25 @@ class Conversation:
     def input_tokens(self) -> int | None:
         return total(call.input_tokens for call in self.calls)
 
+    @property
+    def cost_usd(self) -> float | None:
+        return total(map(input_cost, self.calls))
 
-def total(figures: Iterable[int | None]) -> int | None:
+    @property
+    def misses(self) -> list[ReportedCall]:
+        return [call for call in self.calls if call.cache.status == MISS]
+
+    @property
+    def missed_tokens(self) -> int | None:
+        return total(call.cache.missed_tokens for call in self.calls)
+
+    @property
+    def miss_cost_usd(self) -> float | None:
+        """The sum over the misses that have a price. Without a miss, it is as well known as the cost."""
+        return total(map(miss_cost, self.misses or self.calls))
+
+
+def total(figures: Iterable[_Figure | None]) -> _Figure | None:
     """The sum of the figures that are known, if any is."""
     known = [figure for figure in figures if figure is not None]
     return sum(known) if known else None

@@ -27,7 +27,9 @@ _OTHER_FORMATS = {
 _BINARY = "binary data, not JSON; give the Collector's file exporter `format: json` and no `compression`"
 
 
-def read_lines(file: str, longest: int, faults: list[str], advance: Callable[[int], None]) -> Iterator[str]:
+def read_lines(
+    file: str, longest: int, faults: list[str], advance: Callable[[int], None] | None = None
+) -> Iterator[str]:
     """All the lines that can be read, a long one in parts. If that is not all there is, `faults` says why.
 
     `advance` is told of the bytes as they are read.

@@ -9,6 +9,7 @@ import orjson
 
 from .calls import MICROSECONDS, ReportedCall, hex_ids
 from .conversations import Conversation
+from .costs import input_cost, miss_cost, rounded
 from .summary import Report
 
 VERSION = 1
@@ -40,7 +41,9 @@ def _head_record(report: Report) -> dict[str, Any]:
         "problem_count": report.problems.count,
         "problems": report.problems.listed,
         "totals": report.totals,
+        "misses": report.misses,
         "causes": report.causes,
+        "troubles": report.troubles,
     }
 
 
@@ -52,6 +55,9 @@ def conversation_record(conversation: Conversation) -> dict[str, Any]:
         "rewrites": len(conversation.rewrites),
         "input_tokens": conversation.input_tokens,
         "lost_tokens": conversation.lost_tokens,
+        "cost_usd": rounded(conversation.cost_usd),
+        "missed_tokens": conversation.missed_tokens,
+        "miss_cost_usd": rounded(conversation.miss_cost_usd),
     }
 
 
@@ -85,6 +91,15 @@ def call_record(call: ReportedCall) -> dict[str, Any]:
         "cached_tokens": call.cached_tokens,
         "reused_tokens": call.reused_tokens,
         "lost_tokens": lineage.lost_tokens,
+        "written_tokens": call.written_tokens,
+        "cache_status": call.cache.status,
+        "cache_cause": call.cache.cause,
+        "missed_tokens": call.cache.missed_tokens,
+        "cost_usd": rounded(input_cost(call)),
+        "miss_cost_usd": rounded(miss_cost(call)),
+        "harmless": call.is_harmless,
+        "tool_cycle_turns": call.outcome.tool_cycle_turns,
+        "loop": call.outcome.is_loop,
     }
 
 

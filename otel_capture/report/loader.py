@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain, groupby
 from typing import NamedTuple
 
+from ..readers.facts import whole_input
 from .calls import ReportedCall, SpanOrigin
 from .documents import parse_by_span, parse_whole, split_sections
 from .errors import BadInput, Problems
@@ -143,5 +144,7 @@ def _give_origins(waiting: list[tuple[FoundSpan, list[ReportedCall]]]) -> None:
     while waiting:
         first, calls = waiting.pop()
         origin = first.format.origin(*first.owners)
+        scope = origin.scope or ""
         for call in calls:
             call.origin = origin
+            call.input_tokens = whole_input(scope, call.input_tokens, call.cached_tokens, call.written_tokens)

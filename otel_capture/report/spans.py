@@ -1,12 +1,13 @@
 """Turn one span of OTLP JSON into a call."""
 
+from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
 from .. import attributes
-from ..lineage import CONTINUED, ROOT, UNKNOWN
+from ..lineage import CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
 from ..readers import facts
-from .calls import CacheUse, Outcome, Relation, ReportedCall, Setup, SpanOrigin
+from .calls import CacheUse, Endpoint, Outcome, Relation, ReportedCall, Setup, SpanOrigin
 from .errors import BadInput
 from .values import Value, attribute_values, call_id, count, digest, microseconds, name, printable, remembered
 
@@ -23,13 +24,15 @@ def _picker(*keys: str) -> "itemgetter[Any]":
     return itemgetter(*keys)
 
 
-# Where there is a choice, the GenAI conventions' name comes first, then their older one or OpenInference's.
 _conversation_id = _picker(*facts.CONVERSATION)
 _input_tokens = _picker(*facts.INPUT_TOKENS)
-_output_tokens = _picker(
-    "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"
-)
-_cached_tokens = _picker("gen_ai.usage.cache_read.input_tokens", "llm.token_count.prompt_details.cache_read")
+_output_tokens = _picker(*facts.OUTPUT_TOKENS)
+_cached_tokens = _picker(*facts.CACHE_READ_TOKENS)
+_written_tokens = _picker(*facts.CACHE_WRITE_TOKENS)
+_input_chars = _picker(attributes.COUNT_INPUT_CHARS)
+_ENDPOINT_KEYS = (facts.PROVIDER, facts.SERVER_ADDRESS, facts.SERVICE_TIER)
+_endpoint_values = _picker(*chain(*_ENDPOINT_KEYS))
+_reference_values = _picker(attributes.CACHE_REUSABLE_TOKENS, attributes.CACHE_AGE_SECONDS)
 _parent_ids = _picker(attributes.LINEAGE_PARENT_TRACE_ID, attributes.LINEAGE_PARENT_SPAN_ID)
 _request_digests = _picker(attributes.REPLAY_SOURCE_DIGEST, attributes.FINGERPRINT_CONVERSATION)
 _join_digests = _picker(
@@ -53,7 +56,12 @@ _outcome_values = _picker(
     attributes.COUNT_TOOL_CALL_STREAK,
     attributes.COUNT_TOOL_CYCLE_TURNS,
 )
-_cache_values = _picker(attributes.CACHE_STATUS, attributes.CACHE_CAUSE)
+_cache_values = _picker(
+    attributes.CACHE_STATUS,
+    attributes.CACHE_CAUSE,
+    attributes.CACHE_MISSED_TOKENS,
+    attributes.CACHE_LONG_WRITE_TOKENS,
+)
 _lineage_values = _picker(
     attributes.LINEAGE_STATUS,
     attributes.LINEAGE_CHANGES,
@@ -83,6 +91,10 @@ def read_call(span: Any, origin: SpanOrigin) -> ReportedCall | None:
     source, conversation = _request_digests(values)
     parent_trace_id, parent_span_id = _parent_ids(values)
     status = span.get("status")
+    lineage = _lineage(conversation is not None and history is None, *_lineage_values(values))
+    use = _cache_use(*_cache_values(values))
+    if use.cause or lineage.changes:
+        use = _with_reference(use, lineage, *_reference_values(values))
     return ReportedCall(
         id=call_id(span.get("traceId"), span.get("spanId"), "its"),
         start=microseconds(span, "startTimeUnixNano"),
@@ -93,6 +105,9 @@ def read_call(span: Any, origin: SpanOrigin) -> ReportedCall | None:
         outcome=_outcome(
             type(status) is dict and status.get("code") in _ERROR_CODES, *_outcome_values(values)
         ),
+        endpoint=_endpoint(*_endpoint_values(values)),
+        input_chars=count(_input_chars(values)),
+        written_tokens=count(*_written_tokens(values)),
         input_tokens=count(*_input_tokens(values)),
         output_tokens=count(*_output_tokens(values)),
         cached_tokens=count(*_cached_tokens(values)),
@@ -102,8 +117,8 @@ def read_call(span: Any, origin: SpanOrigin) -> ReportedCall | None:
         assistant=digest(assistant, attributes.FINGERPRINT_ASSISTANT),
         next_history=digest(next_history, attributes.FINGERPRINT_NEXT_HISTORY),
         next_assistant=digest(next_assistant, attributes.FINGERPRINT_NEXT_ASSISTANT),
-        cache=_cache_use(*_cache_values(values)),
-        lineage=_lineage(conversation is not None and history is None, *_lineage_values(values)),
+        cache=use,
+        lineage=lineage,
         parent_id=None
         if parent_span_id is None
         else call_id(parent_trace_id, parent_span_id, "its parent's"),
@@ -143,8 +158,20 @@ def _outcome(
 
 
 @remembered
-def _cache_use(status: Value, cause: Value) -> CacheUse:
-    return CacheUse(name(status), name(cause))
+def _endpoint(*values: Value) -> Endpoint:
+    choices = iter(values)
+    provider, server, tier = (name(*islice(choices, len(keys))) for keys in _ENDPOINT_KEYS)
+    return Endpoint(provider, server, None if tier == "auto" else tier)
+
+
+@remembered
+def _cache_use(status: Value, cause: Value, missed: Value, long_writes: Value) -> CacheUse:
+    return CacheUse(name(status), name(cause), count(missed), count(long_writes))
+
+
+def _with_reference(use: CacheUse, lineage: Relation, reusable: Value, age: Value) -> CacheUse:
+    is_diagnosed = use.cause == REWRITTEN and lineage.status not in (REWRITTEN, REPEATED)
+    return use._replace(reusable_tokens=count(reusable), age_seconds=count(age), is_diagnosed=is_diagnosed)
 
 
 @remembered

@@ -1,36 +1,24 @@
 """The report itself: conversations and causes, worst first, with their totals."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
-from ..lineage import UNKNOWN
+from .. import cache
 from .calls import STATUSES, ReportedCall
-from .changes import CHANGES, Explanation
 from .conversations import Conversation, gather, total
+from .costs import input_cost, miss_cost, rounded
 from .errors import Problems
 from .files import STANDARD_INPUT
 from .links import link
 from .loader import Loader
+from .prices import OwnPrices, give_rates
+from .rankings import Cause, Miss, Trouble, rank_causes, rank_misses, rank_troubles
+from .savings import trim_savings
 from .values import printable
-
-
-@dataclass(frozen=True, slots=True)
-class Cause:
-    """The rewrites that have one first change. The prefix breaks there, so their lost tokens are its."""
-
-    change: str
-    rewrites: int
-    conversations: int
-    lost_tokens: int | None
-    unmeasured: int
-    """Rewrites whose lost tokens are not known."""
-
-    @property
-    def description(self) -> Explanation:
-        return CHANGES.get(self.change, Explanation("Not known to this version of the report", ""))
+from .verdicts import judge_after_join
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +35,17 @@ class Totals:
     cached_tokens: int | None
     lost_tokens: int | None
     unmeasured: int
+    cache: dict[str | None, int]
+    cached_share: float | None
+    """Of the input of the calls that have a cache figure."""
+    missed_tokens: int | None
+    harmless: int
+    input_cost_usd: float | None
+    miss_cost_usd: float | None
+    saved_tokens: int
+    saved_usd: float | None
+    unpriced: int
+    """Calls that have input tokens, and no price for them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +53,9 @@ class Report:
     files: list[str]
     problems: Problems
     totals: Totals
+    misses: list[Miss]
     causes: list[Cause]
+    troubles: list[Trouble]
     conversations: list[Conversation]
 
     def calls(self) -> Iterator[ReportedCall]:
@@ -62,23 +63,27 @@ class Report:
             yield from conversation.calls
 
 
-def report_on(files: Sequence[str], show: Callable[[str, int], None] = lambda step, size: None) -> Report:
+def report_on(
+    files: Sequence[str], prices: OwnPrices = (), show: Callable[[str, int], None] = lambda step, size: None
+) -> Report:
     """Read the files, and `show` each step with the bytes just read. It needs no extra."""
     with closing(Loader()) as loader:
         for file in files:
             label = "<stdin>" if file == STANDARD_INPUT else printable(file)
             loader.read(file, label, partial(show, f"Reading {label}"))
     show(f"Linking {len(loader.calls):,} calls", 0)
-    return _summarize(loader)
-
-
-def _summarize(loader: Loader) -> Report:
-    """Link what a loader has collected, which uses it up."""
     calls = link(loader.calls)
     conversations = gather(calls)
+    judge_after_join(calls)
+    give_rates(calls, prices)
     # The sort is stable, so conversations that are equally bad stay in time order.
-    conversations.sort(key=lambda each: (each.lost_tokens or 0, len(each.rewrites)), reverse=True)
-    causes = _causes(conversations)
+    conversations.sort(key=_badness, reverse=True)
+
+    savings = trim_savings(conversations)
+    misses, causes = rank_misses(conversations, calls, savings), rank_causes(conversations, savings)
+    reported = [call for call in calls if call.cache.is_reported]
+    reported_input = sum(call.input_tokens or 0 for call in reported)
+    cost, unpriced = _input_cost(calls)
     totals = Totals(
         spans=loader.spans,
         duplicates=loader.duplicates,
@@ -92,21 +97,39 @@ def _summarize(loader: Loader) -> Report:
         cached_tokens=total(call.cached_tokens for call in calls),
         lost_tokens=total(cause.lost_tokens for cause in causes) if causes else 0,
         unmeasured=sum(cause.unmeasured for cause in causes),
+        cache=dict.fromkeys(cache.STATUSES, 0) | Counter(call.cache.status for call in calls),
+        cached_share=sum(call.cached_tokens or 0 for call in reported) / reported_input
+        if reported_input
+        else None,
+        missed_tokens=sum(miss.missed_tokens for miss in misses) if reported else None,
+        harmless=sum(cause.harmless for cause in causes),
+        input_cost_usd=rounded(cost),
+        miss_cost_usd=rounded(total((miss.cost_usd for miss in misses) if misses else map(miss_cost, calls))),
+        saved_tokens=sum(saving.tokens for saving in savings.values()),
+        saved_usd=rounded(total(saving.usd for saving in savings.values())),
+        unpriced=unpriced,
     )
-    return Report(loader.files, loader.problems, totals, causes, conversations)
+    return Report(
+        loader.files, loader.problems, totals, misses, causes, rank_troubles(conversations), conversations
+    )
 
 
-def _causes(conversations: Sequence[Conversation]) -> list[Cause]:
-    losses: defaultdict[str, list[int | None]] = defaultdict(list)
-    touched: Counter[str] = Counter()
-    for conversation in conversations:
-        if rewrites := conversation.rewrites:
-            changes = [call.lineage.changes[0] if call.lineage.changes else UNKNOWN for call in rewrites]
-            touched.update(set(changes))
-            for change, call in zip(changes, rewrites, strict=True):
-                losses[change].append(call.lineage.lost_tokens)
-    causes = [
-        Cause(change, len(lost), touched[change], total(lost), lost.count(None))
-        for change, lost in losses.items()
-    ]
-    return sorted(causes, key=lambda cause: (-(cause.lost_tokens or 0), -cause.rewrites, cause.change))
+def _badness(conversation: Conversation) -> tuple[float, ...]:
+    misses, rewrites = conversation.misses, conversation.rewrites
+    return (
+        sum(miss_cost(call) or 0 for call in misses),
+        sum(call.cache.missed_tokens or 0 for call in misses),
+        sum(call.lineage.lost_tokens or 0 for call in rewrites),
+        len(rewrites),
+    )
+
+
+def _input_cost(calls: Sequence[ReportedCall]) -> tuple[float | None, int]:
+    """The sum over the calls that have a price, and how many have tokens but none."""
+    dollars, priced, unpriced = 0.0, 0, 0
+    for call in calls:
+        if (cost := input_cost(call)) is not None:
+            dollars, priced = dollars + cost, priced + 1
+        elif call.input_tokens is not None:
+            unpriced += 1
+    return dollars if priced else None, unpriced

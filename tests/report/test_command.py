@@ -18,18 +18,23 @@ COMMAND = [
 ]
 
 
+def own_prices():
+    Path("prices.csv").write_text("model,input\ngpt-4o,2.501")
+    return "--prices", "prices.csv"
+
+
 def rows(text):
     return [re.split(r" {2,}", line.strip()) for line in text.splitlines()]
 
 
 def test_the_terminal_shows_conversations_rewrites_and_ranked_causes(report):
-    result = report(SAMPLE)
+    result = report(SAMPLE, *own_prices())
     table = rows(result.out)
     assert ["5 calls in 2 conversations: 2 root, 1 continued, 2 rewritten"] in table
-    assert ["café-7", "agent", "3", "2", "3,500", "2,100"] in table
-    assert [f"span {span_id('b1')}", "agent, worker", "2", "0", "2,100", "0"] in table
+    assert ["café-7", "agent", "3", "2", "3,500", "$0.0088", "2,100"] in table
+    assert [f"span {span_id('b1')}", "agent, worker", "2", "0", "2,100", "$0.0053", "0"] in table
     assert ["café-7", "3", span_id("a3"), "items_removed, item_edited at item 2 (tool)", "1,200"] in table
-    causes = table[table.index(["Causes, by tokens lost"]) + 3 :][:2]
+    causes = table[table.index(["Rewrites, by first change"]) + 3 :][:2]
     assert [row[:3] for row in causes] == [
         ["items_removed", "1", "1,200"],
         ["instructions_changed", "1", "900"],
@@ -56,7 +61,7 @@ def test_names_stay_text_in_the_terminal(report):
 
 
 def test_the_json_has_these_fields_in_version_1(report):
-    result = report(SAMPLE, "--json")
+    result = report(SAMPLE, "--json", *own_prices())
     head = result.json
     worst = head.pop("conversations")[0]
     assert head == {
@@ -84,7 +89,18 @@ def test_the_json_has_these_fields_in_version_1(report):
             "cached_tokens": None,
             "lost_tokens": 2100,
             "unmeasured": 0,
+            "cache": {"hit": 0, "miss": 0, "cold": 0, "unreported": 5},
+            "cached_share": None,
+            "missed_tokens": None,
+            "harmless": 0,
+            "input_cost_usd": 0.0140056,
+            "miss_cost_usd": None,
+            "saved_tokens": 0,
+            "saved_usd": None,
+            "unpriced": 0,
         },
+        "misses": [],
+        "troubles": [],
         "causes": [
             {
                 "change": "items_removed",
@@ -92,6 +108,9 @@ def test_the_json_has_these_fields_in_version_1(report):
                 "conversations": 1,
                 "lost_tokens": 1200,
                 "unmeasured": 0,
+                "harmless": 0,
+                "saved_tokens": 0,
+                "saved_usd": None,
             },
             {
                 "change": "instructions_changed",
@@ -99,6 +118,9 @@ def test_the_json_has_these_fields_in_version_1(report):
                 "conversations": 1,
                 "lost_tokens": 900,
                 "unmeasured": 0,
+                "harmless": 0,
+                "saved_tokens": 0,
+                "saved_usd": None,
             },
         ],
     }
@@ -128,6 +150,15 @@ def test_the_json_has_these_fields_in_version_1(report):
         "cached_tokens": None,
         "reused_tokens": 300,
         "lost_tokens": 1200,
+        "written_tokens": None,
+        "cache_status": "unreported",
+        "cache_cause": None,
+        "missed_tokens": None,
+        "cost_usd": 0.002501,
+        "miss_cost_usd": None,
+        "harmless": False,
+        "tool_cycle_turns": None,
+        "loop": False,
     }
     assert worst == {
         "id": "café-7",
@@ -136,6 +167,9 @@ def test_the_json_has_these_fields_in_version_1(report):
         "rewrites": 2,
         "input_tokens": 3500,
         "lost_tokens": 2100,
+        "cost_usd": 0.0087535,
+        "missed_tokens": None,
+        "miss_cost_usd": None,
     }
 
 
@@ -207,7 +241,7 @@ def test_closed_standard_input_is_named(command, monkeypatch):
 def test_a_missing_file_is_named_and_the_others_are_reported(report):
     result = report(SAMPLE, "gone.jsonl")
     assert "gone.jsonl: cannot be read: No such file" in result.err
-    assert (result.status, result.out[:7]) == (3, "5 calls")
+    assert result.status == 3 and "5 calls" in result.out
 
 
 @pytest.mark.parametrize("page", ["spans.jsonl", "more.jsonl", "missing/page.html", "."])
@@ -240,9 +274,10 @@ def run(*options, prelude="", **settings):
 
 
 def test_without_the_extra_json_works_and_tables_name_the_extra():
-    without = "import sys; sys.modules['rich'] = sys.modules['jinja2'] = None; "
+    without = "import sys; sys.modules['rich'] = sys.modules['jinja2'] = sys.modules['genai_prices'] = None; "
     as_json, tables = run("--json", prelude=without), run(prelude=without)
     assert (as_json.returncode, as_json.stdout[:12]) == (0, b'{"version":1')
+    assert b'"input_cost_usd":null' in as_json.stdout
     assert tables.returncode == 2
     assert b"`report` extra" in tables.stderr
 

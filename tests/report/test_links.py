@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from otel_capture.report import join
-from otel_capture.report.loader import Loader
-from otel_capture.report.summary import summarize
+from otel_capture.report.summary import report_on
 from tests.report.crafted import call, digest, document, edited, lines, recorded, span_id, trace_id
 
 
@@ -262,11 +261,9 @@ def test_indexing_many_equal_replies_chooses_as_looking_at_each_does(places):
     content = lines(document(*(call(str(number), **place) for number, place in enumerate(places)))).encode()
 
     def links(few):
-        loader = Loader()
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
-            loader.read("-", "spans")
             patch.setattr(join, "_FEW_REPLIES", few)
-            return {each.id: (each.parent_id, each.lineage) for each in summarize(loader).calls()}
+            return {each.id: (each.parent_id, each.lineage) for each in report_on(["-"]).calls()}
 
     assert links(few=0) == links(few=len(places))

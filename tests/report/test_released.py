@@ -1,0 +1,32 @@
+"""Spans that release 0.1.0 wrote, and what its own `report --json` said of them."""
+
+import json
+from pathlib import Path
+
+RELEASED = Path(__file__).with_name("released")
+SPANS = (RELEASED / "spans-0.1.0.jsonl").read_bytes()
+
+
+def cut_down(new, old):
+    """The new record with only the fields of the old one."""
+    if isinstance(old, dict):
+        return {key: cut_down(new[key], old[key]) for key in old}
+    if isinstance(old, list):
+        return [cut_down(*pair) for pair in zip(new, old, strict=True)]
+    return new
+
+
+def test_every_field_that_the_release_gave_is_the_same(report):
+    old = json.loads((RELEASED / "report-0.1.0.json").read_bytes()) | {"files": ["spans.jsonl"]}
+    result = report(SPANS, "--json")
+    assert (result.status, old["totals"]["calls"], old["totals"]["joined"]) == (0, 7, 3)
+    assert cut_down(result.json, old) == old
+
+
+def test_its_calls_get_a_verdict_from_their_usage(report):
+    result = report(SPANS, "--json").json
+    assert result["totals"]["cache"] == {"hit": 2, "miss": 2, "cold": 2, "unreported": 1}
+    assert [(miss["cause"], miss["change"]) for miss in result["misses"]] == [
+        ("rewritten", "instructions_changed")
+    ]
+    assert result["totals"]["missed_tokens"] == result["totals"]["lost_tokens"]
