@@ -6,7 +6,7 @@ from typing import Any
 from ..dialects import read_request
 from ..items import Reply, Request
 from ..items.canonical import JsonText, loaded
-from ..items.errors import IncompleteError
+from ..items.errors import MALFORMED, IncompleteError
 from ..items.values import Fields, as_fields, as_list, optional_fields
 from . import facts, placeholders, semconv
 from .view import Reader, SpanView, check_none_dropped
@@ -109,8 +109,8 @@ def _had_media(span: SpanView) -> bool:
 
 def _usage(span: SpanView) -> Fields:
     try:
-        return optional_fields(JsonText(span.attributes.get(_RESPONSE, "{}")).load().get("usage_metadata"))
-    except (ValueError, TypeError):  # the reply's reader says so
+        return optional_fields(_body(span, _RESPONSE).get("usage_metadata"))
+    except MALFORMED:  # the reply's reader says so
         return {}
 
 

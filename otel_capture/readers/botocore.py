@@ -1,6 +1,6 @@
 """The botocore instrumentation on Bedrock: a log record for each message, with the provider's own blocks."""
 
-from ..dialects import read_render_options
+from ..dialects import read_request
 from ..items import ASSISTANT, TOOL, Reply, Request
 from ..items.canonical import JsonText
 from ..items.errors import IncompleteError
@@ -26,11 +26,8 @@ def _request(span: SpanView) -> Request | None:
         return None
     if not all(recorded):
         raise IncompleteError("a message has no content")
-    if "request" not in span.unrecorded:
-        return Request(messages)
-    request = read_render_options(_body(span.unrecorded["request"]))
-    request.messages, request.instructions, request.model = messages, None, ""
-    return request
+    body = _body(span.unrecorded.get("request", {}))
+    return read_request(body)[0] if "messages" in body else Request(messages)
 
 
 def _body(parameters: Fields) -> Fields:
@@ -46,7 +43,8 @@ def _reply(span: SpanView) -> Reply | None:
     if not choices:
         return None
     message = optional_fields(choices[-1].get("message"))
-    if "tool_calls" in message:  # then its text is left out
+    has_content = any("content" in body for _, body in message_events.inputs(span))
+    if has_content and "tool_calls" in message:  # then its text is left out
         response = optional_fields(span.unrecorded.get("response"))
         message = optional_fields(optional_fields(response.get("output")).get("message"))
     if "content" not in message:

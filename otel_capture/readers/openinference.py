@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..dialects import read_options
+from ..dialects.caching import read_cache_options
 from ..items import Reply, Request
 from ..items.canonical import JsonText, loaded
 from ..items.errors import IncompleteError
@@ -47,7 +48,9 @@ def request(span: SpanView) -> Request | None:
         return semconv.request(span)
     parameters = _parameters(span)
     tools = [loaded(JsonText(tool["tool.json_schema"])) for tool in elements(span.attributes, "llm.tools")]
-    return Request(messages, None, tools or None, read_options(parameters), as_text(parameters.get("model")))
+    found = Request(messages, None, tools or None, read_options(parameters), as_text(parameters.get("model")))
+    found.caching = read_cache_options(parameters, found)
+    return found
 
 
 def _agents_request(span: SpanView) -> Request | None:

@@ -14,6 +14,11 @@ _CURE = (
 )
 
 
+def _is_call(span: SpanView) -> bool | None:
+    """The span of a failed call may have nothing but its name."""
+    return True if span.failed and span.name.startswith("chat ") else semconv.is_call(span)
+
+
 def _request(span: SpanView) -> Request | None:
     # Its log record comes with content capture off too, but the span's attribute does not.
     if semconv.INPUT not in span.attributes:
@@ -59,4 +64,4 @@ def _parts(messages: list[Fields]) -> list[Fields]:
     return [as_fields(part) for message in messages for part in as_list(message.get("parts"))]
 
 
-READER = Reader(semconv.is_call, _request, _reply, scopes=("openlit.*",), cure=_CURE)
+READER = Reader(_is_call, _request, _reply, scopes=("openlit.*",), cure=_CURE)
