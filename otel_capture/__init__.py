@@ -1,5 +1,8 @@
 """The structure of LLM conversations on OpenTelemetry spans, without their text."""
 
+from importlib import import_module
+from types import ModuleType
+
 from .dialects.transcript import prompt_text, response_text
 from .digests.layout import FINGERPRINT_VERSION
 from .direct import ModelCall, model_call
@@ -56,3 +59,9 @@ __all__ = [
     "same_replay_source",
     "summarize_replay",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "testing":  # it loads the report, which an application does not need
+        return import_module(".testing", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
