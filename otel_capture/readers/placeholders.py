@@ -16,6 +16,7 @@ _MARKS = {
     "gcp.vertex.agent": ('"<elided>"', '"<not serializable>"', '"<inline_data: '),
     "langfuse*": ("@@@langfuseMedia:",),
     "litellm": ("redacted-by-litellm",),
+    "mlflow*": ("mlflow-attachment://",),
     "openinference.instrumentation.*": ("__REDACTED__",),
     # Only in the input, as Python prints them: the messages leave these blocks out.
     "openinference.instrumentation.llama_index": tuple(
