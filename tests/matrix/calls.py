@@ -1,6 +1,7 @@
 """Each call that the stand-in got, beside the span that otel-capture made its row."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from opentelemetry.sdk.trace import TracerProvider
@@ -43,6 +44,7 @@ def rows_of(run: Run, play: str) -> list[Span]:
     return [span for span in spans_of(run, play) if _PREFIX + "status" in span.attributes]
 
 
+@cache
 def calls_of(run: Run, play: str) -> list[Call]:
     """Return the calls of an act; none if the library made no span for them."""
     rows, exchanges = rows_of(run, play), run.exchanges[play]

@@ -3,6 +3,7 @@
 import base64
 import json
 from itertools import count
+from typing import NamedTuple
 
 MARKER = "CANARY"
 # Content can also leave as numbers: a tool argument, a coordinate of an embedding.
@@ -17,6 +18,16 @@ EMBEDDING_MODEL = "text-embedding-3-small"
 INPUT_TOKENS = 1217
 OUTPUT_TOKENS = 43
 SESSION_ID = "visit-42"
+
+
+class Usage(NamedTuple):
+    input: int  # cached tokens included
+    read: int = 0
+    written: int = 0  # for the providers that count writes
+
+
+# Of a conversation's three calls: the cache is cold, then it hits, then it misses.
+USAGES = (Usage(INPUT_TOKENS), Usage(5000, read=1152, written=3840), Usage(9000, written=8990))
 
 # Logfire scrubs what mentions a password.
 SYSTEM = f"You help the customers of a shop. Never ask for a password. {MARKER}_system"

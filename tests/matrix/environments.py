@@ -38,4 +38,5 @@ def _uv(*arguments: str | Path) -> None:
 if __name__ == "__main__":
     for source in (_REQUIREMENTS / f"{name}.in" for name in sys.argv[1:]):
         options = "--universal", "--python-version=3.11", "--no-annotate", "--no-header"
+        options += ("--excludes", str(_REQUIREMENTS / "excluded"))
         _uv("pip", "compile", *options, _PROJECT, source, "--output-file", source.with_suffix(".txt"))

@@ -13,6 +13,7 @@ FINGERPRINTS = tuple(
     f"fingerprint.{name}"
     for name in ("conversation", "assistant", "history", "next_history", "next_assistant")
 )
+CACHE = ("cache.status", "cache.reusable_tokens", "cache.missed_tokens")
 _REPLAY = ("replay.item_count", "replay.source_digest", "replay.instructions_digest")
 
 
@@ -21,12 +22,14 @@ class Column:
     acts: tuple[str, ...]
     attributes: tuple[str, ...]
     run: str = runs.CAPTURED
+    first_call: int = 0
 
 
 COLUMNS = {
     "Fingerprints": Column(("plain", "streamed"), FINGERPRINTS),
     "Replay": Column(("plain", "streamed"), _REPLAY),
     "Tools": Column(("plain", "streamed"), ("replay.tools_digest", "replay.render_digest")),
+    "Cache": Column(("plain", "streamed"), CACHE, first_call=1),
     "No reply": Column(("refused", "abandoned"), FINGERPRINTS),
     "Images": Column(("rich", "large"), FINGERPRINTS),
     "Reasoning": Column(("rich",), (*_REPLAY, "replay.render_digest")),
@@ -44,13 +47,16 @@ def outcome(name: str, api: str, column: Column) -> str | None:
     found = []
     for play in (f"{api}.{act}" for act in column.acts):
         if play in SETUPS[name].plays():
-            found += [compare(call, column.attributes) for call in calls_of(run, play)] or [NO_SPAN]
+            found += [
+                compare(call, column.attributes) for call in calls_of(run, play)[column.first_call :]
+            ] or [NO_SPAN]
     return min(found, key=ORDER.index, default=None)
 
 
 def compare(call: Call, attributes: tuple[str, ...]) -> str:
-    if any(key in call.found and call.found[key] != call.raw.get(key) for key in attributes):
+    found = {key: value for key, value in call.found.items() if value != "unreported"}
+    if any(key in found and found[key] != call.raw.get(key) for key in attributes):
         return DIFFERS
     if call.found["status"] == "incomplete":
         return INCOMPLETE
-    return ABSENT if any(key in call.raw and key not in call.found for key in attributes) else EQUAL
+    return ABSENT if any(key in call.raw and key not in found for key in attributes) else EQUAL

@@ -34,7 +34,7 @@ _SETTINGS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Run:
     """What the provider and the backend got from one process, and what the process complained of."""
 

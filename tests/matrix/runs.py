@@ -9,6 +9,9 @@ from tests.matrix.setups import SETUPS
 
 # Besides a set-up's variants: without otel-capture, with it, and with it under a value length limit.
 BARE, CAPTURED, LIMITED = "bare", "captured", "limited"
+# With the library unknown to the filter: a few acts under `every_span`, and then `unguarded` without it.
+STRANGER = "stranger"
+_STRANGER_ACTS = ("plain", "streamed", "refused", "rich", "embedding")
 
 _pool = ThreadPoolExecutor(2)
 _building = threading.Lock()
@@ -17,7 +20,7 @@ _runs: dict[tuple[str, str], Future[Run]] = {}
 
 def kinds(name: str) -> list[str]:
     setup = SETUPS[name]
-    return [CAPTURED, BARE, *([LIMITED] if setup.limited else []), *setup.variants]
+    return [CAPTURED, BARE, STRANGER, *([LIMITED] if setup.limited else []), *setup.variants]
 
 
 def start(name: str, *only: str) -> None:
@@ -44,6 +47,9 @@ def make(name: str, kind: str, *acts: str) -> Run:
         settings |= {"MATRIX_CAPTURE": "off", "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS": "otel_capture"}
     elif kind == LIMITED:
         settings["OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"], plays = "1024", setup.plays("plain")
+    elif kind == STRANGER:
+        settings |= {"MATRIX_STRANGER": "1", "OTEL_CAPTURE_EVERY_SPAN": "true"}
+        plays = [*setup.plays(*_STRANGER_ACTS), f"{setup.apis[0]}.unguarded"]
     elif kind != CAPTURED:
         variant = setup.variants[kind]
         settings, plays = {**settings, **variant.settings}, setup.plays(variant.act)

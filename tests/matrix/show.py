@@ -1,6 +1,6 @@
 """`python -m tests.matrix.show SETUP [RUN [ACT...]]` prints what the provider and the backend got.
 
-RUN is `bare`, `captured` (the default), `limited` or a variant.
+RUN is `bare`, `captured` (the default), `limited`, `stranger` or a variant.
 """
 
 import json

@@ -8,7 +8,7 @@ import sys
 
 from tests.matrix.outcomes import COLUMNS, EQUAL, outcome
 from tests.matrix.running import ROOT
-from tests.matrix.setups import CAUSES, SETUPS
+from tests.matrix.setups import CAUSES, MODEL_SETUPS
 
 PAGE = ROOT / "docs" / "matrix.md"
 
@@ -26,7 +26,7 @@ def rows(name: str) -> list[str]:
     """Run a set-up, and return its lines of the table."""
     return [
         _row(name, api, [outcome(name, api, column) for column in COLUMNS.values()])
-        for api in SETUPS[name].apis
+        for api in MODEL_SETUPS[name].apis
     ]
 
 
@@ -34,13 +34,13 @@ def _renumbered_rows(name: str) -> list[str]:
     """Return a set-up's published lines, with the numbers that their causes have now."""
     return [
         _row(name, api, [entry.partition("(")[0].strip() or None for entry in line.split("|")[3:-1]])
-        for api, line in zip(SETUPS[name].apis, published_rows(name), strict=False)
+        for api, line in zip(MODEL_SETUPS[name].apis, published_rows(name), strict=False)
     ]
 
 
 def _row(name: str, api: str, outcomes: list[str | None]) -> str:
     entries = (_entry(name, api, *pair) for pair in zip(COLUMNS, outcomes, strict=True))
-    return _line(SETUPS[name].title, _API_TITLES[api], *entries)
+    return _line(MODEL_SETUPS[name].title, _API_TITLES[api], *entries)
 
 
 def _entry(name: str, api: str, title: str, found: str | None) -> str:
@@ -63,7 +63,7 @@ def published() -> str:
 
 
 def published_rows(name: str) -> list[str]:
-    return [line for line in published().splitlines() if line.startswith(f"| {SETUPS[name].title} |")]
+    return [line for line in published().splitlines() if line.startswith(f"| {MODEL_SETUPS[name].title} |")]
 
 
 def _line(*entries: str) -> str:
@@ -71,6 +71,8 @@ def _line(*entries: str) -> str:
 
 
 if __name__ == "__main__":
-    chosen = sys.argv[1:] or SETUPS
-    table = render([row for name in SETUPS for row in (rows if name in chosen else _renumbered_rows)(name)])
+    chosen = sys.argv[1:] or MODEL_SETUPS
+    table = render(
+        [row for name in MODEL_SETUPS for row in (rows if name in chosen else _renumbered_rows)(name)]
+    )
     PAGE.write_text(_TABLE.sub(lambda _: table, PAGE.read_text()))

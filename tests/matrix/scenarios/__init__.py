@@ -17,7 +17,9 @@ from opentelemetry.sdk._logs.export import BatchLogRecordProcessor
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+import otel_capture
 from tests.matrix.conversation import REFUSED
+from tests.redaction.strangers import forget_every_library
 
 CAPTURE = os.environ["MATRIX_CAPTURE"] == "on"
 # Set when the library is to hide content by its own switch.
@@ -48,6 +50,9 @@ def perform(apis: Mapping[str, Callable[[str, str], object]]) -> None:
     gc.freeze()  # the clients' modules are huge, and collecting them costs more than the acts
     for name in sys.argv[1:]:
         api, act = name.split(".")
+        if act == "unguarded":
+            print(name, file=sys.stderr)  # to tell the warnings that follow from any before
+            otel_capture.install(every_span=False)
         with trace.get_tracer("shop").start_as_current_span(name) as span:
             span.set_attribute("shop.note", "the application's own text")
             span.add_event("shop.opened", {"shop.greeting": "Good morning"})
@@ -76,3 +81,5 @@ def _stay_on_loopback(event: str, arguments: tuple) -> None:
 
 
 sys.addaudithook(_stay_on_loopback)
+if "MATRIX_STRANGER" in os.environ:
+    forget_every_library()

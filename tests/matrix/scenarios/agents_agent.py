@@ -16,13 +16,16 @@ agents.set_trace_processors([])
 
 def _play(model_class: Any, act: str, url: str) -> None:
     tool = agents.function_tool(said.find_order, description_override=said.TOOL_DESCRIPTION)
+    added = agents.function_tool(said.cancel_order, is_enabled=lambda run, _: run.usage.requests > 0)
     config = agents.RunConfig(group_id=f"{said.SESSION_ID}-{act}")
 
     async def run() -> None:
         async with AsyncOpenAI(base_url=f"{url}/v1") as client:
             model = model_class(said.OPENAI_MODEL, client)
-            tools = [] if act == "long" else [tool]
-            agent = agents.Agent("clerk", instructions=said.SYSTEM, model=model, tools=tools)
+            tools = {"long": [], "added_tool": [tool, added]}.get(act, [tool])
+            agent = agents.Agent(
+                "clerk", instructions=lambda run, _: said.instructions(act), model=model, tools=tools
+            )
             if act == "streamed":
                 async for _ in agents.Runner.run_streamed(
                     agent, opening(act, url), run_config=config

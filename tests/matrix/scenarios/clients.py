@@ -3,6 +3,7 @@
 | Act | What happens |
 | --- | --- |
 | `plain`, `streamed` | a tool conversation of three calls |
+| `unguarded` | as `plain`, after `every_span` is switched off |
 | `clock` | the same with the time in the system prompt |
 | `added_tool` | the same with one more tool from the second call on |
 | `rich`, `large` | the same with reasoning and an image, small or large |

@@ -45,12 +45,18 @@ async def _play(api: str, act: str, url: str) -> None:
         prompt.append(BinaryContent(base64.b64decode(IMAGES[act]), media_type="image/png"))
         options["model_settings"] = {"anthropic_thinking": {"type": "adaptive"}}
     tools = [] if act == "long" else [Tool(find_order, description=said.TOOL_DESCRIPTION)]
-    agent = Agent(model, name="clerk", instructions=said.SYSTEM, tools=tools)
+    if act == "added_tool":
+        tools.append(Tool(said.cancel_order, prepare=_after_the_first_call))
+    agent = Agent(model, name="clerk", instructions=lambda: said.instructions(act), tools=tools)
     await agent.run(prompt, event_stream_handler=_drain if act == "streamed" else None, **options)
 
 
 def _as_message(role: str, content: str) -> Any:
     return ModelRequest.user_text_prompt(content) if role == "user" else ModelResponse([TextPart(content)])
+
+
+async def _after_the_first_call(context: Any, definition: Any) -> Any:
+    return definition if context.usage.requests else None
 
 
 async def _drain(context: Any, events: Any) -> None:

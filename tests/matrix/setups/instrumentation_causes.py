@@ -8,6 +8,7 @@ CAUSES = (
         "The library writes attributes for each message, and the SDK dropped some at its limit of 128.",
         "*/*/200-messages/incomplete",
     ),
+    Cause("The library does not record the cache figures, or not all of them.", "*/*/Cache/absent"),
     Cause(
         "The GenAI conventions have no place for the signature of reasoning, or for most render options.",
         "official-*/*/Reasoning/differs openllmetry/*/Reasoning/differs logfire/*/Reasoning/differs "

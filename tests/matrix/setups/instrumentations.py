@@ -57,6 +57,7 @@ SETUPS = {
         "OpenLLMetry 0.47, flattened",
         "openllmetry",
         "flattened",
+        no_span=("messages.refused",),
         no_join=("responses.*", "messages.streamed"),
         variants={
             "no-content": Variant({"TRACELOOP_TRACE_CONTENT": "false"}, "no_content"),

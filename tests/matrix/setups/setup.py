@@ -15,8 +15,8 @@ OPENAI_APIS = ("chat", "responses")
 CLIENT_APIS = (*OPENAI_APIS, "messages")
 # `scenarios/clients.py` says what happens in each act.
 AGENT_ACTS = ("plain", "streamed", "clock", "added_tool", "refused")
-FRAMEWORK_ACTS = ("plain", "streamed", "long", "refused")
-CLIENT_ACTS = (*FRAMEWORK_ACTS, "clock", "added_tool", "rich", "large", "failing", "abandoned", "embedding")
+FRAMEWORK_ACTS = (*AGENT_ACTS, "long")
+CLIENT_ACTS = (*FRAMEWORK_ACTS, "rich", "large", "failing", "abandoned", "embedding")
 # The acts that only one API has.
 _ONLY = {"embedding": "chat", "failing": "messages"}
 
@@ -55,6 +55,12 @@ class Setup:
     tool_spans: bool = False
     # Globs of the plays of which the library records too little for the stateless join.
     no_join: tuple[str, ...] = ()
+    # The plays for which the library exports no span with the reply, or with the error.
+    no_span: tuple[str, ...] = ()
+
+    @property
+    def calls_a_model(self) -> bool:
+        return self.apis != ("mcp",)
 
     def plays(self, *acts: str) -> list[str]:
         """Return the names, such as `chat.plain`, of these acts on each API that has them."""

@@ -77,7 +77,8 @@ class StandIn:
         if conversation.REFUSED.encode() in body:
             self.exchanges[play].append(Exchange(request, None, model))
             return _as_json(400, endpoint.refusal(f"Invalid prompt: {conversation.REFUSED}"))
-        reply = endpoint.api.reply(request, next(self._serials), self._script(request))
+        usage = conversation.USAGES[len(self.exchanges[play]) % len(conversation.USAGES)]
+        reply = endpoint.api.reply(request, next(self._serials), self._script(request), usage)
         self.exchanges[play].append(Exchange(request, reply, model))
         if stream or request.get("stream"):
             return 200, *endpoint.framing(endpoint.api.stream(reply))

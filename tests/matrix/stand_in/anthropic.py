@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from tests.matrix.conversation import INPUT_TOKENS, OUTPUT_TOKENS, SIGNATURE, THOUGHT
+from tests.matrix.conversation import OUTPUT_TOKENS, SIGNATURE, THOUGHT, Usage
 from tests.matrix.stand_in.pieces import pieces
 from tests.matrix.stand_in.script import Turn
 
@@ -16,7 +16,7 @@ _STREAMED = {
 }
 
 
-def reply(request: dict[str, Any], serial: int, turn: Turn) -> dict[str, Any]:
+def reply(request: dict[str, Any], serial: int, turn: Turn, usage: Usage) -> dict[str, Any]:
     content: list[dict[str, Any]] = []
     if request.get("thinking"):
         content.append({"type": "thinking", "thinking": THOUGHT, "signature": SIGNATURE})
@@ -32,12 +32,17 @@ def reply(request: dict[str, Any], serial: int, turn: Turn) -> dict[str, Any]:
         "content": content,
         "stop_reason": "tool_use" if turn.calls else "end_turn",
         "stop_sequence": None,
-        "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
+        "usage": {
+            "input_tokens": usage.input - usage.read - usage.written,
+            "cache_read_input_tokens": usage.read,
+            "cache_creation_input_tokens": usage.written,
+            "output_tokens": OUTPUT_TOKENS,
+        },
     }
 
 
 def stream(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 0}
+    usage = {**whole["usage"], "output_tokens": 0}
     yield {"type": "message_start", "message": {**whole, "content": [], "stop_reason": None, "usage": usage}}
     for index, block in enumerate(whole["content"]):
         field, empty, delta_type, delta_field = _STREAMED[block["type"]]

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from zlib import crc32
 
-from tests.matrix.conversation import INPUT_TOKENS, OUTPUT_TOKENS
+from tests.matrix.conversation import OUTPUT_TOKENS, Usage
 from tests.matrix.stand_in.pieces import pieces
 from tests.matrix.stand_in.script import Turn
 
 _STRING_HEADER = 7
 
 
-def reply(request: dict[str, Any], serial: int, turn: Turn) -> dict[str, Any]:
+def reply(request: dict[str, Any], serial: int, turn: Turn, usage: Usage) -> dict[str, Any]:
     content: list[dict[str, Any]] = [{"text": turn.text}] if turn.text else []
     for call_id, name, arguments in turn.calls:
         content.append({"toolUse": {"toolUseId": call_id, "name": name, "input": arguments}})
@@ -21,9 +21,11 @@ def reply(request: dict[str, Any], serial: int, turn: Turn) -> dict[str, Any]:
         "output": {"message": {"role": "assistant", "content": content}},
         "stopReason": "tool_use" if turn.calls else "end_turn",
         "usage": {
-            "inputTokens": INPUT_TOKENS,
+            "inputTokens": usage.input - usage.read - usage.written,
+            "cacheReadInputTokens": usage.read,
+            "cacheWriteInputTokens": usage.written,
             "outputTokens": OUTPUT_TOKENS,
-            "totalTokens": INPUT_TOKENS + OUTPUT_TOKENS,
+            "totalTokens": usage.input + OUTPUT_TOKENS,
         },
         "metrics": {"latencyMs": 1},
     }

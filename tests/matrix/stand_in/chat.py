@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from tests.matrix.conversation import INPUT_TOKENS, OUTPUT_TOKENS
+from tests.matrix.conversation import OUTPUT_TOKENS, Usage
 from tests.matrix.stand_in.pieces import pieces
 from tests.matrix.stand_in.script import Turn
 
 
-def reply(request: dict[str, Any], serial: int, turn: Turn) -> dict[str, Any]:
+def reply(request: dict[str, Any], serial: int, turn: Turn, usage: Usage) -> dict[str, Any]:
     message: dict[str, Any] = {"role": "assistant", "content": turn.text or None}
     if turn.calls:
         message["tool_calls"] = [
@@ -25,9 +25,10 @@ def reply(request: dict[str, Any], serial: int, turn: Turn) -> dict[str, Any]:
             {"index": 0, "message": message, "finish_reason": "tool_calls" if turn.calls else "stop"}
         ],
         "usage": {
-            "prompt_tokens": INPUT_TOKENS,
+            "prompt_tokens": usage.input,
+            "prompt_tokens_details": {"cached_tokens": usage.read},
             "completion_tokens": OUTPUT_TOKENS,
-            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+            "total_tokens": usage.input + OUTPUT_TOKENS,
         },
     }
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tests.matrix.conversation import GEMINI_MODEL, INPUT_TOKENS, OUTPUT_TOKENS
+from tests.matrix.conversation import GEMINI_MODEL, OUTPUT_TOKENS, Usage
 from tests.matrix.stand_in.pieces import pieces
 from tests.matrix.stand_in.script import Turn
 
 
-def reply(request: dict[str, Any], serial: int, turn: Turn) -> dict[str, Any]:
+def reply(request: dict[str, Any], serial: int, turn: Turn, usage: Usage) -> dict[str, Any]:
     parts: list[dict[str, Any]] = [{"text": turn.text}] if turn.text else []
     for call_id, name, arguments in turn.calls:
         parts.append({"functionCall": {"id": call_id, "name": name, "args": arguments}})
@@ -17,9 +17,10 @@ def reply(request: dict[str, Any], serial: int, turn: Turn) -> dict[str, Any]:
         "modelVersion": GEMINI_MODEL,
         "candidates": [{"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
         "usageMetadata": {
-            "promptTokenCount": INPUT_TOKENS,
+            "promptTokenCount": usage.input,
+            **({"cachedContentTokenCount": usage.read} if usage.read else {}),
             "candidatesTokenCount": OUTPUT_TOKENS,
-            "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS,
+            "totalTokenCount": usage.input + OUTPUT_TOKENS,
         },
     }
 
@@ -32,7 +33,9 @@ def stream(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
     if calls := [part for part in parts if "functionCall" in part]:
         chunks.append(calls)
     for chunk in chunks[:-1]:
-        usage = {"promptTokenCount": INPUT_TOKENS, "totalTokenCount": INPUT_TOKENS}
+        usage = dict.fromkeys(
+            ("promptTokenCount", "totalTokenCount"), whole["usageMetadata"]["promptTokenCount"]
+        )
         content = {"role": "model", "parts": chunk}
         yield {**whole, "candidates": [{"index": 0, "content": content}], "usageMetadata": usage}
     yield {**whole, "candidates": [{**candidate, "content": {"role": "model", "parts": chunks[-1]}}]}

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from tests.matrix.conversation import INPUT_TOKENS, OUTPUT_TOKENS, SIGNATURE, THOUGHT
+from tests.matrix.conversation import OUTPUT_TOKENS, SIGNATURE, THOUGHT, Usage
 from tests.matrix.stand_in.pieces import pieces
 from tests.matrix.stand_in.script import Turn
 
 
-def reply(request: dict[str, Any], serial: int, turn: Turn) -> dict[str, Any]:
+def reply(request: dict[str, Any], serial: int, turn: Turn, usage: Usage) -> dict[str, Any]:
     output: list[dict[str, Any]] = []
     if request.get("reasoning"):
         summary = [{"type": "summary_text", "text": THOUGHT}]
@@ -32,11 +32,11 @@ def reply(request: dict[str, Any], serial: int, turn: Turn) -> dict[str, Any]:
         "parallel_tool_calls": True,
         "output": [{"id": f"item_{serial}_{n}", **item} for n, item in enumerate(output)],
         "usage": {
-            "input_tokens": INPUT_TOKENS,
-            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+            "input_tokens": usage.input,
+            "input_tokens_details": {"cached_tokens": usage.read, "cache_write_tokens": 0},
             "output_tokens": OUTPUT_TOKENS,
             "output_tokens_details": {"reasoning_tokens": 0},
-            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+            "total_tokens": usage.input + OUTPUT_TOKENS,
         },
     }
 
