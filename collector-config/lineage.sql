@@ -259,10 +259,12 @@ SELECT
     child.input_tokens AS input_tokens,
     child.output_tokens AS output_tokens,
     child.cached_tokens AS cached_tokens,
-    -- These three come before any item, so the whole prefix goes with them. Else only the text could tell.
+    -- These three come before any item, so all goes with them that the provider did not read anyway.
+    -- Else only the text could tell.
     multiIf(
         as_recorded, child.recorded_lost_tokens,
-        hasAny(changes, ['model_changed', 'tools_changed', 'options_changed']), parent.input_tokens,
+        hasAny(changes, ['model_changed', 'tools_changed', 'options_changed']),
+        toUInt64(parent.input_tokens - least(parent.input_tokens, ifNull(child.cached_tokens, 0))),
         NULL
     ) AS lost_tokens,
     child.cache_status AS cache_status,

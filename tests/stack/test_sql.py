@@ -170,6 +170,7 @@ def tangle(rng: random.Random, group: int) -> list[Json]:
             "conversation": word(None, None, None),
             "trace": f"{group + 1:030x}{rng.randrange(4):02x}",
             "model": rng.choice(["small"] * 5 + ["vendor/small", "large", None]),
+            "more": {"gen_ai.usage.cache_read.input_tokens": rng.choice([None, 0, 60, 200])},
             **{f"{name}_digest": word(None) for name in ("render", "tools", "instructions")},
         }
 
