@@ -69,6 +69,13 @@ def _readers_of(scope: str) -> tuple[Reader, ...]:
     return tuple(dict.fromkeys([*(own or (reader for reader in READERS if reader.travels)), semconv.READER]))
 
 
+@lru_cache(maxsize=1024)
+def _marks_of(scope: str, reader_scopes: tuple[str, ...]) -> tuple[str, ...]:
+    """A library's placeholders. A convention that travels takes its own along."""
+    globs = (glob for glob in placeholders.MARKS if glob in reader_scopes or fnmatchcase(scope, glob))
+    return tuple(mark for glob in globs for mark in placeholders.MARKS[glob])
+
+
 def reader_for(span: SpanView) -> Reader | None:
     """The reader of a model call; ``None`` for any other span."""
     for reader in _readers_of(span.scope):
@@ -79,7 +86,7 @@ def reader_for(span: SpanView) -> Reader | None:
 
 
 def read_call(span: SpanView, reader: Reader) -> Call:
-    span.marks = placeholders.marks_for(span.scope, reader.scopes)
+    span.marks = _marks_of(span.scope, reader.scopes if reader.travels else ())
 
     def request() -> Request | None:
         found = reader.request(span)

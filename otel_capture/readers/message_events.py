@@ -86,6 +86,8 @@ def _message(role: str, body: Fields) -> Fields:
     message = {"role": role, "content": body.get("content"), "tool_calls": _parsed(body.get("tool_calls"))}
     if role == "tool":
         message["tool_call_id"] = body.get("id") or body.get("tool_call_id")
+    else:
+        message["name"] = body.get("name")
     return message
 
 

@@ -1,8 +1,6 @@
 """What each library writes in the place of content that it hid, cut or could not record."""
 
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
-from functools import lru_cache
 from typing import Any
 
 from ..items.canonical import JsonText
@@ -11,7 +9,7 @@ from .view import SpanView
 
 # By the glob of a scope, as its reader has it. A mark is spelled as in JSON, so one in quotes is a whole
 # value, and prose that only mentions it is content.
-_MARKS = {
+MARKS = {
     "com.anthropic.sdk.python": ('{"type":"anthropic_',),  # a block that the conventions have no part for
     "gcp.vertex.agent": ('"<elided>"', '"<not serializable>"', '"<inline_data: '),
     "langfuse*": ("@@@langfuseMedia:",),
@@ -27,13 +25,6 @@ _MARKS = {
     "opentelemetry.instrumentation.google_genai*": ('"<elided>"',),
     "strands.*": ('"[REDACTED]"', '"<replaced>"'),
 }
-
-
-@lru_cache(maxsize=1024)
-def marks_for(scope: str, reader_scopes: tuple[str, ...]) -> tuple[str, ...]:
-    """A convention that travels takes its marks along."""
-    rows = (marks for glob, marks in _MARKS.items() if glob in reader_scopes or fnmatchcase(scope, glob))
-    return tuple(mark for marks in rows for mark in marks)
 
 
 def check(span: SpanView, content: Any) -> None:

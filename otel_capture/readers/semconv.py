@@ -52,7 +52,8 @@ def request(span: SpanView) -> Request | None:
     # Where the messages are on a log record, the span may have the tools without their schemas.
     tools = json_value(holder if TOOLS in holder.attributes else _holder(span, TOOLS) or span, TOOLS)
     messages = json_value(holder, INPUT)
-    placeholders.check(span, (messages, instructions))
+    if span.marks:
+        placeholders.check(span, (messages, instructions))
     return with_settings(Request(messages, instructions, tools), span)
 
 
@@ -89,7 +90,8 @@ def reply(span: SpanView) -> Reply | None:
     if holder is None:
         return message_events.reply(span)
     messages = json_value(holder, OUTPUT)
-    placeholders.check(span, messages)
+    if span.marks:
+        placeholders.check(span, messages)
     return finished_reply(loaded(messages), span)
 
 

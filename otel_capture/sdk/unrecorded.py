@@ -16,6 +16,7 @@ _PACKAGES = (
     "google.adk.",
     "openlit.",
     "opentelemetry.instrumentation.botocore",
+    "semantic_kernel.",
     "strands.",
 )
 _BEDROCK = "opentelemetry.instrumentation.botocore.bedrock-runtime"
@@ -60,6 +61,10 @@ def _openlit(frame: FrameType) -> dict[str, Any]:
     return {"request": _snapshot(frame.f_locals["kwargs"]), "max_length": max(int(limit or 0), 0)}
 
 
+def _semantic_kernel(frame: FrameType) -> dict[str, Any]:
+    return {"tools": (frame.f_locals["execution_settings"].tools or [])[:]}
+
+
 def _snapshot(request: Mapping[str, Any]) -> dict[str, Any]:
     """The application may add to its lists before a stream's span ends."""
     return {key: value[:] if type(value) is list else value for key, value in request.items()}
@@ -71,6 +76,9 @@ _AT_START: Mapping[str, _Lookups] = {
     "gcp.vertex.agent": {"_call_llm_with_tracing": _adk, "call_llm_async": _adk},
     "openlit.instrumentation.anthropic": {"wrapper": _openlit},
     "openlit.instrumentation.openai": {"wrapper": _openlit},
+    "semantic_kernel.utils.telemetry.model_diagnostics.decorators": {
+        "_get_completion_span": _semantic_kernel
+    },
     "strands.telemetry.tracer": {"terminal": _strands},
     _BEDROCK: {"_patched_api_call": _botocore},
 }

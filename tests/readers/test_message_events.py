@@ -1,7 +1,8 @@
 """What OpenLLMetry's log records do that the conventions do not foresee."""
 
-from tests.readers.spans import CALL, QUESTION, assert_incomplete
+from tests.readers.spans import CALL, QUESTION, assert_incomplete, fingerprints, raw
 from tests.readers.test_conventions import Logged
+from tests.tracing import Pipeline
 
 
 def emit_under(scope, *records):
@@ -19,3 +20,9 @@ def test_a_record_under_the_applications_span_leaves_it_unchanged():
 def test_a_result_without_the_id_of_its_call_is_incomplete():
     records = ("user", QUESTION), ("assistant", {"tool_calls": [CALL]}), ("tool", {"content": "In the van."})
     assert_incomplete(emit_under("opentelemetry.instrumentation.openai.v1", *records))
+
+
+def test_a_speakers_name_counts():
+    named = {**QUESTION, "name": "ada"}
+    row = Pipeline().span({"gen_ai.operation.name": "chat"}, events=[("gen_ai.user.message", named)])
+    assert fingerprints(row) == raw([named]) != raw([QUESTION])
