@@ -13,7 +13,9 @@ _identifier = re.compile(IDENTIFIER, re.ASCII).fullmatch
 
 
 def is_name(text: object) -> bool:
-    return isinstance(text, str) and _name(text) is not None
+    if not isinstance(text, str):
+        return False
+    return (len(text) <= MAX_PHRASE and text.isprintable()) or _name(text) is not None
 
 
 def is_identifier(text: object) -> bool:
