@@ -1,4 +1,4 @@
-"""The entry points for ``opentelemetry-instrument``. They need the extra ``auto``."""
+"""The entry points for ``opentelemetry-instrument``."""
 
 import os
 from collections.abc import Collection

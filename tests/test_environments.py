@@ -1,6 +1,7 @@
 """The package in new environments: on every SDK release, and installed as its users install it."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 
 from tests.tracing import ROOT
 
-SDK_RELEASES = ["==1.40.*", "==1.41.*", "==1.42.*", "==1.43.*", "==1.44.*", "==1.45.*", ">=1.46.2"]
+SDK_RELEASES = ["==1.40.*", "==1.41.*", "==1.42.*", "==1.43.*", "==1.44.*", "==1.45.*", ">=1.46"]
 TEST_TOOLS = ["pytest", "hypothesis"]
 # What touches the SDK, and needs no client library.
 SDK_TESTS = [
@@ -25,10 +26,26 @@ SDK_TESTS = [
     "tests/test_direct.py",
     "tests/lineage/test_changes.py",
 ]
+# Each leaves the release of opentelemetry-instrumentation open, or bounds the SDK's.
+LIBRARIES = [
+    "google-adk",
+    "logfire",
+    "openinference-instrumentation-crewai",
+    "openinference-instrumentation-dspy",
+    "openinference-instrumentation-langchain",
+    "openinference-instrumentation-llama-index",
+    "openinference-instrumentation-smolagents",
+    "openlit",
+    "opentelemetry-instrumentation-botocore",
+    "opentelemetry-instrumentation-genai-openai",
+    "opentelemetry-instrumentation-openai",
+    "strands-agents",
+]
 
 
-def run(*command, cwd=ROOT):
-    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
+def run(*command, cwd=ROOT, **variables):
+    arguments = list(map(str, command))
+    done = subprocess.run(arguments, cwd=cwd, env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -80,6 +97,8 @@ def test_it_installs_and_runs_the_snippet_on_its_core_dependencies(source, tmp_p
 @pytest.mark.parametrize("release", SDK_RELEASES)
 def test_every_sdk_release(release, tmp_path):
     python = environment(tmp_path, ROOT, f"opentelemetry-sdk{release}", *TEST_TOOLS)
+    # Also a patch that the instrumentations have not caught up with.
+    uv("pip", "install", "--python", python, "--upgrade", f"opentelemetry-sdk{release}")
     run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *SDK_TESTS)
 
 
@@ -89,7 +108,14 @@ def test_the_oldest_python_with_the_oldest_dependencies(tmp_path):
     works = [c for c in candidates if c and subprocess.run([c, "-V"], capture_output=True).returncode == 0]
     if not works:
         pytest.skip("Python 3.10 is not installed")
-    oldest = "opentelemetry-sdk==1.40.0", "orjson==3.10.0", "xxhash==3.4.1"
+    oldest = (
+        "opentelemetry-sdk==1.40.0",
+        "orjson==3.10.0",
+        "ijson==3.3.0",
+        "blake3==1.0.0",
+        "wrapt==1.14.1",
+        "xxhash==3.4.1",
+    )
     python = environment(tmp_path, f"{ROOT}[report]", *oldest, *TEST_TOOLS, python=works[0])
     more = "tests/items", "tests/digests", "tests/report"
     run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *SDK_TESTS, *more)
@@ -97,8 +123,56 @@ def test_the_oldest_python_with_the_oldest_dependencies(tmp_path):
 
 @pytest.mark.slow
 def test_an_sdk_that_is_too_old_is_refused(tmp_path):
-    python = environment(tmp_path, "opentelemetry-sdk==1.38.*", "orjson", "xxhash")
+    python = environment(tmp_path, "opentelemetry-sdk==1.38.*", "blake3", "ijson", "orjson", "xxhash")
     done = subprocess.run(
         [python, "-c", "import otel_capture; otel_capture.install()"], cwd=ROOT, capture_output=True
     )
     assert b"RuntimeError: otel-capture cannot remove text" in done.stderr
+
+
+@pytest.mark.slow
+def test_pip_installs_it_beside_an_instrumentation_without_a_bound(tmp_path):
+    python = environment(tmp_path, "pip")
+    run(python, "-m", "pip", "install", "--no-compile", ROOT, "openinference-instrumentation-openai")
+    code = "import openinference.instrumentation.openai, otel_capture; otel_capture.install()"
+    run(python, "-c", code, cwd=tmp_path, OTEL_TRACES_EXPORTER="none")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_beside_any_library_the_sdk_and_the_instrumentations_are_of_one_release(library, tmp_path):
+    (tmp_path / "wanted.in").write_text(library)
+    pins = uv("pip", "compile", "--no-annotate", "--no-header", "pyproject.toml", tmp_path / "wanted.in")
+    minor = dict(re.findall(r"^opentelemetry-(sdk|instrumentation)==\d\.(\d+)", pins, re.MULTILINE))
+    sdk = int(minor["sdk"])
+    assert sdk >= 40 and int(minor["instrumentation"]) == sdk + 21  # 0.61 goes with 1.40
+
+
+@pytest.mark.slow
+def test_a_web_application_under_every_span_still_shows_what_it_did(tmp_path):
+    instrumentations = [f"opentelemetry-instrumentation-{name}" for name in ("fastapi", "httpx", "sqlite3")]
+    python = environment(tmp_path, "--prerelease=allow", ROOT, "fastapi", "httpx<1", *instrumentations)
+    conventions = {
+        "": ("http.method", "http.status_code", "db.system"),
+        "http,database": ("http.request.method", "http.response.status_code", "db.system.name"),
+    }
+    assert "SECRET" in run(python, "-c", "from tests.web_shop import main; main(every_span=False)")
+    for opt_in, (method, status, system) in conventions.items():
+        code = "from tests.web_shop import main; main(every_span=True)"
+        printed = run(python, "-c", code, OTEL_SEMCONV_STABILITY_OPT_IN=opt_in)
+        spans = {span["name"]: span["attributes"] for span in map(json.loads, printed.splitlines())}
+        server, client, query = spans["GET /orders/{order}"], spans["POST"], spans["SELECT"]
+        assert (server["http.route"], server[method], server[status]) == ("/orders/{order}", "GET", 200)
+        assert (client[method], client[status], query[system]) == ("POST", 404, "sqlite")
+        assert "SECRET" not in printed
+
+
+@pytest.mark.slow
+def test_without_a_provider_it_follows_the_sdks_configuration_file(tmp_path):
+    python = environment(tmp_path, "--prerelease=allow", ROOT, "opentelemetry-configuration")
+    console = {"processors": [{"simple": {"exporter": {"console": {}}}}]}
+    (tmp_path / "otel.json").write_text(json.dumps({"file_format": "1.0", "tracer_provider": console}))
+    code = """import otel_capture
+otel_capture.install().get_tracer("a").start_span("b", attributes={"llm.rank": 1, "c": "SECRET"}).end()"""
+    printed = run(python, "-c", code, cwd=tmp_path, OTEL_CONFIG_FILE="otel.json")
+    assert "llm.rank" in printed and "SECRET" not in printed
