@@ -10,6 +10,7 @@ import pytest
 
 from otel_capture.report.cli import main
 from tests.report.crafted import call, document, edited, lines, recorded, span_id, trace_id
+from tests.report.test_page import findings
 
 pytestmark = pytest.mark.slow
 
@@ -38,6 +39,13 @@ def conversation(name, at, size, losses):
         )
 
 
+def page_of(spans, folder):
+    (folder / "spans.jsonl").write_text(lines(document(*spans)))
+    with contextlib.redirect_stdout(io.StringIO()):
+        assert main(["report", str(folder / "spans.jsonl"), "--html", str(folder / "page.html")]) == 0
+    return (folder / "page.html").as_uri()
+
+
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     """A report of 1,504 conversations."""
@@ -48,11 +56,7 @@ def address(tmp_path_factory):
         *conversation("session-1", 700, 2, {}),
         *(span for number in range(1500) for span in conversation(f"other-{number}", 800 + number, 1, {})),
     ]
-    folder = tmp_path_factory.mktemp("page")
-    (folder / "spans.jsonl").write_text(lines(document(*spans)))
-    with contextlib.redirect_stdout(io.StringIO()):
-        assert main(["report", str(folder / "spans.jsonl"), "--html", str(folder / "page.html")]) == 0
-    return (folder / "page.html").as_uri()
+    return page_of(spans, tmp_path_factory.mktemp("page"))
 
 
 @pytest.fixture(scope="module")
@@ -201,8 +205,10 @@ def test_a_few_tabs_reach_a_call_and_its_ids_can_be_copied(visit):
     assert page.evaluate("navigator.clipboard.readText()") == span_id("long/498")
 
 
-def test_the_arrow_keys_reach_every_conversation(visit):
+def test_scrolling_and_the_arrow_keys_reach_every_conversation(visit):
     page = visit()
+    page.locator("#list .more").scroll_into_view_if_needed()
+    page.wait_for_selector(".entry >> text=other-150")
     page.focus(".entry")
     page.keyboard.press("End")
     page.keyboard.press("ArrowUp")
@@ -215,7 +221,7 @@ def test_nothing_is_lost_or_overprinted_at_any_width(visit, width):
     assert page.evaluate("document.documentElement.scrollWidth") == width
     assert page.get_by_text("Trim in large steps").is_visible()
     assert page.locator("#calls .bar").first.bounding_box()["width"] >= 100
-    for row in ("#calls details:nth-child(2) summary > *", ".causes tbody tr:first-child td:visible"):
+    for row in ("#calls details:nth-child(2) summary > *", ".causes .finding:nth-child(2) td:visible"):
         cells = page.locator(row)
         assert cells.evaluate_all("cells => cells.every((cell) => cell.scrollWidth <= cell.clientWidth + 1)")
         for one, other in combinations([cell.bounding_box() for cell in cells.all()], 2):
@@ -232,3 +238,28 @@ def test_on_a_phone_a_tap_brings_what_it_changed_into_view(visit):
     assert is_on_screen(page, ".entry")
     page.click(".entry >> text=partly known")
     assert shown(page) == "partly known" and is_on_screen(page, "#calls summary")
+
+
+def test_each_finding_leads_to_its_call(visit, tmp_path):
+    page = visit(page_of(findings(), tmp_path))
+    assert page.locator(".entry .number").all_inner_texts() == ["$0.0125 lost", ""]
+    stories = {
+        "expired": ("costly", "$0.0125"),
+        "tools_changed": ("costly", "harmless"),
+        "altered": ("costly", "reply: altered"),
+        "loop": ("stuck", "loop of 12 turns"),
+        "failed": ("stuck", "RateLimitError"),
+        "no_content": ("stuck", "capture: no_content"),
+    }
+    for name, (label, words) in stories.items():
+        press(page, name)
+        page.click("#worst")
+        assert entries(page) == [label] and words in page.inner_text("#calls details[open] summary")
+
+
+def test_names_stay_text(visit, tmp_path):
+    name = "</script><img src=x> a+b&q=%41?#é"
+    page = visit(page_of([*findings(), call("x", conversation=name, others={"error.type": name})], tmp_path))
+    page.fill("#search", name)
+    again = visit(page.evaluate("location.href"))
+    assert shown(again) == again.input_value("#search") == name and again.locator("img").count() == 0

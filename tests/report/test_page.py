@@ -44,6 +44,30 @@ class Page(HTMLParser):
         return " ".join("".join(map("".join, visible)).split())
 
 
+def findings():
+    """A miss, a harmless rewrite and an altered echo, and in a second conversation the other troubles."""
+
+    def step(name, at, read, ours, conversation="costly", **others):
+        others["gen_ai.usage.cache_read.input_tokens"] = read
+        ours = {"cache.status": "hit" if read else "cold", "cache.missed_tokens": 0} | ours
+        return call(name, at, conversation=conversation, tokens=10_000, ours=ours, others=others)
+
+    expired = {"cache.status": "miss", "cache.cause": "expired", "cache.missed_tokens": 10_000}
+    return [
+        step("a", 0, 0, {}),
+        step("b", 900, 0, recorded("a", lost=0) | expired),
+        step(
+            "c",
+            901,
+            10_000,
+            recorded("b", "tools_changed", lost=0, echo="altered") | {"cache.reusable_tokens": 10_000},
+        ),
+        step("d", 902, 10_000, {"count.tool_call_streak": 12}, "stuck"),
+        step("e", 903, 10_000, {"status": "no_content"}, "stuck"),
+        step("f", 904, 0, recorded("d", lost=0), "stuck", **{"error.type": "RateLimitError"}),
+    ]
+
+
 @pytest.fixture
 def page(report):
     def render(content):
@@ -55,13 +79,42 @@ def page(report):
 
 def test_the_page_has_the_totals_the_ranked_causes_and_each_tree(page):
     result = page(lines(*sample()))
-    assert "2 rewrites lost 2,100 tokens" in result.text
+    assert "2 rewrites. Lost to rewrites: 2,100." in result.text
     assert "2026-05-28 20:26:40 to 20:26:44 UTC" in result.text
     assert result.attribute("data-cause") == ["items_removed", "instructions_changed"]
     assert [each["held"] for each in result.data["conversations"]] == [3, 2]
     assert result.column("parent") == [None, 0, 1, None, 0]
     assert result.column("reused_tokens") == [None, 100, 300, None, None]
     assert result.column("lost_tokens") == [None, 900, 1200, None, None]
+
+
+def test_the_page_leads_with_money_and_lists_every_finding(page):
+    result = page(lines(document(*findings())))
+    assert (
+        result.contents("h1")[0].strip() == "Input cost $0.1125 for 60,000 tokens, 50% read from the cache."
+    )
+    assert result.attribute("data-cause") == [
+        "expired",
+        "tools_changed",
+        "altered",
+        "failed",
+        "loop",
+        "no_content",
+    ]
+    assert "1 cache miss cost $0.0125" in result.text
+    assert "Harmless: the provider hit anyway." in result.text and "Keep the tools fixed" not in result.text
+    assert result.column("cause")[:3] == [None, "expired", None]
+
+
+def test_a_partly_measured_loss_does_not_look_whole(page):
+    rewrites = [
+        call(name, 1, after="a", ours=recorded("a", "compacted", lost=lost))
+        for name, lost in (("b", 70), ("c", None))
+    ]
+    assert (
+        "compacted Items were replaced by fewer, new ones 2 at least 70"
+        in page(lines(document(call("a"), *rewrites))).text
+    )
 
 
 def test_the_page_loads_nothing_and_its_policy_allows_its_own_script_and_style(page):
@@ -107,7 +160,7 @@ def test_a_page_that_cannot_hold_every_call_keeps_the_worst_and_says_so(page, mo
         ("café-7", 2, 3)
     ]
     assert "holds the first 2 calls" in result.text
-    assert "lost 2,100 tokens" in result.text
+    assert "Lost to rewrites: 2,100" in result.text
 
 
 def test_the_page_gives_the_all_clear_only_when_it_had_links_to_check(page):

@@ -16,7 +16,8 @@ from ..calls import ReportedCall
 from ..conversations import Conversation
 from ..json_output import call_record, conversation_record, moment
 from ..summary import Report
-from ..wording import caveats, counted, figure, no_rewrites
+from ..wording import caveats, counted, figure, headline
+from .findings import blame, finding_groups
 
 # A browser is still quick with this many. The worst conversations come first, so they are the ones kept.
 _CALLS_IN_PAGE = 100_000
@@ -44,7 +45,8 @@ def render_page(report: Report) -> str:
         source=PurePath(report.files[0]).name
         if len(report.files) == 1
         else counted(len(report.files), "file"),
-        no_rewrites=no_rewrites,
+        headline=headline(report),
+        groups=finding_groups(report),
         notes=notes,
         data=data,
         style=_asset("page.css"),
@@ -86,13 +88,9 @@ def _conversation(conversation: Conversation, calls_held: int) -> dict[str, Any]
 
 
 def _call(call: ReportedCall, numbers: dict[ReportedCall, int]) -> dict[str, Any]:
-    record = call_record(call)
+    record = call_record(call) | blame(call)
     record["start"] = call.start // 1000
     record["parent"] = numbers[call.parent] if call.parent else None
-    changes = call.lineage.changes
-    record["cause"] = (changes[0] if changes else "unknown") if call.lineage.status == "rewritten" else None
-    record["loss"] = call.lineage.lost_tokens
-    record["findings"] = (record["cause"],) if record["cause"] else ()
     if call.parent:
         record["parent_trace_id"] = record["parent_span_id"] = None
     for field in ("duration_seconds", "idle_seconds"):

@@ -1,6 +1,5 @@
 // One call: its row, and the details under it.
 
-const LOOP_STREAK = 3;
 const STATUS_WORDS = {
   root: "first call",
   repeated: "repeats an earlier request",
@@ -16,14 +15,16 @@ function drawStory(call) {
   return element(
     "span",
     "story",
-    ...call.changes.map((change) => element("span", "chip change", change)),
+    call.cause && !call.changes.includes(call.cause) && element("span", "chip change", call.cause),
+    ...call.changes.map((change) => element("span", call.harmless ? "chip" : "chip change", change)),
     !call.changes.length && note(Object.hasOwn(STATUS_WORDS, call.status) ? STATUS_WORDS[call.status] : call.status),
     known(call.change_index) && note(`at item ${call.change_index}${role}`),
+    call.harmless && note("· harmless"),
     call.link === "joined" && note("· joined"),
     call.parent_span_id && note("· parent not in the files"),
     echoed && warning(`reply: ${call.echo}`),
-    call.tool_call_streak >= LOOP_STREAK && warning(`same tool calls ×${call.tool_call_streak}`),
-    call.error && warning(call.error),
+    call.loop && warning(`loop of ${largest([call.tool_call_streak, call.tool_cycle_turns])} turns`),
+    call.error && warning(`failed: ${call.error}`),
     call.capture !== "ok" && warning(`capture: ${call.capture}`),
   );
 }
@@ -56,7 +57,12 @@ function drawDetails(call) {
     "Parent's reply": call.echo,
     Items: call.input_items,
     "Reused tokens": call.reused_tokens,
+    "Lost tokens": call.lost_tokens,
+    Cache: call.cache_status,
     "Read from cache": call.cached_tokens,
+    "Written to cache": call.written_tokens,
+    "Missed tokens": call.missed_tokens || null,
+    "Input cost": known(call.cost_usd) ? dollars(call.cost_usd) : null,
     "Output tokens": call.output_tokens,
   };
   const list = element("dl", "details");
@@ -76,7 +82,7 @@ function drawCall(row, scale) {
     drawStory(call),
     drawBar(call, scale),
     element("span", known(call.input_tokens) ? "number input" : "number input muted", figure(call.input_tokens)),
-    element("span", call.loss ? "number cost loss" : "number cost muted", call.cause && figure(call.loss)),
+    element("span", call.loss ? "number cost loss" : "number cost muted", call.cause && (call.miss_cost_usd ? dollars(call.miss_cost_usd) : figure(call.loss))),
   );
   summary.addEventListener("click", (event) => {
     event.preventDefault();

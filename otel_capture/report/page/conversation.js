@@ -4,13 +4,15 @@ const legend = new Map([...byId("legend").children].map((key) => [key.dataset.pa
 const callRows = new Rows(byId("calls"), 300);
 const drawn = { conversation: null, open: null };
 
-function describe({ services, models, calls, size, held }) {
+function describe({ services, models, calls, size, held, cost_usd: cost }) {
   const processes = distinct(calls.map((call) => call.process)).length;
+  const isUnpriced = (call) => known(call.input_tokens) && !known(call.cost_usd);
   const few = (names) => names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : "");
   return [
     few(services),
     few(models),
     held < size ? `the first ${figure(held)} of ${counted(size, "call")}` : counted(size, "call"),
+    known(cost) && `input ${calls.some(isUnpriced) ? "at least " : ""}${dollars(cost)}`,
     processes > 1 && counted(processes, "process", "processes"),
   ].filter(Boolean).join(" · ");
 }
@@ -44,7 +46,7 @@ function openCall(call) {
 }
 
 function offerWorstCall(conversation, open) {
-  const worst = worstCalls(conversation, view.cause);
+  const worst = ranked(withFinding(conversation.calls, view.cause), (call) => badness([call], view.cause));
   const rank = (worst.indexOf(open) + 1) % worst.length;
   byId("worst").hidden = !worst.length;
   byId("worst").textContent = `${rank ? "Next worst" : "Worst"}: call ${worst[rank]?.number}`;
@@ -55,7 +57,7 @@ function offerWorstCall(conversation, open) {
 }
 
 function showConversation(conversation, call) {
-  byId("conversation").hidden = !conversation;
+  byId("conversation").classList.toggle("vacant", !conversation);
   if (!conversation) return;
   if (drawn.conversation !== conversation) drawConversation(conversation);
   drawn.conversation = conversation;

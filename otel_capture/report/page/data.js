@@ -37,7 +37,7 @@ function find(text) {
 }
 
 function searchText({ label, services, models, calls }) {
-  const words = calls.flatMap((call) => [call.trace_id, call.span_id, call.status, call.error, ...call.changes, ...call.findings]);
+  const words = calls.flatMap((call) => [call.trace_id, call.span_id, call.status, call.cache_status, call.error, ...call.changes, ...call.findings]);
   return distinct([label, ...services, ...models, ...words]).join(" ").toLowerCase();
 }
 
@@ -46,17 +46,28 @@ function matchesSearch(conversation, search) {
   return words.every((word) => (conversation.text ??= searchText(conversation)).includes(word));
 }
 
-// The calls with this finding, or with any, worst first.
-function worstCalls({ calls }, finding) {
-  const found = calls.filter((call) => (finding ? call.findings.includes(finding) : call.findings.length));
-  return found.sort((one, other) => (other.loss ?? 0) - (one.loss ?? 0));
+// What these calls lost by one cause, or by all: in dollars, in tokens, and whether that is the whole of it.
+function lossOf(calls, cause) {
+  const blamed = calls.filter((call) => call.cause && (!cause || call.cause === cause));
+  const [costs, losses] = ["miss_cost_usd", "loss"].map((field) => blamed.map((call) => call[field]).filter(known));
+  const cost = sum(costs);
+  return { cost, tokens: sum(losses), calls: blamed.length, measured: (cost ? costs : losses).length };
 }
 
-// What a conversation lost by one cause, or by all.
-function lossOf({ calls }, cause) {
-  const blamed = calls.filter((call) => call.cause && (!cause || call.cause === cause));
-  const measured = blamed.map((call) => call.loss).filter(known);
-  return { amount: sum(measured), calls: blamed.length, unmeasured: blamed.length - measured.length };
+// How bad these calls are under a finding, or under any: by money, then tokens, then number.
+function badness(calls, finding) {
+  const { cost, tokens } = lossOf(calls, finding);
+  return [cost, tokens, withFinding(calls, finding).length];
+}
+
+function withFinding(calls, finding) {
+  return calls.filter((call) => (finding ? call.findings.includes(finding) : call.findings.length));
+}
+
+// Largest first, by a list of numbers. Equals stay in their order.
+function ranked(things, rank) {
+  const compare = ([one], [other]) => one.map((number, at) => other[at] - number).find(Boolean) ?? 0;
+  return things.map((thing) => [rank(thing), thing]).sort(compare).map(([, thing]) => thing);
 }
 
 // A call's input as [part, tokens] pairs, in prompt order. A split that nobody measured is not drawn.
@@ -64,7 +75,10 @@ function split(call) {
   const { input_tokens: input, reused_tokens: reused, lost_tokens: lost, parent } = call;
   if (!known(input)) return [];
   let parts = { unsplit: input };
-  if (call.status === "root") {
+  if (["hit", "miss", "cold"].includes(call.cache_status)) {
+    const [read, missed] = [call.cached_tokens ?? 0, call.missed_tokens ?? 0];
+    parts = { read, missed, rest: input - read - missed };
+  } else if (call.status === "root") {
     parts = { fresh: input };
   } else if (known(reused)) {
     const resent = Math.min(lost, input - reused);

@@ -4,6 +4,12 @@ const byId = (id) => document.getElementById(id);
 const known = (value) => value !== null && value !== undefined;
 const numberFormat = new Intl.NumberFormat("en-US");
 const figure = (number) => (known(number) ? numberFormat.format(number) : "unknown");
+const dollars = (amount) => {
+  if (!known(amount)) return "unknown";
+  if (amount > 0 && amount < 0.0001) return "under $0.0001";
+  const digits = amount > 0 && amount < 1 ? 4 : 2;
+  return `$${amount.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
+};
 const counted = (number, noun, plural = `${noun}s`) => `${figure(number)} ${number === 1 ? noun : plural}`;
 const largest = (numbers) => numbers.reduce((most, number) => Math.max(most, number ?? 0), 0);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);

@@ -2,13 +2,13 @@
 
 const ENTRIES_AT_ONCE = 100;
 const SPARK_COLUMNS = 28;
-// What each order ranks by, largest first. Equals stay as the report has them.
+// What each order ranks by. With no cause, the report's own order is the worst first.
 const ORDERS = new Map([
-  ["", (conversation, cause) => cause && (lossOf(conversation, cause).amount || worstCalls(conversation, cause).length / 1e12)],
-  ["calls", ({ size }) => size],
-  ["context", ({ context }) => context],
-  ["newest", ({ calls }) => calls[0].start],
-  ["oldest", ({ calls }) => -calls[0].start],
+  ["", ({ calls }, cause) => (cause ? badness(calls, cause) : [])],
+  ["calls", ({ size }) => [size]],
+  ["context", ({ context }) => [context]],
+  ["newest", ({ calls }) => [calls[0].start]],
+  ["oldest", ({ calls }) => [-calls[0].start]],
 ]);
 
 const entryRows = new Rows(byId("list"), ENTRIES_AT_ONCE, ({ address }) => go({ id: address, call: "" }, "step"));
@@ -19,10 +19,9 @@ function filter({ q, cause, order }) {
   const key = JSON.stringify([q, cause, order]);
   if (key !== listed.key) {
     const exact = find(q).conversation;
-    const rank = (each) => (each === exact ? Number.MAX_VALUE : ORDERS.get(order)(each, cause) || 0);
+    const rank = (each) => [Number(each === exact), ...ORDERS.get(order)(each, cause)];
     const found = conversations.filter((each) => each === exact || matchesSearch(each, q));
-    const ranked = found.filter((each) => !cause || each.findings.has(cause)).map((each) => [rank(each), each]);
-    const matches = ranked.sort(([one], [other]) => other - one).map(([, each]) => each);
+    const matches = ranked(found.filter((each) => !cause || each.findings.has(cause)), rank);
     Object.assign(listed, { key, found, matches, isDrawn: false });
   }
   return listed.matches;
@@ -49,20 +48,28 @@ function drawSpark({ calls }) {
   return spark;
 }
 
-function lossInWords({ amount, calls, unmeasured }) {
+function lossInWords({ cost, tokens, calls, measured }, isCut) {
   if (!calls) return "";
-  return unmeasured === calls ? "loss unknown" : `${unmeasured ? "at least " : ""}${figure(amount)} lost`;
+  if (!measured) return "loss unknown";
+  return `${isCut || measured < calls ? "at least " : ""}${cost ? dollars(cost) : figure(tokens)} lost`;
+}
+
+function findingsInWords({ calls, rewrites }) {
+  if (view.cause) return `${figure(withFinding(calls, view.cause).length)} with this`;
+  const misses = calls.filter((call) => call.cache_status === "miss").length;
+  const trouble = withFinding(calls)[0]?.findings[0];
+  return misses ? counted(misses, "miss", "misses") : rewrites ? counted(rewrites, "rewrite") : (trouble ?? "nothing found");
 }
 
 function drawEntry(conversation) {
-  const { label, size, rewrites, address } = conversation;
-  const loss = lossOf(conversation, view.cause);
+  const { label, size, calls, address } = conversation;
+  const loss = lossOf(calls, view.cause);
   const entry = element(
     "button",
     "entry",
     element("span", "strong", label),
-    element("span", loss.amount ? "number loss" : "number muted", lossInWords(loss)),
-    element("span", "muted", `${counted(size, "call")} · ${rewrites ? counted(rewrites, "rewrite") : "no rewrite"}`),
+    element("span", loss.tokens ? "number loss" : "number muted", lossInWords(loss, calls.length < size)),
+    element("span", "muted", `${counted(size, "call")} · ${findingsInWords(conversation)}`),
     drawSpark(conversation),
   );
   entry.title = label;

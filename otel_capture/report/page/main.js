@@ -84,3 +84,4 @@ byId("search").addEventListener("input", ({ target }) => search(target.value));
 byId("order").addEventListener("change", ({ target }) => go(toTheHead({ order: target.value })));
 onAddressChange(showAddress);
 showAddress();
+if (location.hash && !view.call) reveal(byId("conversation"));
