@@ -12,11 +12,11 @@ from unittest import mock
 import atheris
 
 from fuzz import harness
-from tests.report.crafted import call, document, lines, recorded, sample
+from tests.report.crafted import as_jaeger, call, document, lines, recorded, sample
 
 with atheris.instrument_imports(include=["otel_capture.report"]):
-    from otel_capture.report.json_output import call_record, render_json
-    from otel_capture.report.loader import Loader
+    from otel_capture.report.audit import audit, audit_text
+    from otel_capture.report.json_output import render_json
     from otel_capture.report.page import render_page
     from otel_capture.report.summary import Report, report_on
     from otel_capture.report.terminal import render_tables
@@ -44,6 +44,8 @@ def seeds() -> list[bytes]:
         lines(one, one),
         json.dumps([one], indent=1),
         lines(document({}, {})),
+        lines(as_jaeger(twins)),
+        lines({"trace": one}),
     ]
     return [
         *(text.encode() for text in texts),
@@ -52,15 +54,9 @@ def seeds() -> list[bytes]:
     ]
 
 
-def read(data: bytes) -> Loader:
-    loader = Loader()
+def read(data: bytes) -> Report:
     with mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(data))):
-        loader.read("-", "input")
-    return loader
-
-
-def findings(loader: Loader) -> object:
-    return [call_record(each) for each in loader.calls.values()], loader.spans, loader.problems
+        return report_on(["-"])
 
 
 def check_trees(report: Report) -> None:
@@ -75,12 +71,12 @@ def check_trees(report: Report) -> None:
 
 
 def test_one_input(data: bytes) -> None:
-    loader = read(data)
+    report = read(data)
     refuse = mock.Mock(side_effect=ValueError)
-    with mock.patch.multiple("otel_capture.report.loader", parse_by_span=refuse, parse_whole=refuse):
-        assert findings(read(data)) == findings(loader)
+    with mock.patch.multiple("otel_capture.report.sifting", parse_by_span=refuse, parse_whole=refuse):
+        assert list(render_json(read(data))) == list(render_json(report))
     with mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(data))):
-        report = report_on(["-"])
+        assert audit_text(audit(["-"], [], lambda *_: None)).isascii()
     check_trees(report)
     if report.conversations and sum(data) % RENDER_ONE_IN == 0:
         render_page(report).encode()

@@ -36,6 +36,25 @@ def parser() -> argparse.ArgumentParser:
     )
     _add_files(report)
     _add_report_options(report)
+
+    audit = commands.add_parser(
+        "audit",
+        help="find the prose that is left in exported spans and log records",
+        description="Count the prose in exported spans and log records, by scope and key. It quotes none.",
+        epilog="exit status: 0 none found; 1 some found; 2 nothing could be read; "
+        "3 none found, but part of the input could not be read",
+        allow_abbrev=False,
+    )
+    _add_files(audit)
+    audit.add_argument("--json", action="store_true", help="print JSON instead of text")
+    audit.add_argument(
+        "--spare",
+        metavar="GLOB[,GLOB]",
+        type=lambda text: [glob.strip() for glob in text.split(",")],
+        action="extend",
+        default=[],
+        help="the application's own scopes, whose prose is wanted; their GenAI content still counts",
+    )
     return command
 
 
@@ -44,7 +63,8 @@ def _add_files(command: argparse.ArgumentParser) -> None:
         "files",
         nargs="+",
         metavar="FILE",
-        help="OTLP JSON as the Collector's file exporter writes it, gzipped or not; - is standard input",
+        help="OTLP JSON, or JSON from Tempo, Jaeger or the console exporter, gzipped or not; "
+        "a folder of such files; - is standard input",
     )
 
 

@@ -5,6 +5,7 @@ that many calls have in common are tuples, which they share.
 """
 
 from dataclasses import dataclass, fields
+from datetime import datetime, timezone
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ STATUSES = (ROOT, CONTINUED, REWRITTEN, REPEATED, AMBIGUOUS, UNKNOWN)
 TRACE_ID_BYTES = 16
 SPAN_ID_BYTES = 8
 MICROSECONDS = 1_000_000
+EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 LOOP_TURNS = 3
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .. import attributes
 from .arguments import parser
+from .audit import audit, audit_json, audit_text
 from .conditions import blind_spot, names_of
 from .errors import Failure
 from .json_output import render_json
@@ -55,7 +56,18 @@ def _run(arguments: Namespace) -> int:
     return run(arguments.agent, arguments.output, reporter)
 
 
-_COMMANDS = {"report": _report, "run": _run}
+def _audit(arguments: Namespace) -> int:
+    with _no_cycle_collection(), progress_bar(arguments.files) as show:
+        result = audit(arguments.files, arguments.spare, show)
+    for message in result.tally.problems.messages():
+        say(message)
+    if not result.tally.spans and not result.tally.log_records:
+        raise Failure("found no spans and no log records")
+    write([audit_json(result) if arguments.json else audit_text(result)], arguments.json)
+    return _MATCHED if result.findings else _PARTLY_READ if result.tally.problems.count else _OK
+
+
+_COMMANDS = {"report": _report, "run": _run, "audit": _audit}
 
 
 def _reporter(arguments: Namespace, span_files: Sequence[str]) -> Callable[[Sequence[str]], int]:
@@ -117,13 +129,10 @@ def _no_cycle_collection() -> Iterator[None]:
 
 
 def _build(files: Sequence[str], prices: OwnPrices) -> Report:
-    size = sum(map(os.path.getsize, files)) if all(map(os.path.isfile, files)) else None
-    with progress_bar(size) as show:
+    with progress_bar(files) as show:
         report = report_on(files, prices, show)
-    for problem in report.problems.listed:
-        say(str(problem))
-    if unlisted := report.problems.count - len(report.problems.listed):
-        say(f"and {counted(unlisted, 'more problem')}")
+    for message in report.problems.messages():
+        say(message)
     if not report.totals.spans:
         raise Failure("found no spans")
     if not report.totals.calls:

@@ -1,6 +1,7 @@
-"""Cut a file where its documents begin, and find the spans in a short, flawless one with orjson."""
+"""Cut a file where its documents begin, and find the records in a short, flawless one with orjson."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
@@ -9,11 +10,15 @@ from typing import Any
 import orjson
 
 from .errors import BadInput
-from .formats import EACH, FORMATS, PASSED_OVER, FoundSpan
+from .formats import FoundRecord, Json, Layout, RecordFormat, console_record, objection
 
 # Brackets and commas, for a list of documents; byte-order marks and the like, for files that were joined.
 SEPARATORS = " \t\n\v\f[],\ufeff\x00\x1a\x1e"
-_OPENING = re.compile(rf'[{re.escape(SEPARATORS)}]*\{{\s*"(?:{"|".join([*FORMATS, *PASSED_OVER])})"')
+# A common word opens a document only at the margin. One that is missed is left to the slow parser.
+_OPENING = re.compile(
+    rf'[{re.escape(SEPARATORS)}]*\{{\s*"(?:resource(?:Spans|Logs|Metrics|Profiles)|batches)"'
+    r'|\{(?:(?:\n[ \t]+)?"(?:trace|result|data)"|\n {4}"(?:name|body)"|"name": "[^"]*", "context")'
+)
 _LONGEST_OPENING = 100
 _NEXT_SPAN = ',{"traceId":'
 _SPAN_LIST = 'pans":'  # ends resourceSpans, scopeSpans and spans
@@ -42,31 +47,37 @@ def split_sections(lines: Iterable[str]) -> Iterator[tuple[int, Iterator[str]]]:
         yield first, map(itemgetter(1), section)
 
 
-def parse_whole(line: int, text: str) -> list[FoundSpan]:
-    """The spans of a text that is one flawless document. Raises `ValueError` for any other."""
+def parse_whole(layout: Layout, line: int, text: str) -> list[FoundRecord]:
+    """The records of a text that is one flawless document. Raises `ValueError` for any other."""
     document = orjson.loads(text.strip(SEPARATORS))
-    if type(document) is not dict or not document.keys() & (FORMATS.keys() | PASSED_OVER):
-        raise BadInput("not a known document")
-    found: list[FoundSpan] = []
-    keys = list(document)
-    for key in document.keys() & FORMATS.keys():
-        level: list[tuple[Any, tuple[dict[str, Any], ...]]] = [(document[key], ())]
-        for step in FORMATS[key].path:
-            if any(type(value) is not (list if step == EACH else dict) for value, _ in level):
-                raise BadInput("not of its format's shape")
-            if step == EACH:
-                level = [(each, owners) for value, owners in level for each in value]
-            else:
-                level = [(value[step], (*owners, value)) for value, owners in level if step in value]
-                keys += [step] * len(level)
-        found += [FoundSpan(line, FORMATS[key], value, owners) for value, owners in level]
+    found: list[FoundRecord] = []
+    keys: Counter[str] = Counter()
+
+    def descend(inner: Any, value: Any, owners: tuple[Json, ...]) -> None:
+        if type(value) is not type(inner):
+            raise BadInput("not of its format's shape")
+        if type(inner) is dict:
+            for key in filter(inner.__contains__, value):
+                keys[key] += 1
+                descend(inner[key], value[key], owners)
+        elif isinstance(inner[0], RecordFormat):
+            found.extend([FoundRecord(line, inner[0], entry, owners) for entry in value])
+        else:
+            for entry in value:
+                descend(inner[0], entry, (*owners, entry))
+
+    descend(layout, document, ())
+    if record := console_record(line, document):
+        found.append(record)
+    elif reason := objection(document):
+        raise BadInput(reason)
     # Of a key that occurs twice orjson keeps only the last value, which would lose spans in silence.
-    if text.count(_SPAN_LIST) != sum(key.endswith("pans") for key in keys):
-        raise BadInput("a list of spans may be repeated")
+    if any(text.count(f'"{key}":') != times for key, times in keys.items()):
+        raise BadInput("a key may be repeated")
     return found
 
 
-def parse_by_span(line: int, text: str) -> Iterator[FoundSpan]:
+def parse_by_span(layout: Layout, line: int, text: str) -> Iterator[FoundRecord]:
     """Like `parse_whole` but faster, since one span fits in the CPU's cache and a batch does not.
 
     It guesses where spans begin, and leaves stand-ins for them in the document. A wrong guess raises.
@@ -80,9 +91,9 @@ def parse_by_span(line: int, text: str) -> Iterator[FoundSpan]:
         else:
             outline.append(stand_in)
             apart.append(part)
-    found = parse_whole(line, "".join(outline))
+    found = parse_whole(layout, line, "".join(outline))
     if sum(span.value == _STAND_IN for span in found) != len(apart):
         raise BadInput("a guess was no span")
     values = (orjson.loads(_NEXT_SPAN[1:] + part) for part in apart)
     for span in found:
-        yield FoundSpan(line, span.format, next(values), span.owners) if span.value == _STAND_IN else span
+        yield FoundRecord(line, span.format, next(values), span.owners) if span.value == _STAND_IN else span

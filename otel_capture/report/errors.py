@@ -1,6 +1,7 @@
 """What can be wrong with the input. No message quotes any of it."""
 
 from dataclasses import dataclass, field
+from string import digits
 
 _PROBLEMS_LISTED = 100
 
@@ -28,14 +29,32 @@ class Problem:
 class Problems:
     """Counts all problems and lists the first, since the wrong kind of file has one on every line."""
 
-    count: int = 0
     listed: list[Problem] = field(default_factory=list)
+    _kinds: dict[str, tuple[Problem, int]] = field(default_factory=dict)
+    """The first of each kind, and how many there are."""
+
+    @property
+    def count(self) -> int:
+        return sum(times for _, times in self._kinds.values())
 
     def add(self, file: str, line: int | None, reason: str) -> None:
-        self.count += 1
+        problem = Problem(file, line, reason)
         if len(self.listed) < _PROBLEMS_LISTED:
-            self.listed.append(Problem(file, line, reason))
+            self.listed.append(problem)
+        self._count(problem, 1)
 
     def extend(self, later: "Problems") -> None:
-        self.count += later.count
         self.listed += later.listed[: _PROBLEMS_LISTED - len(self.listed)]
+        for problem, times in later._kinds.values():
+            self._count(problem, times)
+
+    def messages(self) -> list[str]:
+        return [
+            str(first) if times == 1 else f"{first} (and {times - 1:,} more like it)"
+            for first, times in self._kinds.values()
+        ]
+
+    def _count(self, problem: Problem, times: int) -> None:
+        kind = problem.reason.rstrip(digits)  # a reason may end in a line's number
+        first, before = self._kinds.get(kind, (problem, 0))
+        self._kinds[kind] = first, before + times

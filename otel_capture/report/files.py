@@ -4,6 +4,8 @@ import codecs
 import gzip
 import io
 import json
+import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -18,6 +20,9 @@ STANDARD_INPUT = "-"
 _BUFFER_BYTES = 1 << 17
 _HEAD_BYTES = 16
 _GZIP_MAGIC = b"\x1f\x8b"
+_PASSED_OVER = re.compile(r"^\.|\.html$")
+# No text begins with so many, not even in UTF-32.
+_HOLE = bytes(4)
 _OTHER_FORMATS = {
     b"\x28\xb5\x2f\xfd": "compressed with zstd; use `zstd -dc FILE | otel-capture report -`",
     b"\xfd7zXZ": "compressed with xz; use `xz -dc FILE | otel-capture report -`",
@@ -25,6 +30,18 @@ _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive; unpack it first",
 }
 _BINARY = "binary data, not JSON; give the Collector's file exporter `format: json` and no `compression`"
+
+
+def files_in(path: str) -> list[str]:
+    """The path itself; or all the files under a folder, but hidden ones and the report's own pages."""
+    if path == STANDARD_INPUT or not os.path.isdir(path):
+        return [path]
+    found: list[str] = []
+    # A folder that cannot be listed is tried as a file, which names the problem.
+    for folder, inner, names in os.walk(path, onerror=lambda error: found.append(error.filename)):
+        inner[:] = [name for name in inner if not name.startswith(".")]
+        found.extend(os.path.join(folder, name) for name in names if not _PASSED_OVER.search(name))
+    return sorted(found)
 
 
 def read_lines(
@@ -41,6 +58,8 @@ def read_lines(
             data = io.BufferedReader(_UntilFault(stream, faults, advance), _BUFFER_BYTES)
             if data.peek().startswith(_GZIP_MAGIC):
                 data = io.BufferedReader(_UntilFault(gzip.open(data), faults), _BUFFER_BYTES)  # noqa: SIM115
+            if data.peek().startswith(_HOLE):
+                _skip_hole(data)
             encoding = _encoding(data.peek()[:_HEAD_BYTES])
             # Stray bytes stay distinct, so that two names in a legacy encoding never become one.
             errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
@@ -48,6 +67,12 @@ def read_lines(
                 yield from iter(partial(text.readline, longest), "")
     except (BadInput, OSError) as error:
         faults.append(_reason(error))
+
+
+def _skip_hole(data: Any) -> None:
+    """Rotation empties a log in place, and its writer goes on where it was, after that many NULs."""
+    while (ahead := data.peek()).startswith(b"\0"):
+        data.read(len(ahead) - len(ahead.lstrip(b"\0")))
 
 
 class _UntilFault(io.RawIOBase):

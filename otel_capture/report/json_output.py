@@ -1,20 +1,19 @@
 """The report as JSON. Within a version, fields are only ever added."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
 import orjson
 
-from .calls import MICROSECONDS, ReportedCall, hex_ids
+from .calls import EPOCH, MICROSECONDS, ReportedCall, hex_ids
 from .conversations import Conversation
 from .costs import input_cost, miss_cost, rounded
 from .summary import Report
 
 VERSION = 1
 _LINES_AT_ONCE = 100
-_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
 def render_json(report: Report) -> Iterator[str]:
@@ -104,7 +103,7 @@ def call_record(call: ReportedCall) -> dict[str, Any]:
 
 
 def moment(microseconds: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=microseconds)
+    return EPOCH + timedelta(microseconds=microseconds)
 
 
 def _left_open(record: dict[str, Any], list_name: str) -> bytes:

@@ -1,90 +1,65 @@
-"""Read whole files: cut them into sections, have those parsed, and keep each call once."""
+"""Read whole files: cut them into sections, and have those sifted."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
-from itertools import chain, groupby
-from typing import NamedTuple
+from itertools import chain, groupby, islice
+from typing import TypeVar
 
-from ..readers.facts import whole_input
-from .calls import ReportedCall, SpanOrigin
-from .documents import parse_by_span, parse_whole, split_sections
-from .errors import BadInput, Problems
-from .files import read_lines
-from .formats import FoundSpan
-from .streaming import parse_stream
+from .documents import split_sections
+from .files import STANDARD_INPUT, files_in, read_lines
+from .sifting import Section, Sieve, Sifted, Tally, sift_batch
+from .values import printable
 from .workers import Workers
 
 _BATCH_LENGTH = 1 << 20
 # A longer section is never in memory whole, so neither orjson nor a worker can be handed it.
 _LONGEST_BATCHED = 1 << 23
-_ORIGIN_TO_COME = SpanOrigin()
+_MOST_LINES_BATCHED = 1 << 18
+
+_Kept = TypeVar("_Kept")
+Show = Callable[[str, int], None]
+"""Takes the step at hand, and the bytes just read."""
 
 
-class _Section(NamedTuple):
-    line: int
-    head: list[str]
-    rest: Iterator[str] | None
-    """Only a long section has more lines than its head."""
+def load(paths: Sequence[str], sieve: Sieve[_Kept], tally: Tally, show: Show) -> Iterator[_Kept]:
+    """What the sieve keeps of these files and folders. What cannot be read becomes a problem in the tally."""
+    with closing(Workers()) as workers:
+        for file in chain.from_iterable(map(files_in, paths)):
+            label = "<stdin>" if file == STANDARD_INPUT else printable(file)
+            tally.files.append(label)
+            faults: list[str] = []
+            lines = read_lines(file, _LONGEST_BATCHED, faults, partial(show, f"Reading {label}"))
+            before = tally.spans + tally.log_records
+            for sifted in _sift_file(lines, partial(sift_batch, sieve, label), workers):
+                tally.add(sifted.tally)
+                yield from sifted.kept
+                if sifted.ended_in_junk and tally.spans + tally.log_records == before:
+                    break
+            for fault in faults:
+                tally.problems.add(label, None, fault)
 
 
-@dataclass(slots=True)
-class _Findings:
-    calls: list[ReportedCall] = field(default_factory=list)
-    spans: int = 0
-    problems: Problems = field(default_factory=Problems)
+def _sift_file(
+    lines: Iterable[str], sift: Callable[[list[Section]], Sifted[_Kept]], workers: Workers
+) -> Iterator[Sifted[_Kept]]:
+    for short, run in groupby(_sections(lines), key=lambda section: section.rest is None):
+        tasks = _batches(run) if short else ([section] for section in run)  # noqa: B031
+        yield from workers.map(sift, tasks) if short else map(sift, tasks)
 
 
-class Loader:
-    """Collects the calls of any number of files. Close it before linking them."""
-
-    def __init__(self) -> None:
-        self.calls: dict[bytes, ReportedCall] = {}
-        self.files: list[str] = []
-        self.spans = 0
-        self.duplicates = 0
-        self.problems = Problems()
-        self._workers = Workers()
-
-    def read(self, file: str, label: str, advance: Callable[[int], None] = lambda _: None) -> None:
-        """Read one file, and tell `advance` of its bytes. What cannot be read becomes a problem."""
-        self.files.append(label)
-        faults: list[str] = []
-        sections = _sections(read_lines(file, _LONGEST_BATCHED, faults, advance))
-        for short, run in groupby(sections, key=lambda section: section.rest is None):
-            if short:
-                batches = self._workers.map(partial(_parse, label), _batches(run))
-            else:
-                batches = (_parse(label, [section]) for section in run)
-            for findings in batches:
-                self._merge(findings)
-        for fault in faults:
-            self.problems.add(label, None, fault)
-
-    def close(self) -> None:
-        self._workers.close()
-
-    def _merge(self, findings: _Findings) -> None:
-        self.spans += findings.spans
-        self.problems.extend(findings.problems)
-        for call in findings.calls:
-            if self.calls.setdefault(call.id, call) is not call:
-                self.duplicates += 1
-            elif call.parent_id and (parent := self.calls.get(call.parent_id)):
-                call.share_with(parent)
-
-
-def _sections(lines: Iterable[str]) -> Iterator[_Section]:
+def _sections(lines: Iterable[str]) -> Iterator[Section]:
     for first, section in split_sections(lines):
         head, length = [], 0
-        while length < _LONGEST_BATCHED and (line := next(section, "")):
+        for line in islice(section, _MOST_LINES_BATCHED):
             head.append(line)
-            length += len(line)
-        yield _Section(first, head, None if length < _LONGEST_BATCHED else section)
+            if (length := length + len(line)) >= _LONGEST_BATCHED:
+                break
+        is_short = length < _LONGEST_BATCHED and len(head) < _MOST_LINES_BATCHED
+        yield Section(first, head, None if is_short else section)
 
 
-def _batches(sections: Iterable[_Section]) -> Iterator[list[_Section]]:
+def _batches(sections: Iterable[Section]) -> Iterator[list[Section]]:
     batch, length = [], 0
     for section in sections:
         batch.append(section)
@@ -94,57 +69,3 @@ def _batches(sections: Iterable[_Section]) -> Iterator[list[_Section]]:
             batch, length = [], 0
     if batch:
         yield batch
-
-
-def _parse(file: str, sections: Iterable[_Section]) -> _Findings:
-    total = _Findings()
-    for section in sections:
-        findings = _parse_section(file, section)
-        total.calls += findings.calls
-        total.spans += findings.spans
-        total.problems.extend(findings.problems)
-    return total
-
-
-def _parse_section(file: str, section: _Section) -> _Findings:
-    """Try orjson. All else, and every complaint, is left to the slow parser, which knows its line."""
-    for parse in (parse_by_span, parse_whole) if section.rest is None else ():
-        with suppress(ValueError):
-            findings = _Findings()
-            _collect(parse(section.line, "".join(section.head)), findings, file)
-            if not findings.problems.count:
-                return findings
-    findings = _Findings()
-    lines = chain(section.head, section.rest or ())
-    _collect(parse_stream(section.line, lines, partial(findings.problems.add, file)), findings, file)
-    return findings
-
-
-def _collect(spans: Iterable[FoundSpan], findings: _Findings, file: str) -> None:
-    # A span's owners are complete only once the parser has left the outermost of them.
-    waiting: list[tuple[FoundSpan, list[ReportedCall]]] = []
-    for span in spans:
-        if waiting and span.owners[0] is not waiting[0][0].owners[0]:
-            _give_origins(waiting)
-        if not waiting or span.owners is not waiting[-1][0].owners:
-            waiting.append((span, []))
-        try:
-            call = span.format.call(span.value, _ORIGIN_TO_COME)
-        except BadInput as error:
-            findings.problems.add(file, span.line, f"a span was left out: {error}")
-            continue
-        findings.spans += 1
-        if call:
-            findings.calls.append(call)
-            waiting[-1][1].append(call)
-    _give_origins(waiting)
-
-
-def _give_origins(waiting: list[tuple[FoundSpan, list[ReportedCall]]]) -> None:
-    while waiting:
-        first, calls = waiting.pop()
-        origin = first.format.origin(*first.owners)
-        scope = origin.scope or ""
-        for call in calls:
-            call.origin = origin
-            call.input_tokens = whole_input(scope, call.input_tokens, call.cached_tokens, call.written_tokens)

@@ -1,20 +1,26 @@
 """Progress on standard error, where that is a terminal and Rich is installed."""
 
+import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 
+from .files import files_in
+from .loader import Show
+
 
 @contextmanager
-def progress_bar(total_bytes: int | None) -> Iterator[Callable[[str, int], None]]:
-    """Gives a function that takes the step at hand and the bytes just read. A pipe has no total."""
+def progress_bar(paths: Sequence[str]) -> Iterator[Show]:
+    """A pipe has no total."""
     if not (sys.stderr.isatty() and find_spec("rich")):
         yield lambda step, size: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
+    files = [file for path in paths for file in files_in(path)]
+    total_bytes = sum(map(os.path.getsize, files)) if all(map(os.path.isfile, files)) else None
     columns = TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as bar:
         task = bar.add_task("", total=total_bytes)

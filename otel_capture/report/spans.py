@@ -1,5 +1,6 @@
 """Turn one span of OTLP JSON into a call."""
 
+import re
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
@@ -9,12 +10,25 @@ from ..lineage import CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
 from ..readers import facts
 from .calls import CacheUse, Endpoint, Outcome, Relation, ReportedCall, Setup, SpanOrigin
 from .errors import BadInput
-from .values import Value, attribute_values, call_id, count, digest, microseconds, name, printable, remembered
+from .values import (
+    Value,
+    attribute_values,
+    call_id,
+    count,
+    digest,
+    microseconds,
+    name,
+    printable,
+    remembered,
+    scope_name,
+)
 
 _WANTED: dict[str, Value] = {}
 _RESOURCE_KEYS = dict[str, Value].fromkeys(
     ("service.name", "host.name", "process.pid", "service.instance.id")
 )
+_ORIGIN_TO_COME = SpanOrigin()
+_QUOTED = re.compile(r'"([^"]*)"')
 _ERROR_CODES = (2, "STATUS_CODE_ERROR")
 
 
@@ -72,17 +86,21 @@ _lineage_values = _picker(
 )
 
 
-def read_origin(resource: Any, scope: Any) -> SpanOrigin:
-    """Where spans came from, as far as their resource and scope say."""
+def place_calls(calls: list[ReportedCall], resource: Any, scope: Any) -> None:
+    """Say where calls came from, as far as their resource and scope do."""
     try:
         values = attribute_values(resource, _RESOURCE_KEYS)
     except BadInput:
         values = _RESOURCE_KEYS
-    scope_name = scope.get("name") if isinstance(scope, dict) else None
-    return _origin(scope_name if isinstance(scope_name, str) else None, *values.values())
+    origin = _origin(scope_name(scope), *values.values())
+    for call in calls:
+        call.origin = origin
+        call.input_tokens = facts.whole_input(
+            origin.scope or "", call.input_tokens, call.cached_tokens, call.written_tokens
+        )
 
 
-def read_call(span: Any, origin: SpanOrigin) -> ReportedCall | None:
+def read_call(span: Any) -> ReportedCall | None:
     """The call that a span records, or `None` if it records none. Raises `BadInput`."""
     values = attribute_values(span, _WANTED)
     if values[attributes.STATUS] is None:
@@ -100,7 +118,7 @@ def read_call(span: Any, origin: SpanOrigin) -> ReportedCall | None:
         start=microseconds(span, "startTimeUnixNano"),
         end=microseconds(span, "endTimeUnixNano"),
         conversation_id=name(*_conversation_id(values)),
-        origin=origin,
+        origin=_ORIGIN_TO_COME,
         setup=_setup(*_setup_values(values)),
         outcome=_outcome(
             type(status) is dict and status.get("code") in _ERROR_CODES, *_outcome_values(values)
@@ -179,6 +197,8 @@ def _lineage(
     opens: bool, recorded: Value, changes: Value, index: Value, role: Value, echo: Value, lost: Value
 ) -> Relation:
     """What the call's process found. Without a `LineageProcessor`, fingerprints still tell a root."""
+    if isinstance(changes, str) and changes.startswith("["):  # Jaeger stores an array as its JSON
+        changes = tuple(_QUOTED.findall(changes))
     if not isinstance(changes, tuple | None):
         raise BadInput(f"`{attributes.LINEAGE_CHANGES}` is not an array")
     status = name(recorded) or (ROOT if opens else UNKNOWN)

@@ -1,23 +1,21 @@
 """The report itself: conversations and causes, worst first, with their totals."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from .. import cache
 from .calls import STATUSES, ReportedCall
 from .conversations import Conversation, gather, total
 from .costs import input_cost, miss_cost, rounded
 from .errors import Problems
-from .files import STANDARD_INPUT
 from .links import link
-from .loader import Loader
+from .loader import Show, load
 from .prices import OwnPrices, give_rates
 from .rankings import Cause, Miss, Trouble, rank_causes, rank_misses, rank_troubles
 from .savings import trim_savings
-from .values import printable
+from .sifting import Sieve, Tally
+from .spans import place_calls, read_call
 from .verdicts import judge_after_join
 
 
@@ -63,16 +61,12 @@ class Report:
             yield from conversation.calls
 
 
-def report_on(
-    files: Sequence[str], prices: OwnPrices = (), show: Callable[[str, int], None] = lambda step, size: None
-) -> Report:
-    """Read the files, and `show` each step with the bytes just read. It needs no extra."""
-    with closing(Loader()) as loader:
-        for file in files:
-            label = "<stdin>" if file == STANDARD_INPUT else printable(file)
-            loader.read(file, label, partial(show, f"Reading {label}"))
-    show(f"Linking {len(loader.calls):,} calls", 0)
-    calls = link(loader.calls)
+def report_on(files: Sequence[str], prices: OwnPrices = (), show: Show = lambda step, size: None) -> Report:
+    """The report on these files and folders. It prints nothing, and needs no extra."""
+    tally = Tally()
+    calls_by_id, duplicates = _each_once(load(files, Sieve(read_call, None, place_calls), tally, show))
+    show(f"Linking {len(calls_by_id):,} calls", 0)
+    calls = link(calls_by_id)
     conversations = gather(calls)
     judge_after_join(calls)
     give_rates(calls, prices)
@@ -85,8 +79,8 @@ def report_on(
     reported_input = sum(call.input_tokens or 0 for call in reported)
     cost, unpriced = _input_cost(calls)
     totals = Totals(
-        spans=loader.spans,
-        duplicates=loader.duplicates,
+        spans=tally.spans,
+        duplicates=duplicates,
         calls=len(calls),
         conversations=len(conversations),
         joined=sum(call.lineage.joined for call in calls),
@@ -110,8 +104,20 @@ def report_on(
         unpriced=unpriced,
     )
     return Report(
-        loader.files, loader.problems, totals, misses, causes, rank_troubles(conversations), conversations
+        tally.files, tally.problems, totals, misses, causes, rank_troubles(conversations), conversations
     )
+
+
+def _each_once(calls: Iterable[ReportedCall]) -> tuple[dict[bytes, ReportedCall], int]:
+    """The calls by id, and the number of duplicates."""
+    by_id: dict[bytes, ReportedCall] = {}
+    duplicates = 0
+    for call in calls:
+        if by_id.setdefault(call.id, call) is not call:
+            duplicates += 1
+        elif call.parent_id and (parent := by_id.get(call.parent_id)):
+            call.share_with(parent)
+    return by_id, duplicates
 
 
 def _badness(conversation: Conversation) -> tuple[float, ...]:

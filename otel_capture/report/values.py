@@ -30,6 +30,11 @@ def attribute_values(owner: Any, wanted: dict[str, Value]) -> dict[str, Value]:
     return values
 
 
+def scope_name(scope: Any) -> str | None:
+    text = scope.get("name") if type(scope) is dict else None
+    return text if type(text) is str else None
+
+
 def _other_value(typed: dict[str, Any]) -> Value:
     if array := typed.get("arrayValue"):
         return tuple(str(each["stringValue"]) for each in array.get("values") or () if "stringValue" in each)

@@ -110,6 +110,37 @@ def lines(*documents: Any) -> str:
     return "".join(json.dumps(each, separators=(",", ":"), ensure_ascii=False) + "\n" for each in documents)
 
 
+def as_jaeger(otlp: dict[str, Any]) -> dict[str, Any]:
+    """As Jaeger's UI gives it, in outline. tests/stack holds the report to the real one."""
+
+    def tags(holder: dict[str, Any]) -> list[dict[str, Any]]:
+        def plain(typed: dict[str, Any]) -> Any:
+            ((kind, value),) = typed.items()
+            if kind == "arrayValue":
+                return json.dumps([plain(each) for each in value["values"]])
+            return int(value) if kind == "intValue" else value
+
+        return [{"key": entry["key"], "value": plain(entry["value"])} for entry in holder["attributes"]]
+
+    spans, processes = [], {}
+    for number, entry in enumerate(otlp["resourceSpans"]):
+        processes[f"p{number}"] = {"serviceName": tags(entry["resource"])[0]["value"], "tags": []}
+        (scoped,) = entry["scopeSpans"]
+        spans += [
+            {
+                "traceID": span["traceId"],
+                "spanID": span["spanId"],
+                "operationName": span["name"],
+                "startTime": int(span["startTimeUnixNano"]) // 1000,
+                "duration": (int(span["endTimeUnixNano"]) - int(span["startTimeUnixNano"])) // 1000,
+                "tags": [{"key": "otel.scope.name", "value": scoped["scope"]["name"]}, *tags(span)],
+                "processID": f"p{number}",
+            }
+            for span in scoped["spans"]
+        ]
+    return {"data": [{"spans": spans, "processes": processes}], "total": 0, "errors": None}
+
+
 def sample() -> list[dict[str, Any]]:
     """Two conversations in three documents: one with two rewrites, one served by two processes."""
     clock = recorded("a1", "instructions_changed", lost=900, change_index=0, change_role="system")

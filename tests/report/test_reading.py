@@ -16,9 +16,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from otel_capture.report import loader as loader_module
-from otel_capture.report import workers
-from otel_capture.report.json_output import call_record
-from otel_capture.report.loader import Loader
+from otel_capture.report import streaming, workers
+from otel_capture.report.json_output import render_json
+from otel_capture.report.summary import report_on
 from tests.report.crafted import call, document, key_values, lines, sample
 
 CLEAN = lines(*sample())
@@ -46,6 +46,8 @@ def converting(convert, *keys):
 
 SAVED_AS = {
     "byte-order mark": codecs.BOM_UTF8 + CLEAN.encode(),
+    "NULs from rotation": bytes(300_001) + CLEAN.encode(),
+    "NULs, then gzipped": gzip.compress(bytes(4) + CLEAN.encode()),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "blank lines": "\n \n" + CLEAN.replace("\n", "\n\n\t\n"),
@@ -126,7 +128,8 @@ def test_a_line_cut_anywhere_is_named_and_does_not_hurt_the_next(command):
             FIRST + extra[:length] + "\n" + SECOND + THIRD + extra[:length], encoding="utf-8"
         )
         result = command("cut", "--json")
-        assert result.err == "".join(f"otel-capture: cut:{line}: the JSON is cut short\n" for line in (2, 5))
+        assert result.err == "otel-capture: cut:2: the JSON is cut short (and 1 more like it)\n"
+        assert [problem["line"] for problem in result.json["problems"]] == [2, 5]
         assert (result.status, result.json["conversations"]) == (3, expected)
 
 
@@ -176,7 +179,8 @@ BAD_LINES = {
     '{"resourceSpans": []} ' + SECRET + "\n": "not OTLP JSON",
     '{"resourceSpans": [], "n": 1e' + "9" * 50 + "}\n": "not valid JSON",
     lines({"resource_spans": []}): "lower camel case",
-    lines({"name": SECRET, "context": {}}): "ConsoleSpanExporter",
+    lines({"name": SECRET, "context": {}, "start_time": SECRET}): "not as the console exporter writes",
+    lines({"data": [{"spans": [{"tags": SECRET}]}]}): "not as Jaeger writes",
     f'{{"resourceSpans": [{{"resource": {SECRET}}}]}}\n': "not valid JSON",
     '{"resourceSpans": [],}\n': "not valid JSON",
     lines({"resourceSpans": SECRET}): "`resourceSpans` is not a list",
@@ -216,9 +220,36 @@ def test_a_bad_span_in_a_pretty_document_is_named_by_its_own_line(report):
 def test_endless_problems_are_counted_rather_than_listed(report):
     result = report(CLEAN + "junk\n" * 250, "--json")
     assert (result.json["problem_count"], len(result.json["problems"])) == (250, 100)
-    assert result.err.endswith(
-        "spans.jsonl:103: " + result.json["problems"][0]["reason"] + "\notel-capture: and 150 more problems\n"
-    )
+    reason = result.json["problems"][0]["reason"]
+    assert result.err == f"otel-capture: spans.jsonl:4: {reason} (and 249 more like it)\n"
+
+
+@pytest.mark.parametrize("junk", [b"{}\n", b"{}", b"junk\n"])
+def test_it_gives_up_early_on_a_file_with_no_spans(command, monkeypatch, junk):
+    read_as_long(monkeypatch, 10_000)
+    monkeypatch.setattr(streaming, "_MOST_JUNK", 1000)
+    endless = io.BytesIO(junk * 3_000_000)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(endless))
+    result = command("-")
+    assert result.status == 2 and "gave up after 1,000 entries" in result.err
+    assert endless.tell() < 500_000
+
+
+def test_after_a_span_it_only_skips_the_junk(report, monkeypatch):
+    monkeypatch.setattr(streaming, "_MOST_JUNK", 10)
+    result = report(FIRST + "{}\n" * 50 + SECOND + THIRD, "--json")
+    assert (result.status, result.json["problem_count"], len(result.calls)) == (3, 1, 5)
+
+
+def test_a_folder_is_read_with_its_subfolders_but_not_its_pages(report, command):
+    Path("logs/old").mkdir(parents=True)
+    Path("logs/old/spans.jsonl.1.gz").write_bytes(gzip.compress(FIRST.encode()))
+    Path("logs/spans").write_text(SECOND + THIRD, encoding="utf-8")
+    Path("logs/report.html").write_text("<html>")
+    Path("logs/.DS_Store").write_bytes(b"\0\0\0\1")
+    result = command("logs", "--json")
+    assert (result.status, len(result.json["files"])) == (0, 2)
+    assert result.calls == report(CLEAN, "--json").calls
 
 
 @pytest.mark.parametrize(
@@ -301,12 +332,12 @@ def test_a_long_document_is_never_in_memory_whole(monkeypatch, tmp_path):
     span = json.dumps(call("a", others={"padding": "x" * 10_000})).encode()
     opening, closing = lines(document(0)).encode().split(b"0")
     (tmp_path / "spans").write_bytes(opening + b",".join([span] * 1000) + closing)
-    loader = Loader()
+    monkeypatch.setitem(sys.modules, "genai_prices", None)
     tracemalloc.start()
-    loader.read(str(tmp_path / "spans"), "spans")
+    found = report_on([str(tmp_path / "spans")])
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert (loader.spans, loader.problems.count) == (1000, 0)
+    assert (found.totals.spans, found.problems.count) == (1000, 0)
     assert peak < 1000 * len(span) / 4
 
 
@@ -337,10 +368,8 @@ def test_worker_processes_change_nothing_in_the_report(report, monkeypatch, pool
 
 
 def read(content):
-    loader = Loader()
     with mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(content))):
-        loader.read("-", "spans")
-    return [call_record(each) for each in loader.calls.values()], loader.spans, loader.problems
+        return "".join(render_json(report_on(["-"])))
 
 
 @given(

@@ -1,0 +1,68 @@
+"""The prose of many records, counted by scope and key, each with its cure."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...redaction.recognition import is_genai_scope
+from ...redaction.scrub import matcher
+from ..loader import Show, load
+from ..sifting import Sieve, Tally
+from .records import LOG, ProseRecord, log_prose, place_records, span_prose
+
+_INSTALL = "Call otel_capture.install() in this service, and upgrade it if it is there."
+_LOOK_AT_KEEP = "These were filtered: see whether `keep` names the key, and upgrade otel-capture."
+_EVERY_SPAN = (
+    "Set OTEL_CAPTURE_EVERY_SPAN=true. If the scope is the application's own and its text is wanted, "
+    "name it in OTEL_CAPTURE_SPARE and in --spare."
+)
+_OWN_LOGS = "Ordinary logs are not filtered: change the logging call, or drop the field in the Collector."
+_INDEX = re.compile(r"(?<=\.)\d+(?=\.|$)")
+
+
+@dataclass(slots=True)
+class Finding:
+    signal: str
+    scope: str
+    place: str
+    key: str | None
+    """Of keys that differ only in an index, as in `gen_ai.prompt.0.content`, the first."""
+    cure: str
+    count: int = 0
+    chars: int = 0
+    longest: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Audit:
+    tally: Tally
+    findings: list[Finding]
+    """The most text first."""
+
+
+def audit(files: Sequence[str], spare: list[str], show: Show) -> Audit:
+    tally, is_spared = Tally(), matcher(spare)
+    found: dict[tuple[str, ...], Finding] = {}
+    for record in load(files, Sieve(span_prose, log_prose, place_records), tally, show):
+        if is_spared and is_spared(record.scope) and _can_be_spared(record):
+            continue
+        cure = _cure(record)
+        for place, key, chars in record.passages:
+            kind = record.signal, record.scope, place, _INDEX.sub("", key or ""), cure
+            finding = found.setdefault(kind, Finding(record.signal, record.scope, place, key, cure))
+            finding.count += 1
+            finding.chars += chars
+            finding.longest = max(finding.longest, chars)
+    return Audit(tally, [found[kind] for kind in sorted(found, key=lambda kind: (-found[kind].chars, kind))])
+
+
+def _can_be_spared(record: ProseRecord) -> bool:
+    return not (record.has_genai_content or is_genai_scope(record.scope))
+
+
+def _cure(record: ProseRecord) -> str:
+    if record.was_filtered:
+        return _LOOK_AT_KEEP
+    if record.is_genai:
+        return _INSTALL
+    return _OWN_LOGS if record.signal == LOG else _EVERY_SPAN
