@@ -41,6 +41,7 @@ class Call:
     cache_write_tokens: int | None = None
     cache_options: CacheOptions | None = None
     cache_receipt: CacheReceipt | None = None
+    is_verbatim: bool = False  # its bodies were given to us as they were sent, not as a library records them
     transcript: Transcript | None = None  # text, and only while the ring is on
     prefill: list[Item] = field(default_factory=list)  # text, and only until the reply is added
     placement: Any = None  # an index and its verdict, left by the first processor that needs them

@@ -94,10 +94,10 @@ def test_a_span_that_a_finaliser_ends_inside_our_lock(monkeypatch):
     pipeline, add = Pipeline(), Index.add
     abandoned = [pipeline.tracer.start_span("chat", attributes=GENAI.attributes(STORY[:2]))]
 
-    def interrupted(index, record):
+    def interrupted(index, *arguments):
         while abandoned:
             abandoned.pop().end()
-        add(index, record)
+        add(index, *arguments)
 
     monkeypatch.setattr(Index, "add", interrupted)
     pipeline.call(*next(steps("a")))

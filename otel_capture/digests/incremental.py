@@ -1,38 +1,40 @@
 """Digest a request, and pay only for what is new in it.
 
-An agent sends its whole history on every call. Here the bytes that were seen before are hashed only to
-recognise them; the work resumes from the saved prefix, and just the tail is parsed. ``plain_history`` is
-what this must equal.
+An agent sends its whole history on every call. The work resumes from the longest prefix that was seen
+before, whose bytes are hashed only to recognise them. Of the entries after it, those that were seen before,
+in whatever place, are only chained. ``plain_history`` is what this must equal.
 """
 
-import json
-import re
-from typing import Any, Protocol
+from typing import Any
 
-from xxhash import xxh3_128
+from blake3 import blake3
 
 from ..dialects import read_entries, read_instructions
-from ..items import Item, Request, split_open_turn
+from ..items import ASSISTANT, SYSTEM, Item, Request, split_open_turn
 from ..items.canonical import JsonText, loaded
-from ..items.errors import check_count, check_size
+from ..items.errors import check_count
 from ..items.values import as_list
-from .chain import EMPTY, Prefix, extend
-from .memo import Freezer, Memo, UnfreezableError, new_hasher
+from .chain import EMPTY, Prefix, append, digest_all, extend, flatten, restore
+from .flat import Flat
+from .freezing import Freezer, UnfreezableError
+from .item import role_of, size_of
+from .memo import Memo, Sized
 from .render import Render, digest_render
+from .sources import JsonArray, ObjectList, Source
 
 # The instructions given outside the list; those plus the list; and apart from that the model turn in which
 # the list ends, if it does, as the reply may yet continue it.
 History = tuple[Prefix, Prefix, list[Item]]
 
-# Each value: the instructions, a prefix, and the number of entries that made it.
-PREFIXES: Memo[tuple[Prefix, Prefix, int]] = Memo(62 * 2**20)
-RENDERS: Memo[Render] = Memo(2 * 2**20)
-_SLOT_BYTES = 600  # a value's place in a memo, or a whole render
-
-_DENSE_CUTS = 4  # a repeated request, or up to three new entries
-_CHUNK = 2**16  # small enough for the processor's cache and the allocator's free lists
-_SEPARATOR = re.compile(r"[ \t\n\r]*([\[,])[ \t\n\r]*|[ \t\n\r]*\][ \t\n\r]*\Z")
-_decode = json.JSONDecoder().raw_decode  # unlike orjson, it is exact and says where a value ends
+# Under the hash of a list's start: a checkpoint, which is a prefix and the number of entries that made it.
+# Under the hash of one entry, and of the open turn before it: the items that it closes.
+PREFIXES = Memo(62 * 2**20)
+RENDERS = Memo(2 * 2**20)
+# Upper bounds, in CPython: a value's place in a memo; a prefix without its items; its reference to an item.
+_SLOT_BYTES, _PREFIX_BYTES, _REFERENCE_BYTES = 330, 1700, 8
+_RENDER_BYTES, _TOOL_BYTES = 1000, 8
+# What a hash begins with, so that no key has two meanings. Each is as long as a hash.
+_FIRST_ENTRY, _LATER_ENTRY, _SETTING = (bytes([number]) * 32 for number in range(3))
 
 
 def plain_history(request: Request) -> History:
@@ -44,10 +46,11 @@ def plain_history(request: Request) -> History:
 def history(request: Request) -> History:
     messages = request.messages
     try:
-        source = _JsonArray(messages.text) if type(messages) is JsonText else _ObjectList(as_list(messages))
-        return _resume(source, request.instructions)
+        source = JsonArray(messages.text) if type(messages) is JsonText else ObjectList(as_list(messages))
+        return _Reading(source).history(request.instructions)
     except UnfreezableError:
-        return plain_history(request)
+        pass  # read out here, as the error's context may hold the text
+    return plain_history(request)
 
 
 def render(request: Request) -> Render:
@@ -56,134 +59,139 @@ def render(request: Request) -> Render:
         key = _key(tools, request.model, request.options)
     except UnfreezableError:
         return digest_render(request.model, loaded(tools), request.options)
-    result = RENDERS.get(key) or digest_render(request.model, loaded(tools), request.options)
-    RENDERS.put({key: result}, _SLOT_BYTES, key, _SLOT_BYTES)
+    known = RENDERS.get(key)
+    if known is None:
+        made = digest_render(request.model, loaded(tools), request.options)
+        known = _SLOT_BYTES + render_bytes(made), made
+    RENDERS.use(key, known)
+    result: Render = known[1]
     return result
+
+
+def render_bytes(render: Render) -> int:
+    return _RENDER_BYTES + _TOOL_BYTES * render.tool_count
 
 
 def _key(value: Any, label: str, options: Any = None) -> bytes:
     if not options and (value is None or type(value) is JsonText):  # most spans, and much faster
         text = "" if value is None else f"={value.text}"
-        return new_hasher(f"{len(label)}:{label}{text}".encode("utf-8", "surrogatepass")).digest()
-    return new_hasher(Freezer().freeze([(value, label, options)])).digest()
+        return blake3(_SETTING + f"{len(label)}:{label}{text}".encode("utf-8", "surrogatepass")).digest()
+    return blake3(_SETTING + b"!" + Freezer().freeze([(value, label, options)])).digest()
 
 
-class _Source(Protocol):
-    """A message list as a stream of bytes, with positions at the ends of its entries."""
+class _Reading:
+    """One request's way through the memo."""
 
-    def cuts(self, dense: bool) -> list[int]:
-        """Where an earlier request may have ended, in order: the last few, or ever sparser back from them."""
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._used: dict[bytes, Sized] = {}
+        self._new: dict[bytes, Sized] = {}
+        self._new_bytes = 0
 
-    def feed(self, hasher: xxh3_128, start: int, end: int) -> None: ...
+    def history(self, instructions: Any) -> History:
+        seed = _key(instructions, type(self._source).__name__)
+        opening = EMPTY if instructions is None else self._opening(seed, instructions)
+        found = self._longest_known(seed, True) or self._longest_known(seed, False)
+        if found is None:
+            prefix, turn = self._resume(opening, _SLOT_BYTES + opening.size, 0, 0, blake3(seed))
+        else:
+            position, hasher, key, known = found
+            size, (flat, count) = self._used[key] = known
+            prefix, turn = self._resume(restore(flat), size, position, count, hasher)
+        PREFIXES.put(self._new, self._new_bytes, self._used)
+        return opening, prefix, turn
 
-    def tail(self, start: int, count: int) -> list[tuple[Any, int]]:
-        """The entries after the first ``count``, which end at ``start``, each with where it ends."""
-
-
-def _longest_known(source: _Source, cuts: list[int], hasher: xxh3_128) -> tuple[int, xxh3_128] | None:
-    """The last of ``cuts`` up to which the bytes have been seen before, and the hash's state there."""
-    found, position = None, 0
-    for cut in cuts:
-        source.feed(hasher, position, cut)
-        position = cut
-        if PREFIXES.get(hasher.digest()) is not None:
-            found = cut, hasher.copy()
-    return found
-
-
-def _resume(source: _Source, instructions: Any) -> History:
-    seed = _key(instructions, type(source).__name__)
-    start, hasher = (
-        _longest_known(source, source.cuts(True), new_hasher(seed))
-        or _longest_known(source, source.cuts(False), new_hasher(seed))
-        or (0, new_hasher(seed))
-    )
-    base = hasher.digest()
-    known = PREFIXES.get(base)
-    if known is None:
-        start, hasher = 0, new_hasher(seed)  # in case another thread has just evicted it
+    def _opening(self, seed: bytes, instructions: Any) -> Prefix:
+        if known := PREFIXES.get(seed):
+            self._used[seed] = known
+            return restore(known[1])
         opening = extend(EMPTY, read_instructions(loaded(instructions)))
-        base, known = hasher.digest(), (opening, opening, 0)
-    opening, prefix, count = known
-    checkpoints = {base: known}
-    base_size = prefix.size
-    turn: list[Item] = []
-    for number, (entry, end) in enumerate(source.tail(start, count), count):
-        closed, turn = split_open_turn(read_entries([entry], turn, number))
-        prefix = extend(prefix, closed)
-        if not turn:
-            source.feed(hasher, start, end)
-            checkpoints[hasher.digest()], start = (opening, prefix, number + 1), end
-    PREFIXES.put(checkpoints, prefix.size + _SLOT_BYTES, base, base_size + _SLOT_BYTES)
-    return opening, prefix, turn
+        self._keep(seed, flatten(opening), _PREFIX_BYTES + opening.size)
+        return opening
+
+    def _longest_known(self, seed: bytes, dense: bool) -> tuple[int, blake3, bytes, Sized] | None:
+        """The last cut that has a checkpoint, the hash's state there, its digest, and the checkpoint."""
+        source, hasher, found, position = self._source, blake3(seed), None, 0
+        source.rewind()
+        for cut in source.cuts(dense):
+            source.feed(hasher, position, cut)
+            position, key = cut, hasher.digest()
+            if known := PREFIXES.get(key):
+                found = cut, hasher.copy(), key, known
+        return found
+
+    def _resume(
+        self, prefix: Prefix, size: int, position: int, count: int, hasher: blake3
+    ) -> tuple[Prefix, list[Item]]:
+        """Add the entries after the first ``count``, which end at ``position`` and hold ``size`` bytes."""
+        source, lookup, used = self._source, PREFIXES.get, self._used
+        source.rewind()
+        # An edit tends to be followed by one a little further on, so the next entries get a checkpoint each.
+        # So do the new ones. For the others, one would cost more than their chaining.
+        near = 2 * count + 2
+        unchained: list[Flat] = []
+        unfed: list[bytes] = []
+        turn = _OpenTurn(source, position, count)
+        context = _LATER_ENTRY if position else _FIRST_ENTRY
+        while (start := position) < source.end:
+            check_count(count := count + 1)
+            position = source.guess_end(start)
+            data = source.data(start, position)
+            known = lookup(key := blake3(context + data).digest())
+            if known is None:
+                entry, end = source.read(start)
+                if end != position:
+                    position, data = end, source.data(start, end)
+                    known = lookup(key := blake3(context + data).digest())
+            if known is None:
+                items = turn.add(entry, start, position)
+                self._keep(key, items, sum(map(size_of, items)))
+            else:
+                used[key], items = known, known[1]
+            unfed.append(data)
+            if not items:
+                context = key
+                continue
+            context = _LATER_ENTRY
+            turn.close(position, count)
+            unchained += items
+            if position == source.end or ((known is None or count <= near) and role_of(items[-1]) != SYSTEM):
+                hasher.update(b"".join(unfed))
+                before, prefix = prefix, append(prefix, unchained)
+                own = _PREFIX_BYTES + _REFERENCE_BYTES * len(unchained)
+                size += own + prefix.size - before.size
+                self._keep(hasher.digest(), (flatten(prefix), count), own, size)
+                unchained, unfed = [], []
+        closed, still_open = split_open_turn(turn.read_to(position))
+        return extend(append(prefix, unchained), closed), still_open
+
+    def _keep(self, key: bytes, value: Any, own_bytes: int, all_bytes: int = 0) -> None:
+        self._new[key] = _SLOT_BYTES + (all_bytes or own_bytes), value
+        self._new_bytes += _SLOT_BYTES + own_bytes
 
 
-class _ObjectList:
-    """A list of objects. A position is an index."""
+class _OpenTurn:
+    """The entries since the last closed item. One that was recognised is read only if it has to be."""
 
-    def __init__(self, entries: list[Any]) -> None:
-        check_count(len(entries))
-        self._entries = entries
-        self._freezer = Freezer()
+    def __init__(self, source: Source, position: int, count: int) -> None:
+        self._source = source
+        self.close(position, count)
 
-    def cuts(self, dense: bool) -> list[int]:
-        self._freezer.size = 0  # each pass counts its bytes against the limit anew
-        count = len(self._entries)
-        if dense:
-            return list(range(max(count - _DENSE_CUTS + 1, 1), count + 1))
-        cuts, back = [], _DENSE_CUTS
-        while back < count:
-            cuts.append(count - back)
-            back += back // 2 | 1  # odd, so as not to land on a model turn every time
-        return cuts[::-1]
+    def close(self, position: int, count: int) -> None:
+        self._position, self._count = position, count
+        self._items: list[Item] = []
 
-    def feed(self, hasher: xxh3_128, start: int, end: int) -> None:
-        for first in range(start, end, 32):
-            hasher.update(self._freezer.freeze(self._entries[first : min(first + 32, end)]))
+    def read_to(self, end: int) -> list[Item]:
+        while self._position < end:
+            self._read(*self._source.read(self._position))
+        return self._items
 
-    def tail(self, start: int, count: int) -> list[tuple[Any, int]]:
-        self._freezer.size = 0
-        return [(entry, end) for end, entry in enumerate(self._entries[start:], start + 1)]
+    def add(self, entry: Any, start: int, end: int) -> tuple[Flat, ...]:
+        """The items that ``entry`` closes: none while the next entry could continue a model turn."""
+        self.read_to(start)
+        self._read(entry, end)
+        return () if self._items[-1].role == ASSISTANT else digest_all(self._items)
 
-
-class _JsonArray:
-    """A JSON array. A position is an offset."""
-
-    def __init__(self, text: str) -> None:
-        check_size(len(text))
-        self._text = text
-
-    def cuts(self, dense: bool) -> list[int]:
-        """Guesses: entries tend to open as the first one does. A wrong guess only finds nothing."""
-        text = self._text
-        opening = text[text.find("{", 0, 64) : text.find(":", 0, 64)]
-        cuts: list[int] = []
-        limit = len(text)
-        while limit > 0 and (cut := text.rfind("}", 0, limit) + 1):
-            cuts.append(cut)
-            if dense and len(cuts) == _DENSE_CUTS:
-                break
-            skip = (len(text) - cut) // 2 if len(cuts) > 2 * _DENSE_CUTS else 0
-            limit = text.rfind(opening, 0, max(cut - skip - 1, 0))
-        return cuts[::-1]
-
-    def feed(self, hasher: xxh3_128, start: int, end: int) -> None:
-        text = self._text
-        while end - start > _CHUNK:
-            hasher.update(text[start : (start := start + _CHUNK)].encode("utf-8", "surrogatepass"))
-        hasher.update(text[start:end].encode("utf-8", "surrogatepass"))
-
-    def tail(self, start: int, count: int) -> list[tuple[Any, int]]:
-        entries: list[tuple[Any, int]] = []
-        while match := _SEPARATOR.match(self._text, start):
-            if start and match[1] is None:
-                return entries
-            if match[1] != ("," if start else "["):
-                break
-            try:
-                entry, start = _decode(self._text, match.end())
-            except (ValueError, RecursionError):
-                break
-            entries.append((entry, start))
-            check_count(count + len(entries))
-        raise UnfreezableError
+    def _read(self, entry: Any, end: int) -> None:
+        read_entries([entry], self._items, self._count)
+        self._position, self._count = end, self._count + 1

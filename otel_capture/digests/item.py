@@ -1,6 +1,9 @@
 """One item without its text: its digests, its sizes, and marks of its parts."""
 
+import re
 from dataclasses import dataclass
+
+import orjson
 
 from ..items import (
     ASSISTANT,
@@ -17,11 +20,15 @@ from ..items import (
 )
 from ..items.canonical import as_sent
 from . import outline
+from .flat import flattener, getter
 from .layout import digest_item, encode, forgive
 
 # The kinds of mark. A part's kind is otherwise the tag of its first field.
 TEXT, MEDIA, HINT, CALL, CALL_ID, REASONING, SEALED = "T", "M", "H", "C", "I", "K", "S"
-_ITEM_BYTES, _MARK_BYTES = 492, 48  # upper bounds in CPython
+# Twelve letters and digits in a row, with a digit before a letter: not `call_7`, nor `functions.search:7`.
+_RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{12})[A-Za-z]*[0-9]+[A-Za-z]")
+_NO_BLOCKS = str.maketrans("", "", CALL_ID + HINT + SEALED)
+_ITEM_BYTES, _MARK_BYTES = 640, 48  # upper bounds in CPython
 
 
 @dataclass(slots=True, eq=False)
@@ -35,9 +42,14 @@ class ItemDigest:
     kinds: str
     marks: tuple[int, ...]
     serialization: int  # key order and spacing, which no digest covers
+    identity: int  # equal only for items that were sent alike
+    key_order: int  # of its calls' arguments, whatever their spacing
+    has_spelling: bool  # whether those came as text
+    has_random_id: bool  # a call's id that was drawn, not counted
     chars: int
     text_chars: int
     reasoning_chars: int
+    media: int
     size: int  # an upper bound on the bytes that this holds
     outline: tuple[bytes, bytes]  # of a system item: its blocks and its sentences
     blocks: int  # as a provider counts content blocks
@@ -53,10 +65,16 @@ class ItemDigest:
         return self.kinds.count(CALL_ID) < self.kinds.count(CALL)
 
 
+flatten_item = flattener(ItemDigest)
+role_of, forgiving_of = getter(ItemDigest, "role"), getter(ItemDigest, "forgiving")
+identity_of, size_of = getter(ItemDigest, "identity"), getter(ItemDigest, "size")
+
+
 def digest(item: Item) -> ItemDigest:
     parts = item.parts
     fields, marks = [], []
     kinds, serialization, text_chars, other_chars, reasoning_chars = "", 0, 0, 0, 0
+    key_order, has_spelling, has_random_id = 0, False, False
     is_model = may_think = item.role == ASSISTANT
     may_differ = False  # from what the fingerprints cover
     for part in parts:
@@ -85,7 +103,10 @@ def digest(item: Item) -> ItemDigest:
             if part.id:
                 kinds += CALL_ID
                 marks.append(hash(part.id))
-            serialization = hash((serialization, as_sent(part.source)))
+                has_random_id = has_random_id or _RANDOM.search(part.id, 0, 64) is not None
+            sent, has_spelling = as_sent(part.source), type(part.source) is str
+            serialization = hash((serialization, sent))
+            key_order = hash((key_order, _compact(sent) if has_spelling and sent != part.arguments else sent))
             other_chars += len(part.arguments)
         else:
             kinds += field[0]
@@ -109,13 +130,21 @@ def digest(item: Item) -> ItemDigest:
                 fields[index] = encode(ToolCall("", part.name, part.arguments, None))
         anonymous = digest_item(item, fields)
     outlined = _outline(parts) if item.role == SYSTEM else (b"", b"")
-    blocks = 1 if item.role == TOOL else max(len(kinds) - sum(map(kinds.count, (CALL_ID, HINT, SEALED))), 1)
+    blocks = 1 if item.role == TOOL else len(kinds.translate(_NO_BLOCKS)) or 1
     chars = text_chars + other_chars + reasoning_chars
-    size = _ITEM_BYTES + _MARK_BYTES * len(marks) + sum(map(len, outlined))
+    size = _ITEM_BYTES + _MARK_BYTES * len(marks) + len(outlined[0]) + len(outlined[1])
     return ItemDigest(
         item.role, forgiving, anonymous, strict, lenient,
-        kinds, tuple(marks), serialization, chars, text_chars, reasoning_chars, size, outlined, blocks,
+        kinds, tuple(marks), serialization, hash((strict, serialization)), key_order, has_spelling,
+        has_random_id, chars, text_chars, reasoning_chars, kinds.count(MEDIA), size, outlined, blocks,
     )  # fmt: skip
+
+
+def _compact(arguments: str) -> str:
+    try:
+        return as_sent(orjson.loads(arguments))
+    except orjson.JSONDecodeError:
+        return arguments
 
 
 def _outline(parts: list[Part]) -> tuple[bytes, bytes]:

@@ -1,73 +1,107 @@
 """Two lists of items side by side, as the fingerprints see them, in time linear in their length."""
 
+from collections import Counter
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from itertools import compress, count, groupby
+from operator import ne
 
-from ..digests.item import CALL_ID, HINT, MEDIA, REASONING, SEALED, TEXT, ItemDigest
-from ..items import TOOL
-from .index import Node
+from ..digests.flat import Flat
+from ..digests.item import CALL_ID, HINT, MEDIA, REASONING, SEALED, TEXT, ItemDigest, forgiving_of, role_of
+from ..items import ASSISTANT, TOOL
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Stretch:
-    """Either one item on each side, and they match, or a gap between matches."""
+    """Either items that match one for one, or a gap between such."""
 
-    old: list[ItemDigest]
-    new: list[ItemDigest]
+    old: list[Flat]
+    new: list[Flat]
     matches: bool
 
     @property
     def is_parallel(self) -> bool:
-        return [item.role for item in self.old] == [item.role for item in self.new]
+        return list(map(role_of, self.old)) == list(map(role_of, self.new))
 
 
-def align(old: list[ItemDigest], new: list[ItemDigest]) -> list[Stretch]:
-    stretches = []
+def common_length(old: list[Flat] | tuple[Flat, ...], new: list[Flat] | tuple[Flat, ...]) -> int:
+    """How many items both begin with, to the byte."""
+    return next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
+
+
+def align(old: list[Flat], new: list[Flat]) -> list[Stretch]:
+    """From the ends first, as a rewrite leaves the last items in their places."""
+    gap, *in_step = _back_in_step(old, new)
+    return _align(gap.old, gap.new, rare_first=True) + in_step
+
+
+def _align(old: list[Flat], new: list[Flat], rare_first: bool) -> list[Stretch]:
+    """Items that each side has once are paired first, as one that recurs could pair with the wrong twin."""
+    if not old or not new:
+        return [Stretch(old, new, False)] if old or new else []
+    left, right = list(map(forgiving_of, old)), list(map(forgiving_of, new))
+    anchors = _once(left) & _once(right) if rare_first else set(left).intersection(right)
+    stretches: list[Stretch] = []
     i = j = 0
     while i < len(old) or j < len(new):
-        next_i, next_j = _next_match(old, new, i, j)
-        matches = (next_i, next_j) == (i, j)
-        if matches:
-            next_i, next_j = i + 1, j + 1
-        stretches.append(Stretch(old[i:next_i], new[j:next_j], matches))
+        length = 0
+        while i + length < len(old) and j + length < len(new) and left[i + length] == right[j + length]:
+            length += 1
+        next_i, next_j = (i + length, j + length) if length else _next_match(left, right, i, j, anchors)
+        stretch = Stretch(old[i:next_i], new[j:next_j], length > 0)
+        if rare_first and not length and len(stretch.old) + len(stretch.new) > 2:
+            stretches += _align(stretch.old, stretch.new, rare_first=False)
+        else:
+            stretches.append(stretch)
         i, j = next_i, next_j
     return stretches
 
 
-def _next_match(old: list[ItemDigest], new: list[ItemDigest], i: int, j: int) -> tuple[int, int]:
-    """The nearest pair of matching items from ``(i, j)`` on, or the ends of both lists."""
+def _once(marks: list[bytes]) -> set[bytes]:
+    distinct = set(marks)
+    if len(distinct) == len(marks):
+        return distinct
+    return {mark for mark, times in Counter(marks).items() if times == 1}
+
+
+def _next_match(
+    old: list[bytes], new: list[bytes], i: int, j: int, anchors: Container[bytes]
+) -> tuple[int, int]:
+    """The nearest pair of matching anchors from ``(i, j)`` on, or the ends of both lists."""
     seen_old: dict[bytes, int] = {}
     seen_new: dict[bytes, int] = {}
     for step in range(max(len(old) - i, len(new) - j)):
-        left = old[i + step].forgiving if i + step < len(old) else None
-        right = new[j + step].forgiving if j + step < len(new) else None
-        if left == right:
-            return i + step, j + step
-        if left is not None:
-            if left in seen_new:
-                return i + step, seen_new[left]
-            seen_old.setdefault(left, i + step)
-        if right is not None:
-            if right in seen_old:
-                return seen_old[right], j + step
-            seen_new.setdefault(right, j + step)
+        if i + step < len(old) and (mark := old[i + step]) in anchors:
+            if mark in seen_new:
+                return i + step, seen_new[mark]
+            seen_old.setdefault(mark, i + step)
+        if j + step < len(new) and (mark := new[j + step]) in anchors:
+            if mark in seen_old:
+                return seen_old[mark], j + step
+            seen_new.setdefault(mark, j + step)
     return len(old), len(new)
 
 
-def common_prefix(left: Node, right: Node) -> Node:
-    """The items with which both begin, to the byte."""
-    left, right = left.ancestor(right.count), right.ancestor(left.count)
-    while left is not right and left.before is not None and right.before is not None:
-        left, right = left.before, right.before
-    return left
+def _back_in_step(old: list[Flat], new: list[Flat]) -> Iterator[Stretch]:
+    """What is left of a gap, and then its end for as long as the model's turns match in their places."""
+    matches: list[bool] = []
+    for before, after in zip(reversed(old), reversed(new), strict=False):
+        is_same = forgiving_of(before) == forgiving_of(after)
+        if not is_same and (role_of(before) != role_of(after) or role_of(before) == ASSISTANT):
+            break
+        matches.append(is_same)
+    while matches and not matches[-1]:
+        matches.pop()
+    i, j = len(old) - len(matches), len(new) - len(matches)
+    yield Stretch(old[:i], new[:j], False)
+    for is_same, run in groupby(reversed(matches)):
+        length = len(list(run))
+        yield Stretch(old[i : i + length], new[j : j + length], is_same)
+        i, j = i + length, j + length
 
 
-def common_dialogue(left: Node, right: Node) -> tuple[Node, Node]:
-    """Where each stands after what both begin with, apart from instructions and what is forgiven."""
-    length = min(left.count - left.instructions, right.count - right.instructions)
-    left, right = left.ancestor(left.instructions + length), right.ancestor(right.instructions + length)
-    while left.dialogue != right.dialogue and left.before is not None and right.before is not None:
-        left, right = left.before, right.before
-    return left, right
+def unpacked(items: list[Flat]) -> list[ItemDigest]:
+    return [ItemDigest(*item) for item in items]
 
 
 def lost_only_media(old: ItemDigest, new: ItemDigest) -> bool:

@@ -1,9 +1,8 @@
 """What a call changed in its parent's request, how the parent's reply came back, and what that cost."""
 
-from ..digests.item import CALL_ID, HINT, REASONING, SEALED, ItemDigest
+from ..digests.item import CALL_ID, HINT, REASONING, SEALED, ItemDigest, forgiving_of
 from ..digests.render import Render
-from .alignment import Stretch, align, is_same_turn, is_variant, lost_only_media, lost_reasoning
-from .index import Node
+from .alignment import Stretch, is_same_turn, is_variant, lost_only_media, lost_reasoning, unpacked
 
 CHANGES = (
     MODEL_CHANGED := "model_changed",
@@ -24,7 +23,9 @@ EXACT, ALTERED, UNVERIFIED = "exact", "altered", "unverified"
 
 
 def render_changes(old: Render, new: Render) -> set[str]:
-    changes = set()
+    changes: set[str] = set()
+    if old is new:
+        return changes
     if old.model != new.model:
         changes.add(MODEL_CHANGED)
     if old.tools_digest != new.tools_digest:
@@ -36,37 +37,36 @@ def render_changes(old: Render, new: Render) -> set[str]:
     return changes
 
 
-def item_changes(old: Node, new: Node, intact: int) -> set[str]:
-    """How ``old`` became ``new``, given that their first ``intact`` items are the same."""
-    changes = {INSTRUCTIONS_CHANGED} if intact < max(old.instructions, new.instructions) else set()
-    stretches = align(
-        old.items_after(max(intact, old.instructions)), new.items_after(max(intact, new.instructions))
-    )
+def item_changes(stretches: list[Stretch]) -> set[str]:
+    """What was done to a dialogue, by its alignment with what it has become."""
     gaps = [stretch for stretch in stretches if not stretch.matches]
-    moved = {item.forgiving for gap in gaps for item in gap.old} & {
-        item.forgiving for gap in gaps for item in gap.new
+    moved = {forgiving_of(item) for gap in gaps for item in gap.old} & {
+        forgiving_of(item) for gap in gaps for item in gap.new
     }
-    if moved:
-        changes.add(ITEMS_REORDERED)
+    changes = {ITEMS_REORDERED} if moved else set()
     if stretches and not stretches[-1].old:
-        stretches.pop()  # what follows the parent's whole request changes nothing in it
+        stretches = stretches[:-1]  # what follows the parent's whole request changes nothing in it
     for stretch in stretches:
         if moved and not stretch.matches:
-            old_items = [item for item in stretch.old if item.forgiving not in moved]
-            stretch = Stretch(old_items, [item for item in stretch.new if item.forgiving not in moved], False)
-        changes |= _stretch_changes(stretch)
+            old = [item for item in stretch.old if forgiving_of(item) not in moved]
+            stretch = Stretch(old, [item for item in stretch.new if forgiving_of(item) not in moved], False)
+        if stretch.old != stretch.new:
+            changes |= _stretch_changes(stretch)
     return changes
 
 
 def _stretch_changes(stretch: Stretch) -> set[str]:
-    old, new = stretch.old, stretch.new
     if stretch.is_parallel:
-        return {change for change in map(_edit, old, new) if change}
+        pairs = zip(stretch.old, stretch.new, strict=True)
+        return {_edit(ItemDigest(*old), ItemDigest(*new)) for old, new in pairs if old != new}
+    if not stretch.old or not stretch.new:
+        return {ITEMS_REMOVED if stretch.old else ITEMS_INSERTED}
+    old, new = unpacked(stretch.old), unpacked(stretch.new)
     # An edit beside a removal or an insertion is in the same gap. Take off the ends that are surely one.
     changes: set[str] = set()
     for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
         while old and new and is_variant(old[end], new[end]):
-            changes.add(_edit(old[end], new[end]) or ITEM_EDITED)
+            changes.add(_edit(old[end], new[end]))
             old, new = old[rest], new[rest]
     if len(old) >= 2 and 0 < len(new) < len(old):
         return changes | {COMPACTED}
@@ -77,9 +77,9 @@ def _stretch_changes(stretch: Stretch) -> set[str]:
     return changes | {change for change, items in ((ITEMS_REMOVED, old), (ITEMS_INSERTED, new)) if items}
 
 
-def _edit(old: ItemDigest, new: ItemDigest) -> str | None:
+def _edit(old: ItemDigest, new: ItemDigest) -> str:
     if old.strict == new.strict:
-        return None if old.serialization == new.serialization else RESERIALIZED
+        return RESERIALIZED
     if old.forgiving != new.forgiving:
         return MEDIA_REMOVED if lost_only_media(old, new) else ITEM_EDITED
     if old.marks_of(HINT) != new.marks_of(HINT):
@@ -89,17 +89,26 @@ def _edit(old: ItemDigest, new: ItemDigest) -> str | None:
     return REASONING_DROPPED if lost_reasoning(old, new) else ITEM_EDITED
 
 
-def echo(reply: ItemDigest, turn: ItemDigest) -> str:
-    """How ``reply`` came back as ``turn``."""
+def echo(reply: ItemDigest, turn: ItemDigest, are_verbatim: bool) -> str:
+    """How ``reply`` came back as ``turn``. ``are_verbatim``: both were recorded to the byte."""
     if reply.lenient == turn.lenient:
-        return EXACT
+        return _spelling(reply, turn, are_verbatim)
     if not is_same_turn(reply, turn) or reply.marks_of(HINT) != turn.marks_of(HINT):
         return ALTERED
     sent, returned = reply.parts_without(CALL_ID), turn.parts_without(CALL_ID)
     if sent == returned:
-        return EXACT
+        return _spelling(reply, turn, are_verbatim)
     if lost_reasoning(reply, turn):
         # White space around a `<think>` block goes with it, so the rest is compared as fingerprints do.
         return REASONING_DROPPED
     # Some instrumentations record a turn's reasoning in requests, and leave it out of replies.
     return UNVERIFIED if lost_reasoning(turn, reply) else ALTERED
+
+
+def _spelling(reply: ItemDigest, turn: ItemDigest, are_verbatim: bool) -> str:
+    """Of two turns that mean the same. An instrumentation may respace arguments, or parse only one side's."""
+    is_one_form = reply.has_spelling == turn.has_spelling
+    if reply.key_order != turn.key_order:
+        return RESERIALIZED if is_one_form or are_verbatim else UNVERIFIED
+    is_respaced = are_verbatim and is_one_form and reply.serialization != turn.serialization
+    return RESERIALIZED if is_respaced else EXACT

@@ -1,79 +1,126 @@
 """Whether a call is the parent of a request that holds its reply, but another history.
 
-Either the harness rewrote the history, or two strangers got the same reply. Strangers differ in what the
-user and the model said; a harness trims results, drops and inserts items, and writes summaries. So the
-more a difference looks like a stranger's, the more must be in common after it.
+Replies recur, so it could as well be a sibling, a stranger, or an earlier call of the same line. What ties
+a request to one call is something rare, at the place where that call's request ended.
 """
 
-from dataclasses import dataclass
-
-from ..digests.item import MEDIA, ItemDigest
+from ..digests.flat import Flat
+from ..digests.item import CALL, CALL_ID, TEXT, ItemDigest, forgiving_of, role_of
 from ..items import ASSISTANT, USER
-from .alignment import Stretch, align, common_dialogue, is_variant
-from .index import Node
+from .alignment import is_same_turn, unpacked
+from .query import Match
+from .record import ANSWERED, ORPHAN, key
+from .scope import LAST_ITEMS, Scope, first_turn, tail
 
-# What must be in common, in the units of `_weight`, after a difference of each kind.
-_HOUSEKEEPING = 60  # instructions, results, media, or items that the model did not write
-_SHORTENED = 80  # whole turns went, or a summary took their place
-_REWORDED = 600  # the user or the model says something else
-_IN_ONE_TRACE = 40
-_TOOL_WEIGHT, _MEDIA_WEIGHT, _MAX_USER_WEIGHT = 10, 60, 60
-_MAX_OPENING_ITEMS = 16
+# In characters: prose that two calls do not hit upon by chance, and text that is more than a stock phrase.
+_UNIQUE_PROSE, _TELLING_TEXT = 200, 24
+_STOCK_WORD = 8  # such as `ls`, `pytest` or "Done."
 
 
-@dataclass(frozen=True, slots=True)
-class Evidence:
-    shared: int  # the items after the instructions with which both begin
-    common: int  # the items after the instructions that both have
-    differing: int  # the items that only one has
-    is_enough_alone: bool
-    is_enough_in_a_trace: bool
+def is_unique(turn: ItemDigest) -> bool:
+    """Whether it would be rare even among the calls that we have not seen."""
+    return turn.has_random_id or turn.text_chars >= _UNIQUE_PROSE
 
 
-def weigh(old: Node, new: Node, turn: ItemDigest) -> Evidence:
-    """Compare the request ``old``, which got ``turn`` as its reply, with the history ``new`` before it."""
-    old_shared, new_shared = common_dialogue(old, new)
-    opening = old_shared.items_after(max(old.instructions, old_shared.count - _MAX_OPENING_ITEMS))
-    stretches = align(old.items_after(old_shared.count), new.items_after(new_shared.count))
-
-    total = since_doubt = sum(map(_weight, opening))
-    shared = old_shared.count - old.instructions
-    turns_since_doubt, needed, differing, matched = 0, _HOUSEKEEPING, 0, shared
-    for stretch in stretches:
-        if stretch.matches:
-            total += _weight(stretch.old[0])
-            since_doubt += _weight(stretch.old[0])
-            turns_since_doubt += stretch.old[0].role == ASSISTANT
-            matched += 1
-            continue
-        differing += len(stretch.old) + len(stretch.new)
-        if (doubt := _doubt(stretch)) > _HOUSEKEEPING:
-            needed, since_doubt, turns_since_doubt = max(needed, doubt), 0, 0
-    has_run_up = turns_since_doubt > 0 if needed > _HOUSEKEEPING else matched > 0
-    return Evidence(
-        shared=shared,
-        common=matched,
-        differing=differing,
-        is_enough_alone=has_run_up and since_doubt + _weight(turn) >= needed,
-        is_enough_in_a_trace=total + _weight(turn) >= _IN_ONE_TRACE or (matched > 0 and needed < _REWORDED),
+def is_own_in_a_conversation(match: Match, reply: ItemDigest) -> bool:
+    """In a conversation that has shown no gaps, a rare reply is evidence, unless it is a stock word."""
+    query = match.query
+    return (
+        match.parent.shares_conversation(query.call)
+        and reply.text_chars >= _STOCK_WORD
+        and not any(query.near.find(key(ORPHAN, match.parent.opening)))
     )
 
 
-def _doubt(gap: Stretch) -> int:
-    if gap.is_parallel:
-        pairs = zip(gap.old, gap.new, strict=True)
-        is_reworded = any(old.role in (USER, ASSISTANT) and not is_variant(old, new) for old, new in pairs)
-        return _REWORDED if is_reworded else _HOUSEKEEPING
-    old_roles, new_roles = {item.role for item in gap.old}, {item.role for item in gap.new}
-    if ASSISTANT in new_roles or (USER in old_roles & new_roles and len(gap.new) >= len(gap.old)):
-        return _REWORDED
-    return _SHORTENED if ASSISTANT in old_roles else _HOUSEKEEPING
+def is_tied(match: Match, turn: ItemDigest, scope: Scope, is_sole: bool) -> bool:
+    """``is_sole``: no call but this one, and its twins, got ``turn`` as its reply."""
+    old, new, _ = match.sides()
+    in_place = set(map(forgiving_of, tail(new)))
+    kept = [item for item in tail(old) if forgiving_of(item) in in_place]
+    if is_sole and is_unique(turn) and (kept or _turns(new) <= _turns(old)):
+        return True
+    is_rare = is_sole and turn.forgiving not in map(forgiving_of, new[-LAST_ITEMS:])
+    if not kept:
+        return is_rare and _is_cut(match, turn, scope)
+    if not is_rare and _has_later_items(old, new, scope):
+        return False
+    # A harness keeps the opening whatever else it drops, so an item there marks no later place.
+    if _turns(old):
+        ending = _common_ending(old[first_turn(old) :], new)
+        rare = scope.rare_items(max(ending, kept, key=len))
+    elif _turns(new):
+        return False
+    else:
+        rare = scope.rare_items(_common_ending(old, new))
+    if not _has_other_turn(match) and not _has_other_task(match):
+        return is_rare or any(rare)
+    return sum([item.text_chars for item in unpacked(list(rare))], is_rare * turn.text_chars) >= _TELLING_TEXT
 
 
-def _weight(item: ItemDigest) -> int:
-    """The model's prose is what strangers least often share. Tool calls and results count for little."""
-    if item.role == ASSISTANT:
-        return item.text_chars + (_TOOL_WEIGHT if item.chars > item.text_chars else 0)
-    if item.role == USER:
-        return min(item.text_chars + _MEDIA_WEIGHT * item.kinds.count(MEDIA), _MAX_USER_WEIGHT)
-    return _TOOL_WEIGHT
+def _turns(items: list[Flat]) -> int:
+    return list(map(role_of, items)).count(ASSISTANT)
+
+
+def _has_later_items(old: list[Flat], new: list[Flat], scope: Scope) -> bool:
+    """Whether another call was to answer one of the last items, as where the turn before it was dropped."""
+    marks = set(map(forgiving_of, tail(new)[-LAST_ITEMS:])).difference(map(forgiving_of, old))
+    return any(any(scope.find(key(ANSWERED, mark))) for mark in marks)
+
+
+def _common_ending(old: list[Flat], new: list[Flat]) -> list[Flat]:
+    length, most = 0, min(len(old), len(new), LAST_ITEMS)
+    while length < most and forgiving_of(old[~length]) == forgiving_of(new[~length]):
+        length += 1
+    return old[len(old) - length :]
+
+
+def _has_other_turn(match: Match) -> bool:
+    """Whether the request has a model turn that the call's lacks, apart from its ids."""
+    for stretch in match.stretches():
+        if not stretch.matches and ASSISTANT in map(role_of, stretch.new):
+            known = {item.anonymous for item in unpacked(stretch.old)}
+            if any(item.role == ASSISTANT and item.anonymous not in known for item in unpacked(stretch.new)):
+                return True
+    return False
+
+
+def _has_other_task(match: Match) -> bool:
+    first = match.stretches()[0]
+    is_reworded = not first.matches and USER in map(role_of, first.old) and USER in map(role_of, first.new)
+    return is_reworded and not match.parent.shares_conversation(match.query.call)
+
+
+def _is_one_turn(old: ItemDigest, new: ItemDigest) -> bool:
+    return is_same_turn(old, new) or (old.has_random_id and old.marks_of(CALL_ID) == new.marks_of(CALL_ID))
+
+
+def _is_cut(match: Match, turn: ItemDigest, scope: Scope) -> bool:
+    """Whether what the call was to answer has been edited or dropped, and is not another call's."""
+    old, new, _ = match.sides()
+    if not _turns(new) and match.parent.shares_conversation(match.query.call):
+        return True  # a summary, which leaves no earlier turn to compare
+    if is_own_in_a_conversation(match, turn) and not _has_other_turn(match):
+        return not _has_later_items(old, new, scope)
+    before, after = unpacked(tail(old)), unpacked(tail(new))
+    old_turn = unpacked(old[: len(old) - len(before)][-1:])
+    earlier = new[: len(new) - len(after)]
+    if len(old_turn) != len(earlier[-1:]) or not all(map(_is_one_turn, old_turn, unpacked(earlier[-1:]))):
+        return False
+    if old_turn and _has_other_task(match) and not is_unique(old_turn[0]):
+        return False
+    # A step recurs from agent to agent. An answer to what the tools or the first message gave does not.
+    is_answer = CALL not in turn.kinds and all(CALL in item.kinds for item in old_turn)
+    if turn.text_chars >= _TELLING_TEXT and old_turn and (is_answer or is_unique(old_turn[0])):
+        return True
+    if _has_other_turn(match):
+        return False
+    if match.parent.shares_conversation(match.query.call) and _turns(old) == _turns(new) > 1:
+        ending = _common_ending(old[first_turn(old) : len(old) - len(before)], earlier)
+        if any(role_of(item) != ASSISTANT for item in scope.rare_items(ending)):
+            return True
+    placeholders = [item.marks_of(TEXT) for item in unpacked(earlier[-LAST_ITEMS:]) if CALL not in item.kinds]
+    if after and CALL_ID in turn.kinds and all(item.marks_of(TEXT) in placeholders for item in after):
+        return True
+    is_halved = 2 * sum([item.chars for item in after]) <= sum([item.chars for item in before])
+    prose = [item.text_chars for item in unpacked(list(scope.rare_items(earlier))) if item.role == ASSISTANT]
+    return is_halved and sum(prose, turn.text_chars) >= (_TELLING_TEXT if is_answer else _UNIQUE_PROSE // 2)

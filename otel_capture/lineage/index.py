@@ -1,113 +1,23 @@
-"""Recent calls as digests and sizes, bounded in bytes, least recently used out first.
+"""Recent calls as digests and sizes, bounded in bytes. Not thread-safe.
 
-Requests are paths in one tree of items, so calls share their prefix. Not thread-safe.
+A call is open until another has continued it. The least recently used call goes first, but those that were
+continued get at most a quarter of a full index, so a long run does not push out its neighbours' last calls.
 """
 
 from collections import OrderedDict
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import Any
 
-from ..digests.chain import EMPTY, Instructions, Prefix
-from ..digests.item import ItemDigest
+from ..digests.chain import EMPTY, Instructions, flatten_instructions
+from ..digests.flat import Flat
+from ..digests.incremental import render_bytes
 from ..digests.render import Render
-from .verdict import Earlier, Extent, Origin
+from .paths import Paths, Shared
+from .record import Record, flatten_record, items_of_choice
+from .verdict import Earlier, Extent
 
-# Upper bounds on what the objects below cost in CPython, with their share of the tables.
-_NODE_BYTES, _RECORD_BYTES, _CHOICE_BYTES, _KEY_BYTES = 520, 1100, 200, 300
-# A search reads only the latest calls under a crowded key, and those of its own conversation and trace.
-_MAX_SCAN, _MAX_SCOPE_SCAN = 64, 256
-
-
-@dataclass(slots=True, eq=False)
-class Node:
-    """The first ``count`` items of some request, exactly as they were sent."""
-
-    before: "Node | None"
-    item: ItemDigest
-    key: tuple[bytes, int]
-    count: int
-    instructions: int  # how many of them are leading system items
-    dialogue: int  # a mark of the others, as the fingerprints see them
-    chars: int
-    media: int
-    blocks: int
-    users: int = 0  # the nodes after it and the calls that end at it
-    measured: tuple[bytes, int] | None = None  # a call's render digest and input tokens, if one ended here
-
-    @property
-    def extent(self) -> Extent:
-        return Extent(self.count, self.chars, self.media, self.blocks)
-
-    def ancestor(self, count: int) -> "Node":
-        node = self
-        while node.count > count and node.before is not None:
-            node = node.before
-        return node
-
-    def items_after(self, count: int) -> list[ItemDigest]:
-        items, node = [], self
-        while node.count > count and node.before is not None:
-            items.append(node.item)
-            node = node.before
-        return items[::-1]
-
-
-@dataclass(slots=True)
-class Choice:
-    """One of a reply's choices, up to its last model turn."""
-
-    first: ItemDigest
-    last: ItemDigest
-    length: int
-    history: bytes
-    assistant: bytes | None  # None where the client will have to invent call ids
-
-
-@dataclass(slots=True, eq=False)
-class Record:
-    origin: Origin
-    conversation: str
-    request: Node
-    render: Render | None  # None: the call could not be read
-    choices: tuple[Choice, ...] = ()
-    response_id: str = ""
-    previous_response_id: str = ""
-    outer_instructions: ItemDigest = EMPTY.item
-    prefilled: bool = False
-    input_tokens: int | None = None
-    chars: int = 0  # of its context, with what the server holds
-    reply_chars: int = 0
-    parent: Origin | None = None
-    depth: int | None = None
-    family: int = 0  # the span id of its earliest known ancestor
-    keys: tuple[Hashable, ...] = ()
-    size: int = 0
-    note: Any = None
-    serial: int = 0
-    instructions: Instructions = field(default_factory=lambda: EMPTY.instructions)
-
-    def facts(self) -> Earlier:
-        return Earlier(
-            self.origin,
-            self.render,
-            self.request.extent,
-            self.input_tokens,
-            self.note,
-            self.instructions,
-            self.serial,
-        )
-
-    def scopes(self) -> tuple[Hashable, ...]:
-        trace = ("trace", self.origin.trace_id)
-        return (trace, ("conversation", self.conversation)) if self.conversation else (trace,)
-
-    def is_near(self, other: "Record") -> bool:
-        """Whether the two are of one conversation or trace."""
-        return self.origin.trace_id == other.origin.trace_id or self.shares_conversation(other)
-
-    def shares_conversation(self, other: "Record") -> bool:
-        return bool(self.conversation) and self.conversation == other.conversation
+# Upper bounds on what these cost in CPython, with their share of the tables.
+_RECORD_BYTES, _CHOICE_BYTES, _KEY_BYTES, _INSTRUCTION_BYTES = 1700, 120, 150, 500
 
 
 class Index:
@@ -116,99 +26,141 @@ class Index:
         self.clear()
 
     def clear(self) -> None:
-        self.root = Node(None, EMPTY.item, (EMPTY.source, 0), 0, 0, 0, 0, 0, 0, users=1)
-        self._nodes = {self.root.key: self.root}
-        self._records: OrderedDict[Record, None] = OrderedDict()
-        # Most keys have one call. A list around it would be one more object for the collector to visit.
-        self._by_key: dict[Hashable, Record | list[Record]] = {}
-        self._bytes = 0
+        self.paths = Paths()
+        self._renders, self._instructions = Shared(), Shared()
+        self._records: dict[int, Flat] = {}
+        # Each call's serial number, with the bytes that it added.
+        self._open: OrderedDict[int, int] = OrderedDict()
+        self._continued: OrderedDict[int, tuple[int, int]] = OrderedDict()  # and its last child's number
+        # Most keys have one call. The collector passes over a table that holds only numbers.
+        self._single: dict[int, int] = {}
+        self._several: dict[int, dict[int, None]] = {}
+        self._bytes = self._continued_bytes = 0
 
-    def intern(self, prefix: Prefix) -> Node:
-        """The node of ``prefix``. A record that ends at it must be added next."""
-        missing = []
-        while (node := self._nodes.get((prefix.source, prefix.serialization))) is None:
-            missing.append(prefix)
-            prefix = prefix.before or EMPTY
-        for prefix in reversed(missing):
-            instructions, key = prefix.instructions.count, (prefix.source, prefix.serialization)
-            dialogue = hash((node.dialogue, prefix.item.forgiving)) if prefix.count > instructions else 0
-            node.users += 1
-            node = Node(
-                node,
-                prefix.item,
-                key,
-                prefix.count,
-                instructions,
-                dialogue,
-                prefix.chars,
-                prefix.media,
-                prefix.blocks,
-            )
-            self._nodes[key] = node
-            self._bytes += _NODE_BYTES + prefix.item.size
-        return node
+    def get(self, serial: int) -> Record | None:
+        return Record(*self._records[serial]) if serial in self._records else None
 
-    def find(self, key: Hashable, asker: Record) -> tuple[list[Record], bool]:
-        """The calls under ``key`` that are of no other conversation, and whether that is all of them."""
-        records = self._by_key.get(key)
-        if records is None:
-            return [], True
-        if isinstance(records, Record):
-            records = [records]
-        whole = len(records) <= _MAX_SCAN
-        if not whole:
-            near = [r for scope in asker.scopes() for r in self.latest(scope) if key in r.keys]
-            records = list(dict.fromkeys(near + records[-_MAX_SCAN:]))
-        own = asker.conversation
-        return [r for r in records if not own or not r.conversation or r.conversation == own], whole
+    def record(self, serial: int) -> Record:
+        return Record(*self._records[serial])
 
-    def latest(self, scope: Hashable) -> list[Record]:
-        records = self._by_key.get(scope, [])
-        return [records] if isinstance(records, Record) else records[-_MAX_SCOPE_SCAN:]
+    def render(self, record: Record) -> Render:
+        render: Render = self._renders.values[record.render]
+        return render
 
-    def touch(self, record: Record) -> None:
-        self._records.move_to_end(record)
+    def facts(self, record: Record) -> Earlier:
+        render = self.render(record) if record.render else None
+        instructions = Instructions(record.instruction_items, *self._instructions.values[record.instructions])
+        extent = Extent._make(record.extent)
+        return Earlier(
+            record.origin, render, extent, record.input_tokens, record.note, instructions, record.serial
+        )
 
-    def add(self, record: Record) -> None:
-        record.size = _RECORD_BYTES + _KEY_BYTES * len(record.keys)
-        record.size += len(record.conversation + record.response_id + record.previous_response_id) * 4
-        for choice in record.choices:
-            record.size += _CHOICE_BYTES + choice.last.size + (choice.first.size if choice.length > 1 else 0)
-        record.request.users += 1
-        self._records[record] = None
-        self._bytes += record.size
-        self._file(record, record.keys)
+    def count(self, key: int) -> int:
+        return 1 if key in self._single else len(self._several.get(key, ()))
 
-    def keep(self, serial: int, note: Any, size: int, keys: tuple[Hashable, ...]) -> None:
-        for record in self.latest(("serial", serial)):
-            size += _KEY_BYTES * len(keys)
-            record.note, record.keys, record.size = note, record.keys + keys, record.size + size
-            self._bytes += size
-            self._file(record, keys)
-
-    def _file(self, record: Record, keys: tuple[Hashable, ...]) -> None:
+    def find(self, keys: tuple[int, ...]) -> Iterator[int]:
+        """The calls that are under all the keys, the latest first. The rarest key sets the cost."""
+        postings: list[Any] = []
         for key in keys:
-            if (others := self._by_key.setdefault(key, record)) is record:
-                continue
-            if isinstance(others, Record):
-                self._by_key[key] = [others, record]
-            else:
-                others.append(record)
-        while self._bytes > self.max_bytes and self._records:
-            self._evict(self._records.popitem(last=False)[0])
+            posting = (self._single[key],) if key in self._single else self._several.get(key)
+            if posting is None:
+                return iter(())
+            postings.append(posting)
+        postings.sort(key=len)
+        serials: Iterator[int] = reversed(postings[0])
+        for posting in postings[1:]:
+            serials = filter(posting.__contains__, serials)
+        return serials
 
-    def _evict(self, record: Record) -> None:
-        self._bytes -= record.size
-        for key in record.keys:
-            records = self._by_key[key]
-            if isinstance(records, Record) or len(records) == 1:
-                del self._by_key[key]
+    def is_open(self, serial: int) -> bool:
+        return serial in self._open
+
+    def mark_continued(self, serial: int, child: int) -> None:
+        if serial in self._open:
+            added = self._open.pop(serial)
+            self._continued_bytes += added
+        else:
+            added = self._continued.pop(serial)[0]
+        self._continued[serial] = added, child
+
+    def add(
+        self,
+        record: Record,
+        render: Render | None = None,
+        instructions: Instructions = EMPTY.instructions,
+        path: Flat = (0, 0, [], None),
+    ) -> None:
+        """``path`` has the arguments with which ``Paths.add`` makes the call's dialogue."""
+        paths, before = self.paths, self._bytes + self.paths.size
+        if render is not None:
+            record.render = id(render)
+            self._bytes += self._renders.hold(record.render, render) and render_bytes(render)
+        if self._instructions.hold(record.instructions, totals := flatten_instructions(instructions)[1:]):
+            self._bytes += _instruction_bytes(totals)
+        paths.add(record.serial, *path)
+        record.instruction_items = paths.hold(record.instruction_items)
+        record.choices = tuple(
+            [paths.hold(items_of_choice(choice)) + choice[2:] for choice in record.choices]
+        )
+        record.size += _RECORD_BYTES + _CHOICE_BYTES * len(record.choices) + 4 * len(record.conversation)
+        record.size += 8 * instructions.count
+        self._bytes += record.size
+        self._open[record.serial] = 0
+        keys, record.keys = record.keys, ()
+        self._store(record, keys, 0, before)
+
+    def keep(self, serial: int, note: Any, size: int, keys: list[int]) -> None:
+        if record := self.get(serial):
+            record.note = note
+            self._store(record, tuple(set(keys).difference(record.keys)), size, self._bytes + self.paths.size)
+
+    def _store(self, record: Record, keys: tuple[int, ...], size: int, bytes_before: int) -> None:
+        serial, single, several = record.serial, self._single, self._several
+        for key in keys:
+            if key in several:
+                several[key][serial] = None
+            elif key in single:
+                several[key] = {single.pop(key): None, serial: None}
             else:
-                records.remove(record)
-        node = record.request
-        node.users -= 1
-        while not node.users and node.before is not None:
-            del self._nodes[node.key]
-            self._bytes -= _NODE_BYTES + node.item.size
-            node = node.before
-            node.users -= 1
+                single[key] = serial
+        size += _KEY_BYTES * len(keys)
+        record.keys += keys
+        record.size += size
+        self._bytes += size
+        self._records[serial] = flatten_record(record)
+        if serial in self._open:
+            self._open[serial] += self._bytes + self.paths.size - bytes_before
+        while self._bytes + self.paths.size > self.max_bytes and self._records:
+            self._evict()
+
+    def _pop_oldest(self) -> int:
+        if self._continued:
+            serial, (added, last_used) = next(iter(self._continued.items()))
+            if last_used <= next(iter(self._open), last_used) or 4 * self._continued_bytes > self.max_bytes:
+                del self._continued[serial]
+                self._continued_bytes -= added
+                return serial
+        return self._open.popitem(last=False)[0]
+
+    def _evict(self) -> None:
+        serial = self._pop_oldest()
+        record, single, several = Record(*self._records.pop(serial)), self._single, self._several
+        for key in record.keys:
+            if single.pop(key, None) is None:
+                del several[key][serial]
+                if len(several[key]) == 1:
+                    (single[key],) = several.pop(key)
+        self.paths.remove(serial)
+        self.paths.release(record.instruction_items)
+        for choice in record.choices:
+            self.paths.release(items_of_choice(choice))
+        self._bytes -= record.size
+        if totals := self._instructions.release(record.instructions):
+            self._bytes -= _instruction_bytes(totals)
+        if record.render and (render := self._renders.release(record.render)):
+            self._bytes -= render_bytes(render)
+
+
+def _instruction_bytes(totals: Flat) -> int:
+    instructions = Instructions((), *totals)
+    return _INSTRUCTION_BYTES + len(instructions.blocks) + len(instructions.sentences)

@@ -10,7 +10,8 @@ import pytest
 
 from otel_capture import FingerprintProcessor, conversation_digest
 from otel_capture.digests import incremental
-from otel_capture.digests.memo import Memo, UnfreezableError
+from otel_capture.digests.freezing import UnfreezableError
+from otel_capture.digests.memo import Memo
 from tests.conversations import (
     CHAT,
     DIALECTS,
@@ -46,7 +47,7 @@ def evolve(rng, says):
 
 
 def facts(row):
-    return {key: value for key, value in row.items() if not key.startswith("lineage.")}
+    return {key: value for key, value in row.items() if not key.startswith(("lineage.", "cache."))}
 
 
 def plainly(send):

@@ -1,0 +1,96 @@
+"""The verdict on a call whose parent has been found."""
+
+from collections.abc import Sequence
+
+from ..digests.flat import Flat, getter
+from ..digests.item import ItemDigest, role_of
+from ..items import SYSTEM
+from . import diagnosis
+from .alignment import common_length
+from .query import Match
+from .verdict import CONTINUED, NOTHING, REWRITTEN, Extent, Measurement, Verdict
+
+_sizes = getter(ItemDigest, "chars", "media", "blocks")
+
+
+def extent_of(items: Sequence[Flat]) -> Extent:
+    return Extent(len(items), *map(sum, zip(*map(_sizes, items), strict=True)))
+
+
+def compare(match: Match) -> tuple[Verdict, int]:
+    """Also how many items of the parent's dialogue the call's begins with."""
+    query, parent = match.query, match.parent
+    request, child, earlier = query.request, query.call, query.index.facts(parent)
+    depth = parent.depth + 1 if parent.depth is not None and match.is_direct else None
+    verdict = Verdict(CONTINUED, earlier.origin, depth, earlier=earlier, intact=earlier.extent)
+    verdict.added = extent_of(
+        request.items_from(request.instructions.count if match.place is None else match.place)
+    )
+    # The model, the tools and the options come before any item, so with them the whole prefix goes.
+    ahead = diagnosis.render_changes(query.index.render(parent), query.render)
+    changes, kept = set[str](), 0
+    if match.place is None:
+        verdict.echo = diagnosis.EXACT  # the server sends its own reply back
+        child.chars += parent.chars + parent.reply_chars - parent.outer_instructions[1]
+        if parent.outer_instructions != child.outer_instructions:
+            changes = {diagnosis.INSTRUCTIONS_CHANGED}
+            verdict.change_index, verdict.change_role, verdict.intact = 0, SYSTEM, NOTHING
+    else:
+        verdict.echo = _echo(match)
+        if request.turn is not None and request.turn.identity == parent.identity:
+            kept = earlier.extent.items - len(parent.instruction_items)
+        else:
+            changes, kept = _compare_items(match, verdict), match.sides()[2]
+    verdict.reused_chars = parent.chars
+    if ahead or verdict.change_index is not None:
+        verdict.status = REWRITTEN
+        verdict.changes = tuple(filter((ahead | changes).__contains__, diagnosis.CHANGES))
+        verdict.reused_chars = 0 if ahead else verdict.intact.chars
+    return verdict, kept
+
+
+def _echo(match: Match) -> str:
+    if not match.reply or not match.returned:
+        return diagnosis.UNVERIFIED
+    echo = diagnosis.echo(
+        match.reply, match.returned, match.parent.is_verbatim and match.query.call.is_verbatim
+    )
+    # The harness may have joined prefill and reply.
+    return diagnosis.UNVERIFIED if match.parent.is_prefilled and echo == diagnosis.ALTERED else echo
+
+
+def _compare_items(match: Match, verdict: Verdict) -> set[str]:
+    instructions, own = match.parent.instruction_items, match.query.call.instruction_items
+    old, _, common = match.sides()
+    items = [*instructions, *old]
+    intact = len(own) + common if instructions == own else common_length(instructions, own)
+    if intact == len(items):
+        return set()
+    verdict.change_index, verdict.change_role = intact, role_of(items[intact])
+    verdict.intact = _start_of(items, intact, verdict.intact)
+    _measure(match, verdict)
+    changes = diagnosis.item_changes(match.stretches()) if common < len(old) else set()
+    # With nothing else, the request has the parent's items, but some of them are not before its reply.
+    return (
+        changes | {diagnosis.INSTRUCTIONS_CHANGED}
+        if instructions != own
+        else changes or {diagnosis.ITEMS_REMOVED}
+    )
+
+
+def _start_of(items: list[Flat], count: int, whole: Extent) -> Extent:
+    if 2 * count < len(items):
+        return extent_of(items[:count])
+    return Extent(*map(int.__sub__, whole, extent_of(items[count:])))
+
+
+def _measure(match: Match, verdict: Verdict) -> None:
+    parent = match.parent
+    if parent.input_tokens is None:
+        return
+    for setting, extent, tokens in match.query.index.paths.measurements(parent.serial):
+        if setting == parent.setting:
+            if extent[0] <= verdict.intact.items:
+                verdict.measured_before = Measurement(Extent._make(extent), tokens)
+                break
+            verdict.measured_after = Measurement(Extent._make(extent), tokens)
