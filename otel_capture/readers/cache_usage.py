@@ -18,6 +18,7 @@ OMITS_ZERO = (
     "openinference.instrumentation.langchain",
     "pydantic-ai",
 )
+MAKES_UP_ZERO = ("openlit.instrumentation.openai",)  # where the provider gave no figure
 _KEYS = frozenset((*facts.CACHE_READ_TOKENS, *facts.CACHE_WRITE_TOKENS))
 _GEMINI = ("gcp.gen_ai", "gcp.gemini")
 
@@ -40,12 +41,15 @@ def cache_usage(
                 return None
         read = facts.count(attributes, facts.CACHE_READ_TOKENS)
         written = facts.count(attributes, facts.CACHE_WRITE_TOKENS)
-    may_omit = (read is None or written is None) and _omits_zero(rules, scope, attributes, parent)
-    return checked_usage(call.input_tokens, read, written, may_omit)
-
-
-def _omits_zero(rules: Rules, scope: str, attributes: Mapping[str, Any], parent: Earlier | None) -> bool:
-    """Under such a scope, a server that has no cache figures looks like one that read nothing."""
-    if scope.startswith(OMITS_ZERO) and (rules.reports_reads or (parent and note_of(parent).usage)):
-        return True
-    return rules.omits_zero or attributes.get(facts.PROVIDER[0]) in _GEMINI
+    if read and written is not None:
+        return checked_usage(call.input_tokens, read, written)
+    # Under these scopes, a server that has no cache figures looks like one that read nothing.
+    server_reports = rules.reports_reads or bool(parent and note_of(parent).usage)
+    if not (read or written or server_reports) and scope.startswith(MAKES_UP_ZERO):
+        return None
+    omits_zero = (
+        (server_reports and scope.startswith(OMITS_ZERO))
+        or rules.omits_zero
+        or attributes.get(facts.PROVIDER[0]) in _GEMINI
+    )
+    return checked_usage(call.input_tokens, read, written, omits_zero)

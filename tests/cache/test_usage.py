@@ -60,6 +60,14 @@ def test_a_zero_that_a_library_leaves_out_counts_only_if_the_server_is_known_to_
     assert list(map(verdict, rows)) == ["unreported", "unreported", "hit", "unexplained"]
 
 
+@pytest.mark.parametrize(("name", "expected"), [(GPT, "unexplained"), ("mine", "unreported")])
+def test_nor_does_a_zero_that_a_library_makes_up(name, expected):
+    agent = Agent("genai", name)
+    assert [verdict(agent.call(0, 0, scope="openlit.instrumentation.openai")) for _ in range(2)][
+        1
+    ] == expected
+
+
 def test_a_call_without_its_messages_still_has_a_status():
     usage = {"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 9000, READ: 8000}
     assert Pipeline().span(usage)["cache.status"] == "hit"
