@@ -143,6 +143,7 @@ def _start(
     call = None
     if (recording := spans.unwrap_span(span)) is not None:
         call = state_of(recording).call = begin_call(lambda: parsed or read_request(request)[0])
+        call.is_verbatim = True
     return ModelCall(span, call, host)
 
 
