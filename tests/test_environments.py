@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from examples.loopback import serve
+from examples.receiver import Receiver
 from tests.tracing import ROOT
 
 SDK_RELEASES = ["==1.40.*", "==1.41.*", "==1.42.*", "==1.43.*", "==1.44.*", "==1.45.*", ">=1.46"]
@@ -176,3 +178,45 @@ def test_without_a_provider_it_follows_the_sdks_configuration_file(tmp_path):
 otel_capture.install().get_tracer("a").start_span("b", attributes={"llm.rank": 1, "c": "SECRET"}).end()"""
     printed = run(python, "-c", code, cwd=tmp_path, OTEL_CONFIG_FILE="otel.json")
     assert "llm.rank" in printed and "SECRET" not in printed
+
+
+@pytest.fixture(scope="module")
+def with_providers_of_their_own(tmp_path_factory):
+    return environment(tmp_path_factory.mktemp("libraries"), ROOT, "logfire", "mlflow-tracing")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("steps", ["set_up", "install set_up", "set_up install", "set_up install set_up"])
+def test_logfires_logger_providers_are_guarded(steps, with_providers_of_their_own):
+    code = f"""import logfire
+from otel_capture import install
+from tests.sdk.records import api, export
+def set_up():
+    printing = export.SimpleLogRecordProcessor(export.ConsoleLogRecordExporter())
+    advanced = logfire.AdvancedOptions(log_record_processors=[printing])
+    logfire.configure(send_to_logfire=False, console=False, advanced=advanced)
+{"(); ".join(steps.split())}()
+api.get_logger("any").emit(body="SECRET", event_name="gen_ai.choice")"""
+    printed = run(with_providers_of_their_own, "-c", code, OTEL_TRACES_EXPORTER="none")
+    assert "gen_ai.choice" in printed and ("SECRET" in printed) == ("install" not in steps)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("steps", ["set_up", "install set_up", "set_up install", "set_up install set_up"])
+def test_mlflows_tracer_providers_are_guarded(steps, with_providers_of_their_own):
+    code = f"""from otel_capture import install
+def set_up():
+    import mlflow
+    mlflow.tracing.disable()
+    mlflow.tracing.enable()
+{"(); ".join(steps.split())}()
+import mlflow
+mlflow.trace(lambda question: "SECRET")("SECRET")"""
+    receiver = Receiver()
+    with serve(receiver.answer) as url:
+        variables = {
+            "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{url}/v1/traces",
+            "MLFLOW_DISABLE_TELEMETRY": "true",
+        }
+        run(with_providers_of_their_own, "-c", code, OTEL_EXPORTER_OTLP_PROTOCOL="http/protobuf", **variables)
+    assert len(receiver.spans()) == 1 and (b"SECRET" in receiver.bodies[0]) == ("install" not in steps)

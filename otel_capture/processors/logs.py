@@ -65,6 +65,8 @@ class CountsOnlyLogProcessor:
             settings.warn_once(f"A log record could not be filtered ({type(error).__name__}); it was emptied")
 
     def _is_genai(self, scope: str, name: str, fields: Mapping[str, Any]) -> bool:
+        if scope == settings.logger.name:  # our warnings quote nothing, and are meant to be read
+            return False
         if is_genai_scope(scope) or (is_identifier(name) and has_genai_keys([name])):
             return True
         is_spared = self._spares is not None and self._spares(scope)

@@ -23,7 +23,11 @@ _MIN_TELLING_CHARS = 16  # a shorter message, such as "timeout", turns up anywhe
 
 _ERROR_KEY = re.compile("error|exception", re.IGNORECASE)
 _WORD = re.compile(r"\w+")
-_FRAME_OR_ESCAPE = re.compile(r'^([ |]*)File ".*\n(?:\1  .*\n)*|\\+[nrt]', re.MULTILINE)
+# What all stack traces have in common, and escapes.
+_NO_MESSAGE = re.compile(
+    r'^([ |]*)File ".*\n(?:\1  .*\n)*|^[ |]*(?:Traceback \(|The above exception|During handling).*|\\+[nrt]',
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,10 +83,11 @@ def _remember(trace_id: int, messages: tuple[Message, ...]) -> None:
 
 def messages_in(fields: Mapping[str, Any]) -> list[str]:
     """An error without words of its own may still have a cause, which only its stack trace shows."""
-    for key in ("exception.message", "error.message", "exception.stacktrace"):
+    for key in ("exception.message", "error.message"):
         if isinstance(text := fields.get(key), str) and _WORD.search(text):
             return [text]
-    return []
+    stack_trace = fields.get("exception.stacktrace")
+    return [stack_trace.rstrip().rpartition("\n")[0]] if isinstance(stack_trace, str) else []
 
 
 def _message(text: str) -> Message | None:
@@ -98,7 +103,7 @@ def _message(text: str) -> Message | None:
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(_FRAME_OR_ESCAPE.sub(" ", text))
+    return _WORD.findall(_NO_MESSAGE.sub(" ", text))
 
 
 def _runs(words: Sequence[str], length: int) -> Iterator[int]:

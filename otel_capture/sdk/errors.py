@@ -34,7 +34,10 @@ def remember_errors(span: Any) -> None:
 def _messages_of(error: BaseException | None) -> list[str]:
     messages: list[str] = []
     while error is not None and len(messages) < _MAX_CAUSES:
-        messages.append(str(error))
+        try:
+            messages.append(str(error))
+        except Exception:  # the application's own __str__
+            break
         error = error.__cause__ or (None if messages[-1] else error.__context__)
     return messages
 

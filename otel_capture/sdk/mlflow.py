@@ -1,5 +1,6 @@
 """MLflow makes a tracer provider of its own, at its first span and after each change of its settings."""
 
+import sys
 from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
@@ -16,11 +17,12 @@ def watch_mlflow(guard: Callable[[Any], object]) -> None:
     One that only uploads to MLflow's own server is left alone: its evaluations read the text back.
     """
     global _guard
-    is_first, _guard = _guard is None, guard
-    if is_first and find_spec("mlflow"):
-        import wrapt
+    if "mlflow" in sys.modules or find_spec("mlflow"):
+        is_first, _guard = _guard is None, guard
+        if is_first:
+            import wrapt
 
-        wrapt.register_post_import_hook(_watch, "mlflow.tracing.provider")
+            wrapt.register_post_import_hook(_watch, "mlflow.tracing.provider")
 
 
 def _watch(module: Any) -> None:

@@ -76,6 +76,26 @@ def test_also_where_only_its_cause_has_words():
     assert "SECRET" not in exported(pipeline)
 
 
+@pytest.mark.parametrize("cause", [None, ValueError(MESSAGES[1])])
+def test_an_error_without_words_is_not_taken_for_others_of_its_type(cause):
+    pipeline = Pipeline()
+    with request(pipeline):
+        with suppress(TimeoutError), by_the_sdk(pipeline):
+            raise TimeoutError from cause
+        raise TimeoutError("The database is slow") from OSError("Locked")
+    assert pipeline.last().span.events[0].attributes["exception.message"] == "The database is slow"
+
+
+def test_an_error_that_cannot_be_printed_leaves_the_call_its_row():
+    class Unprintable(Exception):
+        __str__ = None
+
+    pipeline = Pipeline()
+    with suppress(Unprintable), by_type_alone(pipeline):
+        raise Unprintable
+    assert pipeline.last()["status"] == "ok"
+
+
 def test_also_where_a_library_records_it_after_it_was_caught():
     pipeline = Pipeline()
     with request(pipeline) as outer:

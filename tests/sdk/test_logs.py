@@ -1,6 +1,7 @@
 """Log records hold under every sampler and every order of set-up."""
 
 import json
+from inspect import getmodule
 from itertools import permutations
 
 import pytest
@@ -51,7 +52,8 @@ def test_every_order_of_set_up_under_each_sampler():
 
 @pytest.mark.parametrize("concurrent", [False, True])
 def test_ones_own_processor_is_moved_before_the_exporter(concurrent):
-    logs = Logs(multi_log_record_processor=sdk.ConcurrentMultiLogRecordProcessor() if concurrent else None)
+    at_once = getmodule(sdk.LoggerProvider).ConcurrentMultiLogRecordProcessor  # public only in 1.46
+    logs = Logs(multi_log_record_processor=at_once() if concurrent else None)
     logs.provider.add_log_record_processor(otel_capture.CountsOnlyLogProcessor(keep="tier"))
     for _ in range(2):
         Pipeline(logger_provider=logs.provider)
@@ -64,6 +66,7 @@ def test_ones_own_processor_is_moved_before_the_exporter(concurrent):
     ("record", "stays"),
     [
         ({}, True),
+        ({"scope": "otel_capture"}, True),
         ({"scope": "shop", "attributes": {"gen_ai.conversation.id": "c"}}, True),
         ({"attributes": {"gen_ai.conversation.id": "c"}}, False),
         ({"scope": "shop", "attributes": {"gen_ai.prompt": "SECRET"}}, False),
