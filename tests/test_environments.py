@@ -116,7 +116,6 @@ def test_the_oldest_python_with_the_oldest_dependencies(tmp_path):
         "ijson==3.3.0",
         "blake3==1.0.0",
         "wrapt==1.14.1",
-        "xxhash==3.4.1",
     )
     python = environment(tmp_path, f"{ROOT}[report]", *oldest, *TEST_TOOLS, python=works[0])
     more = "tests/items", "tests/digests", "tests/report"
@@ -125,7 +124,7 @@ def test_the_oldest_python_with_the_oldest_dependencies(tmp_path):
 
 @pytest.mark.slow
 def test_an_sdk_that_is_too_old_is_refused(tmp_path):
-    python = environment(tmp_path, "opentelemetry-sdk==1.38.*", "blake3", "ijson", "orjson", "xxhash")
+    python = environment(tmp_path, "opentelemetry-sdk==1.38.*", "blake3", "ijson", "orjson")
     done = subprocess.run(
         [python, "-c", "import otel_capture; otel_capture.install()"], cwd=ROOT, capture_output=True
     )
@@ -217,6 +216,7 @@ mlflow.trace(lambda question: "SECRET")("SECRET")"""
         variables = {
             "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{url}/v1/traces",
             "MLFLOW_DISABLE_TELEMETRY": "true",
+            "MLFLOW_TRACKING_URI": url,
         }
         run(with_providers_of_their_own, "-c", code, OTEL_EXPORTER_OTLP_PROTOCOL="http/protobuf", **variables)
     assert len(receiver.spans()) == 1 and (b"SECRET" in receiver.bodies[0]) == ("install" not in steps)
