@@ -9,6 +9,7 @@ from ..items.canonical import JsonText
 from ..items.errors import MALFORMED
 from ..items.values import as_fields, as_list
 from . import bodies, facts, placeholders
+from .semconv import FINISH_REASONS
 from .view import Reader, SpanView, check_none_dropped
 
 _INPUTS, _OUTPUTS = "mlflow.spanInputs", "mlflow.spanOutputs"
@@ -20,6 +21,7 @@ _CURE = (
     "Switch on MLflow's tracing of the provider's client, such as mlflow.openai.autolog(), and for images "
     "set MLFLOW_TRACE_EXTRACT_ATTACHMENTS=false."
 )
+_RESPONSE_MODEL = "gen_ai.response.model"
 _NAMES = {"mlflow.llm.model": facts.MODEL[0], "mlflow.llm.provider": facts.PROVIDER[0]}
 _USAGE = {
     "input_tokens": facts.INPUT_TOKENS[0],
@@ -85,6 +87,11 @@ def _facts(span: SpanView) -> dict[str, Any]:
     with suppress(*MALFORMED):
         usage = JsonText(span.attributes["mlflow.chat.tokenUsage"]).load()
         found |= {key: usage[name] for name, key in _USAGE.items() if type(usage.get(name)) is int}
+    with suppress(*MALFORMED):  # its switch for the conventions would take these from the reply
+        if reply := _reply(span):
+            reasons = tuple(filter(None, reply.finish_reasons))
+            names = {facts.RESPONSE_ID[0]: reply.id, _RESPONSE_MODEL: reply.model, FINISH_REASONS: reasons}
+            found |= {key: value for key, value in names.items() if value}
     return found
 
 

@@ -1,16 +1,19 @@
 """Run a scenario in a process of its own, between the stand-in and the receiver."""
 
+import json
 import os
 import subprocess
 import tempfile
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from examples.loopback import serve
 from tests.matrix.receiver import Receiver
+from tests.matrix.setups.setup import Setup
 from tests.matrix.stand_in import Exchange, StandIn
-from tests.matrix.stand_in.script import Script
 
 ROOT = Path(__file__).parents[2]
 
@@ -43,30 +46,35 @@ class Run:
     stderr: str
 
 
-def run(command: Sequence[str], settings: Mapping[str, str], script: Script) -> Run:
-    stand_in, backend = StandIn(script), Receiver()
+def run(setup: Setup, programs: Path, plays: Sequence[str], settings: Mapping[str, str]) -> Run:
+    stand_in, backend = StandIn(setup.script), Receiver()
     with (
         serve(stand_in.answer) as stand_in_url,
         serve(backend.answer) as backend_url,
         tempfile.TemporaryDirectory() as home,
     ):
-        urls = {"MATRIX_STAND_IN": stand_in_url, "OTEL_EXPORTER_OTLP_ENDPOINT": backend_url}
-        environment = {
-            "PATH": os.environ["PATH"],
-            "HOME": home,
-            "PYTHONPATH": str(ROOT),
-            **_SETTINGS,
-            **urls,
-            **settings,
+        stderr = Path(home, "stderr")
+        stderr.touch()
+        places = {"HOME": home, "MATRIX_STAND_IN": stand_in_url, "OTEL_EXPORTER_OTLP_ENDPOINT": backend_url}
+        job = {
+            "launcher": setup.launcher and str(programs / setup.launcher),
+            "module": f"tests.matrix.scenarios.{setup.scenario}",
+            "plays": plays,
+            "settings": {**places, **settings},
+            "stderr": str(stderr),
         }
-        process = subprocess.run(
-            command,
-            cwd=home,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
-    assert process.returncode == 0, process.stderr
-    return Run(stand_in.exchanges, backend, process.stderr)
+        forker = _forker(programs, threading.get_ident())
+        print(json.dumps(job), file=forker.stdin, flush=True)
+        status, complaints = forker.stdout.readline(), stderr.read_text()
+    assert status == "0\n", complaints
+    return Run(stand_in.exchanges, backend, complaints)
+
+
+@cache
+def _forker(programs: Path, thread: int) -> subprocess.Popen[str]:
+    """One for each environment and thread. It ends when this process does."""
+    environment = {"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT), **_SETTINGS}
+    command = [programs / "python", "-m", "tests.matrix.forker"]
+    return subprocess.Popen(
+        command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    )

@@ -55,6 +55,4 @@ def make(name: str, kind: str, *acts: str) -> Run:
         settings, plays = {**settings, **variant.settings}, setup.plays(variant.act)
     with _building:
         directory = programs(setup.environment)
-    launcher = [str(directory / setup.launcher)] if setup.launcher else []
-    module = f"tests.matrix.scenarios.{setup.scenario}"
-    return run([*launcher, str(directory / "python"), "-m", module, *plays], settings, setup.script)
+    return run(setup, directory, plays, settings)

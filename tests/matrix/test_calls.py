@@ -53,7 +53,7 @@ def all_calls(run: Run) -> Iterator[tuple[str, Call]]:
 
 
 def verdict(attributes: dict[str, Any]) -> list[Any]:
-    return [attributes.get(f"lineage.{key}") for key in ("status", "change", "depth")]
+    return [attributes.get(f"lineage.{key}") for key in ("status", "change", "change_index")]
 
 
 @each("name kind", [case for case in RUNS if case[0] in MODEL_SETUPS])
