@@ -18,6 +18,7 @@ with atheris.instrument_imports(include=["otel_capture"]):
 from fuzz import harness
 from fuzz.spans import MARKER, Watched, words_of
 from tests.conversations import DIALECTS, TOOLS, model, random_conversation, result, system, user
+from tests.matrix.conversation import USAGES
 from tests.matrix.stand_in import anthropic, bedrock, chat, gemini, responses
 from tests.matrix.stand_in.script import ToolCall, Turn
 
@@ -37,7 +38,7 @@ def seeds() -> Iterator[object]:
         for says in (marked, random_conversation(random.Random(0), 2)):
             yield [dialect.request(says, TOOLS[:1]), dialect.reply(turn)]
     for api in (anthropic, bedrock, chat, gemini, responses):
-        reply = api.reply({"model": "m"}, 1, Turn(MARKER, (ToolCall("c", "f", {"a": MARKER}),)))
+        reply = api.reply({"model": "m"}, 1, Turn(MARKER, (ToolCall("c", "f", {"a": MARKER}),)), USAGES[0])
         yield [{"modelId": "m", "body": json.dumps({"prompt": MARKER})}, list(api.stream(reply))]
     for kind in messages.ENTRIES:
         entry = {"type": kind, "id": "i", "call_id": "c", "output": MARKER, "summary": [{"text": MARKER}]}

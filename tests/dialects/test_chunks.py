@@ -10,6 +10,7 @@ from examples.loopback import serve
 from otel_capture import response_text
 from tests.conversations import CHAT, DIALECTS, STORY, model, user
 from tests.dialects.clients import bedrock_client, gemini_client, has_reply, outcome
+from tests.matrix.conversation import USAGES
 from tests.matrix.stand_in import StandIn, bedrock, chat, gemini, responses
 from tests.matrix.stand_in import anthropic as messages
 from tests.matrix.stand_in.script import ToolCall, Turn
@@ -29,7 +30,8 @@ SERVERS = {"chat": chat, "responses": responses, "anthropic": messages, "gemini"
 
 @pytest.fixture(scope="module")
 def url():
-    with serve(StandIn(lambda request: TURN).answer) as url:
+    # A new stand-in for each request, so that all get the same usage.
+    with serve(lambda path, body: StandIn(lambda request: TURN).answer(path, body)) as url:
         yield f"{url}/play"
 
 
@@ -54,7 +56,7 @@ def whole_and_streams(api, url):
 
 
 def wire(api):
-    reply = SERVERS[api].reply(REQUESTS[api], 1, TURN)
+    reply = SERVERS[api].reply(REQUESTS[api], 1, TURN, USAGES[1])
     return reply, list(SERVERS[api].stream(reply))
 
 

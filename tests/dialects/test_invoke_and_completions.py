@@ -11,13 +11,14 @@ from otel_capture import conversation_digest, render_options_digest, replay_cont
 from otel_capture.errors import UnsupportedItemError
 from tests.conversations import CHAT, DIALECTS, STORY, TOOLS, model, user
 from tests.dialects.clients import answering, bedrock_client, has_reply, outcome, usage
+from tests.matrix.conversation import USAGES
 from tests.matrix.stand_in import anthropic, bedrock
 from tests.matrix.stand_in.script import ToolCall, Turn
 from tests.tracing import Pipeline
 
 TURN = Turn("I will look it up. ", (ToolCall("a", "f", {"n": 1}),))
-CLAUDE = anthropic.reply({"model": "m"}, 1, TURN)
-NOVA = bedrock.reply({}, 1, Turn("Hello"))
+CLAUDE = anthropic.reply({"model": "m"}, 1, TURN, USAGES[0])
+NOVA = bedrock.reply({}, 1, Turn("Hello"), USAGES[0])
 METRICS = {"amazon-bedrock-invocationMetrics": {"inputTokenCount": 5, "outputTokenCount": 2}}
 PROMPT = {"prompt": "Hi"}
 # A model's request, its reply, and that reply as a stream.
