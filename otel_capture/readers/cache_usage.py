@@ -19,6 +19,8 @@ OMITS_ZERO = (
     "pydantic-ai",
 )
 MAKES_UP_ZERO = ("openlit.instrumentation.openai",)  # where the provider gave no figure
+# It takes a stream's figures from the last event, and writes zeros if that has none.
+_LOSES_STREAMED = "openlit.instrumentation.anthropic"
 _KEYS = frozenset((*facts.CACHE_READ_TOKENS, *facts.CACHE_WRITE_TOKENS))
 _GEMINI = ("gcp.gen_ai", "gcp.gemini")
 
@@ -43,6 +45,8 @@ def cache_usage(
         written = facts.count(attributes, facts.CACHE_WRITE_TOKENS)
     if read and written is not None:
         return checked_usage(call.input_tokens, read, written)
+    if not (read or written) and scope == _LOSES_STREAMED and attributes.get("gen_ai.request.stream"):
+        return None
     # Under these scopes, a server that has no cache figures looks like one that read nothing.
     server_reports = rules.reports_reads or bool(parent and note_of(parent).usage)
     if not (read or written or server_reports) and scope.startswith(MAKES_UP_ZERO):

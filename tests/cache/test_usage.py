@@ -11,6 +11,7 @@ from tests.tracing import Pipeline, clock, shared_data
 
 OFFICIAL = "opentelemetry.instrumentation.genai.openai"
 READ, WRITTEN = "gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_creation.input_tokens"
+STREAMED_ZEROS = {READ: 0, WRITTEN: 0, "gen_ai.request.stream": True}
 BAD = [
     ("chat", GPT, {"reply": {"usage": None}}),
     ("chat", GPT, {"usage": {"prompt_tokens_details": None}}),
@@ -28,6 +29,7 @@ BAD = [
     ("genai", GPT, {"attributes": {READ: None, WRITTEN: None}}),
     ("genai", GPT, {"attributes": {READ: -1}, "scope": OFFICIAL}),
     ("genai", GPT, {"attributes": {READ: 10**6}}),
+    ("genai", CLAUDE, {"attributes": STREAMED_ZEROS, "scope": "openlit.instrumentation.anthropic"}),
     ("genai", GPT, {"attributes": {"gen_ai.usage.input_tokens": None}}),
 ]
 
