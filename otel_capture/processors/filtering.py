@@ -22,6 +22,8 @@ _MAX_WARNINGS = 256  # flattened lists have no end of keys
 
 
 class SpanFilter:
+    """A GenAI span gets the allow-list, and with ``every_span`` so does any other that is not spared."""
+
     def __init__(self) -> None:
         self.scrubber = Scrubber([])
         self.every_span = False

@@ -32,8 +32,7 @@ def remove_text(span: Any, scrubber: Scrubber) -> None:
     if span.status.description:
         spans.replace_status(span, Status(span.status.status_code))
     spans.replace_name(span, span_name(span.name, spans.scope_name(span), kept, span.kind))
-    earlier = kept.get(COUNT_REMOVED_FIELDS)
-    kept[COUNT_REMOVED_FIELDS] = total + (earlier if type(earlier) is int else 0)
+    _count(kept, total)
     spans.replace_attributes(span, kept)
 
 
@@ -47,16 +46,19 @@ def empty(span: Any) -> None:
 
 def remove_record_text(record: Any, scrubber: Scrubber) -> None:
     kept, removed = scrubber.scrub(spans.fields_of(record.attributes))
-    earlier = kept.get(COUNT_REMOVED_FIELDS)
-    kept[COUNT_REMOVED_FIELDS] = (
-        removed + (record.body is not None) + (earlier if type(earlier) is int else 0)
-    )
+    _count(kept, removed + (record.body is not None))
     record.attributes, record.body = spans.with_fields(record.attributes, kept), None
     record.event_name = record.event_name and _event_name(record.event_name)
 
 
 def empty_record(record: Any) -> None:
     record.attributes, record.body, record.event_name = spans.with_fields(None, {}), None, None
+
+
+def _count(kept: dict[str, Any], removed: int) -> None:
+    """On top of an earlier pass's count."""
+    earlier = kept.get(COUNT_REMOVED_FIELDS)
+    kept[COUNT_REMOVED_FIELDS] = removed + (earlier if type(earlier) is int else 0)
 
 
 def _event_name(name: str) -> str:
