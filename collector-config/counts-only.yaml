@@ -83,7 +83,8 @@ processors:
         statements:
           - set(log.body, "") where log.body != nil
           - >-
-            set(log.event_name, "event") where log.event_name != "" and not IsMatch(log.event_name, "^[\\w.:/-]{1,128}$")
+            set(log.event_name, "event")
+            where log.event_name != "" and not IsMatch(log.event_name, "^[\\w.:/-]{1,128}$")
           - >-
             set(log.attributes, Filter(log.attributes, (key, value) =>
             ((IsInt(value) or IsDouble(value) or IsBool(value)) and not IsMatch(key, "^(?:db\\.operation\\.parameter\\.|db\\.query\\.parameter\\.|db\\.query\\.result\\.|db\\.search\\.result\\.|embedding\\.embeddings\\.|gen_ai\\.completion\\.|gen_ai\\.input\\.|gen_ai\\.output\\.|gen_ai\\.prompt\\.|gen_ai\\.retrieval\\.documents|gen_ai\\.retrieval\\.query|gen_ai\\.tool\\.call\\.arguments|gen_ai\\.tool\\.call\\.result|gen_ai\\.tool\\.definitions|haystack\\.agent\\.input|haystack\\.agent\\.output|haystack\\.agent\\.step\\.llm\\.|haystack\\.agent\\.step\\.tool\\.|haystack\\.component\\.input|haystack\\.component\\.output|haystack\\.pipeline\\.input|haystack\\.pipeline\\.output|input\\.|langfuse\\.observation\\.input|langfuse\\.observation\\.metadata|langfuse\\.observation\\.output|langfuse\\.trace\\.metadata|lk\\.pii\\.|llm\\.input_messages\\.|llm\\.output_messages\\.|llm\\.prompt_template\\.|llm\\.request\\.functions\\.|llm\\.tools\\.|mcp\\.request\\.argument|mcp\\.response\\.|metadata\\.|output\\.|reranker\\.input_documents\\.|reranker\\.output_documents\\.|retrieval\\.documents\\.|tool\\.arguments|tool\\.parameters|tool_arguments|tool_response|traceloop\\.association\\.properties\\.|traceloop\\.entity\\.input|traceloop\\.entity\\.output|traceloop\\.prompt\\.template_variables\\.)") and (IsMatch(key, "^[^\\x{a}\\x{b}\\x{c}\\x{d}\\x{1c}\\x{1d}\\x{1e}\\x{85}\\x{2028}\\x{2029}]{0,64}$") or (Len(key) <= 1024 and IsMatch(key, "^[!-~]*$"))))

@@ -81,7 +81,8 @@ processors:
         statements:
           - set(log.body, "") where log.body != nil
           - >-
-            set(log.event_name, "event") where log.event_name != "" and not IsMatch(log.event_name, $identifier)
+            set(log.event_name, "event")
+            where log.event_name != "" and not IsMatch(log.event_name, $identifier)
           - >-
             set(log.attributes, Filter(log.attributes, (key, value) =>
             $stays))
