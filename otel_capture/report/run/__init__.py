@@ -18,6 +18,7 @@ from . import notes
 from .process import run_to_the_end
 
 _FAILED, _CANNOT_RUN, _NOT_FOUND = 2, 126, 127
+_STDERR = 2
 _STARTUP = Path(__file__).with_name("startup")
 # For the instrumentations that the agent starts itself. Neither puts text on a span that had none.
 _DEFAULTS = {
@@ -26,8 +27,13 @@ _DEFAULTS = {
 }
 
 
-def run(agent: Sequence[str], output: str | None, report_on: Callable[[Sequence[str]], int]) -> int:
-    """The command's exit status if it failed, and else the report's."""
+def run(
+    agent: Sequence[str], output: str | None, report_on: Callable[[Sequence[str]], int], is_json: bool = False
+) -> int:
+    """The command's exit status if it failed, and else the report's.
+
+    JSON is for a program to read, so the command's own output then goes to standard error.
+    """
     command = agent[1:] if agent and agent[0] == "--" else agent
     if not command:
         raise Failure("run needs a command, as in: otel-capture run -- python agent.py")
@@ -39,7 +45,7 @@ def run(agent: Sequence[str], output: str | None, report_on: Callable[[Sequence[
             raise Failure(f"cannot write {printable(str(spans))}: {problem}")
         noted.touch()
         try:
-            status = run_to_the_end(command, _environment(spans, noted))
+            status = run_to_the_end(command, _environment(spans, noted), _STDERR if is_json else None)
         except OSError as error:
             say(f"cannot run {printable(command[0])}: {error.strerror}")
             return _CANNOT_RUN

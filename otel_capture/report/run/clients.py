@@ -7,20 +7,19 @@ from importlib.util import find_spec
 @dataclass(frozen=True, slots=True)
 class Client:
     module: str
-    instrumentation: str
+    instrumentation: str | None
 
 
 # By the name that their instrumentations have as entry points.
 CLIENTS = {
     "openai": Client("openai", "opentelemetry-instrumentation-genai-openai"),
     "anthropic": Client("anthropic", "opentelemetry-instrumentation-genai-anthropic"),
-    "google_genai": Client("google.genai", "opentelemetry-instrumentation-google-genai"),
+    "google_genai": Client("google.genai", "openinference-instrumentation-google-genai"),
     "bedrock": Client("botocore", "opentelemetry-instrumentation-genai-bedrock"),
     "mistralai": Client("mistralai", "openinference-instrumentation-mistralai"),
     "litellm": Client("litellm", "openinference-instrumentation-litellm"),
     "langchain": Client("langchain_core", "opentelemetry-instrumentation-genai-langchain"),
-    # The Agents SDK's official instrumentation makes no span for a model call.
-    "openai_agents": Client("agents", "opentelemetry-instrumentation-genai-openai"),
+    "openai_agents": Client("agents", None),  # its model calls are those of `openai`
 }
 
 

@@ -66,8 +66,7 @@ class Instrumentations:
                 notes.note(notes.BROKEN, entry.dist.name if entry.dist else entry.module, str(error))
             else:
                 return notes.note(notes.TRACED, client)
-        if client not in self._installed:
-            notes.note(notes.UNTRACED, client)
+        notes.note(notes.UNTRACED, client)
 
     def _switch_on(self, kind: Any) -> Any:
         accepted = inspect.signature(kind.__init__).parameters

@@ -15,7 +15,7 @@ VARIABLE = "OTEL_CAPTURE_RUN_NOTES"
 UNABLE = "unable"  # a Python, and why it could not start otel-capture
 STARTED = "started"  # a Python
 TRACED = "traced"  # a client
-UNTRACED = "untraced"  # a client that was imported, and has no instrumentation
+UNTRACED = "untraced"  # a client that was imported, and has no instrumentation that works
 BROKEN = "broken"  # an instrumentation, and why it did not start
 
 
@@ -46,7 +46,7 @@ def advice(path: Path) -> list[str]:
     lines += [
         f"to trace {client.module}: pip install {client.instrumentation}"
         for name, client in CLIENTS.items()
-        if name in untraced
+        if name in untraced and client.instrumentation not in (None, *notes[BROKEN])
     ]
     if notes[TRACED]:
         lines.append(

@@ -13,9 +13,9 @@ _STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if h
 _GRACE_SECONDS = 2
 
 
-def run_to_the_end(command: Sequence[str], environment: Mapping[str, str]) -> int:
+def run_to_the_end(command: Sequence[str], environment: Mapping[str, str], stdout: int | None) -> int:
     """The command's exit status. A signal to stop is the command's to handle: this process lives on."""
-    process = subprocess.Popen(command, env=environment, close_fds=False)
+    process = subprocess.Popen(command, env=environment, stdout=stdout, close_fds=False)
 
     def pass_on(number: int, _: FrameType | None) -> None:
         if number != signal.SIGINT or not _is_in_the_foreground():

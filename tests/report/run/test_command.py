@@ -1,9 +1,11 @@
 """`otel-capture run` as a command: statuses, signals, files and child processes."""
 
+import fcntl
 import os
 import signal
 import subprocess
 import sys
+import termios
 
 import pytest
 
@@ -66,7 +68,7 @@ def test_what_cannot_be_run_is_named(command, tmp_path, capsys, arguments, statu
 def test_a_python_without_the_package_runs_on_and_is_named(shell):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", shell.folder / "bare"], check=True)
     result = shell.run("--json", "--", "bare/bin/python", "-c", "print('ran')")
-    assert (result.status, result.out) == (2, "ran\n")
+    assert result.status == 2 and "ran\n" in result.out + result.err
     assert "bare/bin/python could not start otel-capture" in result.err
 
 
@@ -76,6 +78,22 @@ def test_ctrl_c_lets_the_agent_clean_up_and_gives_the_report(shell, send):
     assert process.stderr.readline() == "ready\n"
     send(process.pid, signal.SIGINT)
     result = shell.finish(process)
+    assert (result.status, len(result.calls)) == (130, 4)
+
+
+def test_ctrl_c_at_a_terminal_reaches_the_agent_once(shell):
+    keyboard, terminal = os.openpty()
+    process = shell.start(
+        "--json",
+        *shell.script(CONVERSE, WAIT.replace("0.2", "2.5")),
+        stdin=terminal,
+        start_new_session=True,
+        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY),
+    )
+    assert process.stderr.readline() == "ready\n"
+    os.write(keyboard, b"\x03")
+    result = shell.finish(process)
+    os.close(keyboard), os.close(terminal)
     assert (result.status, len(result.calls)) == (130, 4)
 
 

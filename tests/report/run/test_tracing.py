@@ -4,6 +4,7 @@ import pytest
 
 from examples.loopback import serve
 from tests.matrix.environments import programs
+from tests.matrix.stand_in import StandIn
 from tests.report.run.conftest import AGENTS, CONVERSE
 from tests.test_environments import environment, uv
 
@@ -102,6 +103,21 @@ def test_another_family_of_the_agents_own_replaces_ours(shell, family):
     check_the_clock_is_named(result)
     check_their_exporter_got_the_calls_without_text(shell)
     assert result.json["totals"]["spans"] == 3
+
+
+@pytest.mark.slow
+def test_where_there_is_no_official_instrumentation_another_is_used(shell):
+    shell.programs = programs("current")
+    agent = """
+    trace.set_tracer_provider(provider)
+    from anthropic import Anthropic
+
+    Anthropic().messages.create(model="m", max_tokens=9, messages=[{"role": "user", "content": "PRIVATE"}])
+    """
+    with serve(StandIn().answer) as url:
+        shell.variables |= {"ANTHROPIC_BASE_URL": f"{url}/play", "ANTHROPIC_API_KEY": "test"}
+        assert [call["capture"] for call in shell.agent(OWN_PROVIDER, agent).calls] == ["ok"]
+    assert "openinference" in shell.read("theirs.json") and "PRIVATE" not in shell.read("theirs.json")
 
 
 @pytest.mark.slow
