@@ -115,7 +115,8 @@ def _usage(span: SpanView) -> Fields:
 
 
 def _facts(span: SpanView) -> dict[str, Any]:
-    cached = _usage(span).get("cached_content_token_count")
+    """ADK 1.x has no attribute for cached tokens, which would pass for Gemini's omitted zero."""
+    cached = span.unrecorded.get("cached_tokens") or _usage(span).get("cached_content_token_count")
     return {facts.CACHE_READ_TOKENS[0]: cached} if type(cached) is int else {}
 
 

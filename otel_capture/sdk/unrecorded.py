@@ -42,6 +42,10 @@ def _adk(frame: FrameType) -> dict[str, Any]:
     }
 
 
+def _adk_usage(frame: FrameType) -> dict[str, Any]:
+    return {"cached_tokens": frame.f_locals["llm_response"].usage_metadata.cached_content_token_count}
+
+
 def _agent_framework(frame: FrameType) -> dict[str, Any]:
     options = {**frame.f_locals["opts"], **frame.f_locals["merged_client_kwargs"]}
     found = {"conversation_id": options.get("conversation_id")}
@@ -83,6 +87,7 @@ _AT_START: Mapping[str, _Lookups] = {
     _BEDROCK: {"_patched_api_call": _botocore},
 }
 _AT_END: Mapping[str, _Lookups] = {
+    "gcp.vertex.agent": {"_run_and_handle_error": _adk_usage},
     _BEDROCK: {
         "_patched_api_call": lambda frame: {"response": frame.f_locals["result"]},
         "stream_done_callback": lambda frame: {"response": frame.f_locals["response"]},
