@@ -36,9 +36,8 @@ def note_start(span: Any, parent_context: Context | None) -> None:
 def note_end(span: Any) -> None:
     state = state_of(span)
     state.unrecorded |= unrecorded.at_end(spans.scope_name(span))
-    if (
-        state.parent is None and span.parent is not None
-    ):  # the start of a scope that we do not know is not noted
+    # The start of a span is not noted if we do not know its scope.
+    if state.parent is None and span.parent is not None:
         current = spans.unwrap_span(get_current_span())
         if current is not None and current.context.span_id == span.parent.span_id:
             state.parent = weakref.ref(current)
@@ -65,11 +64,8 @@ def view_of(span: Any) -> SpanView:
     view = SpanView(
         scope, span.name, attributes, events, dropped, dropped_events, value_limit, failed, masked
     )
-    view.ended, view.parent, view.unrecorded = (
-        span.end_time is not None,
-        partial(_view_of_parent, span),
-        state.unrecorded,
-    )
+    view.ended, view.unrecorded = span.end_time is not None, state.unrecorded
+    view.parent = partial(_view_of_parent, span)
     return view
 
 

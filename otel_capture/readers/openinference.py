@@ -58,7 +58,7 @@ def _agents_request(span: SpanView) -> Request | None:
     if entries is None:
         return None
     if span.name == "generation":
-        return Request(entries)
+        return Request(entries, tools=span.unrecorded.get("tools"))
     return agents_sdk.responses_request(entries.text, whole(span, OUTPUT), span.value_limit)
 
 

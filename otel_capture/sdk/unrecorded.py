@@ -13,6 +13,8 @@ from typing import Any
 _MAX_FRAMES = 24  # ours, the SDK's and the library's helpers
 _PACKAGES = (
     "agent_framework.",
+    "agents.",
+    "anthropic.",
     "google.adk.",
     "openlit.",
     "opentelemetry.instrumentation.botocore",
@@ -22,15 +24,6 @@ _PACKAGES = (
 _BEDROCK = "opentelemetry.instrumentation.botocore.bedrock-runtime"
 
 _Lookups = Mapping[str, Callable[[FrameType], dict[str, Any]]]
-
-
-def _strands(frame: FrameType) -> dict[str, Any]:
-    variables = frame.f_locals
-    return {
-        "tools": variables["tool_specs"][:],
-        "previous_response_id": variables["ctx"].model.stateful
-        and variables["model_state"].get("response_id"),
-    }
 
 
 def _adk(frame: FrameType) -> dict[str, Any]:
@@ -56,6 +49,18 @@ def _agent_framework(frame: FrameType) -> dict[str, Any]:
     return found
 
 
+def _agents_sdk(frame: FrameType) -> dict[str, Any]:
+    tools, handoffs = frame.f_locals["tools"][:], frame.f_locals["handoffs"][:]
+    rows = [(t.name, t.description or "", t.params_json_schema, t.strict_json_schema) for t in tools]
+    rows += [(h.tool_name, h.tool_description, h.input_json_schema, h.strict_json_schema) for h in handoffs]
+    keys = ("name", "description", "parameters", "strict")
+    return {"tools": [{"function": dict(zip(keys, row, strict=True))} for row in rows]}
+
+
+def _anthropic(frame: FrameType) -> dict[str, Any]:
+    return {"tools": (frame.f_locals["options"].json_data.get("tools") or [])[:]}
+
+
 def _botocore(frame: FrameType) -> dict[str, Any]:
     return {"request": _snapshot(frame.f_locals["call_context"].params)}
 
@@ -69,6 +74,12 @@ def _semantic_kernel(frame: FrameType) -> dict[str, Any]:
     return {"tools": (frame.f_locals["execution_settings"].tools or [])[:]}
 
 
+def _strands(frame: FrameType) -> dict[str, Any]:
+    variables = frame.f_locals
+    previous = variables["ctx"].model.stateful and variables["model_state"].get("response_id")
+    return {"tools": variables["tool_specs"][:], "previous_response_id": previous}
+
+
 def _snapshot(request: Mapping[str, Any]) -> dict[str, Any]:
     """The application may add to its lists before a stream's span ends."""
     return {key: value[:] if type(value) is list else value for key, value in request.items()}
@@ -77,7 +88,12 @@ def _snapshot(request: Mapping[str, Any]) -> dict[str, Any]:
 # By scope, and the name of the library's function.
 _AT_START: Mapping[str, _Lookups] = {
     "agent_framework": {"get_response": _agent_framework, "_get_response": _agent_framework},
+    "com.anthropic.sdk.python": {"start_api_call_span": _anthropic},
     "gcp.vertex.agent": {"_call_llm_with_tracing": _adk, "call_llm_async": _adk},
+    "openinference.instrumentation.openai_agents": {
+        "get_response": _agents_sdk,
+        "stream_response": _agents_sdk,
+    },
     "openlit.instrumentation.anthropic": {"wrapper": _openlit},
     "openlit.instrumentation.openai": {"wrapper": _openlit},
     "semantic_kernel.utils.telemetry.model_diagnostics.decorators": {
