@@ -72,7 +72,7 @@ def replay_context(items: Any, render_digest: str | None = None, *, key: Key = N
 def _known_items(conversation: Any) -> list[Item]:
     items, entries = split_conversation(conversation)
     for index, entry in enumerate(entries):
-        if read_entries([entry], items, index)[-1].role == UNKNOWN:
+        if read_entries([entry], items, index, is_bounded=True)[-1].role == UNKNOWN:
             raise UnsupportedItemError(index)
     return items
 

@@ -44,7 +44,7 @@ def split_conversation(conversation: Any) -> tuple[list[Item], list[Any]]:
 
 def read_items(conversation: Any) -> list[Item]:
     instructions, entries = split_conversation(conversation)
-    return read_entries(entries, instructions)
+    return read_entries(entries, instructions, is_bounded=True)
 
 
 def read_request(body: Any) -> tuple[Request, Dialect]:

@@ -27,11 +27,14 @@ _ROLES: dict[Any, str] = {
 }
 
 
-def read_entries(entries: list[Any], items: list[Item], first_index: int = 0) -> list[Item]:
+def read_entries(
+    entries: list[Any], items: list[Item], first_index: int = 0, *, is_bounded: bool = False
+) -> list[Item]:
     """Add the entries of a message list to ``items``. An error names the entry's place in the list."""
     index = first_index
     check_count(index + len(entries))
-    check_sharing(entries)
+    if not is_bounded:  # else the caller has checked them, or has had all of them as bytes
+        check_sharing(entries)
     try:
         for entry in entries:
             if type(entry) is not dict:
