@@ -70,14 +70,11 @@ processors:
           # To here.
           - set(span.attributes["cache_read_tokens"], 0) where span.attributes["cache_read_tokens"] < 0
           - set(span.attributes["cache_write_tokens"], 0) where span.attributes["cache_write_tokens"] < 0
+          # Some libraries leave the cached tokens out of the input.
           - >-
-            set(span.attributes["cached_tokens"],
-            Int(span.attributes["cache_read_tokens"]) + Int(span.attributes["cache_write_tokens"]))
-          # Some libraries leave the cached tokens out of the input. A figure below them has, whoever wrote it.
-          - >-
-            set(span.attributes["input_tokens"], Int(span.attributes["input_tokens"]) + span.attributes["cached_tokens"])
-            where span.attributes["input_tokens"] >= 0 and (span.attributes["input_without_cache"] == true
-            or span.attributes["input_tokens"] < span.attributes["cached_tokens"])
+            set(span.attributes["input_tokens"], Int(span.attributes["input_tokens"])
+            + Int(span.attributes["cache_read_tokens"]) + Int(span.attributes["cache_write_tokens"]))
+            where span.attributes["input_tokens"] >= 0 and span.attributes["input_without_cache"] == true
           - set(span.attributes["capture_status"], span.attributes["otel_capture.status"])
           - set(span.attributes["lineage_status"], Coalesce([span.attributes["otel_capture.lineage.status"], "none"]))
           - set(span.attributes["change"], Coalesce([span.attributes["otel_capture.lineage.change"], "none"]))

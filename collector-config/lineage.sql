@@ -76,9 +76,8 @@ WITH
     greatest(in_scope('opentelemetry.instrumentation.botocore'), in_scope('openlit.instrumentation.anthropic'),
         in_scope('openlit.instrumentation.bedrock')) AS scope_leaves_out_cache,
     -- To here.
-    -- Some libraries leave the cached tokens out of the input. A figure below them has, whoever wrote it.
-    ifNull(cache_read, 0) + ifNull(cache_written, 0) AS read_or_written,
-    if(scope_leaves_out_cache OR stated_input < read_or_written, read_or_written, 0) AS left_out,
+    -- Some libraries leave the cached tokens out of the input.
+    if(scope_leaves_out_cache, ifNull(cache_read, 0) + ifNull(cache_written, 0), 0) AS left_out,
     (name -> toUInt128(a[name] != '') * reinterpretAsUInt128(sipHash128(
         a[name], a['otel_capture.fingerprint.version'], a['otel_capture.fingerprint.key_id']
     ))) AS digest,

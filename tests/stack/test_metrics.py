@@ -36,22 +36,24 @@ OPENINFERENCE_CALL = {
     "llm.token_count.prompt_details.cache_read": 400,
 }
 FAILED_CALL = {"otel_capture.status": "error"}
-# By the older names, and with an input that leaves out the cached tokens.
+# By the older names.
 MISSED_CALL = {
     "otel_capture.status": "ok",
     "otel_capture.cache.status": "miss",
     "otel_capture.cache.cause": "expired",
     "otel_capture.cache.missed_tokens": 4000,
     "langfuse.observation.model.name": "cold",
-    "gen_ai.usage.prompt_tokens": 10,
+    "gen_ai.usage.prompt_tokens": 4110,
     "gen_ai.usage.cache_read_input_tokens": 100,
     "gen_ai.usage.cache_creation_input_tokens": 4000,
 }
+# Its input leaves out the cached tokens.
 BOTOCORE_CALL = {
     "otel_capture.status": "ok",
     "gen_ai.request.model": "hosted",
     "gen_ai.usage.input_tokens": 5000,
     "gen_ai.usage.cache_read.input_tokens": 2000,
+    "gen_ai.usage.cache_creation.input_tokens": 300,
 }
 # Each is a service of its own. Polling twice is no loop, and an older package has only the streak.
 REPEATS = {
@@ -130,7 +132,7 @@ def test_usage_is_read_as_the_package_reads_it(stack: Stack) -> None:
         "small": 1000 + 1200 + 3000 + 3 * 200,
         "large": 500,
         "cold": 4110,
-        "hosted": 7000,
+        "hosted": 7300,
     }
     small_calls = stack.per_run('context_tokens_bucket{le=~"1000(.0)?"}', "model")
     assert small_calls == {"small": 4, "large": 1, "cold": 0, "hosted": 0}
