@@ -51,7 +51,7 @@ def one_sha256(calls: list[Call]) -> float:
 
 
 def _added(calls: list[Call], attributes_of: Callable, hook_arguments: Callable | None = None) -> float:
-    """The time of a span with all five processors, less that of the same span without them."""
+    """The time of a span with all our processors, less that of the same span without them."""
     tracers, hook, seconds = (
         [provider(with_us).get_tracer(SCOPE) for with_us in (False, True)],
         CompletionHook(),
@@ -77,6 +77,8 @@ def _check(span, call: Call) -> None:
     assert found["otel_capture.status"] == "ok" and "otel_capture.fingerprint.next_history" in found
     assert found["otel_capture.count.input_items"] == len(call.messages)
     assert ("otel_capture.lineage.parent_span_id" in found) == (len(call.messages) > 2)
+    assert (found["otel_capture.lineage.status"] == "rewritten") == call.is_rewrite
+    assert found["otel_capture.cache.status"] != "unreported"
 
 
 def json_attributes(calls: list[Call]) -> float:

@@ -55,9 +55,10 @@ class Forms:
             **_COMMON,
             "gen_ai.operation.name": "chat",
             "gen_ai.conversation.id": call.conversation,
-            "gen_ai.response.id": f"{call.conversation}-{len(call.messages)}",
+            "gen_ai.response.id": call.response_id,
             "gen_ai.response.finish_reasons": ("stop",),
-            "gen_ai.usage.input_tokens": 300 * len(call.messages),
+            "gen_ai.usage.input_tokens": call.input_tokens,
+            "gen_ai.usage.cache_read.input_tokens": call.cached_tokens,
             "gen_ai.usage.output_tokens": 60,
         }
 
@@ -86,15 +87,18 @@ class Forms:
             "session.id": call.conversation,
         }
         fields["llm.finish_reason"] = "stop"
+        fields["llm.token_count.prompt"] = call.input_tokens
+        fields["llm.token_count.prompt_details.cache_read"] = call.cached_tokens
         for side, messages in (("input", call.messages), ("output", [call.reply])):
             for index, message in enumerate(messages):
                 fields |= {f"llm.{side}_messages.{index}.message.{k}": v for k, v in _flattened(message)}
         return fields | {f"llm.tools.{n}.tool.json_schema": json.dumps(tool) for n, tool in enumerate(TOOLS)}
 
     def bodies(self, call: Call) -> tuple[dict, dict]:
-        usage = {"prompt_tokens": 300 * len(call.messages), "completion_tokens": 60}
+        usage = {"prompt_tokens": call.input_tokens, "completion_tokens": 60}
+        usage["prompt_tokens_details"] = {"cached_tokens": call.cached_tokens}
         choices = [{"message": call.reply, "finish_reason": "stop"}]
-        response = {"id": f"{call.conversation}-{len(call.messages)}", "choices": choices, "usage": usage}
+        response = {"id": call.response_id, "choices": choices, "usage": usage}
         return {"model": "model", "messages": call.messages, "tools": TOOLS}, response
 
 

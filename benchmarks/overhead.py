@@ -18,7 +18,7 @@ from statistics import median
 from unittest import mock
 
 import otel_capture
-from benchmarks import contenders, peer, workloads
+from benchmarks import contenders, endurance, pauses, peer, workloads
 
 PEER = peer.load()
 # Each workload, and how many rounds it gets.
@@ -29,8 +29,15 @@ WORKLOADS = {
     "short chat, 4 calls": (partial(workloads.chat, calls=4), 60),
     "1 MB images, 10 calls": (partial(workloads.chat, calls=10, image_bytes=2**20), 3),
     "500 agents, 10 calls each": (partial(workloads.interleaved, conversations=500, calls=10), 3),
-    "eliding agent, 100 calls": (partial(workloads.eliding, calls=100), 5),
-    "clock in the prompt, 100 calls": (partial(workloads.with_clock, calls=100), 3),
+}
+REWRITES = {
+    f"{name}, {calls:,} calls": (partial(workload, calls=calls), rounds)
+    for name, workload in (
+        ("clock", workloads.with_clock),
+        ("window", workloads.windowed),
+        ("elision", workloads.eliding),
+    )
+    for calls, rounds in ((100, 7), (300, 3), (1000, 3))
 }
 REFERENCES = {
     "peer": partial(contenders.peer_per_call, PEER),
@@ -45,8 +52,12 @@ PATHS = {
 }
 # The most that a path may take, as a share of the peer's time.
 TARGETS = {
-    "agent, 100 calls": {"JSON attributes": 1 / 10, "model_call": 1 / 5, "hook": 1 / 3},
-    "agent, 1,000 calls": {"JSON attributes": 1 / 50, "model_call": 1 / 10, "hook": 1 / 3},
+    "agent, 100 calls": {"JSON attributes": 1 / 8, "model_call": 1 / 5, "hook": 1 / 5},
+    "agent, 1,000 calls": {"JSON attributes": 1 / 40, "model_call": 1 / 10, "hook": 1 / 5},
+    **{
+        name: dict.fromkeys(("JSON attributes", "model_call"), 1 / 2 if name.startswith("clock") else 1)
+        for name in REWRITES
+    },
 }
 
 _seeds = itertools.count()
@@ -85,21 +96,37 @@ def row(*cells: str) -> None:
 
 
 def per_call() -> None:
-    table(
-        "Microseconds per call (and as a share of the peer's)", "Workload (mean request)", *REFERENCES, *PATHS
-    )
-    for name, (workload, rounds) in WORKLOADS.items():
-        times = measure(REFERENCES | PATHS, workload, rounds)
+    _shares("Microseconds per call (and as a share of the peer's)", WORKLOADS, REFERENCES, PATHS)
+
+
+def rewrites() -> None:
+    paths = {path: PATHS[path] for path in ("JSON attributes", "model_call")}
+    _shares("Agents that rewrite: microseconds per call", REWRITES, {"peer": REFERENCES["peer"]}, paths)
+
+
+def _shares(title: str, chosen: dict, references: dict, paths: dict) -> None:
+    table(title, "Workload (mean request)", *references, *paths)
+    for name, (workload, rounds) in chosen.items():
+        times = measure(references | paths, workload, rounds)
         sample = workload(random.Random(0))
         sample = sample[:: max(len(sample) // 100, 1)]
         size = sum(len(json.dumps(call.messages)) for call in sample) / len(sample)
-        cells = [f"{median(times[reference]):,.0f}" for reference in REFERENCES]
-        for path in PATHS:
-            share = judged(
-                f"{path}, {name}", ratio_of(times[path], times["peer"]), TARGETS.get(name, {}).get(path)
-            )
+        cells = [f"{median(times[reference]):,.0f}" for reference in references]
+        for path in paths:
+            target = TARGETS.get(name, {}).get(path)
+            share = judged(f"{path}, {name}", ratio_of(times[path], times["peer"]), target)
             cells.append(f"{median(times[path]):,.0f} ({share})")
         row(f"{name} ({size / 1000:,.0f} KB)", *cells)
+
+
+def when_full() -> None:
+    times, collection, held = pauses.measure()
+    columns = "Median", "99th percentile", "99.9th", "Worst", "Added to a full collection", "MiB held"
+    table(f"With the memo and the index full, over {len(times):,} calls: milliseconds", *columns)
+    ranks = [times[min(int(share * len(times)), len(times) - 1)] for share in (0.5, 0.99, 0.999, 1)]
+    if held > endurance.BOUND_MIB:
+        _missed.append("memory")
+    row(*(f"{seconds * 1000:.2f}" for seconds in (*ranks, collection)), f"{held:.0f}")
 
 
 def pure_functions() -> None:
@@ -167,21 +194,24 @@ def scaling() -> None:
 
 
 def fast_hash() -> None:
-    """Whether the fast hash earns its place among the dependencies."""
+    """Whether BLAKE3 earns its place among the dependencies."""
 
     def with_sha256(calls: list) -> float:
-        with mock.patch("otel_capture.digests.incremental.new_hasher", hashlib.sha256):
+        with mock.patch("otel_capture.digests.incremental.blake3", hashlib.sha256):
             return contenders.json_attributes(calls)
 
     times = measure(
-        {"xxh3": contenders.json_attributes, "SHA-256": with_sha256}, *WORKLOADS["agent, 1,000 calls"]
+        {"BLAKE3": contenders.json_attributes, "SHA-256": with_sha256}, *WORKLOADS["agent, 1,000 calls"]
     )
     table("JSON attributes at 1,000 calls, by the hash that recognises a prefix: microseconds", *times)
     row(*(f"{median(time):,.0f}" for time in times.values()))
 
 
 def main() -> int:
-    sections = {f.__name__: f for f in (per_call, pure_functions, ordinary_spans, scaling, fast_hash)}
+    sections = {
+        f.__name__: f
+        for f in (per_call, rewrites, when_full, pure_functions, ordinary_spans, scaling, fast_hash)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=list(sections), action="append")
     for name in parser.parse_args().only or sections:

@@ -31,6 +31,20 @@ class Call:
     conversation: str
     messages: list[dict]
     reply: dict
+    is_rewrite: bool = False
+
+    @property
+    def response_id(self) -> str:
+        return f"{self.conversation}-{id(self.reply)}"
+
+    @property
+    def input_tokens(self) -> int:
+        return 1000 + 300 * len(self.messages)
+
+    @property
+    def cached_tokens(self) -> int:
+        """A rewrite misses, so that its cause has to be found."""
+        return 0 if self.is_rewrite or len(self.messages) == 2 else self.input_tokens - 600
 
 
 def prose(rng: random.Random, chars: int) -> str:
@@ -89,7 +103,20 @@ def eliding(rng: random.Random, calls: int) -> list[Call]:
         return elided.setdefault(id(message), {**message, "content": "[elided]"})
 
     return [
-        Call(c.conversation, [shown(m, i < len(c.messages) - 10) for i, m in enumerate(c.messages)], c.reply)
+        Call(
+            c.conversation,
+            [shown(m, i < len(c.messages) - 10) for i, m in enumerate(c.messages)],
+            c.reply,
+            len(c.messages) > 12,
+        )
+        for c in agent_run(rng, calls)
+    ]
+
+
+def windowed(rng: random.Random, calls: int, window: int = 40) -> list[Call]:
+    """An agent that keeps its instructions, its task and its last messages."""
+    return [
+        Call(c.conversation, c.messages[:2] + c.messages[2:][-window:], c.reply, len(c.messages) > window + 2)
         for c in agent_run(rng, calls)
     ]
 
@@ -101,6 +128,7 @@ def with_clock(rng: random.Random, calls: int) -> list[Call]:
             c.conversation,
             [{"role": "system", "content": f"{n} {c.messages[0]['content']}"}, *c.messages[1:]],
             c.reply,
+            n > 0,
         )
         for n, c in enumerate(agent_run(rng, calls))
     ]
