@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .dialects import read_entries
 from .dialects.transcript import Transcript, reply_text, transcribe
 from .digests import incremental
 from .digests.chain import EMPTY, Prefix, extend
@@ -95,7 +94,7 @@ def add_reply(call: Call, get_reply: Callable[[], Reply | None]) -> None:
         replies = []
         for entries in reply.choices:
             prefill = [Item(item.role, list(item.parts), item.name) for item in call.prefill]
-            after = extend(call.closed, read_entries(entries, prefill))
+            after = extend(call.closed, incremental.reply_items(entries, prefill))
             if after.turn is not None and after.turn.index >= call.closed.count:
                 replies.append(after)
         call.replies = replies

@@ -4,16 +4,20 @@ A prefix shares its items with the one that it extends. Like the items, these ar
 frozen only for speed.
 """
 
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile, zip_longest
+from functools import reduce
+from itertools import compress, count, takewhile, zip_longest
+from operator import eq, iadd
 
 from ..items import ASSISTANT, SYSTEM, TOOL, UNKNOWN, Item
 from . import layout
 from .flat import Flat, flattener, getter
-from .item import CALL, ItemDigest, digest, flatten_item, role_of
-from .layout import ASSISTANT_TURNS, CONVERSATION, EMPTY_TOOL_CONTENT, SOURCE, link
+from .item import ItemDigest, digest, flatten_item, role_of
+from .layout import ASSISTANT_TURNS, CONVERSATION, EMPTY_TOOL_CONTENT, SOURCE, chain, link
 
+_pack = struct.Struct("qq").pack
 _MAX_PERIOD = 4  # of a cycle of turns
 
 
@@ -29,13 +33,12 @@ class Turn:
     identity: int
     count: int
     tool_calls: int
-    # For each of the last turns, the latest first: a mark of its calls, whatever their ids and order.
-    calls: tuple[int, ...]
+    calls: tuple[int, ...]  # those of the last turns, the latest first
     runs: tuple[int, ...]  # for each period from 1: how many turns in a row called as the one that far back
 
     @property
     def streak(self) -> int:
-        return self.runs[0] + 1 if self.runs else min(len(self.calls), 1)
+        return self.runs[0] + 1 if self.runs else min(self.item.call_count, 1)
 
     @property
     def cycle(self) -> int:
@@ -90,11 +93,11 @@ class Prefix:
             batches, items = batches
             found.append(items[-wanted:])
             wanted -= len(items)
-        return [item for items in reversed(found) for item in items]
+        return [*found[0]] if len(found) == 1 else reduce(iadd, reversed(found), [])
 
 
 _NO_ITEM = digest(Item(SYSTEM, []))
-_NO_TURNS = layout.start(ASSISTANT_TURNS)
+_NO_TURN = Turn(_NO_ITEM, 0, layout.start(ASSISTANT_TURNS), b"", 0, 0, 0, 0, (), ())
 EMPTY = Prefix(
     Instructions((), 0, 0, layout.start(layout.INSTRUCTIONS)), None, (), 0,
     layout.start(CONVERSATION), layout.start(SOURCE), layout.start(EMPTY_TOOL_CONTENT),
@@ -102,9 +105,11 @@ EMPTY = Prefix(
 )  # fmt: skip
 
 flatten_instructions, _flatten_turn, _flatten_prefix = map(flattener, (Instructions, Turn, Prefix))
-_chained = getter(ItemDigest, "role", "forgiving", "strict", "lenient", "identity")
-_sizes = getter(ItemDigest, "chars", "reasoning_chars", "media", "blocks", "size")
-_parts = getter(ItemDigest, "kinds", "marks")
+_columns = getter(
+    ItemDigest, "role", "forgiving", "strict", "lenient", "identity",
+    "chars", "reasoning_chars", "media", "blocks", "size",
+)  # fmt: skip
+_turn_columns = getter(ItemDigest, "forgiving", "call_count", "calls")
 
 
 def flatten(prefix: Prefix) -> Flat:
@@ -117,8 +122,9 @@ def restore(flat: Flat) -> Prefix:
     return Prefix(Instructions(*instructions), turn and Turn(ItemDigest(*turn[0]), *turn[1]), *rest)
 
 
-def next_dialogue(dialogue: int, forgiving: bytes) -> int:
-    return hash((dialogue, forgiving))
+def placed(marks: Iterable[object], first: int = 0) -> Iterator[int]:
+    """A number for each mark in its place. Their sum is the mark of the sequence."""
+    return map(hash, map(_pack, count(first), map(hash, marks)))  # sums of tuples' hashes would collide
 
 
 def digest_all(items: list[Item]) -> tuple[Flat, ...]:
@@ -130,91 +136,86 @@ def extend(prefix: Prefix, items: list[Item]) -> Prefix:
 
 
 def append(prefix: Prefix, items: Sequence[Flat]) -> Prefix:
-    """A rewrite runs this loop over all the items that follow it, so it builds nothing for an item."""
+    """A rewrite appends all the items that follow it, so this goes by columns."""
     if not items:
         return prefix
-    (
-        instructions, turn, batches, count, conversation, source, lenient, identity, dialogue, opening,
-        supported, results, media, blocks, chars, result_chars, reasoning_chars, size,
-    ) = _flatten_prefix(prefix)  # fmt: skip
-    if count == instructions.count:
+    roles, forgiving, strict, lenient, identities, chars, reasoning, media, blocks, sizes = zip(
+        *map(_columns, items), strict=True
+    )
+    first, instructions, turn, size = prefix.count, prefix.instructions, prefix.turn, prefix.size
+    if first == instructions.count and roles[0] == SYSTEM:
         instructions = _instructed(instructions, list(takewhile(lambda item: role_of(item) == SYSTEM, items)))
         size += len(instructions.blocks) + len(instructions.sentences) + 8 * instructions.count
-    assistant, turns, before_turn = turn.assistant if turn else _NO_TURNS, [], None
-    for item in items:
-        role, forgiving, strict, item_lenient, item_identity = _chained(item)
-        item_chars, item_reasoning, item_media, item_blocks, item_size = _sizes(item)
-        if role == ASSISTANT:
-            before_turn = count, conversation, dialogue, identity
-            assistant = link(ASSISTANT_TURNS, assistant, forgiving)
-            turns.append(item)
-        elif role == TOOL:
-            results += 1
-            result_chars += item_chars
-        elif role == UNKNOWN:
-            supported = False
-        if count >= instructions.count:
-            dialogue, opening = next_dialogue(dialogue, forgiving), opening or hash(strict)
-        conversation = link(CONVERSATION, conversation, forgiving)
-        source = link(SOURCE, source, strict)
-        lenient = link(EMPTY_TOOL_CONTENT, lenient, item_lenient)
-        identity = hash((identity, item_identity))
-        count += 1
-        chars += item_chars
-        reasoning_chars += item_reasoning
-        media += item_media
-        blocks += item_blocks
-        size += item_size
-    if before_turn is not None:
-        turn = _last_turn(turn, turns, assistant, *before_turn)
+    skipped = max(instructions.count - first, 0)  # of these items, those that are no dialogue
+    spoken = first + skipped - instructions.count
+    conversation, dialogue, identity, done = prefix.conversation, prefix.dialogue, prefix.identity, 0
+    if ASSISTANT in roles:
+        done = len(roles) - 1 - roles[::-1].index(ASSISTANT)
+        if done:
+            conversation = chain(CONVERSATION, forgiving[:done], conversation)
+            dialogue += sum(placed(forgiving[skipped:done], spoken))
+            identity += sum(placed(identities[:done], first))
+            spoken, skipped = spoken + done - skipped, done
+        turns = list(compress(items, map(ASSISTANT.__eq__, roles)))
+        turn = _last_turn(turn, turns, first + done, conversation, dialogue, identity)
     return Prefix(
-        instructions, turn, (batches, tuple(items)), count, conversation, source, lenient, identity, dialogue,
-        opening, supported, results, media, blocks, chars, result_chars, reasoning_chars, size,
-    )  # fmt: skip
+        instructions,
+        turn,
+        (prefix.batches, tuple(items)),
+        first + len(items),
+        chain(CONVERSATION, forgiving[done:], conversation),
+        chain(SOURCE, strict, prefix.source),
+        chain(EMPTY_TOOL_CONTENT, lenient, prefix.empty_tool_content),
+        identity + sum(placed(identities[done:], first + done)),
+        dialogue + sum(placed(forgiving[skipped:], spoken)),
+        prefix.opening or next(map(hash, strict[instructions.count - first :]), 0),
+        prefix.supported and UNKNOWN not in roles,
+        prefix.tool_results + roles.count(TOOL),
+        sum(media, prefix.media),
+        sum(blocks, prefix.blocks),
+        sum(chars, prefix.chars),
+        sum(compress(chars, map(TOOL.__eq__, roles)), prefix.tool_result_chars),
+        sum(reasoning, prefix.reasoning_chars),
+        sum(sizes, size),
+    )
 
 
 def _instructed(before: Instructions, added: list[Flat]) -> Instructions:
     items = [ItemDigest(*item) for item in added]
-    chars, chain = before.chars, before.digest
-    for item in items:
-        chars, chain = chars + item.chars, link(layout.INSTRUCTIONS, chain, item.strict)
+    chars = sum([item.chars for item in items], before.chars)
+    digest = chain(layout.INSTRUCTIONS, [item.strict for item in items], before.digest)
     blocks = before.blocks + b"".join([item.outline[0] for item in items])
     sentences = before.sentences + b"".join([item.outline[1] for item in items])
-    return Instructions((*before.items, *added), before.count + len(items), chars, chain, blocks, sentences)
+    return Instructions((*before.items, *added), before.count + len(items), chars, digest, blocks, sentences)
 
 
 def _last_turn(
-    last: Turn | None,
-    turns: list[Flat],
-    assistant: bytes,
-    index: int,
-    before: bytes,
-    dialogue: int,
-    identity: int,
+    last: Turn | None, turns: list[Flat], index: int, before: bytes, dialogue: int, identity: int
 ) -> Turn:
-    count, tool_calls, calls, runs = (
-        (last.count, last.tool_calls, last.calls, last.runs) if last else (0, 0, (), ())
+    last, item = last or _NO_TURN, ItemDigest(*turns[-1])
+    forgiving, made, marks = zip(*map(_turn_columns, turns), strict=True)
+    calls = marks[::-1] + last.calls
+    runs = (
+        _runs(calls, len(turns), last.runs) if item.calls and item.calls in calls[1 : _MAX_PERIOD + 1] else ()
     )
-    for kinds, marks in map(_parts, turns):
-        made = kinds.count(CALL)
-        if not made:
-            calls = runs = ()
-            continue
-        tool_calls += made
-        mark = (
-            marks[kinds.index(CALL)]
-            if made == 1
-            else sum(m for k, m in zip(kinds, marks, strict=True) if k == CALL)
-        )
-        if mark in calls:
-            runs = tuple(
-                [run + 1 if mark == other else 0 for other, run in zip_longest(calls, runs, fillvalue=0)]
-            )
-        else:
-            runs = ()
-        calls = (mark, *calls[: _MAX_PERIOD - 1])
-    item = ItemDigest(*turns[-1])
-    history = link(CONVERSATION, before, item.anonymous)
     return Turn(
-        item, index, assistant, history, dialogue, identity, count + len(turns), tool_calls, calls, runs
+        item,
+        index,
+        chain(ASSISTANT_TURNS, forgiving, last.assistant),
+        link(CONVERSATION, before, item.anonymous),
+        dialogue,
+        identity,
+        last.count + len(turns),
+        sum(made, last.tool_calls),
+        calls[:_MAX_PERIOD],
+        runs,
     )
+
+
+def _runs(calls: tuple[int, ...], new: int, before: tuple[int, ...]) -> tuple[int, ...]:
+    """Of ``calls``, the first ``new`` come after the turn whose runs were ``before``."""
+    calls, runs = tuple(takewhile(bool, calls)), []  # a turn without calls ends every cycle
+    for period, earlier in zip_longest(range(1, _MAX_PERIOD + 1), before, fillvalue=0):
+        run = sum(takewhile(bool, map(eq, calls[:new], calls[period:])))
+        runs.append(run + earlier if run == new else run)
+    return tuple(runs)

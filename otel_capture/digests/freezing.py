@@ -5,6 +5,7 @@ are shared, and it stops at a cycle. It writes every 64 KiB, which is where we s
 """
 
 import pickle
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -33,7 +34,7 @@ class Freezer:
         self._chunks: list[bytes] = []
         self._pickler: _Pickler | None = None
 
-    def freeze(self, values: list[Any]) -> bytes:
+    def freeze(self, values: Sequence[Any]) -> bytes:
         """The bytes of each value in turn, so those of a list's start are the start of the list's."""
         chunks = self._chunks
         pickler = self._pickler or _new_pickler(chunks)
@@ -52,7 +53,8 @@ class Freezer:
         else:  # where pickle cuts its writes depends on what came before
             return b"".join([self.freeze([value]) for value in values])
         self.size += len(frozen)
-        check_size(self.size)
+        if self.size > MAX_BYTES:
+            check_size(self.size)
         return frozen
 
 

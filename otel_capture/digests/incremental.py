@@ -5,6 +5,7 @@ before, whose bytes are hashed only to recognise them. Of the entries after it, 
 in whatever place, are only chained. ``plain_history`` is what this must equal.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from blake3 import blake3
@@ -12,7 +13,7 @@ from blake3 import blake3
 from ..dialects import read_entries, read_instructions
 from ..items import ASSISTANT, SYSTEM, Item, Request, split_open_turn
 from ..items.canonical import JsonText, loaded
-from ..items.errors import check_count
+from ..items.errors import MAX_MESSAGES, check_count
 from ..items.values import as_list
 from .chain import EMPTY, Prefix, append, digest_all, extend, flatten, restore
 from .flat import Flat
@@ -26,7 +27,7 @@ from .sources import JsonArray, ObjectList, Source
 # the list ends, if it does, as the reply may yet continue it.
 History = tuple[Prefix, Prefix, list[Item]]
 
-# Under the hash of a list's start: a checkpoint, which is a prefix and the number of entries that made it.
+# Under the hash of a list's start: a checkpoint, which is a prefix, its number of entries and its head.
 # Under the hash of one entry, and of the open turn before it: the items that it closes.
 PREFIXES = Memo(62 * 2**20)
 RENDERS = Memo(2 * 2**20)
@@ -34,7 +35,7 @@ RENDERS = Memo(2 * 2**20)
 _SLOT_BYTES, _PREFIX_BYTES, _REFERENCE_BYTES = 330, 1700, 8
 _RENDER_BYTES, _TOOL_BYTES = 1000, 8
 # What a hash begins with, so that no key has two meanings. Each is as long as a hash.
-_FIRST_ENTRY, _LATER_ENTRY, _SETTING = (bytes([number]) * 32 for number in range(3))
+_FIRST_ENTRY, _LATER_ENTRY, _SETTING, _BODY = (bytes([number]) * 32 for number in range(4))
 
 
 def plain_history(request: Request) -> History:
@@ -80,7 +81,11 @@ def _key(value: Any, label: str, options: Any = None) -> bytes:
 
 
 class _Reading:
-    """One request's way through the memo."""
+    """One request's way through the memo.
+
+    Its head is the outer instructions and the first entry, where a clock tends to be. Checkpoints are found
+    by the bytes after the head, so that with a new head their items need only be chained again.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -89,109 +94,115 @@ class _Reading:
         self._new_bytes = 0
 
     def history(self, instructions: Any) -> History:
-        seed = _key(instructions, type(self._source).__name__)
-        opening = EMPTY if instructions is None else self._opening(seed, instructions)
-        found = self._longest_known(seed, True) or self._longest_known(seed, False)
-        if found is None:
-            prefix, turn = self._resume(opening, _SLOT_BYTES + opening.size, 0, 0, blake3(seed))
-        else:
+        source = self._source
+        seed, opening = (b"", EMPTY) if instructions is None else self._opening(instructions)
+        body, count, first, key, _ = next(self._closed(0, 0, only_first=True), (0, 0, (), b"", False))
+        head = seed + key, opening.count + len(first)
+        found = self._longest_known(body, True) or self._longest_known(body, False)
+        position, hasher, size, prefix = body, blake3(_BODY), 0, None
+        if found is not None:
             position, hasher, key, known = found
-            size, (flat, count) = self._used[key] = known
-            prefix, turn = self._resume(restore(flat), size, position, count, hasher)
-        PREFIXES.put(self._new, self._new_bytes, self._used)
-        return opening, prefix, turn
+            size, (flat, more, old_head) = self._used[key] = known
+            prefix = restore(flat)
+            count += more
+        if prefix is None or old_head != head:
+            prefix = append(opening, [*first, *(prefix.items_from(old_head[1]) if prefix else ())])
+            own = _PREFIX_BYTES + _REFERENCE_BYTES * prefix.count
+            own += len(prefix.instructions.blocks) + len(prefix.instructions.sentences)
+            size, self._new_bytes = own + prefix.size, self._new_bytes + own
 
-    def _opening(self, seed: bytes, instructions: Any) -> Prefix:
-        if known := PREFIXES.get(seed):
-            self._used[seed] = known
-            return restore(known[1])
-        opening = extend(EMPTY, read_instructions(loaded(instructions)))
-        self._keep(seed, flatten(opening), _PREFIX_BYTES + opening.size)
-        return opening
-
-    def _longest_known(self, seed: bytes, dense: bool) -> tuple[int, blake3, bytes, Sized] | None:
-        """The last cut that has a checkpoint, the hash's state there, its digest, and the checkpoint."""
-        source, hasher, found, position = self._source, blake3(seed), None, 0
-        source.rewind()
-        for cut in source.cuts(dense):
-            source.feed(hasher, position, cut)
-            position, key = cut, hasher.digest()
-            if known := PREFIXES.get(key):
-                found = cut, hasher.copy(), key, known
-        return found
-
-    def _resume(
-        self, prefix: Prefix, size: int, position: int, count: int, hasher: blake3
-    ) -> tuple[Prefix, list[Item]]:
-        """Add the entries after the first ``count``, which end at ``position`` and hold ``size`` bytes."""
-        source, lookup, used = self._source, PREFIXES.get, self._used
-        source.rewind()
         # An edit tends to be followed by one a little further on, so the next entries get a checkpoint each.
         # So do the new ones. For the others, one would cost more than their chaining.
-        near = 2 * count + 2
+        near, fed, in_head = 2 * count, position, body > 0
         unchained: list[Flat] = []
-        unfed: list[bytes] = []
-        turn = _OpenTurn(source, position, count)
-        context = _LATER_ENTRY if position else _FIRST_ENTRY
-        while (start := position) < source.end:
-            check_count(count := count + 1)
-            position = source.guess_end(start)
-            data = source.data(start, position)
-            known = lookup(key := blake3(context + data).digest())
-            if known is None:
-                entry, end = source.read(start)
-                if end != position:
-                    position, data = end, source.data(start, end)
-                    known = lookup(key := blake3(context + data).digest())
-            if known is None:
-                items = turn.add(entry, start, position)
-                self._keep(key, items, sum(map(size_of, items)))
-            else:
-                used[key], items = known, known[1]
-            unfed.append(data)
-            if not items:
-                context = key
-                continue
-            context = _LATER_ENTRY
-            turn.close(position, count)
+        source.rewind()
+        for position, count, items, _, is_new in self._closed(position, count):  # noqa: B020
             unchained += items
-            if position == source.end or ((known is None or count <= near) and role_of(items[-1]) != SYSTEM):
-                hasher.update(b"".join(unfed))
+            if position == source.end or ((is_new or count <= near) and role_of(items[-1]) != SYSTEM):
+                source.rewind()
+                source.feed(hasher, fed, position)
                 before, prefix = prefix, append(prefix, unchained)
                 own = _PREFIX_BYTES + _REFERENCE_BYTES * len(unchained)
                 size += own + prefix.size - before.size
-                self._keep(hasher.digest(), (flatten(prefix), count), own, size)
-                unchained, unfed = [], []
-        closed, still_open = split_open_turn(turn.read_to(position))
-        return extend(append(prefix, unchained), closed), still_open
+                self._keep(hasher.digest(), (flatten(prefix), count - in_head, head), own, size)
+                fed, unchained = position, []
+        PREFIXES.put(self._new, self._new_bytes, self._used)
+        closed, turn = split_open_turn(self._read(position, count, source.end, []))
+        return opening, extend(append(prefix, unchained), closed), turn
+
+    def _opening(self, instructions: Any) -> tuple[bytes, Prefix]:
+        key = _key(instructions, "")
+        if known := PREFIXES.get(key):
+            self._used[key] = known
+            return key, restore(known[1])
+        opening = extend(EMPTY, read_instructions(loaded(instructions)))
+        self._keep(key, flatten(opening), _PREFIX_BYTES + opening.size)
+        return key, opening
+
+    def _longest_known(self, position: int, dense: bool) -> tuple[int, blake3, bytes, Sized] | None:
+        """The last cut that has a checkpoint, the hash's state there, its digest, and the checkpoint."""
+        source, hasher, found = self._source, blake3(_BODY), None
+        for cut in source.cuts(dense):
+            if cut > position:
+                source.feed(hasher, position, cut)
+                position, key = cut, hasher.digest()
+                if known := PREFIXES.get(key):
+                    found = cut, hasher.copy(), key, known
+        source.rewind()
+        return found
+
+    def _closed(
+        self, position: int, count: int, only_first: bool = False
+    ) -> Iterator[tuple[int, int, tuple[Flat, ...], bytes, bool]]:
+        """Each entry from ``position`` on after which no model turn is open.
+
+        With its end and number come the items that it closes, their key, and whether they are new to us.
+        """
+        source, lookup, used = self._source, PREFIXES.get, self._used
+        context, guesses = _LATER_ENTRY if position else _FIRST_ENTRY, source.guesses(position)
+        turn: list[Item] = []  # an entry that was recognised is read only if the one that closes it is new
+        unread, number = position, count
+        while position < source.end:
+            end, data = next(guesses)
+            known = lookup(key := blake3(context + data).digest())
+            if known is None and (known := self._new.get(key)) is None:
+                entry, real_end = source.read(position)
+                if real_end != end:
+                    end, guesses = real_end, source.guesses(real_end)
+                    known = lookup(key := blake3(context + source.data(position, end)).digest())
+            if known is None:
+                turn = read_entries(
+                    [entry], self._read(unread, number, position, turn), count, is_bounded=True
+                )
+                items = () if turn[-1].role == ASSISTANT else digest_all(turn)
+                self._keep(key, items, sum(map(size_of, items)))
+                unread, number = end, count + 1
+            else:
+                used[key], items = known, known[1]
+            position, count, context = end, count + 1, key
+            if items:
+                yield position, count, items, key, known is None
+                context, unread, number, turn = _LATER_ENTRY, position, count, []
+            if only_first or count > MAX_MESSAGES:
+                break
+        check_count(count)
+
+    def _read(self, position: int, count: int, end: int, items: list[Item]) -> list[Item]:
+        while position < end:
+            entry, position = self._source.read(position)
+            read_entries([entry], items, count, is_bounded=True)
+            count += 1
+        return items
 
     def _keep(self, key: bytes, value: Any, own_bytes: int, all_bytes: int = 0) -> None:
         self._new[key] = _SLOT_BYTES + (all_bytes or own_bytes), value
         self._new_bytes += _SLOT_BYTES + own_bytes
 
 
-class _OpenTurn:
-    """The entries since the last closed item. One that was recognised is read only if it has to be."""
-
-    def __init__(self, source: Source, position: int, count: int) -> None:
-        self._source = source
-        self.close(position, count)
-
-    def close(self, position: int, count: int) -> None:
-        self._position, self._count = position, count
-        self._items: list[Item] = []
-
-    def read_to(self, end: int) -> list[Item]:
-        while self._position < end:
-            self._read(*self._source.read(self._position))
-        return self._items
-
-    def add(self, entry: Any, start: int, end: int) -> tuple[Flat, ...]:
-        """The items that ``entry`` closes: none while the next entry could continue a model turn."""
-        self.read_to(start)
-        self._read(entry, end)
-        return () if self._items[-1].role == ASSISTANT else digest_all(self._items)
-
-    def _read(self, entry: Any, end: int) -> None:
-        read_entries([entry], self._items, self._count)
-        self._position, self._count = end, self._count + 1
+def reply_items(entries: list[Any], prefill: list[Item]) -> list[Item]:
+    """Freezing shows that their size is bounded, at a fraction of what a walk through them costs."""
+    try:
+        is_bounded = Freezer().freeze([entries]) is not None
+    except UnfreezableError:
+        is_bounded = False
+    return read_entries(entries, prefill, is_bounded=is_bounded)

@@ -28,7 +28,7 @@ TEXT, MEDIA, HINT, CALL, CALL_ID, REASONING, SEALED = "T", "M", "H", "C", "I", "
 # Twelve letters and digits in a row, with a digit before a letter: not `call_7`, nor `functions.search:7`.
 _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{12})[A-Za-z]*[0-9]+[A-Za-z]")
 _NO_BLOCKS = str.maketrans("", "", CALL_ID + HINT + SEALED)
-_ITEM_BYTES, _MARK_BYTES = 640, 48  # upper bounds in CPython
+_ITEM_BYTES, _MARK_BYTES = 700, 48  # upper bounds in CPython
 
 
 @dataclass(slots=True, eq=False)
@@ -50,6 +50,8 @@ class ItemDigest:
     text_chars: int
     reasoning_chars: int
     media: int
+    call_count: int
+    calls: int  # a mark of its calls, whatever their ids and order; 0 without any
     size: int  # an upper bound on the bytes that this holds
     outline: tuple[bytes, bytes]  # of a system item: its blocks and its sentences
     blocks: int  # as a provider counts content blocks
@@ -62,7 +64,7 @@ class ItemDigest:
 
     @property
     def lacks_call_ids(self) -> bool:
-        return self.kinds.count(CALL_ID) < self.kinds.count(CALL)
+        return self.kinds.count(CALL_ID) < self.call_count
 
 
 flatten_item = flattener(ItemDigest)
@@ -74,7 +76,7 @@ def digest(item: Item) -> ItemDigest:
     parts = item.parts
     fields, marks = [], []
     kinds, serialization, text_chars, other_chars, reasoning_chars = "", 0, 0, 0, 0
-    key_order, has_spelling, has_random_id = 0, False, False
+    key_order, has_spelling, has_random_id, calls = 0, False, False, 0
     is_model = may_think = item.role == ASSISTANT
     may_differ = False  # from what the fingerprints cover
     for part in parts:
@@ -100,6 +102,7 @@ def digest(item: Item) -> ItemDigest:
         elif type(part) is ToolCall:
             kinds += CALL
             marks.append(hash((part.name, part.arguments)))
+            calls += marks[-1]
             if part.id:
                 kinds += CALL_ID
                 marks.append(hash(part.id))
@@ -134,9 +137,10 @@ def digest(item: Item) -> ItemDigest:
     chars = text_chars + other_chars + reasoning_chars
     size = _ITEM_BYTES + _MARK_BYTES * len(marks) + len(outlined[0]) + len(outlined[1])
     return ItemDigest(
-        item.role, forgiving, anonymous, strict, lenient,
-        kinds, tuple(marks), serialization, hash((strict, serialization)), key_order, has_spelling,
-        has_random_id, chars, text_chars, reasoning_chars, kinds.count(MEDIA), size, outlined, blocks,
+        item.role, forgiving, anonymous, strict, lenient, kinds, tuple(marks), serialization,
+        hash((strict, serialization)), key_order, has_spelling, has_random_id,
+        chars, text_chars, reasoning_chars, kinds.count(MEDIA), kinds.count(CALL), calls,
+        size, outlined, blocks,
     )  # fmt: skip
 
 

@@ -4,6 +4,7 @@ Any change to what this module computes needs a new ``FINGERPRINT_VERSION``.
 """
 
 import hmac
+from collections.abc import Iterable
 from functools import cache
 from hashlib import sha256
 
@@ -48,13 +49,13 @@ def start(domain: bytes) -> bytes:
 
 
 def link(domain: bytes, before: bytes, item: bytes) -> bytes:
-    return sha256(domain + before + item).digest()
+    return chain(domain, (item,), before)
 
 
-def chain(domain: bytes, items: list[bytes]) -> bytes:
-    digest = start(domain)
+def chain(domain: bytes, items: Iterable[bytes], before: bytes | None = None) -> bytes:
+    digest = before or start(domain)
     for item in items:
-        digest = link(domain, digest, item)
+        digest = sha256(domain + digest + item).digest()
     return digest
 
 

@@ -1,6 +1,7 @@
 """A bounded map from hashes of content to what was computed from it. It holds no content."""
 
 from contextlib import suppress
+from itertools import filterfalse
 from typing import Any
 
 # The bytes that a value holds, with all that it shares, and the value.
@@ -33,7 +34,9 @@ class Memo:
     def put(self, new: dict[bytes, Sized], size: int, used: dict[bytes, Sized]) -> None:
         """Keep the ``new`` values, which hold ``size`` bytes beyond what they share with the ``used``."""
         young = self._young
-        added = size + sum([value[0] for key, value in used.items() if key not in young])
+        added = size
+        for key in filterfalse(young.__contains__, used):
+            added += used[key][0]
         if self._young_bytes + added > self._generation_bytes:
             added = size + sum([value[0] for value in used.values()])
             if added > self._generation_bytes:

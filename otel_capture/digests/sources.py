@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 from blake3 import blake3
@@ -30,8 +31,8 @@ class Source(Protocol):
 
     def data(self, start: int, end: int) -> bytes: ...
 
-    def guess_end(self, start: int) -> int:
-        """Where the entry at ``start`` is likely to end, without reading it."""
+    def guesses(self, start: int) -> Iterator[tuple[int, bytes]]:
+        """Where each entry from ``start`` on is likely to end, and its bytes, without reading it."""
 
     def read(self, start: int) -> tuple[Any, int]:
         """The entry at ``start``, and where it ends."""
@@ -45,7 +46,7 @@ class ObjectList:
         self.end = len(entries)
         self._entries = entries
         self._freezer = Freezer()
-        self._batch = 8
+        self._batch = 16
 
     def cuts(self, dense: bool) -> list[int]:
         if dense:
@@ -71,8 +72,9 @@ class ObjectList:
     def data(self, start: int, end: int) -> bytes:
         return self._freezer.freeze(self._entries[start:end])
 
-    def guess_end(self, start: int) -> int:
-        return start + 1
+    def guesses(self, start: int) -> Iterator[tuple[int, bytes]]:
+        entries = map(self._entries.__getitem__, range(start, self.end))
+        return enumerate(map(self._freezer.freeze, zip(entries)), start + 1)
 
     def read(self, start: int) -> tuple[Any, int]:
         return self._entries[start], start + 1
@@ -91,7 +93,7 @@ class JsonArray:
             raise UnfreezableError
         self._text = text
         self._opening = text[text.find("{", 0, 64) : text.find(":", 0, 64)]
-        self._guess = 0
+        self._too_far = 0
 
     def cuts(self, dense: bool) -> list[int]:
         text = self._text
@@ -106,7 +108,7 @@ class JsonArray:
         return cuts[::-1]
 
     def rewind(self) -> None:
-        pass
+        self._too_far = 0
 
     def feed(self, hasher: blake3, start: int, end: int) -> None:
         while end - start > _CHUNK:
@@ -116,13 +118,16 @@ class JsonArray:
     def data(self, start: int, end: int) -> bytes:
         return self._text[start:end].encode("utf-8", "surrogatepass")
 
-    def guess_end(self, start: int) -> int:
-        if start < self._guess:
-            return start  # the last guess went too far, and so would this one
-        text = self._text
-        following = text.find(self._opening, text.find("{", start) + 1)
-        self._guess = self.end if following < 0 else max(text.rfind("}", start, following) + 1, start)
-        return self._guess
+    def guesses(self, start: int) -> Iterator[tuple[int, bytes]]:
+        text, opening, last = self._text, self._opening, self.end
+        if start < self._too_far:  # the last guess went past its entry, and so would this one
+            yield start, b""
+        following = text.find("{", start)
+        while start < last:
+            following = text.find(opening, following + 1)
+            end = self._too_far = text.rfind("}", start, following) + 1 or start if following > 0 else last
+            yield end, text[start:end].encode("utf-8", "surrogatepass")
+            start = end
 
     def read(self, start: int) -> tuple[Any, int]:
         separator = _SEPARATOR.match(self._text, start)

@@ -31,8 +31,11 @@ def common_length(old: list[Flat] | tuple[Flat, ...], new: list[Flat] | tuple[Fl
 
 def align(old: list[Flat], new: list[Flat]) -> list[Stretch]:
     """From the ends first, as a rewrite leaves the last items in their places."""
-    gap, *in_step = _back_in_step(old, new)
-    return _align(gap.old, gap.new, rare_first=True) + in_step
+    same = common_length(old[::-1], new[::-1])
+    i, j = len(old) - same, len(new) - same
+    gap, *in_step = _back_in_step(old[:i], new[:j])
+    ending = [Stretch(old[i:], new[j:], True)] if same else []
+    return _align(gap.old, gap.new, rare_first=True) + in_step + ending
 
 
 def _align(old: list[Flat], new: list[Flat], rare_first: bool) -> list[Stretch]:

@@ -6,7 +6,7 @@ process served the parent.
 
 from itertools import accumulate, islice
 
-from ..digests.chain import Turn, next_dialogue
+from ..digests.chain import Turn, placed
 from ..digests.item import CALL, CALL_ID, ItemDigest, flatten_item, forgiving_of, role_of
 from ..items import ASSISTANT
 from .alignment import is_same_turn, unpacked
@@ -24,7 +24,7 @@ def by_prefix(query: Query, turn: Turn) -> Match | None:
     if not next(near.find(), 0):
         return None
     dialogue, last = query.dialogue, turn.index - opening
-    starts = list(accumulate(map(forgiving_of, dialogue[:last]), next_dialogue, initial=0))
+    starts = list(accumulate(placed(map(forgiving_of, dialogue[:last])), initial=0))
     place = last
     for length in range(last, 0, -1):
         if role_of(dialogue[length]) == ASSISTANT:

@@ -10,6 +10,7 @@ from .alignment import common_length
 from .query import Match
 from .verdict import CONTINUED, NOTHING, REWRITTEN, Extent, Measurement, Verdict
 
+_MAX_OTHER_SETTINGS = 8  # measurements under another render or other instructions that are passed over
 _sizes = getter(ItemDigest, "chars", "media", "blocks")
 
 
@@ -88,9 +89,13 @@ def _measure(match: Match, verdict: Verdict) -> None:
     parent = match.parent
     if parent.input_tokens is None:
         return
+    others = 0
     for setting, extent, tokens in match.query.index.paths.measurements(parent.serial):
-        if setting == parent.setting:
-            if extent[0] <= verdict.intact.items:
-                verdict.measured_before = Measurement(Extent._make(extent), tokens)
+        if setting != parent.setting:
+            if (others := others + 1) > _MAX_OTHER_SETTINGS:
                 break
+        elif extent[0] <= verdict.intact.items:
+            verdict.measured_before = Measurement(Extent._make(extent), tokens)
+            break
+        else:
             verdict.measured_after = Measurement(Extent._make(extent), tokens)

@@ -13,11 +13,11 @@ from ..digests.flat import Flat
 from ..digests.incremental import render_bytes
 from ..digests.render import Render
 from .paths import Paths, Shared
-from .record import Record, flatten_record, items_of_choice
+from .record import Record, flatten_record, items_of_choice, keys_of
 from .verdict import Earlier, Extent
 
 # Upper bounds on what these cost in CPython, with their share of the tables.
-_RECORD_BYTES, _CHOICE_BYTES, _KEY_BYTES, _INSTRUCTION_BYTES = 1700, 120, 150, 500
+_RECORD_BYTES, _CHOICE_BYTES, _KEY_BYTES, _INSTRUCTION_BYTES = 1400, 120, 130, 500
 
 
 class Index:
@@ -60,6 +60,8 @@ class Index:
 
     def find(self, keys: tuple[int, ...]) -> Iterator[int]:
         """The calls that are under all the keys, the latest first. The rarest key sets the cost."""
+        if serial := self._single.get(keys[0]):
+            return iter((serial,) if set(keys).issubset(keys_of(self._records[serial])) else ())
         postings: list[Any] = []
         for key in keys:
             posting = (self._single[key],) if key in self._single else self._several.get(key)

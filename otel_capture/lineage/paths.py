@@ -1,6 +1,9 @@
 """The calls' dialogues. An item is held once wherever it stands, and a path shares its start with another."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from operator import not_
 from typing import Any
 
 from ..digests.flat import Flat
@@ -38,21 +41,27 @@ class Paths:
     """A path is a node: the first ``start`` items of the path ``before``, then its own, and a measurement."""
 
     def __init__(self) -> None:
-        self._items, self._nodes = Shared(), Shared()
+        self._items: dict[int, Flat] = {}
+        self._item_users: Counter[int] = Counter()
+        self._nodes = Shared()
         self.size = 0
 
-    def hold(self, items: Iterable[Flat]) -> tuple[Flat, ...]:
+    def hold(self, items: Sequence[Flat]) -> tuple[Flat, ...]:
         """The items as they are held."""
-        hold, values, held = self._items.hold, self._items.values, []
-        for item in items:
-            if hold(identity := identity_of(item), item):
-                self.size += _SHARED_BYTES + size_of(item)
-            held.append(values[identity])
-        return tuple(held)
+        values, users, identities = self._items, self._item_users, list(map(identity_of, items))
+        for item in compress(items, map(not_, map(values.__contains__, identities))):
+            values[identity_of(item)] = item
+            self.size += _SHARED_BYTES + size_of(item)
+        users.update(identities)
+        return tuple(map(values.__getitem__, identities))
 
-    def release(self, items: Iterable[Flat]) -> None:
-        for item in filter(None, map(self._items.release, map(identity_of, items))):
-            self.size -= _SHARED_BYTES + size_of(item)
+    def release(self, items: Sequence[Flat]) -> None:
+        users = self._item_users
+        for identity in map(identity_of, items):
+            users[identity] -= 1
+            if not users[identity]:
+                users.pop(identity)
+                self.size -= _SHARED_BYTES + size_of(self._items.pop(identity))
 
     def add(self, path: int, before: int, start: int, items: list[Flat], measurement: Flat | None) -> None:
         nodes = self._nodes.values

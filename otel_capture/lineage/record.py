@@ -87,3 +87,4 @@ class Record:
 
 flatten_record, flatten_choice = flattener(Record), flattener(Choice)
 items_of_choice = getter(Choice, "first", "last")
+keys_of = getter(Record, "keys")

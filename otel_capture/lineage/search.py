@@ -60,9 +60,11 @@ def _matches(query: Query, turn: Turn, records: Iterable[Record]) -> Iterator[Ma
 
 def _by_twins(query: Query, turn: Turn, scope: Scope, keys: list[tuple[int, ...]]) -> Match | None:
     """Among calls that all had the request's dialogue and reply."""
-    if not query.index.count(keys[0][0]):
+    count = query.index.count(keys[0][0])
+    if not count:
         return None
-    match = choose(_matches(query, turn, open_first(scope, keys)), scope.is_near)
+    records = scope.records(keys[0][0]) if count == 1 else open_first(scope, keys)
+    match = choose(_matches(query, turn, records), scope.is_near)
     if match and scope.is_near:
         parent = match.parent
         # Any call could be cut down to a bare opening, so a first call is doubted only once it has a child.

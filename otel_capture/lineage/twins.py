@@ -20,6 +20,10 @@ _STOCK_RESULT = 12  # characters
 
 def open_first(scope: Scope, keys: list[tuple[int, ...]]) -> Iterator[Record]:
     """The calls under any of these sets of keys. Each twin should get a child of its own."""
+    keys = [each for each in keys if scope.index.count(each[-1])]
+    if len(keys) == 1 and scope.index.count(keys[0][-1]) == 1:
+        yield from scope.records(*reversed(keys[0]))
+        return
     for select in (filter, filterfalse):
         for each in keys:
             yield from map(scope.index.record, select(scope.index.is_open, scope.find(*each)))

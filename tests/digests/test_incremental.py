@@ -10,7 +10,6 @@ import pytest
 
 from otel_capture import FingerprintProcessor, conversation_digest
 from otel_capture.digests import incremental
-from otel_capture.digests.freezing import UnfreezableError
 from otel_capture.digests.memo import Memo
 from tests.conversations import (
     CHAT,
@@ -20,6 +19,7 @@ from tests.conversations import (
     model,
     random_conversation,
     random_exchange,
+    system,
     user,
 )
 from tests.tracing import Pipeline
@@ -40,6 +40,8 @@ def evolve(rng, says):
             says + random_exchange(rng),
             says + random_exchange(rng)[:1],  # ends in a model turn, which the next entry may continue
             says[: index + 1],
+            [system(f"It is {rng.random()}."), *says[1:], *random_exchange(rng)],
+            says[1:] + random_exchange(rng),
             says[:index] + says[index + 1 :] + random_exchange(rng),
             [*says[:index], edited, *says[index + 1 :]],
         ]
@@ -51,11 +53,8 @@ def facts(row):
 
 
 def plainly(send):
-    def refuse(*_):
-        raise UnfreezableError
-
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(incremental, "_key", refuse)
+        patch.setattr(incremental, "history", incremental.plain_history)
         return send()
 
 
@@ -83,7 +82,7 @@ def test_it_equals_the_plain_path_under_edits_and_eviction(seed, memo_bytes, mon
 def test_only_the_new_entries_are_read(write, monkeypatch):
     pipeline, read, real = Pipeline(), [], incremental.read_entries
     monkeypatch.setattr(
-        incremental, "read_entries", lambda entries, *a: read.extend(entries) or real(entries, *a)
+        incremental, "read_entries", lambda entries, *a, **k: read.extend(entries) or real(entries, *a, **k)
     )
     says = [user(f"a new conversation {random.random()}")]
     for number in range(30):
@@ -145,3 +144,26 @@ def test_the_memo_keeps_within_its_bytes(monkeypatch):
     held -= tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert limit / 10 < held <= limit
+
+
+@pytest.mark.parametrize("write", [None, *WRITERS])
+@pytest.mark.parametrize("rewrite", ["clock", "window", "no opening"])
+def test_an_entry_is_read_once_wherever_it_stands(rewrite, write, monkeypatch):
+    pipeline, read, real = Pipeline([FingerprintProcessor()]), [], incremental.read_entries
+    monkeypatch.setattr(
+        incremental, "read_entries", lambda entries, *a, **k: read.extend(entries) or real(entries, *a, **k)
+    )
+    name, history = random.random(), []
+    for number in range(20):
+        history += [model(f"answer {name} {number}"), user(f"question {name} {number}")]
+        says = {
+            "clock": [user(f"{name} at {number}"), *history],
+            "window": [user(f"{name}"), *history[-12:]],
+            "no opening": history[1:][-11:],
+        }[rewrite]
+        if write:
+            row = pipeline.span(GENAI.attributes(says, write=write))
+        else:
+            row = pipeline.call(CHAT.request(says), None)
+        assert row["fingerprint.conversation"] == conversation_digest(CHAT.request(says))
+    assert len(history) - 1 <= len(read) <= len(history) + 20  # and at most each first entry

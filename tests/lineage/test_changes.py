@@ -1,5 +1,6 @@
 """Each kind of rewrite, in every dialect, with no conversation id and each call in its own trace."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -138,6 +139,51 @@ def test_echo(reply, returned, echo, dialect):
     parent = pipeline.call(writer.request(PARENT), reply and writer.reply(reply), "c")
     child = pipeline.call(writer.request([*PARENT, returned, NEXT]), None, "c")
     assert (child["lineage.status"], child.parent, child["lineage.echo"]) == ("continued", parent.id, echo)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_reply_that_comes_back_with_its_keys_sorted_is_reserialized(dialect):
+    pipeline, writer = Pipeline(), DIALECTS[dialect]
+    pipeline.call(writer.request(STORY[:2]), writer.reply(STORY[2]))
+    row = pipeline.call(writer.request(edit(2, calls=SWAPPED_KEYS)[:5]), None)
+    assert (row["lineage.status"], row["lineage.echo"]) == ("continued", "reserialized")
+
+
+@pytest.mark.parametrize(
+    ("sent", "returned", "echo"),
+    [
+        ('{"b": 1, "a": 2}', '{"b":1,"a":2}', "exact"),
+        ('{"b": 1, "a": 2}', {"b": 1, "a": 2}, "exact"),
+        ('{"b": 1, "a": 2}', {"a": 2, "b": 1}, "unverified"),
+        ({"b": 1, "a": 2}, {"a": 2, "b": 1}, "reserialized"),
+    ],
+)
+def test_what_an_instrumentation_may_have_done_to_arguments_is_not_blamed_on_the_agent(sent, returned, echo):
+    def turn(arguments):
+        return {
+            "role": "assistant",
+            "parts": [{"type": "tool_call", "id": "c", "name": "f", "arguments": arguments}],
+        }
+
+    pipeline, task = Pipeline(), {"role": "user", "parts": [{"type": "text", "content": "Go."}]}
+    for request, reply in (([task], turn(sent)), ([task, turn(returned), task], turn({}))):
+        messages = {"input": request, "output": [reply | {"finish_reason": "stop"}]}
+        fields = {f"gen_ai.{side}.messages": json.dumps(value) for side, value in messages.items()}
+        row = pipeline.span({"gen_ai.operation.name": "chat", **fields})
+    assert row["lineage.echo"] == echo
+
+
+def test_other_spacing_is_reserialized_where_we_were_given_the_bodies():
+    pipeline, request = Pipeline(), CHAT.request([*PARENT, CALLING, result("c9", {})])
+    request["messages"][-2]["tool_calls"][0]["function"]["arguments"] = '{ "a":1 }'
+    pipeline.call(CHAT.request(PARENT), CHAT.reply(CALLING))
+    assert pipeline.call(request, None)["lineage.echo"] == "reserialized"
+
+
+def test_an_option_spelled_out_with_its_default_is_no_change_though_the_digest_differs():
+    parent, child = pair("chat", PARENT, tool_choice="auto", parallel_tool_calls=True)
+    assert child["lineage.status"] == "continued"
+    assert child["replay.render_digest"] != parent["replay.render_digest"]
 
 
 def test_null_that_comes_back_empty_is_an_exact_echo():

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from otel_capture import LineageProcessor
+from otel_capture import CacheProcessor, LineageProcessor
 from otel_capture.digests import incremental
 from otel_capture.digests.memo import Memo
 from tests.conversations import (
@@ -216,7 +216,7 @@ def test_the_least_recently_used_call_is_evicted_and_then_unknown():
 def bytes_held_by_the_index(max_bytes, calls, monkeypatch):
     monkeypatch.setattr(incremental, "PREFIXES", Memo(0))  # so that nothing is shared with it
     processor = LineageProcessor(max_bytes=max_bytes)
-    agent = Agent(processors=[processor])
+    agent = Agent(processors=[processor, CacheProcessor()])
     tracemalloc.start()
     for says, reply, conversation in calls:
         agent.say(says, reply, conversation)
