@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from otel_capture import attributes
+from otel_capture import attributes, cache
 
 PROCESSES = 3
 BATCH = 512
@@ -90,12 +90,19 @@ def conversation(rng: random.Random) -> Iterator[Simulated]:
             if not roams:
                 lineage = recorded_lineage(parent, depth, change, tokens, lost)
         reused = tokens - lost if parent else 0
-        tokens = (reused if change == "compacted" else tokens) + rng.randint(80, 1500)
-        values |= lineage | {
+        reusable = reused if change == "compacted" else tokens
+        tokens = reusable + rng.randint(80, 1500)
+        usage = cache.CacheUsage(tokens, read := reused // 128 * 128, tokens - read)
+        reference = cache.Reference(reusable, rewritten=bool(change)) if parent and not roams else None
+        values |= lineage | recorded_verdict(SERVICES[service], usage, reference)
+        values |= {
             "gen_ai.response.id": f"chatcmpl-{random_hex(28)}",
             "gen_ai.usage.input_tokens": tokens,
             "gen_ai.usage.output_tokens": rng.randint(20, 600),
-            "gen_ai.usage.cache_read.input_tokens": reused // 128 * 128,
+            "gen_ai.usage.cache_read.input_tokens": usage.read,
+            "gen_ai.usage.cache_write.input_tokens": usage.written,
+            attributes.COUNT_INPUT_CHARS: 4 * tokens + rng.randint(0, 3),
+            attributes.COUNT_TOOL_CYCLE_TURNS: 0,
             attributes.COUNT_INPUT_ITEMS: 2 + 2 * depth,
             attributes.COUNT_TOOL_CALL_STREAK: 1,
             attributes.REPLAY_ITEM_COUNT: 2 + 2 * depth,
@@ -110,6 +117,20 @@ def conversation(rng: random.Random) -> Iterator[Simulated]:
             process, random_hex(32), random_hex(16), parent.span_id if parent else None, values
         )
         yield parent
+
+
+def recorded_verdict(
+    model: str, usage: cache.CacheUsage, reference: cache.Reference | None
+) -> dict[str, Any]:
+    status, missed_tokens, cause = cache.judge(cache.rules_for(model), usage, reference)
+    verdict = {
+        attributes.CACHE_STATUS: status,
+        attributes.CACHE_MISSED_TOKENS: missed_tokens,
+        attributes.CACHE_CAUSE: cause,
+        attributes.CACHE_REUSABLE_TOKENS: reference and reference.reusable_tokens,
+        attributes.CACHE_AGE_SECONDS: reference and 4.0,
+    }
+    return {key: value for key, value in verdict.items() if value is not None}
 
 
 def recorded_lineage(
