@@ -6,7 +6,6 @@ that many calls have in common are tuples, which they share.
 
 from dataclasses import dataclass, fields
 from datetime import datetime, timezone
-from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -116,7 +115,8 @@ class ReportedCall:
     setup: Setup
     endpoint: Endpoint
     outcome: Outcome
-    input_chars: int | None
+    input_size: int | None
+    """Its characters, in a unit so coarse that calls share the figures."""
     input_tokens: int | None
     """With those read from the cache and written to it."""
     output_tokens: int | None
@@ -133,10 +133,12 @@ class ReportedCall:
     parent: "ReportedCall | None" = None
     """Absent where `parent_id` names a call that is not in the files."""
     rates: Rates | None = None
+    cost_usd: float | None = None
+    """Of its input."""
 
     def __reduce__(self) -> tuple[object, ...]:
         """Travel from a worker as a plain tuple, which is several times faster than the default."""
-        return _arrived, _FIELDS(self)
+        return ReportedCall, _FIELDS(self)
 
     @property
     def trace_id(self) -> bytes:
@@ -167,11 +169,20 @@ class ReportedCall:
             and self.cache.reusable_tokens is not None
         )
 
-    def share_with(self, parent: "ReportedCall") -> None:
-        """Save memory: use the recorded parent's own copies of the values that are equal."""
-        self.parent_id = parent.id
-        if self.history == parent.next_history and self.assistant == parent.next_assistant:
-            self.history, self.assistant = parent.next_history, parent.next_assistant
+    def share_values(self, seen: dict[Any, Any], parent: "ReportedCall | None") -> None:
+        """Save memory: use the copies that were seen before, or that its parent has, of equal values."""
+        first = seen.setdefault
+        self.setup = first(self.setup, self.setup)
+        self.conversation_id = first(self.conversation_id, self.conversation_id)
+        self.input_size = first(self.input_size, self.input_size)
+        self.input_tokens = first(self.input_tokens, self.input_tokens)
+        self.output_tokens = first(self.output_tokens, self.output_tokens)
+        self.cached_tokens = first(self.cached_tokens, self.cached_tokens)
+        self.written_tokens = first(self.written_tokens, self.written_tokens)
+        if parent:
+            self.parent_id = parent.id
+            if self.history == parent.next_history and self.assistant == parent.next_assistant:
+                self.history, self.assistant = parent.next_history, parent.next_assistant
 
     def link(self, parent: "ReportedCall | None", lineage: Relation) -> None:
         self.parent = parent
@@ -182,24 +193,7 @@ class ReportedCall:
 _FIELDS = attrgetter(*(field.name for field in fields(ReportedCall)))
 
 
-def _arrived(*values: Any) -> ReportedCall:
-    """A call from a worker, sharing again what it had in common with others there."""
-    call = ReportedCall(*values)
-    call.setup = shared(call.setup)
-    call.conversation_id = shared(call.conversation_id)
-    call.input_tokens = shared(call.input_tokens)
-    call.output_tokens = shared(call.output_tokens)
-    call.cached_tokens = shared(call.cached_tokens)
-    call.written_tokens = shared(call.written_tokens)
-    return call
-
-
-@lru_cache(maxsize=1 << 16)
-def shared(value: Any) -> Any:
-    """One copy of equal values."""
-    return value
-
-
 def hex_ids(call_id: bytes) -> tuple[str, str]:
     """The trace id and the span id, as backends show them."""
-    return call_id[:TRACE_ID_BYTES].hex(), call_id[TRACE_ID_BYTES:].hex()
+    digits = call_id.hex()
+    return digits[: 2 * TRACE_ID_BYTES], digits[2 * TRACE_ID_BYTES :]

@@ -53,7 +53,7 @@ def _run(arguments: Namespace) -> int:
     from .run import run
 
     reporter = _reporter(arguments, [arguments.output] if arguments.output else [])
-    return run(arguments.agent, arguments.output, reporter)
+    return run(arguments.agent, arguments.output, reporter, arguments.json)
 
 
 def _audit(arguments: Namespace) -> int:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from ..cache import MISS
 from ..lineage import REPEATED, REWRITTEN, UNKNOWN
 from .calls import Relation, ReportedCall, hex_ids
-from .costs import input_cost, miss_cost
+from .costs import miss_cost
 from .join import may_share_a_tree
 
 _Figure = TypeVar("_Figure", int, float)
@@ -28,11 +28,11 @@ class Conversation:
 
     @property
     def services(self) -> list[str]:
-        return _distinct(call.origin.service for call in self.calls)
+        return _distinct([call.origin.service for call in self.calls])
 
     @property
     def models(self) -> list[str]:
-        return _distinct(call.setup.model for call in self.calls)
+        return _distinct([call.setup.model for call in self.calls])
 
     @property
     def rewrites(self) -> list[ReportedCall]:
@@ -46,11 +46,11 @@ class Conversation:
 
     @property
     def input_tokens(self) -> int | None:
-        return total(call.input_tokens for call in self.calls)
+        return total([call.input_tokens for call in self.calls])
 
     @property
     def cost_usd(self) -> float | None:
-        return total(map(input_cost, self.calls))
+        return total([call.cost_usd for call in self.calls])
 
     @property
     def misses(self) -> list[ReportedCall]:
@@ -58,18 +58,24 @@ class Conversation:
 
     @property
     def missed_tokens(self) -> int | None:
-        return total(call.cache.missed_tokens for call in self.calls)
+        return total([call.cache.missed_tokens for call in self.calls])
 
     @property
     def miss_cost_usd(self) -> float | None:
-        """The sum over the misses that have a price. Without a miss, it is as well known as the cost."""
-        return total(map(miss_cost, self.misses or self.calls))
+        return cost_of_misses(self.misses, self.calls)
 
 
 def total(figures: Iterable[_Figure | None]) -> _Figure | None:
     """The sum of the figures that are known, if any is."""
     known = [figure for figure in figures if figure is not None]
     return sum(known) if known else None
+
+
+def cost_of_misses(misses: Sequence[ReportedCall], calls: Iterable[ReportedCall]) -> float | None:
+    """The sum over the misses that have a price. With no miss it is 0, if any call has a price."""
+    if misses:
+        return total(map(miss_cost, misses))
+    return next((0.0 for call in calls if miss_cost(call) is not None), None)
 
 
 def gather(calls: Sequence[ReportedCall]) -> list[Conversation]:

@@ -2,7 +2,7 @@
 
 from .calls import ReportedCall
 
-_DECIMALS = 9
+_STEPS_IN_A_DOLLAR = 1e9
 
 
 def input_cost(call: ReportedCall) -> float | None:
@@ -32,8 +32,8 @@ def _unread_cost(call: ReportedCall, tokens: int) -> float | None:
     """After what was read, a prompt has its long-lived writes, then the other writes, then plain input."""
     rates = call.rates
     assert rates is not None
-    written = min(call.written_tokens or 0, tokens)
-    long = min(call.cache.long_write_tokens or 0, written)
+    written = min(call.written_tokens, tokens) if call.written_tokens else 0
+    long = min(call.cache.long_write_tokens, written) if call.cache.long_write_tokens else 0
     if long and rates.long_write is None:
         return None
     return long * (rates.long_write or 0) + (written - long) * rates.write + (tokens - written) * rates.plain
@@ -41,4 +41,4 @@ def _unread_cost(call: ReportedCall, tokens: int) -> float | None:
 
 def rounded(dollars: float | None) -> float | None:
     """Without the dust of binary fractions."""
-    return dollars and round(dollars, _DECIMALS)
+    return dollars and round(dollars * _STEPS_IN_A_DOLLAR) / _STEPS_IN_A_DOLLAR

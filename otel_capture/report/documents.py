@@ -20,8 +20,7 @@ _OPENING = re.compile(
     r'|\{(?:(?:\n[ \t]+)?"(?:trace|result|data)"|\n {4}"(?:name|body)"|"name": "[^"]*", "context")'
 )
 _LONGEST_OPENING = 100
-_NEXT_SPAN = ',{"traceId":'
-_SPAN_LIST = 'pans":'  # ends resourceSpans, scopeSpans and spans
+_SPAN = '{"traceId":'
 _STAND_IN = "\0a span that is parsed apart"
 
 
@@ -82,18 +81,23 @@ def parse_by_span(layout: Layout, line: int, text: str) -> Iterator[FoundRecord]
 
     It guesses where spans begin, and leaves stand-ins for them in the document. A wrong guess raises.
     """
-    first, *parts = text.split(_NEXT_SPAN)
-    outline, apart = [first], []
-    stand_in = "," + orjson.dumps(_STAND_IN).decode()
-    for number, part in enumerate(parts, 1):
-        if number == len(parts) or _SPAN_LIST in part:
-            outline.append(_NEXT_SPAN + part)
-        else:
-            outline.append(stand_in)
-            apart.append(part)
-    found = parse_whole(layout, line, "".join(outline))
+    apart = list(_inner_spans(text))
+    gaps = zip([0, *(end for _, end in apart)], [*(start for start, _ in apart), None], strict=True)
+    found = parse_whole(layout, line, orjson.dumps(_STAND_IN).decode().join(text[a:b] for a, b in gaps))
     if sum(span.value == _STAND_IN for span in found) != len(apart):
         raise BadInput("a guess was no span")
-    values = (orjson.loads(_NEXT_SPAN[1:] + part) for part in apart)
+    values = (orjson.loads(text[start:end]) for start, end in apart)
     for span in found:
         yield FoundRecord(line, span.format, next(values), span.owners) if span.value == _STAND_IN else span
+
+
+def _inner_spans(text: str) -> Iterator[tuple[int, int]]:
+    """The start and the end of each span that lies between two others, in compact JSON."""
+    at, start = 0, None
+    while (at := text.find(_SPAN, at + 1)) > 0:
+        if text[at - 1] == ",":
+            if start:
+                yield start, at - 1
+            start = at
+        elif text.endswith('"spans":[', 0, at):
+            start = None

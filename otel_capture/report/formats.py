@@ -1,6 +1,7 @@
 """The kinds of JSON document that the commands read, and where each has its spans and log records."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from . import conversions
@@ -18,7 +19,8 @@ class RecordFormat(NamedTuple):
     is_log: bool = False
 
 
-class FoundRecord(NamedTuple):
+@dataclass(slots=True)
+class FoundRecord:
     line: int
     format: RecordFormat
     value: Any

@@ -9,7 +9,7 @@ import orjson
 
 from .calls import EPOCH, MICROSECONDS, ReportedCall, hex_ids
 from .conversations import Conversation
-from .costs import input_cost, miss_cost, rounded
+from .costs import miss_cost, rounded
 from .summary import Report
 
 VERSION = 1
@@ -61,7 +61,7 @@ def conversation_record(conversation: Conversation) -> dict[str, Any]:
 
 
 def call_record(call: ReportedCall) -> dict[str, Any]:
-    lineage = call.lineage
+    lineage, outcome, cache = call.lineage, call.outcome, call.cache
     trace_id, span_id = hex_ids(call.id)
     parent_trace_id, parent_span_id = hex_ids(call.parent_id) if call.parent_id else (None, None)
     return {
@@ -72,8 +72,8 @@ def call_record(call: ReportedCall) -> dict[str, Any]:
         "service": call.origin.service,
         "process": call.origin.process,
         "model": call.setup.model,
-        "capture": call.outcome.capture,
-        "error": call.outcome.error,
+        "capture": outcome.capture,
+        "error": outcome.error,
         "status": lineage.status,
         "link": call.parent_id and ("joined" if lineage.joined else "recorded"),
         "parent_trace_id": parent_trace_id,
@@ -83,27 +83,27 @@ def call_record(call: ReportedCall) -> dict[str, Any]:
         "change_index": lineage.change_index,
         "change_role": lineage.change_role,
         "echo": lineage.echo,
-        "input_items": call.outcome.input_items,
-        "tool_call_streak": call.outcome.tool_call_streak,
+        "input_items": outcome.input_items,
+        "tool_call_streak": outcome.tool_call_streak,
         "input_tokens": call.input_tokens,
         "output_tokens": call.output_tokens,
         "cached_tokens": call.cached_tokens,
         "reused_tokens": call.reused_tokens,
         "lost_tokens": lineage.lost_tokens,
         "written_tokens": call.written_tokens,
-        "cache_status": call.cache.status,
-        "cache_cause": call.cache.cause,
-        "missed_tokens": call.cache.missed_tokens,
-        "cost_usd": rounded(input_cost(call)),
+        "cache_status": cache.status,
+        "cache_cause": cache.cause,
+        "missed_tokens": cache.missed_tokens,
+        "cost_usd": rounded(call.cost_usd),
         "miss_cost_usd": rounded(miss_cost(call)),
         "harmless": call.is_harmless,
-        "tool_cycle_turns": call.outcome.tool_cycle_turns,
-        "loop": call.outcome.is_loop,
+        "tool_cycle_turns": outcome.tool_cycle_turns,
+        "loop": outcome.is_loop,
     }
 
 
 def moment(microseconds: int) -> datetime:
-    return EPOCH + timedelta(microseconds=microseconds)
+    return EPOCH + timedelta(0, 0, microseconds)
 
 
 def _left_open(record: dict[str, Any], list_name: str) -> bytes:

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from .calls import MICROSECONDS, Endpoint, Rates, ReportedCall
+from .costs import input_cost
 
 MILLION = 1_000_000
 OwnPrices = Sequence[tuple[str, Rates]]
@@ -21,7 +22,7 @@ _PERIOD_SECONDS = 1800
 _PRICE_KEYS = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok")
 
 
-def give_rates(calls: Sequence[ReportedCall], own: OwnPrices) -> None:
+def give_prices(calls: Sequence[ReportedCall], own: OwnPrices) -> None:
     listed = _bundled_list() if find_spec("genai_prices") else None
 
     @cache
@@ -37,6 +38,7 @@ def give_rates(calls: Sequence[ReportedCall], own: OwnPrices) -> None:
             for above, rates in tiers(call.setup.model, call.endpoint, period):
                 if call.input_tokens > above:
                     call.rates = rates
+                    call.cost_usd = input_cost(call)
                     break
 
 

@@ -23,21 +23,20 @@ from .values import (
     scope_name,
 )
 
-_WANTED: dict[str, Value] = {}
-_RESOURCE_KEYS = dict[str, Value].fromkeys(
-    ("service.name", "host.name", "process.pid", "service.instance.id")
-)
+_PLACES: dict[str, int] = {}
+_RESOURCE_PLACES = {"service.name": 0, "host.name": 1, "process.pid": 2, "service.instance.id": 3}
 _ORIGIN_TO_COME = SpanOrigin()
 _QUOTED = re.compile(r'"([^"]*)"')
+_CHARS_TO_A_UNIT = 16
 _ERROR_CODES = (2, "STATUS_CODE_ERROR")
 
 
 def _picker(*keys: str) -> "itemgetter[Any]":
     """A function that picks these attributes of a span, which are read from now on."""
-    _WANTED.update(dict.fromkeys(keys))
-    return itemgetter(*keys)
+    return itemgetter(*[_PLACES.setdefault(key, len(_PLACES)) for key in keys])
 
 
+_capture_status = _picker(attributes.STATUS)
 _conversation_id = _picker(*facts.CONVERSATION)
 _input_tokens = _picker(*facts.INPUT_TOKENS)
 _output_tokens = _picker(*facts.OUTPUT_TOKENS)
@@ -89,10 +88,10 @@ _lineage_values = _picker(
 def place_calls(calls: list[ReportedCall], resource: Any, scope: Any) -> None:
     """Say where calls came from, as far as their resource and scope do."""
     try:
-        values = attribute_values(resource, _RESOURCE_KEYS)
+        values = attribute_values(resource, _RESOURCE_PLACES)
     except BadInput:
-        values = _RESOURCE_KEYS
-    origin = _origin(scope_name(scope), *values.values())
+        values = [None] * len(_RESOURCE_PLACES)
+    origin = _origin(scope_name(scope), *values)
     for call in calls:
         call.origin = origin
         call.input_tokens = facts.whole_input(
@@ -102,8 +101,8 @@ def place_calls(calls: list[ReportedCall], resource: Any, scope: Any) -> None:
 
 def read_call(span: Any) -> ReportedCall | None:
     """The call that a span records, or `None` if it records none. Raises `BadInput`."""
-    values = attribute_values(span, _WANTED)
-    if values[attributes.STATUS] is None:
+    values = attribute_values(span, _PLACES)
+    if _capture_status(values) is None:
         return None
     history, assistant, next_history, next_assistant = _join_digests(values)
     source, conversation = _request_digests(values)
@@ -113,33 +112,31 @@ def read_call(span: Any) -> ReportedCall | None:
     use = _cache_use(*_cache_values(values))
     if use.cause or lineage.changes:
         use = _with_reference(use, lineage, *_reference_values(values))
+    chars = count(_input_chars(values))
+    # In the order of the fields: so many keywords are slow.
     return ReportedCall(
-        id=call_id(span.get("traceId"), span.get("spanId"), "its"),
-        start=microseconds(span, "startTimeUnixNano"),
-        end=microseconds(span, "endTimeUnixNano"),
-        conversation_id=name(*_conversation_id(values)),
-        origin=_ORIGIN_TO_COME,
-        setup=_setup(*_setup_values(values)),
-        outcome=_outcome(
-            type(status) is dict and status.get("code") in _ERROR_CODES, *_outcome_values(values)
-        ),
-        endpoint=_endpoint(*_endpoint_values(values)),
-        input_chars=count(_input_chars(values)),
-        written_tokens=count(*_written_tokens(values)),
-        input_tokens=count(*_input_tokens(values)),
-        output_tokens=count(*_output_tokens(values)),
-        cached_tokens=count(*_cached_tokens(values)),
-        request=digest(source, attributes.REPLAY_SOURCE_DIGEST)
+        call_id(span.get("traceId"), span.get("spanId"), "its"),
+        microseconds(span, "startTimeUnixNano"),
+        microseconds(span, "endTimeUnixNano"),
+        name(*_conversation_id(values)),
+        _ORIGIN_TO_COME,
+        _setup(*_setup_values(values)),
+        _endpoint(*_endpoint_values(values)),
+        _outcome(type(status) is dict and status.get("code") in _ERROR_CODES, *_outcome_values(values)),
+        chars and chars // _CHARS_TO_A_UNIT,
+        count(*_input_tokens(values)),
+        count(*_output_tokens(values)),
+        count(*_cached_tokens(values)),
+        count(*_written_tokens(values)),
+        digest(source, attributes.REPLAY_SOURCE_DIGEST)
         or digest(conversation, attributes.FINGERPRINT_CONVERSATION),
-        history=digest(history, attributes.FINGERPRINT_HISTORY),
-        assistant=digest(assistant, attributes.FINGERPRINT_ASSISTANT),
-        next_history=digest(next_history, attributes.FINGERPRINT_NEXT_HISTORY),
-        next_assistant=digest(next_assistant, attributes.FINGERPRINT_NEXT_ASSISTANT),
-        cache=use,
-        lineage=lineage,
-        parent_id=None
-        if parent_span_id is None
-        else call_id(parent_trace_id, parent_span_id, "its parent's"),
+        digest(history, attributes.FINGERPRINT_HISTORY),
+        digest(assistant, attributes.FINGERPRINT_ASSISTANT),
+        digest(next_history, attributes.FINGERPRINT_NEXT_HISTORY),
+        digest(next_assistant, attributes.FINGERPRINT_NEXT_ASSISTANT),
+        use,
+        lineage,
+        None if parent_span_id is None else call_id(parent_trace_id, parent_span_id, "its parent's"),
     )
 
 

@@ -3,20 +3,24 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
 
 from .. import cache
 from .calls import STATUSES, ReportedCall
-from .conversations import Conversation, gather, total
-from .costs import input_cost, miss_cost, rounded
+from .conversations import Conversation, cost_of_misses, gather, total
+from .costs import miss_cost, rounded
 from .errors import Problems
 from .links import link
 from .loader import Show, load
-from .prices import OwnPrices, give_rates
+from .prices import OwnPrices, give_prices
 from .rankings import Cause, Miss, Trouble, rank_causes, rank_misses, rank_troubles
 from .savings import trim_savings
 from .sifting import Sieve, Tally
 from .spans import place_calls, read_call
 from .verdicts import judge_after_join
+
+_MOST_VALUES_SHARED = 1 << 18
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,54 +73,63 @@ def report_on(files: Sequence[str], prices: OwnPrices = (), show: Show = lambda 
     calls = link(calls_by_id)
     conversations = gather(calls)
     judge_after_join(calls)
-    give_rates(calls, prices)
+    give_prices(calls, prices)
     # The sort is stable, so conversations that are equally bad stay in time order.
     conversations.sort(key=_badness, reverse=True)
 
     savings = trim_savings(conversations)
     misses, causes = rank_misses(conversations, calls, savings), rank_causes(conversations, savings)
     reported = [call for call in calls if call.cache.is_reported]
-    reported_input = sum(call.input_tokens or 0 for call in reported)
-    cost, unpriced = _input_cost(calls)
+    reported_input = total(_column("input_tokens", reported))
+    costs = [call.cost_usd for call in calls if call.input_tokens is not None]
     totals = Totals(
         spans=tally.spans,
         duplicates=duplicates,
         calls=len(calls),
         conversations=len(conversations),
-        joined=sum(call.lineage.joined for call in calls),
-        statuses=dict.fromkeys(STATUSES, 0) | Counter(call.lineage.status for call in calls),
-        capture=dict(Counter(call.outcome.capture for call in calls).most_common()),
-        input_tokens=total(call.input_tokens for call in calls),
-        output_tokens=total(call.output_tokens for call in calls),
-        cached_tokens=total(call.cached_tokens for call in calls),
+        joined=sum(_column("lineage.joined", calls)),
+        statuses=dict.fromkeys(STATUSES, 0) | Counter(_column("lineage.status", calls)),
+        capture=dict(Counter(_column("outcome.capture", calls)).most_common()),
+        input_tokens=total(_column("input_tokens", calls)),
+        output_tokens=total(_column("output_tokens", calls)),
+        cached_tokens=total(_column("cached_tokens", calls)),
         lost_tokens=total(cause.lost_tokens for cause in causes) if causes else 0,
         unmeasured=sum(cause.unmeasured for cause in causes),
-        cache=dict.fromkeys(cache.STATUSES, 0) | Counter(call.cache.status for call in calls),
-        cached_share=sum(call.cached_tokens or 0 for call in reported) / reported_input
+        cache=dict.fromkeys(cache.STATUSES, 0) | Counter(_column("cache.status", calls)),
+        cached_share=(total(_column("cached_tokens", reported)) or 0) / reported_input
         if reported_input
         else None,
         missed_tokens=sum(miss.missed_tokens for miss in misses) if reported else None,
         harmless=sum(cause.harmless for cause in causes),
-        input_cost_usd=rounded(cost),
-        miss_cost_usd=rounded(total((miss.cost_usd for miss in misses) if misses else map(miss_cost, calls))),
+        input_cost_usd=rounded(total(costs)),
+        miss_cost_usd=rounded(
+            total(miss.cost_usd for miss in misses) if misses else cost_of_misses((), calls)
+        ),
         saved_tokens=sum(saving.tokens for saving in savings.values()),
         saved_usd=rounded(total(saving.usd for saving in savings.values())),
-        unpriced=unpriced,
+        unpriced=costs.count(None),
     )
     return Report(
         tally.files, tally.problems, totals, misses, causes, rank_troubles(conversations), conversations
     )
 
 
+def _column(field: str, calls: Iterable[ReportedCall]) -> Iterator[Any]:
+    return map(attrgetter(field), calls)
+
+
 def _each_once(calls: Iterable[ReportedCall]) -> tuple[dict[bytes, ReportedCall], int]:
     """The calls by id, and the number of duplicates."""
     by_id: dict[bytes, ReportedCall] = {}
+    seen: dict[object, object] = {}
     duplicates = 0
     for call in calls:
-        if by_id.setdefault(call.id, call) is not call:
+        if len(seen) > _MOST_VALUES_SHARED:
+            seen.clear()
+        if by_id.setdefault(call.id, call) is call:
+            call.share_values(seen, by_id.get(call.parent_id) if call.parent_id else None)
+        else:
             duplicates += 1
-        elif call.parent_id and (parent := by_id.get(call.parent_id)):
-            call.share_with(parent)
     return by_id, duplicates
 
 
@@ -128,14 +141,3 @@ def _badness(conversation: Conversation) -> tuple[float, ...]:
         sum(call.lineage.lost_tokens or 0 for call in rewrites),
         len(rewrites),
     )
-
-
-def _input_cost(calls: Sequence[ReportedCall]) -> tuple[float | None, int]:
-    """The sum over the calls that have a price, and how many have tokens but none."""
-    dollars, priced, unpriced = 0.0, 0, 0
-    for call in calls:
-        if (cost := input_cost(call)) is not None:
-            dollars, priced = dollars + cost, priced + 1
-        elif call.input_tokens is not None:
-            unpriced += 1
-    return dollars if priced else None, unpriced

@@ -7,24 +7,27 @@ from typing import Any
 from .calls import SPAN_ID_BYTES, TRACE_ID_BYTES
 from .errors import BadInput
 
-Value = str | int | float | tuple[str, ...] | None
+Value = str | float | tuple[str, ...] | None
+"""An integer stays in its digits, as OTLP writes it."""
 
 _DIGEST_DIGITS = 15
 _LARGEST_COUNT = 1 << 40
 _INTEGER_LIMIT = 1 << 63
+_NO_TRACE, _NO_SPAN = bytes(TRACE_ID_BYTES), bytes(SPAN_ID_BYTES)
 
-remembered = lru_cache(maxsize=1 << 13, typed=True)
+remembered = lru_cache(maxsize=1 << 13)
 """For what many spans have in common: it is then checked once, and kept in memory once."""
 
 
-def attribute_values(owner: Any, wanted: dict[str, Value]) -> dict[str, Value]:
-    """A copy of `wanted`, filled in from the attributes of a span or a resource."""
-    values = wanted.copy()
+def attribute_values(owner: Any, places: dict[str, int]) -> list[Value]:
+    """These attributes of a span or a resource, each in its place."""
+    values: list[Value] = [None] * len(places)
     try:
         for entry in owner.get("attributes") or ():
-            if entry["key"] in wanted and (typed := entry.get("value")):
+            place = places.get(entry["key"])
+            if place is not None and (typed := entry.get("value")):
                 text = typed.get("stringValue") or typed.get("intValue")
-                values[entry["key"]] = text if type(text) is str else _other_value(typed)
+                values[place] = text if type(text) is str else _other_value(typed)
     except (TypeError, KeyError, AttributeError):
         raise BadInput("it is not an object with `attributes` as a list of `key` and `value`") from None
     return values
@@ -40,15 +43,17 @@ def _other_value(typed: dict[str, Any]) -> Value:
         return tuple(str(each["stringValue"]) for each in array.get("values") or () if "stringValue" in each)
     number = next((value for value in typed.values() if type(value) in (int, float)), None)
     # OTLP's integers have 64 bits, and JSON parsers disagree on longer ones.
-    return number if number is None or abs(number) < _INTEGER_LIMIT else None
+    if number is None or abs(number) >= _INTEGER_LIMIT:
+        return None
+    return str(number) if type(number) is int else number
 
 
 @remembered
 def name(*choices: Value) -> str | None:
     """The first choice that is a string or an integer, made safe to show."""
     for choice in choices:
-        if choice != "" and type(choice) in (str, int):
-            return printable(str(choice))
+        if choice and type(choice) is str:
+            return printable(choice)
     return None
 
 
@@ -59,15 +64,15 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-@remembered
 def count(*choices: Any) -> int | None:
     """The first choice that can be a count."""
     for choice in choices:
-        try:
-            if type(choice) in (str, int, float) and 0 <= (number := int(float(choice))) < _LARGEST_COUNT:
-                return number
-        except (ValueError, OverflowError):
-            continue
+        if choice is not None:
+            try:
+                if 0 <= (number := int(float(choice))) < _LARGEST_COUNT:
+                    return number
+            except (TypeError, ValueError, OverflowError):
+                continue
     return None
 
 
@@ -88,7 +93,12 @@ def call_id(trace_id: Any, span_id: Any, whose: str) -> bytes:
     try:
         decode = bytes.fromhex if len(span_id) == 2 * SPAN_ID_BYTES else base64.b64decode
         trace, span = decode(trace_id), decode(span_id)
-        if len(trace) == TRACE_ID_BYTES and len(span) == SPAN_ID_BYTES and any(trace) and any(span):
+        if (
+            len(trace) == TRACE_ID_BYTES
+            and len(span) == SPAN_ID_BYTES
+            and trace != _NO_TRACE
+            and span != _NO_SPAN
+        ):
             return trace + span
     except (TypeError, ValueError):
         pass

@@ -6,15 +6,19 @@ from .. import cache
 from ..cache.verdict import is_miss
 from ..lineage import REPEATED, REWRITTEN
 from ..readers.cache_usage import OMITS_ZERO
-from .calls import MICROSECONDS, CacheUse, Endpoint, ReportedCall, shared
+from .calls import MICROSECONDS, CacheUse, Endpoint, ReportedCall
+from .values import remembered
+
+_cache_use = remembered(CacheUse)
 
 
 def judge_after_join(calls: Iterable[ReportedCall]) -> None:
     """Any other verdict stays: its process saw markers, keys and the provider's own diagnosis."""
     for call in calls:
-        parent = _reference_of(call)
-        if call.cache.status is None or (call.lineage.joined and parent and call.cache.is_reported):
-            call.cache = shared(_judge(call, parent))
+        if call.cache.status is None or (
+            call.lineage.joined and call.cache.is_reported and _reference_of(call)
+        ):
+            call.cache = _judge(call, _reference_of(call))
 
 
 def _reference_of(call: ReportedCall) -> ReportedCall | None:
@@ -28,7 +32,7 @@ def _judge(call: ReportedCall, parent: ReportedCall | None) -> CacheUse:
     rules, usage = cache.rules_for(call.setup.model or ""), _usage(call)
     reference = _reference(rules, call, usage, parent) if usage and parent else None
     status, missed_tokens, cause = cache.judge(rules, usage, reference)
-    use = CacheUse(status, cause, missed_tokens, call.cache.long_write_tokens)
+    use = _cache_use(status, cause, missed_tokens, call.cache.long_write_tokens)
     if reference and (cause or call.lineage.status == REWRITTEN):
         return use._replace(reusable_tokens=reference.reusable_tokens, age_seconds=reference.age_seconds)
     return use
@@ -49,8 +53,8 @@ def _reference(
     assert parent.input_tokens is not None
     is_rewritten = call.lineage.status == REWRITTEN
     growth = 0.0
-    if call.input_chars and parent.input_chars:
-        growth = usage.input_tokens * (call.input_chars - parent.input_chars) / call.input_chars
+    if call.input_size and parent.input_size:
+        growth = usage.input_tokens * (call.input_size - parent.input_size) / call.input_size
     # A rewrite may have cut as much as the call added, but the parent's reply is always new.
     new_tokens = max(growth, (parent.output_tokens or 0) if is_rewritten else 0)
     reference = cache.Reference(

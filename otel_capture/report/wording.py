@@ -32,7 +32,7 @@ def headline(report: Report) -> list[str]:
     """The money, then the verdict, then what else was found."""
     totals = report.totals
     troubles = ", ".join(f"{each.name} in {counted(each.calls, 'call')}" for each in report.troubles)
-    sentences = [_input(totals), _misses(totals), _rewrites(report), troubles and f"Also found: {troubles}."]
+    sentences = [_input(totals), _misses(report), _rewrites(report), troubles and f"Also found: {troubles}."]
     return [sentence for sentence in sentences if sentence]
 
 
@@ -40,14 +40,14 @@ def _input(totals: Totals) -> str:
     if totals.input_tokens is None:
         return "Input tokens: unknown."
     tokens = counted(totals.input_tokens, "token")
-    cost = totals.input_cost_usd
-    at_least = "at least " if totals.unpriced else ""
-    opening = f"Input: {tokens}" if cost is None else f"Input cost {at_least}{dollars(cost)} for {tokens}"
+    cost = _at_least(dollars(totals.input_cost_usd), totals.unpriced > 0)
+    opening = f"Input: {tokens}" if totals.input_cost_usd is None else f"Input cost {cost} for {tokens}"
     share = "" if totals.cached_share is None else f", {totals.cached_share:.0%} read from the cache"
     return f"{opening}{share}."
 
 
-def _misses(totals: Totals) -> str:
+def _misses(report: Report) -> str:
+    totals = report.totals
     if totals.missed_tokens is None:
         return "No call has a cache figure."
     if not totals.cache[MISS]:
@@ -55,24 +55,26 @@ def _misses(totals: Totals) -> str:
     misses, tokens = counted(totals.cache[MISS], "cache miss"), counted(totals.missed_tokens, "token")
     if totals.miss_cost_usd is None:
         return f"{misses} had {tokens} billed again."
-    return f"{misses} cost {dollars(totals.miss_cost_usd)}, for {tokens} billed again."
+    cost = _at_least(dollars(totals.miss_cost_usd), any(miss.unpriced for miss in report.misses))
+    return f"{misses} cost {cost}, for {tokens} billed again."
 
 
 def _rewrites(report: Report) -> str:
     totals = report.totals
     if not totals.statuses[REWRITTEN]:
-        return f"{no_rewrites(report)}."
+        # That is good news only if there were steps to check.
+        linked = any(call.parent_id for call in report.calls())
+        return "No rewrite was found." if linked else "No call was linked to an earlier one."
     found = counted(totals.statuses[REWRITTEN], "rewrite")
     harmless = f", {totals.harmless:,} harmless" if totals.harmless else ""
-    lost = f" Lost to rewrites: {figure(totals.lost_tokens)}." if totals.missed_tokens is None else ""
+    tokens = _at_least(figure(totals.lost_tokens), totals.lost_tokens is not None and totals.unmeasured > 0)
+    lost = f" Lost to rewrites: {tokens}." if totals.missed_tokens is None else ""
     saved = f" Trimming saved {_saved(totals.saved_tokens, totals.saved_usd)}." if totals.saved_tokens else ""
     return f"{found}{harmless}.{lost}{saved}"
 
 
-def no_rewrites(report: Report) -> str:
-    """The headline of a report without rewrites, which is good news only if there were steps to check."""
-    linked = any(call.parent_id for call in report.calls())
-    return "No rewrite was found" if linked else "No call was linked to an earlier one"
+def _at_least(amount: str, is_partial: bool) -> str:
+    return f"at least {amount}" if is_partial else amount
 
 
 def remark(miss: Miss) -> str:

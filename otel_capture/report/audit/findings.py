@@ -21,7 +21,7 @@ _INDEX = re.compile(r"(?<=\.)\d+(?=\.|$)")
 
 
 @dataclass(slots=True)
-class Finding:
+class Leak:
     signal: str
     scope: str
     place: str
@@ -36,23 +36,23 @@ class Finding:
 @dataclass(frozen=True, slots=True)
 class Audit:
     tally: Tally
-    findings: list[Finding]
+    findings: list[Leak]
     """The most text first."""
 
 
 def audit(files: Sequence[str], spare: list[str], show: Show) -> Audit:
     tally, is_spared = Tally(), matcher(spare)
-    found: dict[tuple[str, ...], Finding] = {}
+    found: dict[tuple[str, ...], Leak] = {}
     for record in load(files, Sieve(span_prose, log_prose, place_records), tally, show):
         if is_spared and is_spared(record.scope) and _can_be_spared(record):
             continue
         cure = _cure(record)
         for place, key, chars in record.passages:
             kind = record.signal, record.scope, place, _INDEX.sub("", key or ""), cure
-            finding = found.setdefault(kind, Finding(record.signal, record.scope, place, key, cure))
-            finding.count += 1
-            finding.chars += chars
-            finding.longest = max(finding.longest, chars)
+            leak = found.setdefault(kind, Leak(record.signal, record.scope, place, key, cure))
+            leak.count += 1
+            leak.chars += chars
+            leak.longest = max(leak.longest, chars)
     return Audit(tally, [found[kind] for kind in sorted(found, key=lambda kind: (-found[kind].chars, kind))])
 
 

@@ -4,7 +4,7 @@ import orjson
 
 from ...redaction.prose import MAX_CHARS
 from ..wording import counted, figure
-from .findings import Audit, Finding
+from .findings import Audit, Leak
 
 VERSION = 1
 _HEADERS = ("Scope", "Where", "Key", "Count", "Characters", "Longest")
@@ -29,17 +29,17 @@ def audit_text(audit: Audit) -> str:
     read = f"{counted(audit.tally.spans, 'span')} and {counted(audit.tally.log_records, 'log record')}"
     if not audit.findings:
         return f"No prose in {read}. A text of up to {MAX_CHARS} characters is not looked for.\n"
-    chars = sum(finding.chars for finding in audit.findings)
+    chars = sum(leak.chars for leak in audit.findings)
     lines = [f"Prose found: {counted(chars, 'character')} in {read}."]
-    for cure in dict.fromkeys(finding.cure for finding in audit.findings):
-        rows = [_row(finding) for finding in audit.findings if finding.cure == cure]
+    for cure in dict.fromkeys(leak.cure for leak in audit.findings):
+        rows = [_row(leak) for leak in audit.findings if leak.cure == cure]
         lines += ["", *_aligned([_HEADERS, *rows]), f"Cure: {cure}"]
     return "\n".join([*lines, ""])
 
 
-def _row(finding: Finding) -> tuple[str, ...]:
-    sizes = map(figure, (finding.count, finding.chars, finding.longest))
-    return finding.scope or "(unknown)", f"{finding.signal} {finding.place}", finding.key or "", *sizes
+def _row(leak: Leak) -> tuple[str, ...]:
+    sizes = map(figure, (leak.count, leak.chars, leak.longest))
+    return leak.scope or "(unknown)", f"{leak.signal} {leak.place}", leak.key or "", *sizes
 
 
 def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
