@@ -1,7 +1,7 @@
 """The search for a call's parent, strongest evidence first. A wrong link is worse than none."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from ..digests.chain import Turn
 from ..digests.item import ItemDigest, forgiving_of
@@ -97,15 +97,18 @@ def _by_dialogue(query: Query, turn: Turn, scope: Scope) -> Match | None:
 def _by_rare_item(query: Query, turn: Turn, scope: Scope) -> Match | None:
     """The rare item may be the reply itself."""
     replies = reply_keys(turn.item)
-    keys: list[tuple[int, ...]] = [(reply,) for reply in replies]
-    found = list(islice(_matches(query, turn, open_first(scope, keys)), _MAX_WEIGHED + 1))
+    records = chain.from_iterable(map(scope.records, replies))
+    found = list(islice(_matches(query, turn, records), _MAX_WEIGHED + 1))
     if not found:
         return None
     if len(found) <= _MAX_WEIGHED and _are_twins(found):
+        found.sort(key=lambda match: not query.index.is_open(match.parent.serial))
         return _weigh(found, turn, scope, is_sole=True)
     history = query.dialogue[: turn.index - query.request.instructions.count]
     for mark in map(forgiving_of, scope.rare_items(history)):
-        keys = [(key(kind, mark), reply) for kind in (ANSWERED, RAREST) for reply in replies]
+        keys: list[tuple[int, ...]] = [
+            (key(kind, mark), reply) for kind in (ANSWERED, RAREST) for reply in replies
+        ]
         holders = list(islice(_matches(query, turn, open_first(scope, keys)), _MAX_WEIGHED + 1))
         if len(holders) > _MAX_WEIGHED:
             raise AmbiguousError
