@@ -3,6 +3,7 @@
 from typing import Any
 
 from .call import add_reply, begin_call
+from .digests.sources import ConvertedList
 from .items import Request
 from .processors.state import state_of
 from .processors.surroundings import view_of
@@ -35,7 +36,8 @@ class CompletionHook:
             def request() -> Request:
                 model = facts.text(view.attributes, facts.MODEL)
                 tools = [_fields(tool) for tool in tool_definitions or ()]
-                found = Request(_messages(inputs), system_instruction, tools, model=model)
+                messages = ConvertedList(inputs, _messages) if type(inputs) is list else inputs
+                found = Request(messages, system_instruction, tools, model=model)
                 return semconv.with_settings(found, view)
 
             call = begin_call(request)

@@ -47,7 +47,7 @@ def plain_history(request: Request) -> History:
 def history(request: Request) -> History:
     messages = request.messages
     try:
-        source = JsonArray(messages.text) if type(messages) is JsonText else ObjectList(as_list(messages))
+        source = JsonArray(messages.text) if type(messages) is JsonText else ObjectList(messages)
         return _Reading(source).history(request.instructions)
     except UnfreezableError:
         pass  # read out here, as the error's context may hold the text

@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 from blake3 import blake3
 
 from ..items.errors import check_count, check_size
+from ..items.values import as_list
 from .freezing import Freezer, UnfreezableError
 
 _DENSE_CUTS = 4  # a repeated request, or up to three new entries
@@ -38,10 +39,26 @@ class Source(Protocol):
         """The entry at ``start``, and where it ends."""
 
 
+class ConvertedList(Sequence[Any]):
+    """Entries that are made a few at a time, as thousands at once would set off the garbage collector."""
+
+    def __init__(self, values: list[Any], convert: Callable[[list[Any]], list[Any]]) -> None:
+        self._values, self._convert = values, convert
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __getitem__(self, index: Any) -> Any:
+        if type(index) is slice:
+            return self._convert(self._values[index])
+        return self._convert([self._values[index]])[0]
+
+
 class ObjectList:
     """A list of objects. A position is an index."""
 
-    def __init__(self, entries: list[Any]) -> None:
+    def __init__(self, messages: Any) -> None:
+        entries = messages if type(messages) is ConvertedList else as_list(messages)
         check_count(len(entries))
         self.end = len(entries)
         self._entries = entries
