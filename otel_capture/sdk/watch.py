@@ -5,13 +5,14 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import wraps
 from typing import Any
-from weakref import WeakSet
 
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 
 from ..settings import warn_once
 from . import probe, providers
+
+_GUARDED = "_otel_capture_guarded"  # a mark on the provider, as not every one can be hashed
 
 
 class ProviderWatch(trace.TracerProvider):
@@ -21,9 +22,8 @@ class ProviderWatch(trace.TracerProvider):
 
     def __init__(self, install: Callable[..., object], traces_calls: Callable[[str], bool]) -> None:
         self._install, self._traces_calls = install, traces_calls
-        self._guarded: WeakSet[TracerProvider] = WeakSet()
         self._chosen: Any = None
-        self._own: TracerProvider | None = None
+        self._own: trace.TracerProvider | None = None
         self._caught: list[TracerProvider] | None = None
         self._lock = threading.RLock()
 
@@ -40,15 +40,15 @@ class ProviderWatch(trace.TracerProvider):
     def guard_logs(self, logger_provider: Any) -> None:
         self._install(self._fallback(), logger_provider=logger_provider)
 
-    def _fallback(self) -> TracerProvider:
+    def _fallback(self) -> trace.TracerProvider:
         """Made late, to see the variables that the application has set. It would not have exported these
         spans, so all of them lose their text.
         """
         with self._lock:
             if self._own is None:
                 provider = self._configured_provider()
-                self._install(provider, every_span=True)
-                self._own = provider
+                is_guarded = self._try_to_guard(provider, every_span=True)
+                self._own = provider if is_guarded else trace.NoOpTracerProvider()
             return self._own
 
     def _configured_provider(self) -> TracerProvider:
@@ -69,8 +69,8 @@ class ProviderWatch(trace.TracerProvider):
         def get_guarded_tracer(
             provider: Any, instrumenting_module_name: str, *more: Any, **options: Any
         ) -> Any:
-            if provider in self._guarded or self._try_to_guard(provider):
-                self._guarded.add(provider)
+            if hasattr(provider, _GUARDED) or self._try_to_guard(provider):
+                setattr(provider, _GUARDED, True)
                 is_new = provider not in (self._own, providers.innermost(self._chosen))
                 if is_new and self._traces_calls(instrumenting_module_name or ""):
                     self._chosen = provider
@@ -109,9 +109,9 @@ class ProviderWatch(trace.TracerProvider):
 
         trace.ProxyTracerProvider.get_tracer = get_recording_tracer  # type: ignore[method-assign,assignment]
 
-    def _try_to_guard(self, provider: Any) -> bool:
+    def _try_to_guard(self, provider: Any, **arguments: Any) -> bool:
         try:
-            self._install(provider)
+            self._install(provider, **arguments)
         except Exception as error:
             warn_once(f"Text cannot be removed from the spans of a provider ({type(error).__name__})")
             return False

@@ -75,6 +75,7 @@ function drawDetails(call) {
 
 function drawCall(row, scale) {
   const { call } = row;
+  const loss = call.miss_cost_usd ? dollars(call.miss_cost_usd) : figure(call.loss);
   const summary = element(
     "summary",
     "call",
@@ -82,7 +83,7 @@ function drawCall(row, scale) {
     drawStory(call),
     drawBar(call, scale),
     element("span", known(call.input_tokens) ? "number input" : "number input muted", figure(call.input_tokens)),
-    element("span", call.loss ? "number cost loss" : "number cost muted", call.cause && (call.miss_cost_usd ? dollars(call.miss_cost_usd) : figure(call.loss))),
+    element("span", call.loss ? "number cost loss" : "number cost muted", call.cause && loss),
   );
   summary.addEventListener("click", (event) => {
     event.preventDefault();

@@ -30,14 +30,16 @@ function find(text) {
   if (!id) return {};
   const lower = id.toLowerCase();
   const isIt = ({ span_id: span, trace_id: trace }) => lower === span || lower === trace;
-  const named = conversations.find(({ label }) => label === id) ?? conversations.find(({ label }) => label.toLowerCase() === lower);
+  const first = (test) => conversations.find(test);
+  const named = first(({ label }) => label === id) ?? first(({ label }) => label.toLowerCase() === lower);
   if (named) return { conversation: named };
-  const conversation = conversations.find(({ address }) => address === id) ?? conversations.find(({ calls }) => calls.some(isIt));
+  const conversation = first(({ address }) => address === id) ?? first(({ calls }) => calls.some(isIt));
   return { conversation, call: conversation?.calls.find(isIt) };
 }
 
 function searchText({ label, services, models, calls }) {
-  const words = calls.flatMap((call) => [call.trace_id, call.span_id, call.status, call.cache_status, call.error, ...call.changes, ...call.findings]);
+  const fields = ["trace_id", "span_id", "status", "cache_status", "error", "changes", "findings"];
+  const words = calls.flatMap((call) => fields.flatMap((field) => call[field]));
   return distinct([label, ...services, ...models, ...words]).join(" ").toLowerCase();
 }
 

@@ -12,7 +12,7 @@ const ORDERS = new Map([
 ]);
 
 const entryRows = new Rows(byId("list"), ENTRIES_AT_ONCE, ({ address }) => go({ id: address, call: "" }, "step"));
-const listed = { key: null, chosen: null, found: [], matches: [] };
+const listed = { key: null, isDrawn: false, found: [], matches: [] };
 
 // What the search finds, and of that what has the cause. An exact match comes first.
 function filter({ q, cause, order }) {
@@ -82,8 +82,7 @@ function drawEntry(conversation) {
 
 function showList(chosen) {
   const matches = filter(view);
-  const isDrawn = listed.isDrawn && (!matches.includes(chosen) || entryRows.things.indexOf(chosen) < entryRows.controls.length);
-  if (!isDrawn) {
+  if (!listed.isDrawn || entryRows.things.indexOf(chosen) >= entryRows.controls.length) {
     // Drawing the list down to a conversation could take seconds, so one that is far down moves up.
     const isFarDown = matches.indexOf(chosen) >= ENTRIES_AT_ONCE;
     entryRows.show(isFarDown ? [chosen, ...matches.filter((each) => each !== chosen)] : matches, drawEntry);

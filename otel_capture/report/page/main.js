@@ -22,7 +22,8 @@ function notice({ conversation, call }) {
     go({ q: "", cause: "" });
     entryRows.stop.focus();
   });
-  return [`This conversation is not in the list: ${listed.found.includes(conversation) ? `it has no ${view.cause}` : "the search does not match it"}. `, showAll];
+  const why = listed.found.includes(conversation) ? `it has no ${view.cause}` : "the search does not match it";
+  return [`This conversation is not in the list: ${why}. `, showAll];
 }
 
 function show() {
