@@ -14,7 +14,7 @@ from ..wording import dollars, figure, remark, rewrite_remark
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class FindingRow:
     name: str
     tone: str
     description: Explanation
@@ -29,7 +29,7 @@ class Finding:
 @dataclass(frozen=True, slots=True)
 class FindingGroup:
     title: str
-    findings: list[Finding]
+    findings: list[FindingRow]
     tokens_title: str = ""
     cost_title: str = ""
 
@@ -37,7 +37,7 @@ class FindingGroup:
 def finding_groups(report: Report) -> list[FindingGroup]:
     missed = {miss.change: miss.calls for miss in report.misses}
     untold = [cause for cause in report.causes if cause.rewrites != missed.get(cause.change)]
-    troubles = [Finding(each.name, "warning", each.description, each.calls) for each in report.troubles]
+    troubles = [FindingRow(each.name, "warning", each.description, each.calls) for each in report.troubles]
     groups = [
         FindingGroup("Cache misses", _misses(report.misses), "Tokens missed", "Cost"),
         FindingGroup("Rewrites", _rewrites(untold), "Tokens lost"),
@@ -46,11 +46,11 @@ def finding_groups(report: Report) -> list[FindingGroup]:
     return [group for group in groups if group.findings]
 
 
-def _misses(misses: list[Miss]) -> list[Finding]:
+def _misses(misses: list[Miss]) -> list[FindingRow]:
     is_priced = any(miss.cost_usd for miss in misses)
     weights = [(miss.cost_usd or 0) if is_priced else miss.missed_tokens for miss in misses]
     return [
-        Finding(
+        FindingRow(
             miss.name,
             "change",
             miss.description,
@@ -64,10 +64,10 @@ def _misses(misses: list[Miss]) -> list[Finding]:
     ]
 
 
-def _rewrites(causes: list[Cause]) -> list[Finding]:
+def _rewrites(causes: list[Cause]) -> list[FindingRow]:
     most = max((cause.lost_tokens or 0 for cause in causes), default=0)
     return [
-        Finding(
+        FindingRow(
             cause.change,
             "" if cause.harmless == cause.rewrites else "change",
             cause.description._replace(advice="") if cause.harmless == cause.rewrites else cause.description,
