@@ -68,7 +68,7 @@ def test_what_cannot_be_run_is_named(command, tmp_path, capsys, arguments, statu
 def test_a_python_without_the_package_runs_on_and_is_named(shell):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", shell.folder / "bare"], check=True)
     result = shell.run("--json", "--", "bare/bin/python", "-c", "print('ran')")
-    assert result.status == 2 and "ran\n" in result.out + result.err
+    assert (result.status, result.out) == (2, "") and result.err.startswith("ran\n")
     assert "bare/bin/python could not start otel-capture" in result.err
 
 
