@@ -13,7 +13,7 @@ from operator import eq, iadd
 
 from ..items import ASSISTANT, SYSTEM, TOOL, UNKNOWN, Item
 from . import layout
-from .flat import Flat, flattener, getter
+from .flat import Flat, columns, flattener
 from .item import ItemDigest, digest, flatten_item, role_of
 from .layout import ASSISTANT_TURNS, CONVERSATION, EMPTY_TOOL_CONTENT, SOURCE, chain, link
 
@@ -105,11 +105,11 @@ EMPTY = Prefix(
 )  # fmt: skip
 
 flatten_instructions, _flatten_turn, _flatten_prefix = map(flattener, (Instructions, Turn, Prefix))
-_columns = getter(
+_columns = columns(
     ItemDigest, "role", "forgiving", "strict", "lenient", "identity",
     "chars", "reasoning_chars", "media", "blocks", "size",
 )  # fmt: skip
-_turn_columns = getter(ItemDigest, "forgiving", "call_count", "calls")
+_turn_columns = columns(ItemDigest, "forgiving", "call_count", "calls")
 
 
 def flatten(prefix: Prefix) -> Flat:
@@ -139,9 +139,7 @@ def append(prefix: Prefix, items: Sequence[Flat]) -> Prefix:
     """A rewrite appends all the items that follow it, so this goes by columns."""
     if not items:
         return prefix
-    roles, forgiving, strict, lenient, identities, chars, reasoning, media, blocks, sizes = zip(
-        *map(_columns, items), strict=True
-    )
+    roles, forgiving, strict, lenient, identities, chars, reasoning, media, blocks, sizes = _columns(items)
     first, instructions, turn, size = prefix.count, prefix.instructions, prefix.turn, prefix.size
     if first == instructions.count and roles[0] == SYSTEM:
         instructions = _instructed(instructions, list(takewhile(lambda item: role_of(item) == SYSTEM, items)))
@@ -193,8 +191,8 @@ def _last_turn(
     last: Turn | None, turns: list[Flat], index: int, before: bytes, dialogue: int, identity: int
 ) -> Turn:
     last, item = last or _NO_TURN, ItemDigest(*turns[-1])
-    forgiving, made, marks = zip(*map(_turn_columns, turns), strict=True)
-    calls = marks[::-1] + last.calls
+    forgiving, made, marks = _turn_columns(turns)
+    calls = (*reversed(marks), *last.calls)
     runs = (
         _runs(calls, len(turns), last.runs) if item.calls and item.calls in calls[1 : _MAX_PERIOD + 1] else ()
     )

@@ -4,7 +4,8 @@ A full collection visits every instance of a class, while the application waits.
 that holds only numbers, strings, bytes and such tuples.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -19,3 +20,9 @@ def flattener(kind: Any) -> Callable[[Any], Flat]:
 def getter(kind: Any, *names: str) -> Callable[[Flat], Any]:
     """Reads these fields of a flattened ``kind``."""
     return itemgetter(*map(kind.__slots__.index, names))
+
+
+def columns(kind: Any, *names: str) -> Callable[[Iterable[Flat]], tuple[list[Any], ...]]:
+    """Reads each of these fields of many. ``zip(*rows)`` would set off the collector, by its iterators."""
+    row, split = getter(kind, *names), itemgetter(*(slice(n, None, len(names)) for n in range(len(names))))
+    return lambda rows: split(list(chain.from_iterable(map(row, rows))))

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..digests.flat import Flat, getter
-from ..digests.item import ItemDigest, role_of
+from ..digests.chain import placed
+from ..digests.flat import Flat, columns
+from ..digests.item import ItemDigest, identity_of, role_of
 from ..items import SYSTEM
 from . import diagnosis
 from .alignment import common_length
@@ -11,11 +12,11 @@ from .query import Match
 from .verdict import CONTINUED, NOTHING, REWRITTEN, Extent, Measurement, Verdict
 
 _MAX_OTHER_SETTINGS = 8  # measurements under another render or other instructions that are passed over
-_sizes = getter(ItemDigest, "chars", "media", "blocks")
+_sizes = columns(ItemDigest, "chars", "media", "blocks")
 
 
 def extent_of(items: Sequence[Flat]) -> Extent:
-    return Extent(len(items), *map(sum, zip(*map(_sizes, items), strict=True)))
+    return Extent(len(items), *map(sum, _sizes(items)))
 
 
 def compare(match: Match) -> tuple[Verdict, int]:
@@ -38,8 +39,12 @@ def compare(match: Match) -> tuple[Verdict, int]:
             verdict.change_index, verdict.change_role, verdict.intact = 0, SYSTEM, NOTHING
     else:
         verdict.echo = _echo(match)
-        if request.turn is not None and request.turn.identity == parent.identity:
+        if _has_kept_the_dialogue(match):
             kept = earlier.extent.items - len(parent.instruction_items)
+            if parent.instruction_items != child.instruction_items:
+                changes = {diagnosis.INSTRUCTIONS_CHANGED}
+                intact = common_length(parent.instruction_items, child.instruction_items)
+                _locate(match, verdict, SYSTEM, extent_of(parent.instruction_items[:intact]))
         else:
             changes, kept = _compare_items(match, verdict), match.sides()[2]
     verdict.reused_chars = parent.chars
@@ -60,6 +65,19 @@ def _echo(match: Match) -> str:
     return diagnosis.UNVERIFIED if match.parent.is_prefilled and echo == diagnosis.ALTERED else echo
 
 
+def _has_kept_the_dialogue(match: Match) -> bool:
+    """By the marks alone: whether the parent's dialogue is, to the byte, all before the last model turn."""
+    turn, old, new = (
+        match.query.request.turn,
+        match.parent.instruction_items,
+        match.query.call.instruction_items,
+    )
+    if turn is None or len(old) != len(new):
+        return False
+    shift = 0 if old == new else sum(placed(map(identity_of, new))) - sum(placed(map(identity_of, old)))
+    return turn.identity == match.parent.identity + shift
+
+
 def _compare_items(match: Match, verdict: Verdict) -> set[str]:
     instructions, own = match.parent.instruction_items, match.query.call.instruction_items
     old, _, common = match.sides()
@@ -67,9 +85,7 @@ def _compare_items(match: Match, verdict: Verdict) -> set[str]:
     intact = len(own) + common if instructions == own else common_length(instructions, own)
     if intact == len(items):
         return set()
-    verdict.change_index, verdict.change_role = intact, role_of(items[intact])
-    verdict.intact = _start_of(items, intact, verdict.intact)
-    _measure(match, verdict)
+    _locate(match, verdict, role_of(items[intact]), _start_of(items, intact, verdict.intact))
     changes = diagnosis.item_changes(match.stretches()) if common < len(old) else set()
     # With nothing else, the request has the parent's items, but some of them are not before its reply.
     return (
@@ -85,7 +101,8 @@ def _start_of(items: list[Flat], count: int, whole: Extent) -> Extent:
     return Extent(*map(int.__sub__, whole, extent_of(items[count:])))
 
 
-def _measure(match: Match, verdict: Verdict) -> None:
+def _locate(match: Match, verdict: Verdict, role: str, intact: Extent) -> None:
+    verdict.change_index, verdict.change_role, verdict.intact = intact.items, role, intact
     parent = match.parent
     if parent.input_tokens is None:
         return
