@@ -169,6 +169,11 @@ class ReportedCall:
             and self.cache.reusable_tokens is not None
         )
 
+    @property
+    def hides_its_reads(self) -> bool:
+        """Its process found them in the reply, and the instrumentation left them off the span."""
+        return not self.cached_tokens and self.cache.status == HIT
+
     def share_values(self, seen: dict[Any, Any], parent: "ReportedCall | None") -> None:
         """Save memory: use the copies that were seen before, or that its parent has, of equal values."""
         first = seen.setdefault

@@ -16,7 +16,7 @@ class Explanation(NamedTuple):
         return cls(meaning[0].upper() + meaning[1:], f"{cure[0].upper()}{cure[1:]}.")
 
 
-ITEMS_CHANGED = "items_changed"
+_ITEMS_CHANGED = "items_changed"
 _NO_CHANGE_SEEN = Relation(CONTINUED, joined=True)
 
 CHANGES = {
@@ -53,11 +53,25 @@ CHANGES = {
     diagnosis.RESERIALIZED: Explanation(
         "The same meaning in other bytes", "Serialize with a stable key order."
     ),
-    ITEMS_CHANGED: Explanation(
+    _ITEMS_CHANGED: Explanation(
         "Some item differs; no process saw both calls",
         "Serve a conversation from one process to learn which.",
     ),
 }
+
+_TRIMS = (
+    diagnosis.COMPACTED,
+    diagnosis.ITEMS_REMOVED,
+    diagnosis.MEDIA_REMOVED,
+    diagnosis.REASONING_DROPPED,
+    diagnosis.ITEM_EDITED,
+    _ITEMS_CHANGED,
+)
+
+
+def trim_of(call: ReportedCall) -> str | None:
+    """The first of a call's changes that can have shortened its history."""
+    return next((change for change in call.lineage.changes if change in _TRIMS), None)
 
 
 def compare(parent: ReportedCall, child: ReportedCall) -> Relation:
@@ -71,7 +85,7 @@ def compare(parent: ReportedCall, child: ReportedCall) -> Relation:
         lost_tokens = max(parent.input_tokens - (child.cached_tokens or 0), 0)
     if parent.next_history != child.history:
         changes.append(
-            diagnosis.INSTRUCTIONS_CHANGED if _instructions_differ(parent, child) else ITEMS_CHANGED
+            diagnosis.INSTRUCTIONS_CHANGED if _instructions_differ(parent, child) else _ITEMS_CHANGED
         )
     if not changes:
         return _NO_CHANGE_SEEN

@@ -9,6 +9,8 @@ def input_cost(call: ReportedCall) -> float | None:
     rates, tokens, read = call.rates, call.input_tokens, call.cached_tokens or 0
     if rates is None or tokens is None or (read and rates.read is None) or read > tokens:
         return None
+    if call.hides_its_reads:
+        return None
     unread = _unread_cost(call, tokens - read)
     return None if unread is None else unread + read * (rates.read or 0)
 

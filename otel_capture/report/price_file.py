@@ -2,6 +2,7 @@
 
 import csv
 import re
+from itertools import chain
 
 from .calls import Rates
 from .errors import BadInput, Failure
@@ -12,13 +13,18 @@ from .values import printable
 _MODEL, _INPUT = "model", "input"
 _PRICES = (_INPUT, "cache_read", "cache_write", "long_cache_write")
 _HEADER = f"the first row must name the columns: {_MODEL}, {_INPUT}, and any of {', '.join(_PRICES[1:])}"
-_NUMBER = re.compile(r"\$?\s*(\d{1,6}(?:\.\d*)?|\.\d+)", re.ASCII)
+_NUMBER = re.compile(r"\$?\s*((?:\d{1,6}(?:\.\d*)?|\.\d+)(?:e[+-]?0?\d)?)", re.ASCII)
+# Other columns are passed over, but one like this is a price under a wrong name.
+_OF_THE_CACHE = re.compile("cach|read|writ")
 _LONGEST_LINE = 1 << 16
 
 
 def read_prices(file: str) -> OwnPrices:
     faults: list[str] = []
-    rows = csv.reader(read_lines(file, _LONGEST_LINE, faults), skipinitialspace=True, strict=True)
+    lines = read_lines(file, _LONGEST_LINE, faults)
+    first = next(lines, "")
+    delimiter = max(",;\t", key=first.count)
+    rows = csv.reader(chain([first], lines), delimiter=delimiter, skipinitialspace=True, strict=True)
     prices: dict[str, Rates] = {}
     columns: list[str] = []
     try:
@@ -40,15 +46,15 @@ def read_prices(file: str) -> OwnPrices:
 
 
 def _columns(cells: list[str]) -> list[str]:
-    names = [cell for cell in cells if cell]
+    names = [cell for cell in cells if cell in (_MODEL, _INPUT) or _OF_THE_CACHE.search(cell)]
     if len(set(names)) < len(names) or not {_MODEL, _INPUT} <= set(names) <= {_MODEL, *_PRICES}:
-        raise BadInput(f"{_HEADER}, with commas between them")
+        raise BadInput(_HEADER)
     return cells
 
 
 def _price(columns: list[str], cells: list[str]) -> tuple[str, Rates]:
-    row = {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell}
-    if len(row) < sum(map(bool, cells)):
+    row = {column: cell for column, cell in zip(columns, cells, strict=False) if cell}
+    if "" in row or any(cells[len(columns) :]):
         raise BadInput("the row has a cell under no column; a decimal mark must be a point")
     rates = rates_of(*(_dollars(column, row.get(column)) for column in _PRICES))
     if rates is None or _MODEL not in row:

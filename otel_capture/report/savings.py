@@ -6,20 +6,11 @@ from dataclasses import dataclass
 
 from ..cache import HIT, rules_for
 from ..cache.causes import EXPIRED
-from ..lineage import REWRITTEN, diagnosis
+from ..lineage import REWRITTEN
 from .calls import ReportedCall
-from .changes import ITEMS_CHANGED
+from .changes import trim_of
 from .conversations import Conversation, total
 from .costs import surcharge
-
-_TRIMS = (
-    diagnosis.COMPACTED,
-    diagnosis.ITEMS_REMOVED,
-    diagnosis.MEDIA_REMOVED,
-    diagnosis.REASONING_DROPPED,
-    diagnosis.ITEM_EDITED,
-    ITEMS_CHANGED,
-)
 
 
 @dataclass(slots=True)
@@ -55,7 +46,7 @@ def trim_savings(conversations: Iterable[Conversation]) -> dict[str, Saving]:
 def _cut(call: ReportedCall) -> tuple[str, int] | None:
     """The change that shortened the history, and by how many tokens."""
     before, after = call.parent and call.parent.input_tokens, call.cache.reusable_tokens
-    change = next((change for change in call.lineage.changes if change in _TRIMS), None)
+    change = trim_of(call)
     return (change, before - after) if change and before and after is not None and before > after else None
 
 
@@ -71,8 +62,8 @@ def _rate_avoided(call: ReportedCall) -> float | None:
     """More history would have been read from the cache, unless the call missed for some other reason."""
     if call.rates is None or not call.cache.is_reported:
         return None
-    first_change = next(iter(call.lineage.changes), None)
-    if call.cache.status == HIT or (call.cache.cause == REWRITTEN and first_change in _TRIMS):
+    is_the_trims_miss = call.cache.cause == REWRITTEN and trim_of(call) in call.lineage.changes[:1]
+    if call.cache.status == HIT or is_the_trims_miss:
         return call.rates.read
     return call.rates.write if call.written_tokens else call.rates.plain
 

@@ -79,7 +79,7 @@ def report_on(files: Sequence[str], prices: OwnPrices = (), show: Show = lambda 
 
     savings = trim_savings(conversations)
     misses, causes = rank_misses(conversations, calls, savings), rank_causes(conversations, savings)
-    reported = [call for call in calls if call.cache.is_reported]
+    reported = [call for call in calls if call.cache.is_reported and not call.hides_its_reads]
     reported_input = total(_column("input_tokens", reported))
     costs = [call.cost_usd for call in calls if call.input_tokens is not None]
     totals = Totals(
@@ -99,7 +99,7 @@ def report_on(files: Sequence[str], prices: OwnPrices = (), show: Show = lambda 
         cached_share=(total(_column("cached_tokens", reported)) or 0) / reported_input
         if reported_input
         else None,
-        missed_tokens=sum(miss.missed_tokens for miss in misses) if reported else None,
+        missed_tokens=sum(miss.missed_tokens for miss in misses) if misses or reported else None,
         harmless=sum(cause.harmless for cause in causes),
         input_cost_usd=rounded(total(costs)),
         miss_cost_usd=rounded(

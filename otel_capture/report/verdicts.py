@@ -7,6 +7,7 @@ from ..cache.verdict import is_miss
 from ..lineage import REPEATED, REWRITTEN
 from ..readers.cache_usage import OMITS_ZERO
 from .calls import MICROSECONDS, CacheUse, Endpoint, ReportedCall
+from .changes import trim_of
 from .values import remembered
 
 _cache_use = remembered(CacheUse)
@@ -15,10 +16,10 @@ _cache_use = remembered(CacheUse)
 def judge_after_join(calls: Iterable[ReportedCall]) -> None:
     """Any other verdict stays: its process saw markers, keys and the provider's own diagnosis."""
     for call in calls:
-        if call.cache.status is None or (
-            call.lineage.joined and call.cache.is_reported and _reference_of(call)
-        ):
-            call.cache = _judge(call, _reference_of(call))
+        if call.cache.status is None:
+            call.cache = _judge(call, _usage(call), _reference_of(call))
+        elif call.lineage.joined and (parent := _reference_of(call)) and (usage := _usage(call)):
+            call.cache = _judge(call, usage, parent)
 
 
 def _reference_of(call: ReportedCall) -> ReportedCall | None:
@@ -28,8 +29,8 @@ def _reference_of(call: ReportedCall) -> ReportedCall | None:
     return parent if is_of_use else None
 
 
-def _judge(call: ReportedCall, parent: ReportedCall | None) -> CacheUse:
-    rules, usage = cache.rules_for(call.setup.model or ""), _usage(call)
+def _judge(call: ReportedCall, usage: cache.CacheUsage | None, parent: ReportedCall | None) -> CacheUse:
+    rules = cache.rules_for(call.setup.model or "")
     reference = _reference(rules, call, usage, parent) if usage and parent else None
     status, missed_tokens, cause = cache.judge(rules, usage, reference)
     use = _cache_use(status, cause, missed_tokens, call.cache.long_write_tokens)
@@ -40,6 +41,8 @@ def _judge(call: ReportedCall, parent: ReportedCall | None) -> CacheUse:
 
 def _usage(call: ReportedCall) -> cache.CacheUsage | None:
     """A verdict on the span shows that there were figures, so that one that is absent was a zero."""
+    if call.cache.status == cache.UNREPORTED or call.hides_its_reads:
+        return None
     omits_zero = call.cache.is_reported and (
         call.cached_tokens is None or (call.origin.scope or "").startswith(OMITS_ZERO)
     )
@@ -55,8 +58,7 @@ def _reference(
     growth = 0.0
     if call.input_size and parent.input_size:
         growth = usage.input_tokens * (call.input_size - parent.input_size) / call.input_size
-    # A rewrite may have cut as much as the call added, but the parent's reply is always new.
-    new_tokens = max(growth, (parent.output_tokens or 0) if is_rewritten else 0)
+    new_tokens = max(growth, _usual_step(parent) if trim_of(call) else 0)
     reference = cache.Reference(
         cache.reusable_tokens(parent.input_tokens, usage.input_tokens, new_tokens, new_tokens - growth)
     )
@@ -71,6 +73,13 @@ def _reference(
     if call.outcome.input_items is not None and parent.outcome.input_items is not None:
         reference.blocks_added = call.outcome.input_items - parent.outcome.input_items  # or more
     return reference
+
+
+def _usual_step(parent: ReportedCall) -> int:
+    """Sizes cannot tell what a call added from what its rewrite cut, so the step before stands in."""
+    before = parent.parent and parent.parent.input_tokens
+    step = (parent.input_tokens or 0) - before if before else 0
+    return max(step, parent.output_tokens or 0)
 
 
 def _server_changed(before: Endpoint, after: Endpoint) -> bool:

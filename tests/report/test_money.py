@@ -96,6 +96,12 @@ def test_the_net_of_trimming_is_within_a_fifth_of_the_difference_between_the_bil
     assert [miss["net_usd"] for miss in result["misses"]] in ([], [pytest.approx(net)])
 
 
+def test_results_cleared_across_processes_have_about_the_same_net(priced):
+    whole, trimmed = Provider(CLAUDE).converse(), Provider(CLAUDE, processes=3).converse(clear_old_results)
+    totals = priced(trimmed.spans, "--json").json["totals"]
+    assert totals["miss_cost_usd"] - totals["saved_usd"] == pytest.approx(trimmed.bill - whole.bill, rel=0.2)
+
+
 @pytest.mark.parametrize("processes", [1, 3])
 @pytest.mark.parametrize(
     ("pauses", "word"), [((5, 400, 400, 5, 400), "saved"), ((5, 400, *[5] * 12), "cost"), ((5, 4000), "cost")]
@@ -134,6 +140,15 @@ def test_a_miss_across_processes_gets_the_cause_that_one_process_would_give(pric
     alone, apart = run([Pipeline()]), run([Pipeline(), Pipeline()])
     assert (apart.status, apart.calls[1]["link"], apart.calls[1]["cache_cause"]) == (1, "joined", cause)
     assert apart.json["misses"] == alone.json["misses"]
+
+
+@pytest.mark.parametrize("status", ["hit", "unreported"])
+def test_a_joined_call_whose_span_lacks_the_figures_keeps_its_verdict(priced, status):
+    read = {"gen_ai.usage.cache_read.input_tokens": None if status == "hit" else 0}
+    child = call("b", 1, after="a", tokens=9100, ours={"cache.status": status}, others=read)
+    record = priced(lines(document(call("a", tokens=9000), child)), "--json")["b"]
+    assert (record["link"], record["cache_status"]) == ("joined", status)
+    assert (record["cost_usd"] is None) == (status == "hit")
 
 
 def missed(name, model, tokens, cause="unexplained", written=None, long=None, **others):

@@ -59,6 +59,8 @@ def test_a_model_without_a_price_costs_null(linked):
         HEADER + "gpt-4o,10,1\n",
         HEADER + "claude*,5\nGPT-*,10,1\n*,99,99",
         '# ours\r\n\r\nCache_Read, Model, Input,\r\n"$1.00", gpt-4o , 10.,\r\n,,,\r\n',
+        "model;input;output;cache_read\ngpt-4o;1.00E+01;30;1",
+        (HEADER + "gpt-4o,10,1\n").replace(",", "\t"),
         (HEADER + "gpt-4o,10,1\n").encode("utf-8-sig"),
         (HEADER + "gpt-4o,10,1\n").encode("utf-16"),
     ],
@@ -73,7 +75,7 @@ def test_own_prices_go_before_the_bundled_ones(report, content):
     [
         ("gpt-4o,10,1\n", ":1: the first row must name the columns"),
         ("model,input,cache_raed\n", ":1: the first row must name the columns"),
-        ("model;input\ngpt-4o;10\n", ":1: the first row must name the columns"),
+        ("model;input\ngpt-4o;2,5\n", ":2: `input` is not dollars"),
         (HEADER + "\ngpt-4o,ten\n", ":3: `input` is not dollars"),
         (HEADER + "gpt-4o,10,-1\n", ":2: `cache_read` is not dollars"),
         (HEADER + "gpt-4o,nan\n", ":2: `input` is not dollars"),

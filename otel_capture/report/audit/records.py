@@ -71,7 +71,7 @@ def log_prose(record: Any) -> ProseRecord | None:
 def place_records(records: list[ProseRecord], _: Any, scope: Any) -> None:
     name = scope_name(scope) or ""
     for record in records:
-        record.scope = name if not name or is_identifier(name) else _WITHHELD
+        record.scope = name if not name or is_identifier(name.removeprefix("@")) else _WITHHELD
         record.is_genai = record.is_genai or is_genai_span(name, "")
         if not record.is_genai:
             record.passages = [passage for passage in record.passages if passage.key not in _ERROR_KEYS]
