@@ -50,10 +50,12 @@ def one_sha256(calls: list[Call]) -> float:
     return stateless(lambda data: hashlib.sha256(data).digest(), calls, lambda m: json.dumps(m).encode())
 
 
-def _added(calls: list[Call], attributes_of: Callable, hook_arguments: Callable | None = None) -> float:
+def _added(
+    calls: list[Call], attributes_of: Callable, hook_arguments: Callable | None = None, scope: str = SCOPE
+) -> float:
     """The time of a span with all our processors, less that of the same span without them."""
     tracers, hook, seconds = (
-        [provider(with_us).get_tracer(SCOPE) for with_us in (False, True)],
+        [provider(with_us).get_tracer(scope) for with_us in (False, True)],
         CompletionHook(),
         0.0,
     )
@@ -86,7 +88,7 @@ def json_attributes(calls: list[Call]) -> float:
 
 
 def flattened_attributes(calls: list[Call]) -> float:
-    return _added(calls, Forms().flattened_attributes)
+    return _added(calls, Forms().flattened_attributes, scope="openinference.instrumentation.langchain")
 
 
 def completion_hook(calls: list[Call]) -> float:
