@@ -15,6 +15,7 @@ OMITS_ZERO = (
     "opentelemetry.util.genai",
     "opentelemetry.instrumentation.botocore",
     "openinference.instrumentation.anthropic",
+    "openinference.instrumentation.crewai",
     "openinference.instrumentation.langchain",
     "pydantic-ai",
 )

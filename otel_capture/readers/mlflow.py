@@ -69,9 +69,9 @@ def _has_finished(span: SpanView, body: dict[str, Any]) -> bool:
 
 def _object(span: SpanView, key: str) -> str | None:
     """What is no JSON object is the name of one, such as a stream."""
-    text = (
-        span.attributes.get(key) if span.attributes.get("mlflow.message.format") in _CLIENT_FORMATS else None
-    )
+    if span.attributes.get("mlflow.message.format") not in _CLIENT_FORMATS:
+        return None
+    text = span.attributes.get(key)
     if type(text) is not str or not text.startswith("{"):
         check_none_dropped(span)
         return None

@@ -55,6 +55,9 @@ def outcome(name: str, api: str, column: Column) -> str | None:
 
 def compare(call: Call, attributes: tuple[str, ...]) -> str:
     found = {key: value for key, value in call.found.items() if value != "unreported"}
+    if found["status"] != "ok":  # a call that was not read has no reference, and so never misses
+        found.pop("cache.status", None)
+        found.pop("cache.missed_tokens", None)
     if any(key in found and found[key] != call.raw.get(key) for key in attributes):
         return DIFFERS
     if call.found["status"] == "incomplete":

@@ -59,3 +59,18 @@ def test_the_model_and_the_usage_get_the_keys_of_the_conventions():
     found = call(REQUEST, **{"mlflow.llm.model": "m", "mlflow.chat.tokenUsage": usage}).span.attributes
     assert found["gen_ai.request.model"] == "m"
     assert (found["gen_ai.usage.input_tokens"], found["gen_ai.usage.cache_read.input_tokens"]) == (1500, 0)
+
+
+def test_a_frameworks_span_has_no_content_and_the_warning_names_the_cure(caplog):
+    assert call(REQUEST, **{"mlflow.message.format": "langchain"})["status"] == "no_content"
+    assert "mlflow.openai.autolog()" in caplog.text
+
+
+def test_a_frameworks_span_yields_to_the_clients_inside_it():
+    pipeline, kind = Pipeline(), {"mlflow.spanType": '"CHAT_MODEL"'}
+    tracer = pipeline.provider.get_tracer("mlflow.tracing.provider")
+    client = {**kind, "mlflow.message.format": '"openai"', "mlflow.spanInputs": json.dumps(REQUEST)}
+    with tracer.start_as_current_span("ChatOpenAI", attributes=kind):
+        tracer.start_span("Completions", attributes=client).end()
+        assert pipeline.last()["status"] == "ok"
+    assert "status" not in pipeline.last()

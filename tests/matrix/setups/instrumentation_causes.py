@@ -28,10 +28,6 @@ CAUSES = (
         "langchain-official/messages/Tools/differs",
     ),
     Cause(
-        "The tool definitions are not recorded.",
-        "anthropic/*/Tools/differs agents-openinference/chat/Tools/differs",
-    ),
-    Cause(
         "Anthropic's client records a placeholder for an image.",
         "anthropic/*/Images/incomplete anthropic/*/Reasoning/incomplete",
     ),
