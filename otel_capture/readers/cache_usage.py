@@ -13,6 +13,7 @@ from . import facts
 OMITS_ZERO = (
     "opentelemetry.instrumentation.genai.",
     "opentelemetry.util.genai",
+    "logfire.openai",
     "opentelemetry.instrumentation.botocore",
     "openinference.instrumentation.anthropic",
     "openinference.instrumentation.crewai",
