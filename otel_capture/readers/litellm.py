@@ -1,10 +1,14 @@
 """LiteLLM's ``otel`` callback: the conventions' attributes, with messages half in Chat's form."""
 
+from contextlib import suppress
+from typing import Any
+
+from ..dialects import read_reply
 from ..items import TOOL, USER, Reply, Request
 from ..items.canonical import loaded
-from ..items.errors import IncompleteError
+from ..items.errors import MALFORMED, IncompleteError
 from ..items.values import Fields, as_fields, as_list
-from . import semconv
+from . import facts, reprs, semconv
 from .flattened import chat_call, elements
 from .openllmetry_flattened import COMPLETION, REQUEST_TYPE, tool_definitions
 from .view import Reader, SpanView, check_none_dropped, check_uncut
@@ -63,4 +67,17 @@ def _has_calls(message: Fields) -> bool:
     return bool(message.get("tool_calls")) or any(part.get("type") == "tool_call" for part in parts)
 
 
-READER = Reader(_is_call, _request, _reply, scopes=(_SCOPE,), travels=True, cure=_CURE)
+def _facts(span: SpanView) -> dict[str, Any]:
+    """Its cache figures are only in the `repr` of the usage."""
+    with suppress(*MALFORMED):
+        usage = reprs.load(span.attributes["metadata.usage_object"])
+        reply, _ = read_reply({"choices": [], "usage": usage})
+        found = {
+            facts.CACHE_READ_TOKENS[0]: reply.cache_read_tokens,
+            facts.CACHE_WRITE_TOKENS[0]: reply.cache_write_tokens,
+        }
+        return {key: value for key, value in found.items() if value is not None}
+    return {}
+
+
+READER = Reader(_is_call, _request, _reply, scopes=(_SCOPE,), travels=True, facts=_facts, cure=_CURE)

@@ -33,3 +33,10 @@ def test_on_the_applications_span_tool_calls_may_be_stale():
 @pytest.mark.parametrize("content", ["redacted-by-litellm", ""], ids=["masked", "an item of Responses"])
 def test_content_that_it_replaced_is_incomplete(content):
     assert_incomplete(read("litellm", span([QUESTION, {"role": "user", "content": content}])))
+
+
+def test_the_cache_figures_come_from_the_repr_of_the_usage():
+    usage = {"prompt_tokens_details": {"cached_tokens": 1152}, "cache_creation_input_tokens": 0}
+    found = read("litellm", {**span([QUESTION]), "metadata.usage_object": repr(usage)}).span.attributes
+    assert found["gen_ai.usage.cache_read.input_tokens"] == 1152
+    assert found["gen_ai.usage.cache_write.input_tokens"] == 0
