@@ -5,18 +5,27 @@ import re
 
 from ..items import Request
 from ..items.canonical import JsonText, loaded
+from ..items.errors import IncompleteError
 from ..items.values import Fields, as_fields, as_list
-from . import semconv
+from . import facts, semconv
 from .view import Reader, SpanView
 
 _LINKS = {f"{modality}-url": modality for modality in ("image", "audio", "video", "document")}
 # Quotes inside a string are escaped, so content that is only text never matches.
 _NEEDS_MENDING = re.compile(r'"result": ?[^" ]|"binary"|-url"')
-_CURE = "Leave include_content and include_binary_content on in its InstrumentationSettings."
+_TOOLS_CHANGED = '"tool-availability-delta"'
+_CURE = (
+    "Leave include_content and include_binary_content on in its InstrumentationSettings. "
+    "Where tools change in mid-run, instrument the client too."
+)
 
 
 def _request(span: SpanView) -> Request | None:
     request = semconv.request(span)
+    # It records what it sends to Chat Completions. Other APIs get added tools in forms of their own.
+    is_chat = facts.text(span.attributes, facts.RESPONSE_ID).startswith("chatcmpl")
+    if not is_chat and _TOOLS_CHANGED in str(span.attributes.get(semconv.INPUT)):
+        raise IncompleteError("a change of tools was not recorded as it was sent")
     if request and type(request.messages) is JsonText and _NEEDS_MENDING.search(request.messages.text):
         request.messages = [
             {**message, "parts": [_part(as_fields(part)) for part in as_list(message.get("parts"))]}

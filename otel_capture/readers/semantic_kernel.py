@@ -1,6 +1,6 @@
 """Semantic Kernel: a line of Python's logging for each message. It records no call's tools."""
 
-from ..items import Request
+from ..items import Reply, Request
 from . import semconv
 from .view import Reader, SpanView
 
@@ -17,4 +17,12 @@ def _request(span: SpanView) -> Request | None:
     return request
 
 
-READER = Reader(semconv.is_call, _request, semconv.reply, scopes=("semantic_kernel.*",), cure=_CURE)
+def _reply(span: SpanView) -> Reply | None:
+    """An agent has put its name on a streamed reply by the time that is logged."""
+    reply = semconv.reply(span)
+    if reply is not None:
+        reply.choices = [[{**entry, "name": None} for entry in choice] for choice in reply.choices]
+    return reply
+
+
+READER = Reader(semconv.is_call, _request, _reply, scopes=("semantic_kernel.*",), cure=_CURE)

@@ -29,6 +29,7 @@ _STANDARD_KEY_PREFIXES = (
     "http.target",
     "http.url",
     "http.user_agent",
+    "logfire.metrics",  # sums of metrics, which Logfire puts on the application's spans
     "process.",
     "rpc.grpc.",
     "rpc.request.",

@@ -19,6 +19,12 @@ REWRITES = {
 }
 
 
+def echoes(call: Call) -> tuple[str | None, ...]:
+    """The raw bodies also show other spacing in a call's arguments, which no span does."""
+    echo = call.raw.get("lineage.echo")
+    return (echo, "exact") if echo == "reserialized" else (echo,)
+
+
 @each("name play", plays("plain", "streamed"))
 def test_the_stateless_join_holds_and_each_call_has_one_row(name: str, play: str) -> None:
     calls = calls_of(runs.result(name, runs.CAPTURED), play)
@@ -30,7 +36,7 @@ def test_the_stateless_join_holds_and_each_call_has_one_row(name: str, play: str
     assert [call.found["lineage.status"] for call in calls] == ["root", "continued", "continued"]
     for parent, child in pairwise(calls):
         assert child.found["lineage.parent_span_id"] == parent.span.span_id
-        assert child.found.get("lineage.echo") == child.raw.get("lineage.echo")
+        assert child.found.get("lineage.echo") in echoes(child)
         # Not where the server keeps the history, or the framework sends a reply back in other words.
         if child.raw.get("fingerprint.history") == parent.raw["fingerprint.next_history"]:
             assert child.found["fingerprint.history"] == parent.found["fingerprint.next_history"]
@@ -66,7 +72,7 @@ def test_no_call_is_ok_with_wrong_lineage(name: str, kind: str) -> None:
             if found["status"] == "ok" and found["lineage.status"] not in ("unknown", "ambiguous"):
                 assert verdict(found) == verdict(call.raw), play
                 assert found.get("lineage.parent_span_id") == parent, play
-                assert found.get("lineage.echo") in (call.raw.get("lineage.echo"), "unverified"), play
+                assert found.get("lineage.echo") in (*echoes(call), "unverified"), play
             if "fingerprint.conversation" in found:
                 parent = call.span.span_id
 

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.readers.spans import RESULT, assert_incomplete, fingerprints, raw, read
 
 
@@ -23,3 +25,18 @@ def test_the_older_media_parts_are_media():
 def test_media_without_its_content_is_incomplete():
     assert_incomplete(with_part({"type": "binary", "media_type": "image/png"}))
     assert_incomplete(with_part({"type": "image-url"}))
+
+
+@pytest.mark.parametrize(("response_id", "status"), [("chatcmpl-1", "ok"), ("resp_1", "incomplete")])
+def test_a_change_of_tools_is_recorded_as_sent_only_to_chat_completions(response_id, status):
+    part = {
+        "type": "text",
+        "content": "Tool availability changed: +cancel",
+        "kind": "tool-availability-delta",
+    }
+    attributes = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.response.id": response_id,
+        "gen_ai.input.messages": [{"role": "system", "parts": [part]}],
+    }
+    assert read("pydantic-ai", attributes)["status"] == status

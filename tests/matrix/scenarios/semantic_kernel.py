@@ -14,16 +14,17 @@ from semantic_kernel.functions import kernel_function
 import otel_capture
 from tests.matrix import conversation as said
 from tests.matrix.scenarios import CAPTURE, export_over_otlp, perform
+from tests.matrix.scenarios.clients import ADDED_FUNCTION
 
 FIND = kernel_function(said.find_order, description=said.TOOL_DESCRIPTION)
-CANCEL = kernel_function(said.cancel_order)
 
 
 async def play(act: str, url: str) -> None:
     async def around_tool(context: Any, next: Any) -> None:
         context.chat_history.messages[0].content = said.instructions(act)
         if act == "added_tool":
-            context.kernel.add_function("shop", CANCEL)
+            function = {**ADDED_FUNCTION, "parameters": said.TOOL_SCHEMA}
+            context.execution_settings.tools[1:] = [{"type": "function", "function": function}]
         await next(context)
 
     kernel = Kernel()

@@ -20,7 +20,8 @@ CAUSES = (
     ),
     Cause(
         "The request's `strict` or `tool_choice` is not recorded.",
-        "autogen/*/Tools/differs *pydantic-ai/*/Reasoning/differs "
+        "autogen/*/Tools/differs semantic-kernel/*/Tools/differs "
+        "*pydantic-ai/*/Reasoning/differs "
         "*pydantic-ai/*/Tools/differs langchain-*/responses/Tools/differs agents-official/*/Tools/differs",
     ),
     Cause(
@@ -56,7 +57,7 @@ CAUSES = (
     Cause(
         "This release records only the last tool call of a streamed reply, so such a reply has no `next_*`.",
         "*-flattened/messages/Fingerprints/incomplete *-flattened/messages/Replay/incomplete "
-        "*-flattened/messages/Tools/incomplete",
+        "*-flattened/messages/Tools/incomplete *-flattened/messages/Cache/incomplete",
     ),
     Cause(
         "The `thinking` or `reasoning` option is not recorded as it was sent.",

@@ -8,6 +8,7 @@ _CLIENT_TOO = {"MATRIX_CLIENT_TOO": "1"}
 _MASKED = {"MATRIX_MASKED": "1"}
 _UPLOAD = "LANGFUSE_MEDIA_UPLOAD_ENABLED"
 _OWN_SPAN = "USE_OTEL_LITELLM_REQUEST_SPAN"
+_ADDED_IN_ANOTHER_FORM = ("responses.added_tool", "messages.added_tool")
 _LANGCHAIN_ACTS = (*FRAMEWORK_ACTS, "embedding")
 
 SETUPS = {
@@ -68,6 +69,7 @@ SETUPS = {
         "Pydantic AI",
         "pydantic_ai",
         "logfire",
+        no_join=_ADDED_IN_ANOTHER_FORM,
         acts=(*FRAMEWORK_ACTS, "rich", "embedding"),
         variants={
             "no-content": Variant(options(include_content=False), "incomplete"),
@@ -154,6 +156,7 @@ SETUPS = {
         "Logfire with Pydantic AI",
         "logfire_pydantic_ai",
         "logfire",
+        no_join=_ADDED_IN_ANOTHER_FORM,
         acts=(*FRAMEWORK_ACTS, "rich"),
         variants={
             "client-too": Variant(_CLIENT_TOO, "ok"),
