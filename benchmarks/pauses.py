@@ -8,7 +8,7 @@ from benchmarks import contenders, workloads
 from benchmarks.endurance import resident_mib
 from benchmarks.forms import Forms
 
-FILLING, TIMED = 8, 8  # batches of 5,000 calls
+FILLING, TIMED = 4, 8  # batches of 5,000 calls
 
 
 def measure() -> tuple[list[float], float, float]:

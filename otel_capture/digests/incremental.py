@@ -34,6 +34,7 @@ RENDERS = Memo(2 * 2**20)
 # Upper bounds, in CPython: a value's place in a memo; a prefix without its items; its reference to an item.
 _SLOT_BYTES, _PREFIX_BYTES, _REFERENCE_BYTES = 330, 1700, 8
 _RENDER_BYTES, _TOOL_BYTES = 1000, 8
+_MAX_NEW_VALUES = 2000  # past these, a long history that is new to us gets a checkpoint only at its end
 # What a hash begins with, so that no key has two meanings. Each is as long as a hash.
 _FIRST_ENTRY, _LATER_ENTRY, _SETTING, _BODY = (bytes([number]) * 32 for number in range(4))
 
@@ -118,7 +119,8 @@ class _Reading:
         source.rewind()
         for position, count, items, _, is_new in self._closed(position, count):  # noqa: B020
             unchained += items
-            if position == source.end or ((is_new or count <= near) and role_of(items[-1]) != SYSTEM):
+            is_wanted = (is_new or count <= near) and len(self._new) < _MAX_NEW_VALUES
+            if position == source.end or (is_wanted and role_of(items[-1]) != SYSTEM):
                 source.rewind()
                 source.feed(hasher, fed, position)
                 before, prefix = prefix, append(prefix, unchained)
