@@ -27,6 +27,9 @@ _FACT = re.compile(
     r"|(session|conversation)\.id|tool\.name|(error|exception)\.type|observation\.level|tokenUsage"
 )
 _RAW_BODIES = "raw_gen_ai_request"  # LiteLLM's copy
+# Agent Framework's conversation id is that of the previous response, and goes under that key. Semantic
+# Kernel's `error.type` is a class as Python prints it, which is too long for a name; `exception.type` stays.
+_NO_FACTS = ("resp_", "<class 'semantic_kernel.")
 _UUID = re.compile(r"\w{8}(-\w{4}){3}-\w{12}")
 
 
@@ -35,8 +38,7 @@ def facts(run: Run) -> Counter[tuple[str, str]]:
     for span in finished_spans(run):
         fields = [*span.attributes.items(), *(pair for _, event in span.events for pair in event.items())]
         for key, value in fields:
-            # Agent Framework's conversation id is that of the previous response, and goes under that key.
-            if _FACT.search(key) and span.name != _RAW_BODIES and not str(value).startswith("resp_"):
+            if _FACT.search(key) and span.name != _RAW_BODIES and not str(value).startswith(_NO_FACTS):
                 is_json = isinstance(value, str) and value.startswith("{")
                 found[key, _UUID.sub("", repr(re.findall(r"\d[\d.]*", value) if is_json else value))] += 1
     return found
