@@ -16,7 +16,7 @@ from examples.loopback import Answer
 from tests.matrix import conversation
 from tests.matrix.stand_in import anthropic, bedrock, chat, gemini, responses
 from tests.matrix.stand_in.pieces import server_sent_events
-from tests.matrix.stand_in.script import Script, tool_conversation
+from tests.matrix.stand_in.script import Script, tool_conversation, turn_number
 
 
 def _refusal(message: str) -> dict[str, Any]:
@@ -77,7 +77,7 @@ class StandIn:
         if conversation.REFUSED.encode() in body:
             self.exchanges[play].append(Exchange(request, None, model))
             return _as_json(400, endpoint.refusal(f"Invalid prompt: {conversation.REFUSED}"))
-        usage = conversation.USAGES[len(self.exchanges[play]) % len(conversation.USAGES)]
+        usage = conversation.USAGES[turn_number(request)]
         reply = endpoint.api.reply(request, next(self._serials), self._script(request), usage)
         self.exchanges[play].append(Exchange(request, reply, model))
         if stream or request.get("stream"):

@@ -26,8 +26,12 @@ def tool_conversation(request: dict[str, Any]) -> Turn:
     return next_turn(request) if request.get("tools") or request.get("toolConfig") else Turn(TURNS[-1][0])
 
 
-def next_turn(request: dict[str, Any]) -> Turn:
-    """Return the turn after the latest tool result in the request, in whatever form it is there."""
+def turn_number(request: dict[str, Any]) -> int:
+    """Count by the latest tool result in the request, in whatever form it is there."""
     sent = json.dumps(request)
-    text, calls = TURNS[2 if f"{MARKER}_parcel" in sent else 1 if f"{MARKER}_result" in sent else 0]
+    return 2 if f"{MARKER}_parcel" in sent else 1 if f"{MARKER}_result" in sent else 0
+
+
+def next_turn(request: dict[str, Any]) -> Turn:
+    text, calls = TURNS[turn_number(request)]
     return Turn(text, tuple(ToolCall(call_id, TOOL_NAME, arguments) for call_id, arguments in calls.items()))
