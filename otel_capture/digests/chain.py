@@ -4,6 +4,7 @@ A prefix shares its items with the one that it extends. Like the items, these ar
 frozen only for speed.
 """
 
+import marshal
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -65,7 +66,7 @@ class Prefix:
 
     instructions: Instructions
     turn: Turn | None
-    batches: Flat  # the batches before the last, and the items of the last; empty without items
+    batches: Flat  # the batches before the last, and then each item of the last; empty without items
     count: int
     conversation: bytes
     source: bytes
@@ -85,14 +86,13 @@ class Prefix:
     @property
     def item(self) -> ItemDigest:
         """The last."""
-        return ItemDigest(*self.batches[1][-1]) if self.batches else _NO_ITEM
+        return ItemDigest(*self.batches[-1]) if self.batches else _NO_ITEM
 
     def items_from(self, index: int) -> list[Flat]:
         wanted, found, batches = self.count - index, [], self.batches
         while wanted > 0:
-            batches, items = batches
-            found.append(items[-wanted:])
-            wanted -= len(items)
+            found.append(items := batches[-wanted:] if wanted < len(batches) else batches[1:])
+            wanted, batches = wanted - len(items), batches[0]
         return [*found[0]] if len(found) == 1 else reduce(iadd, reversed(found), [])
 
 
@@ -113,13 +113,15 @@ _turn_columns = columns(ItemDigest, "forgiving", "call_count", "calls")
 
 
 def flatten(prefix: Prefix) -> Flat:
-    turn = prefix.turn and (flatten_item(prefix.turn.item), _flatten_turn(prefix.turn)[1:])
-    return flatten_instructions(prefix.instructions), turn, _flatten_prefix(prefix)[2:]
+    """What it shares with other prefixes, and the rest as bytes, which the collector never visits."""
+    turn = prefix.turn
+    totals = marshal.dumps((_flatten_turn(turn)[1:] if turn else (), _flatten_prefix(prefix)[3:]))
+    return prefix.instructions, turn and flatten_item(turn.item), prefix.batches, totals
 
 
-def restore(flat: Flat) -> Prefix:
-    instructions, turn, rest = flat
-    return Prefix(Instructions(*instructions), turn and Turn(ItemDigest(*turn[0]), *turn[1]), *rest)
+def restore(instructions: Instructions, item: Flat | None, batches: Flat, totals: bytes) -> Prefix:
+    turn, rest = marshal.loads(totals)
+    return Prefix(instructions, Turn(ItemDigest(*item), *turn) if item else None, batches, *rest)
 
 
 def placed(marks: Iterable[object], first: int = 0) -> Iterator[int]:
@@ -159,7 +161,7 @@ def append(prefix: Prefix, items: Sequence[Flat]) -> Prefix:
     return Prefix(
         instructions,
         turn,
-        (prefix.batches, tuple(items)),
+        (prefix.batches, *items),
         first + len(items),
         chain(CONVERSATION, forgiving[done:], conversation),
         chain(SOURCE, strict, prefix.source),

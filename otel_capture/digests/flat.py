@@ -1,7 +1,8 @@
 """What we keep for long is kept as plain tuples.
 
 A full collection visits every instance of a class, while the application waits. It passes over a tuple
-that holds only numbers, strings, bytes and such tuples.
+that holds only numbers, strings, bytes and such tuples, but finds that out by one level of nesting at each
+pass. So they are few, and shallow.
 """
 
 from collections.abc import Callable, Iterable

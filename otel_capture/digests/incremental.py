@@ -27,7 +27,7 @@ from .sources import JsonArray, ObjectList, Source
 # the list ends, if it does, as the reply may yet continue it.
 History = tuple[Prefix, Prefix, list[Item]]
 
-# Under the hash of a list's start: a checkpoint, which is a prefix, its number of entries and its head.
+# Under the hash of a list's start: a checkpoint, which is its number of entries, its head and a prefix.
 # Under the hash of one entry, and of the open turn before it: the items that it closes.
 PREFIXES = Memo(62 * 2**20)
 RENDERS = Memo(2 * 2**20)
@@ -90,6 +90,7 @@ class _Reading:
 
     def __init__(self, source: Source) -> None:
         self._source = source
+        self._keys: dict[int, bytes] = {}  # of the checkpoints that would end at these positions
         self._used: dict[bytes, Sized] = {}
         self._new: dict[bytes, Sized] = {}
         self._new_bytes = 0
@@ -98,36 +99,38 @@ class _Reading:
         source = self._source
         seed, opening = (b"", EMPTY) if instructions is None else self._opening(instructions)
         body, count, first, key, _ = next(self._closed(0, 0, only_first=True), (0, 0, (), b"", False))
-        head = seed + key, opening.count + len(first)
-        found = self._longest_known(body, True) or self._longest_known(body, False)
-        position, hasher, size, prefix = body, blake3(_BODY), 0, None
-        if found is not None:
-            position, hasher, key, known = found
-            size, (flat, more, old_head) = self._used[key] = known
-            prefix = restore(flat)
+        head, head_items, in_head = seed + key, opening.count + len(first), body > 0
+        position, hasher, size, prefix, unchained = body, blake3(_BODY), opening.size, opening, [*first]
+        if found := self._longest_known(body, True) or self._longest_known(body, False):
+            position, hasher, known = found
+            old_size, more, old_head, old_head_items, *flat = self._used[self._keys[position]] = known
             count += more
-        if prefix is None or old_head != head:
-            prefix = append(opening, [*first, *(prefix.items_from(old_head[1]) if prefix else ())])
-            own = _PREFIX_BYTES + _REFERENCE_BYTES * prefix.count
-            own += len(prefix.instructions.blocks) + len(prefix.instructions.sentences)
-            size, self._new_bytes = own + prefix.size, self._new_bytes + own
+            if old_head == head:
+                size, prefix, unchained = old_size, restore(*flat), []
+            else:
+                unchained += restore(*flat).items_from(old_head_items)
 
-        # An edit tends to be followed by one a little further on, so the next entries get a checkpoint each.
-        # So do the new ones. For the others, one would cost more than their chaining.
-        near, fed, in_head = 2 * count, position, body > 0
-        unchained: list[Flat] = []
-        source.rewind()
+        # New entries get a checkpoint each. So do the next few up to the first new one, as an edit tends to
+        # be followed by one a little further on. For the others, one would cost more than their chaining.
+        near, fed = 2 * count, position
         for position, count, items, _, is_new in self._closed(position, count):  # noqa: B020
             unchained += items
+            near = 0 if is_new else near
             is_wanted = (is_new or count <= near) and len(self._new) < _MAX_NEW_VALUES
-            if position == source.end or (is_wanted and role_of(items[-1]) != SYSTEM):
+            if position != source.end and (not is_wanted or role_of(items[-1]) == SYSTEM):
+                continue
+            if position not in self._keys:
                 source.rewind()
                 source.feed(hasher, fed, position)
+                fed, self._keys[position] = position, hasher.digest()
+            if not PREFIXES.get(key := self._keys[position]):
                 before, prefix = prefix, append(prefix, unchained)
                 own = _PREFIX_BYTES + _REFERENCE_BYTES * len(unchained)
+                if (made := prefix.instructions) is not before.instructions:
+                    own += len(made.blocks) + len(made.sentences) + _REFERENCE_BYTES * made.count
                 size += own + prefix.size - before.size
-                self._keep(hasher.digest(), (flatten(prefix), count - in_head, head), own, size)
-                fed, unchained = position, []
+                self._keep(key, (count - in_head, head, head_items, *flatten(prefix)), own, size)
+                unchained = []
         PREFIXES.put(self._new, self._new_bytes, self._used)
         closed, turn = split_open_turn(self._read(position, count, source.end, []))
         return opening, extend(append(prefix, unchained), closed), turn
@@ -136,20 +139,21 @@ class _Reading:
         key = _key(instructions, "")
         if known := PREFIXES.get(key):
             self._used[key] = known
-            return key, restore(known[1])
+            return key, restore(*known[1:])
         opening = extend(EMPTY, read_instructions(loaded(instructions)))
         self._keep(key, flatten(opening), _PREFIX_BYTES + opening.size)
         return key, opening
 
-    def _longest_known(self, position: int, dense: bool) -> tuple[int, blake3, bytes, Sized] | None:
-        """The last cut that has a checkpoint, the hash's state there, its digest, and the checkpoint."""
+    def _longest_known(self, position: int, dense: bool) -> tuple[int, blake3, Sized] | None:
+        """The last cut that has a checkpoint, the hash's state there, and the checkpoint."""
         source, hasher, found = self._source, blake3(_BODY), None
         for cut in source.cuts(dense):
             if cut > position:
                 source.feed(hasher, position, cut)
-                position, key = cut, hasher.digest()
+                position = cut
+                key = self._keys[cut] = hasher.digest()
                 if known := PREFIXES.get(key):
-                    found = cut, hasher.copy(), key, known
+                    found = cut, hasher.copy(), known
         source.rewind()
         return found
 
@@ -180,7 +184,7 @@ class _Reading:
                 self._keep(key, items, sum(map(size_of, items)))
                 unread, number = end, count + 1
             else:
-                used[key], items = known, known[1]
+                used[key], items = known, known[1:]
             position, count, context = end, count + 1, key
             if items:
                 yield position, count, items, key, known is None
@@ -196,8 +200,8 @@ class _Reading:
             count += 1
         return items
 
-    def _keep(self, key: bytes, value: Any, own_bytes: int, all_bytes: int = 0) -> None:
-        self._new[key] = _SLOT_BYTES + (all_bytes or own_bytes), value
+    def _keep(self, key: bytes, fields: Flat, own_bytes: int, all_bytes: int = 0) -> None:
+        self._new[key] = (_SLOT_BYTES + (all_bytes or own_bytes), *fields)
         self._new_bytes += _SLOT_BYTES + own_bytes
 
 

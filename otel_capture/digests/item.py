@@ -1,6 +1,7 @@
 """One item without its text: its digests, its sizes, and marks of its parts."""
 
 import re
+from array import array
 from dataclasses import dataclass
 
 import orjson
@@ -40,7 +41,7 @@ class ItemDigest:
     lenient: bytes  # the same with an empty text beside tool calls left out
     # The rest never leaves the process. Marks are keyed hashes of the parts, to tell what an edit did.
     kinds: str
-    marks: tuple[int, ...]
+    packed_marks: bytes
     serialization: int  # key order and spacing, which no digest covers
     identity: int  # equal only for items that were sent alike
     key_order: int  # of its calls' arguments, whatever their spacing
@@ -55,6 +56,10 @@ class ItemDigest:
     size: int  # an upper bound on the bytes that this holds
     outline: tuple[bytes, bytes]  # of a system item: its blocks and its sentences
     blocks: int  # as a provider counts content blocks
+
+    @property
+    def marks(self) -> memoryview:
+        return memoryview(self.packed_marks).cast("q")
 
     def marks_of(self, kinds: str) -> list[int]:
         return [mark for kind, mark in zip(self.kinds, self.marks, strict=True) if kind in kinds]
@@ -137,7 +142,7 @@ def digest(item: Item) -> ItemDigest:
     chars = text_chars + other_chars + reasoning_chars
     size = _ITEM_BYTES + _MARK_BYTES * len(marks) + len(outlined[0]) + len(outlined[1])
     return ItemDigest(
-        item.role, forgiving, anonymous, strict, lenient, kinds, tuple(marks), serialization,
+        item.role, forgiving, anonymous, strict, lenient, kinds, array("q", marks).tobytes(), serialization,
         hash((strict, serialization)), key_order, has_spelling, has_random_id,
         chars, text_chars, reasoning_chars, kinds.count(MEDIA), kinds.count(CALL), calls,
         size, outlined, blocks,

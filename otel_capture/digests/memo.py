@@ -4,8 +4,8 @@ from contextlib import suppress
 from itertools import filterfalse
 from typing import Any
 
-# The bytes that a value holds, with all that it shares, and the value.
-Sized = tuple[int, Any]
+# The bytes that a value holds, with all that it shares, and then the value's fields.
+Sized = tuple[Any, ...]
 
 _DROPS_PER_VALUE = 4
 

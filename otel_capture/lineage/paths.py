@@ -1,9 +1,6 @@
 """The calls' dialogues. An item is held once wherever it stands, and a path shares its start with another."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import compress
-from operator import not_
 from typing import Any
 
 from ..digests.flat import Flat
@@ -42,18 +39,21 @@ class Paths:
 
     def __init__(self) -> None:
         self._items: dict[int, Flat] = {}
-        self._item_users: Counter[int] = Counter()
+        self._item_users: dict[int, int] = {}
         self._nodes = Shared()
         self.size = 0
 
     def hold(self, items: Sequence[Flat]) -> tuple[Flat, ...]:
         """The items as they are held."""
-        values, users, identities = self._items, self._item_users, list(map(identity_of, items))
-        for item in compress(items, map(not_, map(values.__contains__, identities))):
-            values[identity_of(item)] = item
-            self.size += _SHARED_BYTES + size_of(item)
-        users.update(identities)
-        return tuple(map(values.__getitem__, identities))
+        values, users, held = self._items, self._item_users, []
+        for item in items:
+            if (identity := identity_of(item)) in users:
+                users[identity] += 1
+            else:
+                values[identity], users[identity] = item, 1
+                self.size += _SHARED_BYTES + size_of(item)
+            held.append(values[identity])
+        return tuple(held)
 
     def release(self, items: Sequence[Flat]) -> None:
         users = self._item_users
