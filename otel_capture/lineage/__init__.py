@@ -104,7 +104,6 @@ class Lineage:
         except AmbiguousError:
             verdict, kept = Verdict(AMBIGUOUS), 0
         verdict.serial, record.depth = record.serial, verdict.depth
-        record.parent = verdict.parent and tuple(verdict.parent)
         keys, measurement = [*record.keys, request_key], None
         if request.turn and not verdict.parent:
             keys.append(key(ORPHAN, request.opening))
@@ -146,7 +145,8 @@ def _judge(query: Query, call: Call, request_key: int) -> tuple[Verdict, int]:
     if match is None:
         return Verdict(UNKNOWN), 0
     query.index.mark_continued(match.parent.serial, record.serial)
-    record.family, record.parent_identity = match.parent.family, match.parent.identity
+    record.parent, record.parent_identity = match.parent.span, match.parent.identity
+    record.family = match.parent.family
     return compare(match)
 
 
@@ -164,5 +164,5 @@ def _repeated(query: Query, earlier: Record) -> Verdict:
             Origin._make(earlier.parent) if earlier.parent else None,
             earlier.depth,
         )
-        record.parent_identity = earlier.parent_identity
+        record.parent, record.parent_identity = earlier.parent, earlier.parent_identity
     return verdict

@@ -33,7 +33,7 @@ def compare(match: Match) -> tuple[Verdict, int]:
     changes, kept = set[str](), 0
     if match.place is None:
         verdict.echo = diagnosis.EXACT  # the server sends its own reply back
-        child.chars += parent.chars + parent.reply_chars - parent.outer_instructions[1]
+        child.chars += parent.chars + parent.reply_chars - parent.outer_chars
         if parent.outer_instructions != child.outer_instructions:
             changes = {diagnosis.INSTRUCTIONS_CHANGED}
             verdict.change_index, verdict.change_role, verdict.intact = 0, SYSTEM, NOTHING

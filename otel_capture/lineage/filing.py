@@ -33,7 +33,8 @@ def new_record(serial: int, origin: Origin, conversation: str) -> Record:
 def describe(record: Record, call: Call, request: Prefix) -> None:
     instructions = request.instructions
     record.instruction_items, record.instructions = instructions.items, hash(instructions.digest)
-    record.outer_instructions = call.outer_instructions.strict, call.outer_instructions.chars
+    record.outer_instructions = call.outer_instructions.strict
+    record.outer_chars = call.outer_instructions.chars
     record.choices = tuple([_choice(request, reply) for reply in call.replies])
     record.extent = request.count, request.chars, request.media, request.blocks
     record.identity, record.dialogue, record.opening = request.identity, request.dialogue, request.opening

@@ -55,7 +55,8 @@ class Record:
     render: int = 0  # where the index holds it; 0 if the call could not be read
     instruction_items: tuple[Flat, ...] = ()
     instructions: int = 0  # where the index holds their totals and outlines
-    outer_instructions: Flat = ()  # their digest and size
+    outer_instructions: bytes = b""  # their digest
+    outer_chars: int = 0
     choices: tuple[Flat, ...] = ()
     extent: Flat = (0, 0, 0, 0)
     identity: int = 0
