@@ -71,7 +71,7 @@ _TRIMS = (
 
 def trim_of(call: ReportedCall) -> str | None:
     """The first of a call's changes that can have shortened its history."""
-    return next((change for change in call.lineage.changes if change in _TRIMS), None)
+    return next(filter(_TRIMS.__contains__, call.lineage.changes), None)
 
 
 def compare(parent: ReportedCall, child: ReportedCall) -> Relation:

@@ -103,17 +103,21 @@ def _check_page_path(page: Path, files: Sequence[str]) -> None:
 
 
 def _show_report(arguments: Namespace, files: Sequence[str], prices: OwnPrices) -> int:
+    # The report has no name here, so it is freed before the collector returns and would go over it.
     with _no_cycle_collection():
-        report = _build(files, prices)
-        if arguments.json:
-            write(render_json(report), is_json=True)
-        else:
-            from .terminal import render_tables
+        return _present(_build(files, prices), arguments)
 
-            write([render_tables(report)], is_json=False)
-        if arguments.html is not None:
-            _write_page(report, Path(arguments.html))
-        return _verdict(report, arguments.fail_on)
+
+def _present(report: Report, arguments: Namespace) -> int:
+    if arguments.json:
+        write(render_json(report), is_json=True)
+    else:
+        from .terminal import render_tables
+
+        write([render_tables(report)], is_json=False)
+    if arguments.html is not None:
+        _write_page(report, Path(arguments.html))
+    return _verdict(report, arguments.fail_on)
 
 
 @contextmanager

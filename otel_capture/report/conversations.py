@@ -119,6 +119,8 @@ def _unassigned_ancestry(
     call: ReportedCall | None, trees: dict[ReportedCall, Conversation]
 ) -> Iterable[ReportedCall]:
     """A call and those of its ancestors that have no tree yet, oldest first. A loop is followed once."""
+    if call and call not in trees and call.parent in trees:
+        return (call,)
     line: dict[ReportedCall, None] = {}
     while call and call not in trees and call not in line:
         line[call] = None

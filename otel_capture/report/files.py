@@ -64,6 +64,7 @@ def read_lines(
             # Stray bytes stay distinct, so that two names in a legacy encoding never become one.
             errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
             with io.TextIOWrapper(data, encoding, errors) as text:
+                text._CHUNK_SIZE = _BUFFER_BYTES  # type: ignore[attr-defined]  # its own 8 KB bypass our buffer
                 yield from iter(partial(text.readline, longest), "")
     except (BadInput, OSError) as error:
         faults.append(_reason(error))

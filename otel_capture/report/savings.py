@@ -1,6 +1,6 @@
 """Two other worlds: one in which no history was trimmed, and one in which the cache lived longer."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -22,19 +22,20 @@ class Saving:
 
     def add(self, tokens: int, usd: float | None) -> None:
         self.tokens += tokens
-        self.usd = total((self.usd, usd))
+        if usd is not None:
+            self.usd = (self.usd or 0) + usd
 
 
 def trim_savings(conversations: Iterable[Conversation]) -> dict[str, Saving]:
     savings: defaultdict[str, Saving] = defaultdict(Saving)
     for conversation in conversations:
         cuts = {call: cut for call in conversation.rewrites if (cut := _cut(call))}
-        lacking: dict[ReportedCall | None, Counter[str]] = {}
+        lacking: dict[ReportedCall | None, dict[str, int]] = {}
         for call in conversation.calls if cuts else ():
-            lacks = lacking.get(call.parent, Counter())
+            lacks = lacking.get(call.parent, {})
             if call in cuts:
                 change, tokens = cuts[call]
-                lacks = lacks + Counter({change: tokens})
+                lacks = lacks | {change: lacks.get(change, 0) + tokens}
                 savings[change].add(0, _small_rebill(call))
             lacking[call] = lacks
             for change, tokens in lacks.items() if call.input_tokens is not None else ():

@@ -41,11 +41,11 @@ def scope_name(scope: Any) -> str | None:
 def _other_value(typed: dict[str, Any]) -> Value:
     if array := typed.get("arrayValue"):
         return tuple(str(each["stringValue"]) for each in array.get("values") or () if "stringValue" in each)
-    number = next((value for value in typed.values() if type(value) in (int, float)), None)
-    # OTLP's integers have 64 bits, and JSON parsers disagree on longer ones.
-    if number is None or abs(number) >= _INTEGER_LIMIT:
-        return None
-    return str(number) if type(number) is int else number
+    for number in typed.values():
+        if type(number) in (int, float):
+            # OTLP's integers have 64 bits, and JSON parsers disagree on longer ones.
+            return None if abs(number) >= _INTEGER_LIMIT else str(number) if type(number) is int else number
+    return None
 
 
 @remembered

@@ -16,6 +16,7 @@ _TASKS_BEFORE_WORKERS = 32
 _MOST_WORKERS = 3
 # Some sandboxes have no semaphores or allow no new process, and a worker can be killed.
 _NO_WORKERS = (OSError, NotImplementedError, BrokenExecutor)
+_LARGEST_REUSED_BLOCK = 1 << 24
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
@@ -26,6 +27,7 @@ class Workers:
         self._count = min(_cores(), _MOST_WORKERS)
         self._tasks = 0
         self._pool: ProcessPoolExecutor | None = None
+        _reuse_large_blocks()
 
     def map(self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> Iterator[_Result]:
         """Like the built-in, but a few tasks ahead. What no worker can do is done in this process."""
@@ -73,6 +75,15 @@ def _prepare() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     gc.disable()
+    _reuse_large_blocks()
+
+
+def _reuse_large_blocks() -> None:
+    """Once it has freed so large a block, glibc keeps smaller ones: see M_MMAP_THRESHOLD in mallopt(3).
+
+    Else every copy of a task, on its way to a worker, gets fresh pages from the kernel.
+    """
+    bytes(_LARGEST_REUSED_BLOCK)
 
 
 def _end_with_parent() -> None:
