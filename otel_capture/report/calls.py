@@ -174,8 +174,8 @@ class ReportedCall:
         """Its process found them in the reply, and the instrumentation left them off the span."""
         return not self.cached_tokens and self.cache.status == HIT
 
-    def share_values(self, seen: dict[Any, Any], parent: "ReportedCall | None") -> None:
-        """Save memory: use the copies that were seen before, or that its parent has, of equal values."""
+    def share_values(self, seen: dict[Any, Any]) -> None:
+        """Save memory: use the copies that were seen before of equal values."""
         first = seen.setdefault
         self.setup = first(self.setup, self.setup)
         self.conversation_id = first(self.conversation_id, self.conversation_id)
@@ -184,10 +184,12 @@ class ReportedCall:
         self.output_tokens = first(self.output_tokens, self.output_tokens)
         self.cached_tokens = first(self.cached_tokens, self.cached_tokens)
         self.written_tokens = first(self.written_tokens, self.written_tokens)
-        if parent:
-            self.parent_id = parent.id
-            if self.history == parent.next_history and self.assistant == parent.next_assistant:
-                self.history, self.assistant = parent.next_history, parent.next_assistant
+
+    def follow(self, parent: "ReportedCall") -> None:
+        """Take the parent that its span names, and that one's copies of equal values."""
+        self.parent, self.parent_id = parent, parent.id
+        if self.history == parent.next_history and self.assistant == parent.next_assistant:
+            self.history, self.assistant = parent.next_history, parent.next_assistant
 
     def link(self, parent: "ReportedCall | None", lineage: Relation) -> None:
         self.parent = parent

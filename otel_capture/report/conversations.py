@@ -97,7 +97,9 @@ def _assign_trees(calls: Sequence[ReportedCall]) -> dict[ReportedCall, Conversat
     retried = {_attempt(call) for call in calls if call.lineage.status == REPEATED and not call.parent}
     first_attempts: dict[tuple[bytes, int | None], Conversation] = {}
     for latest in calls:
-        for call in _unassigned_ancestry(latest, trees):
+        if latest in trees:
+            continue
+        for call in (latest,) if latest.parent in trees else _unassigned_ancestry(latest, trees):
             tree = trees.get(call.parent) if call.parent else None
             if call.parent and not (tree and may_share_a_tree(tree.id, call.conversation_id)):
                 call.link(None, Relation(UNKNOWN))
@@ -119,8 +121,6 @@ def _unassigned_ancestry(
     call: ReportedCall | None, trees: dict[ReportedCall, Conversation]
 ) -> Iterable[ReportedCall]:
     """A call and those of its ancestors that have no tree yet, oldest first. A loop is followed once."""
-    if call and call not in trees and call.parent in trees:
-        return (call,)
     line: dict[ReportedCall, None] = {}
     while call and call not in trees and call not in line:
         line[call] = None

@@ -103,7 +103,7 @@ def call_record(call: ReportedCall) -> dict[str, Any]:
 
 
 def moment(microseconds: int) -> datetime:
-    return EPOCH + timedelta(0, 0, microseconds)
+    return EPOCH + microseconds * timedelta.resolution
 
 
 def _left_open(record: dict[str, Any], list_name: str) -> bytes:

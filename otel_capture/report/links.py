@@ -13,8 +13,8 @@ def link(calls_by_id: dict[bytes, ReportedCall]) -> list[ReportedCall]:
     """Link the calls and return them in time order. Empties the dict, to make room for what follows."""
     calls = sorted(calls_by_id.values(), key=attrgetter("start", "id"))
     for call in calls:
-        if call.parent_id and (parent := calls_by_id.get(call.parent_id)):
-            call.link(parent, call.lineage)
+        if call.parent_id and not call.parent and (parent := calls_by_id.get(call.parent_id)):
+            call.follow(parent)
     calls_by_id.clear()
     join(calls)
     _link_rewrites(calls)

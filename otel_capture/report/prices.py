@@ -1,6 +1,6 @@
 """What a call's input tokens cost: by the user's own list, or else by the one bundled with `genai-prices`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timezone
 from fnmatch import fnmatchcase
 from functools import cache
@@ -22,7 +22,8 @@ _PERIOD_SECONDS = 1800
 _PRICE_KEYS = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok")
 
 
-def give_prices(calls: Sequence[ReportedCall], own: OwnPrices) -> None:
+def with_prices(calls: Iterable[ReportedCall], own: OwnPrices) -> Iterator[ReportedCall]:
+    """A call's cost rests on its own span alone, so it is found while the workers parse the next."""
     listed = _bundled_list() if find_spec("genai_prices") else None
 
     @cache
@@ -40,6 +41,7 @@ def give_prices(calls: Sequence[ReportedCall], own: OwnPrices) -> None:
                     call.rates = rates
                     call.cost_usd = input_cost(call)
                     break
+        yield call
 
 
 def _bundled_list() -> Callable[[str, Endpoint, int], _Tiers]:

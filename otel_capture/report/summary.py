@@ -13,7 +13,7 @@ from .costs import miss_cost, rounded
 from .errors import Problems
 from .links import link
 from .loader import Show, load
-from .prices import OwnPrices, give_prices
+from .prices import OwnPrices, with_prices
 from .rankings import Cause, Miss, Trouble, rank_causes, rank_misses, rank_troubles
 from .savings import trim_savings
 from .sifting import Sieve, Tally
@@ -68,12 +68,12 @@ class Report:
 def report_on(files: Sequence[str], prices: OwnPrices = (), show: Show = lambda step, size: None) -> Report:
     """The report on these files and folders. It prints nothing, and needs no extra."""
     tally = Tally()
-    calls_by_id, duplicates = _each_once(load(files, Sieve(read_call, None, place_calls), tally, show))
+    loaded = load(files, Sieve(read_call, None, place_calls), tally, show)
+    calls_by_id, duplicates = _each_once(with_prices(loaded, prices))
     show(f"Linking {len(calls_by_id):,} calls", 0)
     calls = link(calls_by_id)
     conversations = gather(calls)
     judge_after_join(calls)
-    give_prices(calls, prices)
     # The sort is stable, so conversations that are equally bad stay in time order.
     conversations.sort(key=_badness, reverse=True)
 
@@ -119,7 +119,7 @@ def _column(field: str, calls: Iterable[ReportedCall]) -> Iterator[Any]:
 
 
 def _each_once(calls: Iterable[ReportedCall]) -> tuple[dict[bytes, ReportedCall], int]:
-    """The calls by id, and the number of duplicates."""
+    """The calls by id, with the recorded parents that came before them, and the number of duplicates."""
     by_id: dict[bytes, ReportedCall] = {}
     seen: dict[object, object] = {}
     duplicates = 0
@@ -127,7 +127,9 @@ def _each_once(calls: Iterable[ReportedCall]) -> tuple[dict[bytes, ReportedCall]
         if len(seen) > _MOST_VALUES_SHARED:
             seen.clear()
         if by_id.setdefault(call.id, call) is call:
-            call.share_values(seen, by_id.get(call.parent_id) if call.parent_id else None)
+            call.share_values(seen)
+            if call.parent_id and (parent := by_id.get(call.parent_id)):
+                call.follow(parent)
         else:
             duplicates += 1
     return by_id, duplicates
