@@ -27,7 +27,6 @@ class Workers:
         self._count = min(_cores(), _MOST_WORKERS)
         self._tasks = 0
         self._pool: ProcessPoolExecutor | None = None
-        _reuse_large_blocks()
 
     def map(self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> Iterator[_Result]:
         """Like the built-in, but a few tasks ahead. What no worker can do is done in this process."""
@@ -56,10 +55,10 @@ class Workers:
         if self._tasks <= _TASKS_BEFORE_WORKERS or self._count == 1:
             return None
         try:
-            # Forking is unsafe when the caller has threads, and would copy the calls read so far.
-            self._pool = self._pool or ProcessPoolExecutor(
-                self._count, multiprocessing.get_context("spawn"), _prepare
-            )
+            if not self._pool:
+                _reuse_large_blocks()
+                # Forking is unsafe when the caller has threads, and would copy the calls read so far.
+                self._pool = ProcessPoolExecutor(self._count, multiprocessing.get_context("spawn"), _prepare)
             return self._pool.submit(function, task)
         except _NO_WORKERS:
             self._count = 1
