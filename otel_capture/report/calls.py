@@ -68,7 +68,7 @@ class CacheUse(NamedTuple):
 
     @property
     def is_reported(self) -> bool:
-        return self.status is not None and self.status != UNREPORTED
+        return self.status not in (None, UNREPORTED)
 
 
 class Endpoint(NamedTuple):

@@ -21,10 +21,12 @@ def join(calls: Sequence[ReportedCall]) -> None:
     first_replies, equal_replies = index(calls, attrgetter("next_history"))
     contested: defaultdict[int, list[ReportedCall]] = defaultdict(list)
     for child in calls:
+        if child.history is None:
+            continue
         if child.history in equal_replies:
             contested[child.history].append(child)
-        elif child.history in first_replies and first_replies[child.history] is not child.parent:
-            _choose(child, [first_replies[child.history]])
+        elif (reply := first_replies.get(child.history)) and reply is not child.parent:
+            _choose(child, [reply])
     for history, children in contested.items():
         replies = equal_replies[history]
         indexed = _ReplyIndex(replies) if len(replies) > _FEW_REPLIES else None

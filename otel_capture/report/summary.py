@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
-from typing import Any
 
 from .. import cache
 from .calls import STATUSES, ReportedCall
@@ -80,23 +78,23 @@ def report_on(files: Sequence[str], prices: OwnPrices = (), show: Show = lambda 
     savings = trim_savings(conversations)
     misses, causes = rank_misses(conversations, calls, savings), rank_causes(conversations, savings)
     reported = [call for call in calls if call.cache.is_reported and not call.hides_its_reads]
-    reported_input = total(_column("input_tokens", reported))
+    reported_input = total([call.input_tokens for call in reported])
     costs = [call.cost_usd for call in calls if call.input_tokens is not None]
     totals = Totals(
         spans=tally.spans,
         duplicates=duplicates,
         calls=len(calls),
         conversations=len(conversations),
-        joined=sum(_column("lineage.joined", calls)),
-        statuses=dict.fromkeys(STATUSES, 0) | Counter(_column("lineage.status", calls)),
-        capture=dict(Counter(_column("outcome.capture", calls)).most_common()),
-        input_tokens=total(_column("input_tokens", calls)),
-        output_tokens=total(_column("output_tokens", calls)),
-        cached_tokens=total(_column("cached_tokens", calls)),
+        joined=sum([call.lineage.joined for call in calls]),
+        statuses=dict.fromkeys(STATUSES, 0) | Counter([call.lineage.status for call in calls]),
+        capture=dict(Counter([call.outcome.capture for call in calls]).most_common()),
+        input_tokens=total([call.input_tokens for call in calls]),
+        output_tokens=total([call.output_tokens for call in calls]),
+        cached_tokens=total([call.cached_tokens for call in calls]),
         lost_tokens=total(cause.lost_tokens for cause in causes) if causes else 0,
         unmeasured=sum(cause.unmeasured for cause in causes),
-        cache=dict.fromkeys(cache.STATUSES, 0) | Counter(_column("cache.status", calls)),
-        cached_share=(total(_column("cached_tokens", reported)) or 0) / reported_input
+        cache=dict.fromkeys(cache.STATUSES, 0) | Counter([call.cache.status for call in calls]),
+        cached_share=(total([call.cached_tokens for call in reported]) or 0) / reported_input
         if reported_input
         else None,
         missed_tokens=sum(miss.missed_tokens for miss in misses) if misses or reported else None,
@@ -112,10 +110,6 @@ def report_on(files: Sequence[str], prices: OwnPrices = (), show: Show = lambda 
     return Report(
         tally.files, tally.problems, totals, misses, causes, rank_troubles(conversations), conversations
     )
-
-
-def _column(field: str, calls: Iterable[ReportedCall]) -> Iterator[Any]:
-    return map(attrgetter(field), calls)
 
 
 def _each_once(calls: Iterable[ReportedCall]) -> tuple[dict[bytes, ReportedCall], int]:
