@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -105,5 +106,8 @@ class Shell:
 
 @pytest.fixture
 def shell(tmp_path):
+    # A background job ignores Ctrl-C, and its children would too. They inherit no handler.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     with serve(Model().answer) as url:
         yield Shell(tmp_path, url)
+    signal.signal(signal.SIGINT, before)
