@@ -5,10 +5,11 @@ Tool arguments are still canonical.
 """
 
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 from .dialects import read_entries, read_render_options, split_conversation
-from .digests.item import digest
+from .digests.item import ItemDigest, digest
 from .digests.layout import EMPTY_TOOL_CONTENT, SOURCE, link, publish, start
 from .digests.render import digest_render
 from .errors import UnsupportedItemError
@@ -57,7 +58,7 @@ def replay_context(items: Any, render_digest: str | None = None, *, key: Key = N
     """
     secret = key_bytes(key)
     roles, sources, lenient = [], [start(SOURCE)], [start(EMPTY_TOOL_CONTENT)]
-    for item in map(digest, _known_items(items)):
+    for item in starmap(ItemDigest, map(digest, _known_items(items))):
         roles.append(item.role)
         sources.append(link(SOURCE, sources[-1], item.strict))
         lenient.append(link(EMPTY_TOOL_CONTENT, lenient[-1], item.lenient))

@@ -1,24 +1,21 @@
 """A conversation without its text: its items, and the running digests and totals after the last.
 
-A prefix shares its items with the one that it extends. Like the items, these are never changed, and not
-frozen only for speed.
+A prefix shares its items with the one that it extends. Only ``append`` changes these, and only its own copy.
 """
 
 import marshal
-import struct
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import compress, count, takewhile, zip_longest
-from operator import eq, iadd
+from itertools import accumulate, takewhile, zip_longest
+from operator import iadd
 
 from ..items import ASSISTANT, SYSTEM, TOOL, UNKNOWN, Item
 from . import layout
-from .flat import Flat, columns, flattener
-from .item import ItemDigest, digest, flatten_item, role_of
+from .flat import Flat, flattener, getter
+from .item import ItemDigest, digest, flatten_item, forgiving_of, role_of
 from .layout import ASSISTANT_TURNS, CONVERSATION, EMPTY_TOOL_CONTENT, SOURCE, chain, link
 
-_pack = struct.Struct("qq").pack
 _MAX_PERIOD = 4  # of a cycle of turns
 
 
@@ -34,7 +31,7 @@ class Turn:
     identity: int
     count: int
     tool_calls: int
-    calls: tuple[int, ...]  # those of the last turns, the latest first
+    calls: tuple[int, ...]  # those of the last turns that all made some, the latest first
     runs: tuple[int, ...]  # for each period from 1: how many turns in a row called as the one that far back
 
     @property
@@ -59,6 +56,11 @@ class Instructions:
     blocks: bytes = b""  # the outlines of their text
     sentences: bytes = b""
 
+    @property
+    def size(self) -> int:
+        """The bytes that these hold beside their items."""
+        return len(self.blocks) + len(self.sentences) + 8 * self.count
+
 
 @dataclass(slots=True, eq=False)
 class Prefix:
@@ -71,7 +73,7 @@ class Prefix:
     conversation: bytes
     source: bytes
     empty_tool_content: bytes
-    identity: int  # a mark of all the items as they were sent
+    identity: int  # a mark of the dialogue as it was sent
     dialogue: int  # a mark of the dialogue as the fingerprints see it
     opening: int  # a mark of the dialogue's first item
     supported: bool
@@ -96,7 +98,7 @@ class Prefix:
         return [*found[0]] if len(found) == 1 else reduce(iadd, reversed(found), [])
 
 
-_NO_ITEM = digest(Item(SYSTEM, []))
+_NO_ITEM = ItemDigest(*digest(Item(SYSTEM, [])))
 _NO_TURN = Turn(_NO_ITEM, 0, layout.start(ASSISTANT_TURNS), b"", 0, 0, 0, 0, (), ())
 EMPTY = Prefix(
     Instructions((), 0, 0, layout.start(layout.INSTRUCTIONS)), None, (), 0,
@@ -105,11 +107,10 @@ EMPTY = Prefix(
 )  # fmt: skip
 
 flatten_instructions, _flatten_turn, _flatten_prefix = map(flattener, (Instructions, Turn, Prefix))
-_columns = columns(
+_chained = getter(
     ItemDigest, "role", "forgiving", "strict", "lenient", "identity",
-    "chars", "reasoning_chars", "media", "blocks", "size",
+    "chars", "reasoning_chars", "media", "blocks", "size", "call_count", "calls",
 )  # fmt: skip
-_turn_columns = columns(ItemDigest, "forgiving", "call_count", "calls")
 
 
 def flatten(prefix: Prefix) -> Flat:
@@ -124,98 +125,77 @@ def restore(instructions: Instructions, item: Flat | None, batches: Flat, totals
     return Prefix(instructions, Turn(ItemDigest(*item), *turn) if item else None, batches, *rest)
 
 
-def placed(marks: Iterable[object], first: int = 0) -> Iterator[int]:
-    """A number for each mark in its place. Their sum is the mark of the sequence."""
-    return map(hash, map(_pack, count(first), map(hash, marks)))  # sums of tuples' hashes would collide
+def dialogue_marks(items: Iterable[Flat]) -> Iterator[int]:
+    """``Prefix.dialogue`` of every start of a dialogue, from the empty one on."""
+    return accumulate(map(forgiving_of, items), _marked, initial=EMPTY.dialogue)
 
 
-def digest_all(items: list[Item]) -> tuple[Flat, ...]:
-    return tuple([flatten_item(digest(item)) for item in items])
+def _marked(before: int, item: object) -> int:
+    return hash((before, item))
 
 
 def extend(prefix: Prefix, items: list[Item]) -> Prefix:
-    return append(prefix, digest_all(items)) if items else prefix
+    return append(prefix, list(map(digest, items))) if items else prefix
 
 
-def append(prefix: Prefix, items: Sequence[Flat]) -> Prefix:
-    """A rewrite appends all the items that follow it, so this goes by columns."""
+def append(before: Prefix, items: Sequence[Flat]) -> Prefix:
     if not items:
-        return prefix
-    roles, forgiving, strict, lenient, identities, chars, reasoning, media, blocks, sizes = _columns(items)
-    first, instructions, turn, size = prefix.count, prefix.instructions, prefix.turn, prefix.size
-    if first == instructions.count and roles[0] == SYSTEM:
-        instructions = _instructed(instructions, list(takewhile(lambda item: role_of(item) == SYSTEM, items)))
-        size += len(instructions.blocks) + len(instructions.sentences) + 8 * instructions.count
-    skipped = max(instructions.count - first, 0)  # of these items, those that are no dialogue
-    spoken = first + skipped - instructions.count
-    conversation, dialogue, identity, done = prefix.conversation, prefix.dialogue, prefix.identity, 0
-    if ASSISTANT in roles:
-        done = len(roles) - 1 - roles[::-1].index(ASSISTANT)
-        if done:
-            conversation = chain(CONVERSATION, forgiving[:done], conversation)
-            dialogue += sum(placed(forgiving[skipped:done], spoken))
-            identity += sum(placed(identities[:done], first))
-            spoken, skipped = spoken + done - skipped, done
-        turns = list(compress(items, map(ASSISTANT.__eq__, roles)))
-        turn = _last_turn(turn, turns, first + done, conversation, dialogue, identity)
-    return Prefix(
-        instructions,
-        turn,
-        (prefix.batches, *items),
-        first + len(items),
-        chain(CONVERSATION, forgiving[done:], conversation),
-        chain(SOURCE, strict, prefix.source),
-        chain(EMPTY_TOOL_CONTENT, lenient, prefix.empty_tool_content),
-        identity + sum(placed(identities[done:], first + done)),
-        dialogue + sum(placed(forgiving[skipped:], spoken)),
-        prefix.opening or next(map(hash, strict[instructions.count - first :]), 0),
-        prefix.supported and UNKNOWN not in roles,
-        prefix.tool_results + roles.count(TOOL),
-        sum(media, prefix.media),
-        sum(blocks, prefix.blocks),
-        sum(chars, prefix.chars),
-        sum(compress(chars, map(TOOL.__eq__, roles)), prefix.tool_result_chars),
-        sum(reasoning, prefix.reasoning_chars),
-        sum(sizes, size),
-    )
+        return before
+    prefix, turn = Prefix(*_flatten_prefix(before)), Turn(*_flatten_turn(before.turn or _NO_TURN))
+    prefix.batches, last_turn = (before.batches, *items), None
+    if before.count == before.instructions.count and role_of(items[0]) == SYSTEM:
+        leading = list(takewhile(lambda item: role_of(item) == SYSTEM, items))
+        prefix.instructions = _instructed(before.instructions, leading)
+        prefix.size += prefix.instructions.size
+    for item in items:
+        role, forgiving, strict, lenient, identity, chars, reasoning, media, blocks, size, made, calls = (
+            _chained(item)
+        )
+        if role == ASSISTANT:
+            last_turn, earlier = item, prefix.conversation
+            turn.index, turn.dialogue, turn.identity = prefix.count, prefix.dialogue, prefix.identity
+            turn.assistant = link(ASSISTANT_TURNS, turn.assistant, forgiving)
+            turn.count += 1
+            turn.tool_calls += made
+            turn.runs = _runs(turn, calls) if calls in turn.calls else ()
+            turn.calls = (calls, *turn.calls[: _MAX_PERIOD - 1]) if calls else ()
+        elif role == TOOL:
+            prefix.tool_results += 1
+            prefix.tool_result_chars += chars
+        elif role == UNKNOWN:
+            prefix.supported = False
+        if prefix.count >= prefix.instructions.count:
+            prefix.opening = prefix.opening or hash(strict)
+            prefix.dialogue = _marked(prefix.dialogue, forgiving)
+            prefix.identity = _marked(prefix.identity, identity)
+        prefix.conversation = link(CONVERSATION, prefix.conversation, forgiving)
+        prefix.source = link(SOURCE, prefix.source, strict)
+        prefix.empty_tool_content = link(EMPTY_TOOL_CONTENT, prefix.empty_tool_content, lenient)
+        prefix.count += 1
+        prefix.chars += chars
+        prefix.reasoning_chars += reasoning
+        prefix.media += media
+        prefix.blocks += blocks
+        prefix.size += size
+    if last_turn:
+        prefix.turn, turn.item = turn, ItemDigest(*last_turn)
+        turn.history = link(CONVERSATION, earlier, turn.item.anonymous)
+    return prefix
 
 
 def _instructed(before: Instructions, added: list[Flat]) -> Instructions:
     items = [ItemDigest(*item) for item in added]
-    chars = sum([item.chars for item in items], before.chars)
-    digest = chain(layout.INSTRUCTIONS, [item.strict for item in items], before.digest)
-    blocks = before.blocks + b"".join([item.outline[0] for item in items])
-    sentences = before.sentences + b"".join([item.outline[1] for item in items])
-    return Instructions((*before.items, *added), before.count + len(items), chars, digest, blocks, sentences)
-
-
-def _last_turn(
-    last: Turn | None, turns: list[Flat], index: int, before: bytes, dialogue: int, identity: int
-) -> Turn:
-    last, item = last or _NO_TURN, ItemDigest(*turns[-1])
-    forgiving, made, marks = _turn_columns(turns)
-    calls = (*reversed(marks), *last.calls)
-    runs = (
-        _runs(calls, len(turns), last.runs) if item.calls and item.calls in calls[1 : _MAX_PERIOD + 1] else ()
-    )
-    return Turn(
-        item,
-        index,
-        chain(ASSISTANT_TURNS, forgiving, last.assistant),
-        link(CONVERSATION, before, item.anonymous),
-        dialogue,
-        identity,
-        last.count + len(turns),
-        sum(made, last.tool_calls),
-        calls[:_MAX_PERIOD],
-        runs,
+    return Instructions(
+        (*before.items, *added),
+        before.count + len(items),
+        sum([item.chars for item in items], before.chars),
+        chain(layout.INSTRUCTIONS, [item.strict for item in items], before.digest),
+        before.blocks + b"".join([item.outline[0] for item in items]),
+        before.sentences + b"".join([item.outline[1] for item in items]),
     )
 
 
-def _runs(calls: tuple[int, ...], new: int, before: tuple[int, ...]) -> tuple[int, ...]:
-    """Of ``calls``, the first ``new`` come after the turn whose runs were ``before``."""
-    calls, runs = tuple(takewhile(bool, calls)), []  # a turn without calls ends every cycle
-    for period, earlier in zip_longest(range(1, _MAX_PERIOD + 1), before, fillvalue=0):
-        run = sum(takewhile(bool, map(eq, calls[:new], calls[period:])))
-        runs.append(run + earlier if run == new else run)
-    return tuple(runs)
+def _runs(turn: Turn, calls: int) -> tuple[int, ...]:
+    """After a turn that follows ``turn``, and makes these calls."""
+    runs = zip_longest(turn.calls, turn.runs, fillvalue=0)
+    return tuple([run + 1 if earlier == calls else 0 for earlier, run in runs])

@@ -5,8 +5,7 @@ that holds only numbers, strings, bytes and such tuples, but finds that out by o
 pass. So they are few, and shallow.
 """
 
-from collections.abc import Callable, Iterable
-from itertools import chain
+from collections.abc import Callable
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -21,9 +20,3 @@ def flattener(kind: Any) -> Callable[[Any], Flat]:
 def getter(kind: Any, *names: str) -> Callable[[Flat], Any]:
     """Reads these fields of a flattened ``kind``."""
     return itemgetter(*map(kind.__slots__.index, names))
-
-
-def columns(kind: Any, *names: str) -> Callable[[Iterable[Flat]], tuple[list[Any], ...]]:
-    """Reads each of these fields of many. ``zip(*rows)`` would set off the collector, by its iterators."""
-    row, split = getter(kind, *names), itemgetter(*(slice(n, None, len(names)) for n in range(len(names))))
-    return lambda rows: split(list(chain.from_iterable(map(row, rows))))

@@ -15,10 +15,10 @@ from ..items import ASSISTANT, SYSTEM, Item, Request, split_open_turn
 from ..items.canonical import JsonText, loaded
 from ..items.errors import MAX_MESSAGES, check_count
 from ..items.values import as_list
-from .chain import EMPTY, Prefix, append, digest_all, extend, flatten, restore
+from .chain import EMPTY, Prefix, append, extend, flatten, restore
 from .flat import Flat
 from .freezing import Freezer, UnfreezableError
-from .item import role_of, size_of
+from .item import digest, role_of, size_of
 from .memo import Memo, Sized
 from .render import Render, digest_render
 from .sources import JsonArray, ObjectList, Source
@@ -126,8 +126,8 @@ class _Reading:
             if not PREFIXES.get(key := self._keys[position]):
                 before, prefix = prefix, append(prefix, unchained)
                 own = _PREFIX_BYTES + _REFERENCE_BYTES * len(unchained)
-                if (made := prefix.instructions) is not before.instructions:
-                    own += len(made.blocks) + len(made.sentences) + _REFERENCE_BYTES * made.count
+                if prefix.instructions is not before.instructions:
+                    own += prefix.instructions.size
                 size += own + prefix.size - before.size
                 self._keep(key, (count - in_head, head, head_items, *flatten(prefix)), own, size)
                 unchained = []
@@ -180,7 +180,7 @@ class _Reading:
                 turn = read_entries(
                     [entry], self._read(unread, number, position, turn), count, is_bounded=True
                 )
-                items = () if turn[-1].role == ASSISTANT else digest_all(turn)
+                items = () if turn[-1].role == ASSISTANT else tuple(map(digest, turn))
                 self._keep(key, items, sum(map(size_of, items)))
                 unread, number = end, count + 1
             else:

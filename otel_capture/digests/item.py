@@ -21,7 +21,7 @@ from ..items import (
 )
 from ..items.canonical import as_sent
 from . import outline
-from .flat import flattener, getter
+from .flat import Flat, flattener, getter
 from .layout import digest_item, encode, forgive
 
 # The kinds of mark. A part's kind is otherwise the tag of its first field.
@@ -77,7 +77,8 @@ role_of, forgiving_of = getter(ItemDigest, "role"), getter(ItemDigest, "forgivin
 identity_of, size_of = getter(ItemDigest, "identity"), getter(ItemDigest, "size")
 
 
-def digest(item: Item) -> ItemDigest:
+def digest(item: Item) -> Flat:
+    """A flat ``ItemDigest``."""
     parts = item.parts
     fields, marks = [], []
     kinds, serialization, text_chars, other_chars, reasoning_chars = "", 0, 0, 0, 0
@@ -141,7 +142,7 @@ def digest(item: Item) -> ItemDigest:
     blocks = 1 if item.role == TOOL else len(kinds.translate(_NO_BLOCKS)) or 1
     chars = text_chars + other_chars + reasoning_chars
     size = _ITEM_BYTES + _MARK_BYTES * len(marks) + len(outlined[0]) + len(outlined[1])
-    return ItemDigest(
+    return (
         item.role, forgiving, anonymous, strict, lenient, kinds, array("q", marks).tobytes(), serialization,
         hash((strict, serialization)), key_order, has_spelling, has_random_id,
         chars, text_chars, reasoning_chars, kinds.count(MEDIA), kinds.count(CALL), calls,

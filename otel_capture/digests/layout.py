@@ -49,13 +49,13 @@ def start(domain: bytes) -> bytes:
 
 
 def link(domain: bytes, before: bytes, item: bytes) -> bytes:
-    return chain(domain, (item,), before)
+    return sha256(domain + before + item).digest()
 
 
 def chain(domain: bytes, items: Iterable[bytes], before: bytes | None = None) -> bytes:
     digest = before or start(domain)
     for item in items:
-        digest = sha256(domain + digest + item).digest()
+        digest = link(domain, digest, item)
     return digest
 
 

@@ -4,10 +4,10 @@ No call is known to have written the last model turn. Either the harness did, or
 process served the parent.
 """
 
-from itertools import accumulate, islice
+from itertools import islice
 
-from ..digests.chain import Turn, placed
-from ..digests.item import CALL, CALL_ID, ItemDigest, flatten_item, forgiving_of, role_of
+from ..digests.chain import Turn, dialogue_marks
+from ..digests.item import CALL, CALL_ID, ItemDigest, flatten_item, role_of
 from ..items import ASSISTANT
 from .alignment import is_same_turn, unpacked
 from .evidence import is_own_in_a_conversation, is_unique
@@ -24,7 +24,7 @@ def by_prefix(query: Query, turn: Turn) -> Match | None:
     if not next(near.find(), 0):
         return None
     dialogue, last = query.dialogue, turn.index - opening
-    starts = list(accumulate(placed(map(forgiving_of, dialogue[:last])), initial=0))
+    starts = list(dialogue_marks(dialogue[:last]))
     place = last
     for length in range(last, 0, -1):
         if role_of(dialogue[length]) == ASSISTANT:

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..digests.chain import placed
-from ..digests.flat import Flat, columns
-from ..digests.item import ItemDigest, identity_of, role_of
+from ..digests.flat import Flat, getter
+from ..digests.item import ItemDigest, role_of
 from ..items import SYSTEM
 from . import diagnosis
 from .alignment import common_length
@@ -12,11 +11,14 @@ from .query import Match
 from .verdict import CONTINUED, NOTHING, REWRITTEN, Extent, Measurement, Verdict
 
 _MAX_OTHER_SETTINGS = 8  # measurements under another render or other instructions that are passed over
-_sizes = columns(ItemDigest, "chars", "media", "blocks")
+_sizes = getter(ItemDigest, "chars", "media", "blocks")
 
 
 def extent_of(items: Sequence[Flat]) -> Extent:
-    return Extent(len(items), *map(sum, _sizes(items)))
+    chars = media = blocks = 0
+    for more_chars, more_media, more_blocks in map(_sizes, items):
+        chars, media, blocks = chars + more_chars, media + more_media, blocks + more_blocks
+    return Extent(len(items), chars, media, blocks)
 
 
 def compare(match: Match) -> tuple[Verdict, int]:
@@ -67,15 +69,12 @@ def _echo(match: Match) -> str:
 
 def _has_kept_the_dialogue(match: Match) -> bool:
     """By the marks alone: whether the parent's dialogue is, to the byte, all before the last model turn."""
-    turn, old, new = (
-        match.query.request.turn,
-        match.parent.instruction_items,
-        match.query.call.instruction_items,
+    request, parent = match.query.request, match.parent
+    return (
+        request.turn is not None
+        and request.turn.identity == parent.dialogue_identity
+        and request.instructions.count == len(parent.instruction_items)
     )
-    if turn is None or len(old) != len(new):
-        return False
-    shift = 0 if old == new else sum(placed(map(identity_of, new))) - sum(placed(map(identity_of, old)))
-    return turn.identity == match.parent.identity + shift
 
 
 def _compare_items(match: Match, verdict: Verdict) -> set[str]:

@@ -3,7 +3,7 @@
 from ..call import Call
 from ..digests.chain import Prefix
 from ..digests.flat import Flat
-from ..digests.item import forgiving_of
+from ..digests.item import forgiving_of, identity_of
 from .query import Query
 from .record import (
     ANSWERED,
@@ -37,7 +37,9 @@ def describe(record: Record, call: Call, request: Prefix) -> None:
     record.outer_chars = call.outer_instructions.chars
     record.choices = tuple([_choice(request, reply) for reply in call.replies])
     record.extent = request.count, request.chars, request.media, request.blocks
-    record.identity, record.dialogue, record.opening = request.identity, request.dialogue, request.opening
+    record.identity = hash((request.identity, *map(identity_of, instructions.items)))
+    record.dialogue_identity, record.dialogue = request.identity, request.dialogue
+    record.opening = request.opening
     record.setting = hash((call.render and call.render.digest, instructions.digest))
     record.is_prefilled, record.is_verbatim = call.request is not request, call.is_verbatim
     record.input_tokens, record.chars = call.request_tokens, request.chars

@@ -59,7 +59,8 @@ class Record:
     outer_chars: int = 0
     choices: tuple[Flat, ...] = ()
     extent: Flat = (0, 0, 0, 0)
-    identity: int = 0
+    identity: int = 0  # with its instructions
+    dialogue_identity: int = 0
     dialogue: int = 0
     opening: int = 0
     setting: int = 0  # a mark of its render and instructions

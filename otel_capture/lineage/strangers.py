@@ -4,10 +4,10 @@ Strangers differ in what the user and the model said; a harness trims results, d
 writes summaries. So the more a difference looks like a stranger's, the more must be in common after it.
 """
 
-from itertools import accumulate, islice
+from itertools import islice
 
-from ..digests.chain import placed
-from ..digests.item import MEDIA, ItemDigest, forgiving_of, role_of
+from ..digests.chain import dialogue_marks
+from ..digests.item import MEDIA, ItemDigest, role_of
 from ..items import ASSISTANT, TOOL, USER
 from .alignment import Stretch, is_variant, unpacked
 from .query import Match
@@ -77,7 +77,7 @@ def _has_other_past(match: Match, scope: Scope) -> bool:
         shared += len(stretch.new)
     if shared == len(new):
         return False
-    starts = islice(accumulate(placed(map(forgiving_of, new)), initial=0), shared + 1, None)
+    starts = islice(dialogue_marks(new), shared + 1, None)
     records = (record for start in starts for record in scope.records(key(DIALOGUE, start)))
     return any(
         number == _MAX_READ or record.family != candidate.family or record.origin.end > candidate.origin.end
