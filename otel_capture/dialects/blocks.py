@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 from urllib.parse import unquote_to_bytes
 
 from ..items import TOOL, Hint, Item, Media, Opaque, Part, Text, ToolCall, ToolResult
-from ..items.canonical import canonical_json, canonicalize_tool_arguments
+from ..items.canonical import canonical_arguments, canonical_json
 from ..items.errors import ShapeError
 from ..items.values import Fields, as_fields, as_text, tidy, unwrap
 
@@ -76,7 +76,7 @@ def hint(**fields: Any) -> list[Part]:
 def tool_call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
     if type(call_id) is not str or type(name) is not str:
         call_id, name = _call_id(call_id), as_text(name)
-    return ToolCall(call_id, name, canonicalize_tool_arguments(arguments), arguments)
+    return ToolCall(call_id, name, canonical_arguments(arguments), arguments)
 
 
 def tool_result(call_id: Any, payload: list[Part], is_error: bool = False) -> Item:

@@ -27,7 +27,7 @@ def sentences(text: str) -> bytes:
     if len(text) < 4 * BLOCK_CHARS:
         return outline([text])
     buckets = [0] * _BUCKETS
-    for sentence in text.replace(". ", ".\n").splitlines(keepends=True):
+    for sentence in text.replace(". ", ".\n").split("\n"):
         # A long one is cut from its end, as the blocks already match a text that differs only there.
         end = len(sentence)
         while end > BLOCK_CHARS:
@@ -35,7 +35,7 @@ def sentences(text: str) -> bytes:
             buckets[mark % _BUCKETS] += mark & _HASH | BLOCK_CHARS
             end -= BLOCK_CHARS
         mark = hash(sentence[:end])
-        buckets[mark % _BUCKETS] += mark & _HASH | end
+        buckets[mark % _BUCKETS] += mark & _HASH | end + 1  # with its line break
     return array("Q", [bucket % 2**64 for bucket in buckets if bucket]).tobytes()
 
 

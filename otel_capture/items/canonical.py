@@ -22,12 +22,18 @@ def canonicalize_tool_arguments(value: Any) -> str:
 
     A string is read as JSON, and is returned as it is if it is none. ``None`` gives ``""``.
     """
+    check_sharing(value)
+    return canonical_arguments(value)
+
+
+def canonical_arguments(value: Any) -> str:
+    """Of a value whose size is known to be bounded."""
     if type(value) is dict:
-        return canonical_json(value)
+        return _dumps(value)
     if type(value) is not str:
         value = unwrap(value)
         if type(value) is not str:
-            return "" if value is None else canonical_json(value)
+            return "" if value is None else _dumps(value)
     try:
         arguments = orjson.loads(value)
         if _is_portable(arguments, 1):  # not so if an integer past 64 bits became a float
@@ -40,11 +46,15 @@ def canonicalize_tool_arguments(value: Any) -> str:
         raise TooLargeError("nested too deeply") from None
     except ValueError:
         return value
-    return canonical_json(arguments)
+    return _dumps(arguments)
 
 
 def canonical_json(value: Any, *, sort_keys: bool = True) -> str:
     check_sharing(value)
+    return _dumps(value, sort_keys)
+
+
+def _dumps(value: Any, sort_keys: bool = True) -> str:
     if _is_portable(value, 1):
         try:
             return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else None).decode()

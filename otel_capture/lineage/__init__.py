@@ -66,7 +66,7 @@ class Lineage:
 
         ``recall`` finds the call under each of the ``keys``, which are hashes.
         """
-        self._guard.run(self._index.keep, verdict.serial, note, size, [key(KEPT, mark) for mark in keys])
+        self._guard.run(self._index.keep, verdict.serial, note, size, {key(KEPT, mark) for mark in keys})
 
     def recall(self, mark: int, most: int = 1) -> list[Earlier]:
         """The last calls that were kept under a key, of any conversation, the latest first."""

@@ -5,7 +5,7 @@ continued get at most a quarter of a full index, so a long run does not push out
 """
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..digests.chain import EMPTY, Instructions, flatten_instructions
@@ -18,6 +18,7 @@ from .verdict import Earlier, Extent
 
 # Upper bounds on what these cost in CPython, with their share of the tables.
 _RECORD_BYTES, _CHOICE_BYTES, _KEY_BYTES, _INSTRUCTION_BYTES = 1400, 120, 130, 500
+_NO_NOTE = None, 0
 
 
 class Index:
@@ -29,6 +30,7 @@ class Index:
         self.paths = Paths()
         self._renders, self._instructions = Shared(), Shared()
         self._records: dict[int, Flat] = {}
+        self._notes: dict[int, Flat] = {}  # a note, its bytes, and then its keys
         # Each call's serial number, with the bytes that it added.
         self._open: OrderedDict[int, int] = OrderedDict()
         self._continued: OrderedDict[int, tuple[int, int]] = OrderedDict()  # and its last child's number
@@ -50,10 +52,8 @@ class Index:
     def facts(self, record: Record) -> Earlier:
         render = self.render(record) if record.render else None
         instructions = Instructions(record.instruction_items, *self._instructions.values[record.instructions])
-        extent = Extent._make(record.extent)
-        return Earlier(
-            record.origin, render, extent, record.input_tokens, record.note, instructions, record.serial
-        )
+        extent, note = Extent._make(record.extent), self._notes.get(record.serial, _NO_NOTE)[0]
+        return Earlier(record.origin, render, extent, record.input_tokens, note, instructions, record.serial)
 
     def count(self, key: int) -> int:
         return 1 if key in self._single else len(self._several.get(key, ()))
@@ -61,7 +61,7 @@ class Index:
     def find(self, keys: tuple[int, ...]) -> Iterator[int]:
         """The calls that are under all the keys, the latest first. The rarest key sets the cost."""
         if serial := self._single.get(keys[0]):
-            return iter((serial,) if set(keys).issubset(keys_of(self._records[serial])) else ())
+            return iter((serial,) if all(map(keys_of(self._records[serial]).__contains__, keys[1:])) else ())
         postings: list[Any] = []
         for key in keys:
             posting = (self._single[key],) if key in self._single else self._several.get(key)
@@ -105,19 +105,24 @@ class Index:
             [paths.hold(items_of_choice(choice)) + choice[2:] for choice in record.choices]
         )
         record.size += _RECORD_BYTES + _CHOICE_BYTES * len(record.choices) + 4 * len(record.conversation)
-        record.size += 8 * instructions.count
+        record.size += 8 * instructions.count + _KEY_BYTES * len(record.keys)
         self._bytes += record.size
-        self._open[record.serial] = 0
-        keys, record.keys = record.keys, ()
-        self._store(record, keys, 0, before)
+        self._records[record.serial] = flatten_record(record)
+        self._open[record.serial] = self._bytes + paths.size - before
+        self._file(record.serial, record.keys)
 
-    def keep(self, serial: int, note: Any, size: int, keys: list[int]) -> None:
-        if record := self.get(serial):
-            record.note = note
-            self._store(record, tuple(set(keys).difference(record.keys)), size, self._bytes + self.paths.size)
+    def keep(self, serial: int, note: Any, size: int, keys: set[int]) -> None:
+        """A call has one note."""
+        if serial in self._records and serial not in self._notes:
+            size += _KEY_BYTES * len(keys)
+            self._notes[serial] = note, size, *keys
+            self._bytes += size
+            if serial in self._open:
+                self._open[serial] += size
+            self._file(serial, keys)
 
-    def _store(self, record: Record, keys: tuple[int, ...], size: int, bytes_before: int) -> None:
-        serial, single, several = record.serial, self._single, self._several
+    def _file(self, serial: int, keys: Iterable[int]) -> None:
+        single, several = self._single, self._several
         for key in keys:
             if key in several:
                 several[key][serial] = None
@@ -125,13 +130,6 @@ class Index:
                 several[key] = {single.pop(key): None, serial: None}
             else:
                 single[key] = serial
-        size += _KEY_BYTES * len(keys)
-        record.keys += keys
-        record.size += size
-        self._bytes += size
-        self._records[serial] = flatten_record(record)
-        if serial in self._open:
-            self._open[serial] += self._bytes + self.paths.size - bytes_before
         while self._bytes + self.paths.size > self.max_bytes and self._records:
             self._evict()
 
@@ -147,7 +145,8 @@ class Index:
     def _evict(self) -> None:
         serial = self._pop_oldest()
         record, single, several = Record(*self._records.pop(serial)), self._single, self._several
-        for key in record.keys:
+        _, note_size, *note_keys = self._notes.pop(serial, _NO_NOTE)
+        for key in (*record.keys, *note_keys):
             if single.pop(key, None) is None:
                 del several[key][serial]
                 if len(several[key]) == 1:
@@ -156,7 +155,7 @@ class Index:
         self.paths.release(record.instruction_items)
         for choice in record.choices:
             self.paths.release(items_of_choice(choice))
-        self._bytes -= record.size
+        self._bytes -= record.size + note_size
         if totals := self._instructions.release(record.instructions):
             self._bytes -= _instruction_bytes(totals)
         if record.render and (render := self._renders.release(record.render)):

@@ -1,7 +1,6 @@
 """What the index holds of one call, and the keys under which it finds it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from ..digests.flat import Flat, flattener, getter
 from ..digests.item import ItemDigest
@@ -74,7 +73,6 @@ class Record:
     depth: int | None = None
     family: int = 0  # the serial number of its earliest known ancestor
     size: int = 0
-    note: Any = None
 
     @property
     def origin(self) -> Origin:

@@ -43,7 +43,7 @@ def read_span(span: Any, state: SpanState) -> None:
     end_call(call, view.failed)
     call.response_id = call.response_id or facts.text(view.attributes, facts.RESPONSE_ID)
     if call.input_tokens is None:
-        call.input_tokens = facts.usage(view.scope, view.attributes).input_tokens
+        call.input_tokens = facts.input_tokens(view.scope, view.attributes)
     if is_duplicate(span, state, call):
         return
     call.model = call.model or facts.text(view.attributes, facts.MODEL)

@@ -1,7 +1,6 @@
 """What the conventions say of a call beside its content. In each row the first key that is set counts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from .view import SpanView
@@ -57,16 +56,6 @@ _RENAMED = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Usage:
-    """``None`` is a figure that was not recorded."""
-
-    input_tokens: int | None  # cached tokens included
-    output_tokens: int | None
-    cache_read_tokens: int | None
-    cache_write_tokens: int | None
-
-
 def renamed(span: SpanView) -> dict[str, Any]:
     keys = _RENAMED.get((span.scope, span.name), {})
     # Logfire writes a missing value as JSON.
@@ -108,7 +97,10 @@ def whole_input(scope: str, tokens: int | None, read: int | None, written: int |
     return tokens
 
 
-def usage(scope: str, attributes: Mapping[str, Any]) -> Usage:
+def input_tokens(scope: str, attributes: Mapping[str, Any]) -> int | None:
+    """With the cached ones."""
+    tokens = count(attributes, INPUT_TOKENS)
+    if not scope.startswith(INPUT_WITHOUT_CACHE):
+        return tokens
     read, written = count(attributes, CACHE_READ_TOKENS), count(attributes, CACHE_WRITE_TOKENS)
-    tokens = whole_input(scope, count(attributes, INPUT_TOKENS), read, written)
-    return Usage(tokens, count(attributes, OUTPUT_TOKENS), read, written)
+    return whole_input(scope, tokens, read, written)

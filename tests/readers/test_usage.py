@@ -1,11 +1,14 @@
 """A call's tokens, however its library counts them."""
 
-from dataclasses import astuple
-
 import pytest
 
 from otel_capture.readers import facts
 from tests.readers.spans import read
+
+
+def usage(scope, attributes):
+    others = facts.OUTPUT_TOKENS, facts.CACHE_READ_TOKENS, facts.CACHE_WRITE_TOKENS
+    return facts.input_tokens(scope, attributes), *(facts.count(attributes, keys) for keys in others)
 
 
 @pytest.mark.parametrize(
@@ -23,7 +26,7 @@ def test_input_tokens_include_the_cached_ones(scope, recorded, whole):
         "gen_ai.usage.cache_read.input_tokens": 2000,
         "gen_ai.usage.cache_creation.input_tokens": 1000,
     }
-    assert astuple(facts.usage(scope, attributes)) == (whole, None, 2000, 1000)
+    assert usage(scope, attributes) == (whole, None, 2000, 1000)
 
 
 @pytest.mark.parametrize(
@@ -55,4 +58,4 @@ def test_input_tokens_include_the_cached_ones(scope, recorded, whole):
 def test_langfuses_usage_is_exported_under_the_conventions_keys(details, figures):
     attributes = {"langfuse.observation.type": "generation", "langfuse.observation.usage_details": details}
     span = read("langfuse-sdk", attributes).span
-    assert astuple(facts.usage("langfuse-sdk", span.attributes)) == figures
+    assert usage("langfuse-sdk", span.attributes) == figures

@@ -107,8 +107,7 @@ def test_usage_and_model_are_read_as_the_package_reads_them(fleet: Fleet) -> Non
                 values = {key: rng.randrange(-5, 50) for keys in tables for key in keys if rng.random() < 0.3}
                 values |= {key: rng.choice([key, ""]) for key in facts.MODEL}
                 spans.append(span({"otel_capture.status": "ok", **values}))
-                usage = facts.usage(scope, values)
-                counts = (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens)
+                counts = [facts.input_tokens(scope, values), *(facts.count(values, t) for t in tables[1:3])]
                 expected[spans[-1]["spanId"]] = (facts.text(values, facts.MODEL), *counts)
             send_spans(collector, spans, scope)
 
