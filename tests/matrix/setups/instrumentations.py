@@ -3,6 +3,8 @@
 from tests.matrix.setups.setup import CONTENT, FRAMEWORK_ACTS, OPENAI_APIS, Setup, Variant, options
 
 _ON_SPANS = {CONTENT: "SPAN_ONLY"}
+# Logfire drops a pending span that is in one batch with its final span, which depends on timing.
+_UNBATCHED = {"OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "1"}
 _HOOK = {"OTEL_INSTRUMENTATION_GENAI_COMPLETION_HOOK": "otel_capture"}
 _CLIENT_TOO = {"MATRIX_CLIENT_TOO": "1"}
 _MASKED = {"MATRIX_MASKED": "1"}
@@ -128,7 +130,13 @@ SETUPS = {
         tool_spans=True,
     ),
     "agents-logfire": Setup(
-        "Agents SDK, Logfire", "logfire_agents", "logfire", OPENAI_APIS, FRAMEWORK_ACTS, tool_spans=True
+        "Agents SDK, Logfire",
+        "logfire_agents",
+        "logfire",
+        OPENAI_APIS,
+        FRAMEWORK_ACTS,
+        _UNBATCHED,
+        tool_spans=True,
     ),
     "litellm": Setup(
         "LiteLLM",
@@ -146,6 +154,7 @@ SETUPS = {
         "Logfire",
         "logfire",
         "logfire",
+        settings=_UNBATCHED,
         variants={
             "tail-sampling": Variant({"MATRIX_TAIL_SAMPLING": "1"}, "ok"),
             "configured-again": Variant({"MATRIX_CONFIGURE_AGAIN": "1"}, "ok"),
@@ -156,6 +165,7 @@ SETUPS = {
         "Logfire with Pydantic AI",
         "logfire_pydantic_ai",
         "logfire",
+        settings=_UNBATCHED,
         no_join=_ADDED_IN_ANOTHER_FORM,
         acts=(*FRAMEWORK_ACTS, "rich"),
         variants={
@@ -165,7 +175,12 @@ SETUPS = {
         tool_spans=True,
     ),
     "logfire-official": Setup(
-        "Logfire with the official hook", "logfire_official", "logfire", OPENAI_APIS, FRAMEWORK_ACTS, _HOOK
+        "Logfire with the official hook",
+        "logfire_official",
+        "logfire",
+        OPENAI_APIS,
+        FRAMEWORK_ACTS,
+        _HOOK | _UNBATCHED,
     ),
     "langfuse": Setup(
         "Langfuse",
