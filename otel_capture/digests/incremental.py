@@ -112,7 +112,7 @@ class _Reading:
 
         # New entries get a checkpoint each. So do the next few up to the first new one, as an edit tends to
         # be followed by one a little further on. For the others, one would cost more than their chaining.
-        near, fed = 2 * count, position
+        near, fed = count + count // 2, position
         for position, count, items, _, is_new in self._closed(position, count):  # noqa: B020
             unchained += items
             near = 0 if is_new else near

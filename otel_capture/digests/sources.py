@@ -120,9 +120,9 @@ class JsonArray:
             cuts.append(cut)
             if dense and len(cuts) == _DENSE_CUTS:
                 break
-            skip = (len(text) - cut) // 2 if len(cuts) > 2 * _DENSE_CUTS else 0
+            skip = (len(text) - cut) // 2 if len(cuts) > _DENSE_CUTS else 0
             limit = text.rfind(self._opening, 0, max(cut - skip - 1, 0))
-        return cuts[::-1]
+        return (cuts if dense else cuts[_DENSE_CUTS:])[::-1]
 
     def rewind(self) -> None:
         self._too_far = 0
