@@ -64,8 +64,9 @@ def test_another_call_inside_a_call_is_a_row():
 
 def test_one_request_sent_twice_in_turn_by_two_libraries_is_two_rows():
     pipeline = Pipeline()
-    for scope in (FRAMEWORK, CLIENT):
-        start(pipeline, scope, FULL).end()
+    with pipeline.trace(True):
+        for scope in (FRAMEWORK, CLIENT):
+            start(pipeline, scope, FULL).end()
     assert len(rows(pipeline)) == 2
 
 
