@@ -10,7 +10,7 @@ from ..digests.chain import Turn, dialogue_marks
 from ..digests.item import CALL, CALL_ID, ItemDigest, flatten_item, role_of
 from ..items import ASSISTANT
 from .alignment import is_same_turn, unpacked
-from .evidence import is_own_in_a_conversation, is_unique
+from .evidence import is_only_the_opening, is_own_in_a_conversation, is_unique
 from .query import AmbiguousError, Match, Query
 from .record import DIALOGUE, ORPHAN, UNREADABLE, Record, key
 from .scope import first_turn
@@ -36,7 +36,7 @@ def by_prefix(query: Query, turn: Turn) -> Match | None:
         match = _with_its_reply(matches) or (_without_its_reply(matches) if place == last else None)
         if match and len(records) == MAX_READ:
             raise AmbiguousError
-        if match and _may_be_a_siblings(match):
+        if match and _is_first(match) and _may_be_anothers(match):
             return None
         # An unreadable call since then may be the real parent.
         unreadable = next(near.records(key(UNREADABLE)), None)
@@ -105,13 +105,22 @@ def _without_its_reply(matches: list[Match]) -> Match | None:
     return match if has_rare_item or _is_recast(match) else None
 
 
-def _may_be_a_siblings(match: Match) -> bool:
-    """Of a first call with other instructions, unless it has a reply of its own to show."""
-    reply, returned = match.reply, match.returned
-    if not _is_first(match) or match.parent.instructions == match.query.call.instructions:
-        return False
-    is_own = reply and returned and is_unique(reply) and is_same_turn(reply, returned)
-    return not is_own and has_namesake(match.query, match.parent)
+def _may_be_anothers(first: Match) -> bool:
+    """Whether the turn may be a later call's, behind a window, or that of another agent with this task."""
+    reply, returned, query = first.reply, first.returned, first.query
+    if reply and returned:
+        if is_unique(reply) and is_same_turn(reply, returned):
+            return False
+        if _has_other_ids(reply, returned):
+            return True
+    is_reinstructed = first.parent.instructions != query.call.instructions
+    return is_only_the_opening(first) or (is_reinstructed and has_namesake(query, first.parent))
+
+
+def _has_other_ids(reply: ItemDigest, returned: ItemDigest) -> bool:
+    """Of the same kind, as the provider would give to another call. A harness's own would look different."""
+    ids, others = set(reply.marks_of(CALL_ID)), returned.marks_of(CALL_ID)
+    return bool(ids and others) and ids.isdisjoint(others) and reply.has_random_id == returned.has_random_id
 
 
 def _is_recast(match: Match) -> bool:
@@ -119,7 +128,6 @@ def _is_recast(match: Match) -> bool:
     reply, returned = match.reply, match.returned
     if reply is None or returned is None:
         return True
-    # A sibling may make the same call, for which the provider draws another id.
-    ignored = CALL if reply.has_random_id and returned.has_random_id else CALL_ID
+    ignored = CALL if _has_other_ids(reply, returned) else CALL_ID  # a sibling may make the same call
     has_common_part = not set(reply.parts_without(ignored)).isdisjoint(returned.parts_without(ignored))
     return has_common_part or (CALL in reply.kinds) != (CALL in returned.kinds)

@@ -4,17 +4,20 @@ Replies recur, so it could as well be a sibling, a stranger, or an earlier call 
 a request to one call is something rare, at the place where that call's request ended.
 """
 
+from itertools import islice
+
 from ..digests.flat import Flat
 from ..digests.item import CALL, CALL_ID, TEXT, ItemDigest, forgiving_of, role_of
-from ..items import ASSISTANT, USER
+from ..items import ASSISTANT, TOOL, USER
 from .alignment import is_same_turn, unpacked
 from .query import Match
-from .record import ANSWERED, ORPHAN, key
+from .record import ANSWERED, ORPHAN, REPLY, key
 from .scope import LAST_ITEMS, Scope, first_turn, tail
 
 # In characters: prose that two calls do not hit upon by chance, and text that is more than a stock phrase.
 _UNIQUE_PROSE, _TELLING_TEXT = 200, 24
 _STOCK_WORD = 8  # such as `ls`, `pytest` or "Done."
+_MAX_COMPARED = 8  # calls that got one reply
 
 
 def is_unique(turn: ItemDigest) -> bool:
@@ -23,13 +26,31 @@ def is_unique(turn: ItemDigest) -> bool:
 
 
 def is_own_in_a_conversation(match: Match, reply: ItemDigest) -> bool:
-    """In a conversation that has shown no gaps, a rare reply is evidence, unless it is a stock word."""
+    """In a conversation that has shown no gaps, a rare reply is evidence, unless it is a stock one."""
     query = match.query
     return (
         match.parent.shares_conversation(query.call)
         and reply.text_chars >= _STOCK_WORD
+        and not _is_stock(match, reply)
         and not any(query.near.find(key(ORPHAN, match.parent.opening)))
     )
+
+
+def _is_stock(match: Match, reply: ItemDigest) -> bool:
+    """Whether it is a mere word, or has come at more than one step, in whatever conversation."""
+    index = match.query.index
+    serials = islice(index.find((key(REPLY, reply.forgiving),)), _MAX_COMPARED)
+    depths = [index.record(serial).depth for serial in serials]
+    return reply.chars < _STOCK_WORD or any(depth is None or depth != depths[0] for depth in depths[1:])
+
+
+def is_only_the_opening(match: Match) -> bool:
+    """Whether the call is a first one, and more stands between its request and the model's first turn.
+
+    That is how a window looks that kept the opening, and cut between a turn and what came back for it.
+    """
+    old, new, common = match.sides()
+    return common == len(old) < len(new) and not _turns(old)
 
 
 def is_tied(match: Match, turn: ItemDigest, scope: Scope, is_sole: bool) -> bool:
@@ -48,7 +69,7 @@ def is_tied(match: Match, turn: ItemDigest, scope: Scope, is_sole: bool) -> bool
     if _turns(old):
         ending = _common_ending(old[first_turn(old) :], new)
         rare = scope.rare_items(max(ending, kept, key=len))
-    elif _turns(new):
+    elif _turns(new) or is_only_the_opening(match):
         return False
     else:
         rare = scope.rare_items(_common_ending(old, new))
@@ -94,11 +115,19 @@ def _is_one_turn(old: ItemDigest, new: ItemDigest) -> bool:
     return is_same_turn(old, new) or (old.has_random_id and old.marks_of(CALL_ID) == new.marks_of(CALL_ID))
 
 
+def _is_summary(old: list[Flat], new: list[Flat]) -> bool:
+    return (
+        not _turns(new)
+        and any(item not in old for item in new[-LAST_ITEMS:])
+        and TOOL not in map(role_of, new)
+    )
+
+
 def _is_cut(match: Match, turn: ItemDigest, scope: Scope) -> bool:
     """Whether what the call was to answer has been edited or dropped, and is not another call's."""
     old, new, _ = match.sides()
-    if not _turns(new) and match.parent.shares_conversation(match.query.call):
-        return True  # a summary, which leaves no earlier turn to compare
+    if _is_summary(old, new) and match.parent.shares_conversation(match.query.call):
+        return not _is_stock(match, turn)  # it leaves no earlier turn to compare
     if is_own_in_a_conversation(match, turn) and not _has_other_turn(match):
         return not _has_later_items(old, new, scope)
     before, after = unpacked(tail(old)), unpacked(tail(new))

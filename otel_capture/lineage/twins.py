@@ -75,14 +75,11 @@ def may_have_unseen_rival(query: Query, turn: Turn) -> bool:
     Then our counts are of a sample, in which a stock result such as "ok" may look rare.
     """
     request, near = query.request, query.near
-    if (
-        turn.count < 2
-        or not any(near.find(key(UNSEEN, (request.opening, request.count))))
-        or is_unique(turn.item)
-    ):
+    if not any(near.find(key(UNSEEN, (request.opening, request.count)))) or is_unique(turn.item):
         return False
     history = query.dialogue[: turn.index - request.instructions.count]
-    rare = unpacked(list(near.rare_items(history[first_turn(history) :])))
+    opening = first_turn(history) if turn.count > 1 else 1
+    rare = unpacked(list(near.rare_items(history[opening:])))
     return sum([item.chars for item in rare if item.role != ASSISTANT]) < _STOCK_RESULT
 
 

@@ -56,6 +56,17 @@ def test_on_one_worker_results_that_recur_cost_links_and_make_no_wrong_one(seed)
     assert_sound(replace(drawn(seed, 8), workers=1, common_results=(0.5, 1)[seed % 2]), seed)
 
 
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize(
+    ("window", "ids"),
+    [(2, "counted ids"), (2, "random ids"), *((size, ids) for size in (3, 5) for ids in IDS)],
+)
+def test_a_window_of_one_turn_or_one_that_opens_with_a_result_makes_no_wrong_link(window, ids, named):
+    for workers in (1, 3):
+        linked = assert_sound(Crowd(12, workers, steps=6, window=window, ids=ids, named=named), window)
+        assert linked >= 0.95 or workers > 1 or window == 2
+
+
 def test_a_rare_result_further_back_outweighs_a_common_last_one():
     assert assert_sound(Crowd(16, steps=16, window=12, one_task=True, common_results=0.4), 0) > 0.85
 
