@@ -14,6 +14,7 @@ import sys
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
+from multiprocessing import get_context
 from statistics import median
 from unittest import mock
 
@@ -120,7 +121,8 @@ def _shares(title: str, chosen: dict, references: dict, paths: dict) -> None:
 
 
 def when_full() -> None:
-    times, collection, held = pauses.measure()
+    with get_context("spawn").Pool(1) as new_process:  # in this one, the other tables have filled the memo
+        times, collection, held = new_process.apply(pauses.measure)
     columns = "Median", "99th percentile", "99.9th", "Worst", "Added to a full collection", "MiB held"
     table(f"With the memo and the index full, over {len(times):,} calls: milliseconds", *columns)
     ranks = [times[min(int(share * len(times)), len(times) - 1)] for share in (0.5, 0.99, 0.999, 1)]

@@ -34,6 +34,16 @@ def test_a_request_equals_its_list_with_the_instructions_first():
     assert both(request) == both([{"role": "system", "content": request["system"]}, *request["messages"]])
 
 
+def test_a_turn_of_several_entries_is_one_item_wherever_it_stands_in_a_long_list():
+    call = {"type": "function_call", "call_id": "c", "name": "f", "arguments": '{"a":1,"b":2}'}
+    for count in range(250):
+        before = [{"role": "user", "content": "Go on."}] * count
+        entries = [*before, {"role": "assistant", "content": "I will."}, call]
+        assert both(entries) == both([*before, *turn("I will.")])
+        with pytest.raises(ValueError, match=f"item {count + 2}:"):
+            conversation_digest([*entries, {"content": "No role."}])
+
+
 def edits(rng, says):
     """Every kind of edit that is not forgiven, each at a random place."""
     for index in rng.sample(range(len(says)), min(len(says), 4)):
