@@ -17,10 +17,10 @@ from otel_capture.hook import CompletionHook
 SCOPE = "opentelemetry.instrumentation.genai.openai"
 
 
-def provider(with_us: bool) -> TracerProvider:
+def provider(with_us: bool, every_span: bool = False) -> TracerProvider:
     limits = SpanLimits(max_span_attributes=1_000_000)
     made = TracerProvider(resource=Resource.get_empty(), span_limits=limits, shutdown_on_exit=False)
-    return otel_capture.install(made) if with_us else made
+    return otel_capture.install(made, every_span=every_span) if with_us else made
 
 
 def stateless(work: Callable, calls: list[Call], prepare: Callable = lambda messages: messages) -> float:
@@ -116,9 +116,9 @@ class _Discarding(SpanExporter):
         return SpanExportResult.SUCCESS
 
 
-def ordinary_span(with_us: bool, exported: bool, count: int = 2000) -> float:
+def ordinary_span(with_us: bool, exported: bool, every_span: bool, count: int = 2000) -> float:
     """An HTTP server's span. The exporter runs on another thread, so only the queueing counts."""
-    made = provider(with_us)
+    made = provider(with_us, every_span)
     if exported:
         made.add_span_processor(BatchSpanProcessor(_Discarding()))
     tracer = made.get_tracer("opentelemetry.instrumentation.flask")

@@ -149,12 +149,15 @@ def pure_functions() -> None:
 
 def ordinary_spans() -> None:
     table("A span that is not GenAI: microseconds", "Provider", "Without us", "With us", "Ratio")
-    for name, exported in (("with a batch processor", True), ("with no other processor", False)):
-        timers = {
-            str(us): lambda _, us=us, e=exported: contenders.ordinary_span(us, e) for us in (False, True)
-        }
+    for name, exported, every_span, limit in (
+        ("with a batch processor", True, False, 1.25),
+        ("with no other processor", False, False, 1.25),
+        ("with a batch processor and `every_span`", True, True, None),
+    ):
+        span = partial(contenders.ordinary_span, exported=exported, every_span=every_span)
+        timers = {str(us): lambda _, us=us, span=span: span(us) for us in (False, True)}
         without, with_us = measure(timers, lambda _: None, 61).values()
-        share = judged(f"ordinary span, {name}", ratio_of(with_us, without), 1.25)
+        share = judged(f"ordinary span, {name}", ratio_of(with_us, without), limit)
         row(name, f"{median(without):.1f}", f"{median(with_us):.1f}", share)
 
 

@@ -40,7 +40,7 @@ def test_a_turn_of_several_entries_is_one_item_wherever_it_stands_in_a_long_list
         before = [{"role": "user", "content": "Go on."}] * count
         entries = [*before, {"role": "assistant", "content": "I will."}, call]
         assert both(entries) == both([*before, *turn("I will.")])
-        with pytest.raises(ValueError, match=f"item {count + 2}:"):
+        with pytest.raises(TypeError, match=f"item {count + 2}:"):
             conversation_digest([*entries, {"content": "No role."}])
 
 
