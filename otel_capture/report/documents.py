@@ -49,23 +49,8 @@ def split_sections(lines: Iterable[str]) -> Iterator[tuple[int, Iterator[str]]]:
 def parse_whole(layout: Layout, line: int, text: str) -> list[FoundRecord]:
     """The records of a text that is one flawless document. Raises `ValueError` for any other."""
     document = orjson.loads(text.strip(SEPARATORS))
-    found: list[FoundRecord] = []
     keys: Counter[str] = Counter()
-
-    def descend(inner: Any, value: Any, owners: tuple[Json, ...]) -> None:
-        if type(value) is not type(inner):
-            raise BadInput("not of its format's shape")
-        if type(inner) is dict:
-            for key in filter(inner.__contains__, value):
-                keys[key] += 1
-                descend(inner[key], value[key], owners)
-        elif isinstance(inner[0], RecordFormat):
-            found.extend([FoundRecord(line, inner[0], entry, owners) for entry in value])
-        else:
-            for entry in value:
-                descend(inner[0], entry, (*owners, entry))
-
-    descend(layout, document, ())
+    found = _descend(layout, document, (), line, keys)
     if record := console_record(line, document):
         found.append(record)
     elif reason := objection(document):
@@ -73,6 +58,25 @@ def parse_whole(layout: Layout, line: int, text: str) -> list[FoundRecord]:
     # Of a key that occurs twice orjson keeps only the last value, which would lose spans in silence.
     if any(text.count(f'"{key}":') != times for key, times in keys.items()):
         raise BadInput("a key may be repeated")
+    return found
+
+
+def _descend(
+    inner: Any, value: Any, owners: tuple[Json, ...], line: int, keys: Counter[str]
+) -> list[FoundRecord]:
+    """The records in a value that has the layout ``inner``. It counts the keys that it follows."""
+    if type(value) is not type(inner):
+        raise BadInput("not of its format's shape")
+    found: list[FoundRecord] = []
+    if type(inner) is dict:
+        for key in filter(inner.__contains__, value):
+            keys[key] += 1
+            found += _descend(inner[key], value[key], owners, line, keys)
+    elif isinstance(inner[0], RecordFormat):
+        found = [FoundRecord(line, inner[0], entry, owners) for entry in value]
+    else:
+        for entry in value:
+            found += _descend(inner[0], entry, (*owners, entry), line, keys)
     return found
 
 

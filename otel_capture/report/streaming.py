@@ -1,6 +1,6 @@
 """Find the records in JSON of any length with ijson, one at a time, and name the line of each fault."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from itertools import chain
@@ -57,6 +57,8 @@ def parse_stream(
                 return
             complain(line, reason)
             bad_line = line
+        finally:
+            document.close()
 
 
 class _StreamedDocument:
@@ -66,6 +68,10 @@ class _StreamedDocument:
         self.line = line
         self._junk_follows = False
         self._events = self._parse(pieces)
+
+    def close(self) -> None:
+        """The parser refers to this object, and no collector runs that would free the two."""
+        self._events.close()
 
     def records(self, layout: Layout, complain: Callable[[int, str], None]) -> Iterator[FoundRecord]:
         first = self.line
@@ -134,7 +140,7 @@ class _StreamedDocument:
         while depth := depth + _DEPTH.get(next(self._events)[0], 0):
             pass
 
-    def _parse(self, pieces: Iterator[tuple[int, str]]) -> Iterator[tuple[str, Any]]:
+    def _parse(self, pieces: Iterator[tuple[int, str]]) -> Generator[tuple[str, Any], None, None]:
         events = ijson.sendable_list()
         parser = ijson.basic_parse_coro(events)
         try:
