@@ -4,15 +4,12 @@ Forgiven: re-serialised arguments, ``None`` versus ``""``, dropped reasoning (a 
 too) and white space at the ends of model text. Any other edit changes ``conversation_digest``.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
-from .dialects import read_entries, split_conversation
+from .dialects import read_items
 from .digests.layout import ASSISTANT_TURNS, CONVERSATION, chain, digest_item, encode, forgive, publish
-from .items import ASSISTANT, Item, split_open_turn
+from .items import ASSISTANT, Item
 from .settings import Key, key_bytes
-
-_ENTRIES_AT_ONCE = 100
 
 
 def assistant_fingerprint(messages: Any, *, key: Key = None) -> str:
@@ -21,7 +18,7 @@ def assistant_fingerprint(messages: Any, *, key: Key = None) -> str:
     ``messages`` is a list in any dialect, or a whole request.
     """
     secret = key_bytes(key)
-    turns = [_digest(item) for item in _items(messages) if item.role == ASSISTANT]
+    turns = [_digest(item) for item in read_items(messages) if item.role == ASSISTANT]
     return publish(chain(ASSISTANT_TURNS, turns), secret) if turns else ""
 
 
@@ -31,17 +28,7 @@ def conversation_digest(messages: Any, *, key: Key = None) -> str:
     ``messages`` is a list in any dialect, or a whole request, whose instructions are then item 0.
     """
     secret = key_bytes(key)
-    return publish(chain(CONVERSATION, list(map(_digest, _items(messages)))), secret)
-
-
-def _items(messages: Any) -> Iterator[Item]:
-    """A few at a time, or the garbage collector would visit a long history's items again and again."""
-    turn, entries = split_conversation(messages)
-    for start in range(0, len(entries), _ENTRIES_AT_ONCE):
-        some = entries[start : start + _ENTRIES_AT_ONCE]
-        closed, turn = split_open_turn(read_entries(some, turn, start, is_bounded=True))
-        yield from closed
-    yield from turn
+    return publish(chain(CONVERSATION, list(map(_digest, read_items(messages)))), secret)
 
 
 def _digest(item: Item) -> bytes:

@@ -1,8 +1,9 @@
 """Requests and replies in any dialect. No caller names one: a value's shape says which it is."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from ..items import Item, Reply, Request
+from ..items import Item, Reply, Request, split_open_turn
 from ..items.canonical import parsed
 from ..items.errors import ShapeError, check_count
 from ..items.values import Fields, as_fields, as_list, as_text, check_sharing, optional_fields, tidy, unwrap
@@ -25,6 +26,7 @@ __all__ = [
 ]
 
 _OPTIONS = merge(dialect.options for dialect in DIALECTS)
+_ENTRIES_AT_ONCE = 100
 
 
 def split_conversation(conversation: Any) -> tuple[list[Item], list[Any]]:
@@ -42,9 +44,14 @@ def split_conversation(conversation: Any) -> tuple[list[Item], list[Any]]:
     return instructions, conversation
 
 
-def read_items(conversation: Any) -> list[Item]:
-    instructions, entries = split_conversation(conversation)
-    return read_entries(entries, instructions, is_bounded=True)
+def read_items(conversation: Any) -> Iterator[Item]:
+    """A few at a time, or the garbage collector would visit a long history's items again and again."""
+    pending, entries = split_conversation(conversation)
+    for start in range(0, len(entries), _ENTRIES_AT_ONCE):
+        some = entries[start : start + _ENTRIES_AT_ONCE]
+        closed, pending = split_open_turn(read_entries(some, pending, start, is_bounded=True))
+        yield from closed
+    yield from pending
 
 
 def read_request(body: Any) -> tuple[Request, Dialect]:

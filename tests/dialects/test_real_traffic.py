@@ -40,7 +40,7 @@ def only_appended_to(parent, child):
     choices = read_reply(parent["response"])[0].choices
     return any(
         sent[: len(known)] == known and all(role != "assistant" for role, _ in sent[len(known) :])
-        for known in (fields(read_entries(entries, read_items(parent["request"]))) for entries in choices)
+        for known in (fields(read_entries(entries, [*read_items(parent["request"])])) for entries in choices)
     )
 
 
