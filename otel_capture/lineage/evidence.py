@@ -44,13 +44,13 @@ def _is_stock(match: Match, reply: ItemDigest) -> bool:
     return reply.chars < _STOCK_WORD or any(depth is None or depth != depths[0] for depth in depths[1:])
 
 
-def is_only_the_opening(match: Match) -> bool:
-    """Whether the call is a first one, and more stands between its request and the model's first turn.
+def is_only_the_opening(first: Match) -> bool:
+    """Whether more stands between the request of a first call and the model's first turn.
 
     That is how a window looks that kept the opening, and cut between a turn and what came back for it.
     """
-    old, new, common = match.sides()
-    return common == len(old) < len(new) and not _turns(old)
+    old, new, common = first.sides()
+    return common == len(old) < len(new)
 
 
 def is_tied(match: Match, turn: ItemDigest, scope: Scope, is_sole: bool) -> bool:

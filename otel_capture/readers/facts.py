@@ -99,8 +99,5 @@ def whole_input(scope: str, tokens: int | None, read: int | None, written: int |
 
 def input_tokens(scope: str, attributes: Mapping[str, Any]) -> int | None:
     """With the cached ones."""
-    tokens = count(attributes, INPUT_TOKENS)
-    if not scope.startswith(INPUT_WITHOUT_CACHE):
-        return tokens
     read, written = count(attributes, CACHE_READ_TOKENS), count(attributes, CACHE_WRITE_TOKENS)
-    return whole_input(scope, tokens, read, written)
+    return whole_input(scope, count(attributes, INPUT_TOKENS), read, written)
