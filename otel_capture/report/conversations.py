@@ -97,9 +97,7 @@ def _assign_trees(calls: Sequence[ReportedCall]) -> dict[ReportedCall, Conversat
     retried = {_attempt(call) for call in calls if call.lineage.status == REPEATED and not call.parent}
     first_attempts: dict[tuple[bytes, int | None], Conversation] = {}
     for latest in calls:
-        if latest in trees:
-            continue
-        for call in (latest,) if latest.parent in trees else _unassigned_ancestry(latest, trees):
+        for call in _unassigned_ancestry(latest, trees):
             tree = trees.get(call.parent) if call.parent else None
             if call.parent and not (tree and may_share_a_tree(tree.id, call.conversation_id)):
                 call.link(None, Relation(UNKNOWN))

@@ -131,8 +131,6 @@ def _each_once(calls: Iterable[ReportedCall]) -> tuple[dict[bytes, ReportedCall]
 
 def _badness(conversation: Conversation) -> tuple[float, ...]:
     misses, rewrites = conversation.misses, conversation.rewrites
-    if not misses and not rewrites:
-        return 0, 0, 0, 0
     return (
         sum(miss_cost(call) or 0 for call in misses),
         sum(call.cache.missed_tokens or 0 for call in misses),

@@ -44,7 +44,9 @@ def _other_value(typed: dict[str, Any]) -> Value:
     for number in typed.values():
         if type(number) in (int, float):
             # OTLP's integers have 64 bits, and JSON parsers disagree on longer ones.
-            return None if abs(number) >= _INTEGER_LIMIT else str(number) if type(number) is int else number
+            if abs(number) >= _INTEGER_LIMIT:
+                return None
+            return str(number) if type(number) is int else number
     return None
 
 
