@@ -15,11 +15,11 @@ from fuzz import harness
 from tests.report.crafted import as_jaeger, call, document, lines, recorded, sample
 
 with atheris.instrument_imports(include=["otel_capture.report"]):
+    from otel_capture.report.analysis.summary import Report, report_on
     from otel_capture.report.audit import audit, audit_text
-    from otel_capture.report.json_output import render_json
-    from otel_capture.report.page import render_page
-    from otel_capture.report.summary import Report, report_on
-    from otel_capture.report.terminal import render_tables
+    from otel_capture.report.render.json_output import render_json
+    from otel_capture.report.render.page import render_page
+    from otel_capture.report.render.terminal import render_tables
 
 # The tables and the page take far longer than parsing does, so only some inputs are rendered.
 RENDER_ONE_IN = 32
@@ -73,7 +73,7 @@ def check_trees(report: Report) -> None:
 def test_one_input(data: bytes) -> None:
     report = read(data)
     refuse = mock.Mock(side_effect=ValueError)
-    with mock.patch.multiple("otel_capture.report.sifting", parse_by_span=refuse, parse_whole=refuse):
+    with mock.patch.multiple("otel_capture.report.input.sections", parse_by_span=refuse, parse_whole=refuse):
         assert list(render_json(read(data))) == list(render_json(report))
     with mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(data))):
         assert audit_text(audit(["-"], [], lambda *_: None)).isascii()

@@ -3,10 +3,10 @@
 from typing import Any
 
 from .call import add_reply, begin_call
-from .digests.sources import ConvertedList
+from .digests.message_bytes import ConvertedList
 from .items import Request
+from .processors.span_context import view_of
 from .processors.state import state_of
-from .processors.surroundings import view_of
 from .readers import facts, semconv
 from .sdk import spans
 from .settings import warn_once

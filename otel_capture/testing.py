@@ -11,13 +11,13 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 
 from .installation import install
-from .processors.placing import PlacingProcessor
+from .processors.shared_lineage import PlacingProcessor
 from .processors.span_file import otlp_line
-from .report.calls import ReportedCall, hex_ids
-from .report.conditions import NAMES, blind_spot, names_of
-from .report.json_output import render_json
-from .report.summary import Report, report_on
-from .report.wording import counted
+from .report.analysis.conditions import NAMES, blind_spot, names_of
+from .report.analysis.summary import Report, report_on
+from .report.model.calls import ReportedCall, hex_ids
+from .report.render.json_output import render_json
+from .report.render.wording import counted
 from .sdk import providers
 
 __all__ = ["Recording", "recording"]

@@ -1,8 +1,8 @@
 """An estimate of the parent's input tokens that a prefix cache cannot reuse. See docs/lost-tokens.md."""
 
 from ..call import Call
-from ..digests.outline import leading_chars
 from ..digests.render import Render
+from ..digests.text_marks import leading_chars
 from ..lineage import Earlier, Extent, Verdict
 from ..lineage.diagnosis import RESERIALIZED
 from ..lineage.verdict import Measurement

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from ..call import Call
 from ..digests.chain import Instructions
-from ..digests.outline import leading_chars, marks, shared_chars
 from ..digests.render import Render
+from ..digests.text_marks import leading_chars, marks, shared_chars
 from ..lineage import Earlier, Lineage, Verdict
 from .facts import CacheUsage
 from .lost_tokens import changed_options, instructions_size

@@ -12,9 +12,9 @@ from operator import iadd
 
 from ..items import ASSISTANT, SYSTEM, TOOL, UNKNOWN, Item
 from . import layout
-from .flat import Flat, flattener, getter
 from .item import ItemDigest, digest, flatten_item, forgiving_of, role_of
 from .layout import ASSISTANT_TURNS, CONVERSATION, EMPTY_TOOL_CONTENT, SOURCE, chain, link
+from .plain_tuples import Flat, flattener, getter
 
 _MAX_PERIOD = 4  # of a cycle of turns
 

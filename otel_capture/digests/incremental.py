@@ -16,12 +16,12 @@ from ..items.canonical import JsonText, loaded
 from ..items.errors import MAX_MESSAGES, check_count
 from ..items.values import as_list
 from .chain import EMPTY, Prefix, append, extend, flatten, restore
-from .flat import Flat
-from .freezing import Freezer, UnfreezableError
 from .item import digest, role_of, size_of
 from .memo import Memo, Sized
+from .message_bytes import JsonArray, ObjectList, Source
+from .plain_tuples import Flat
 from .render import Render, digest_render
-from .sources import JsonArray, ObjectList, Source
+from .stable_bytes import Freezer, UnfreezableError
 
 # The instructions given outside the list; those plus the list; and apart from that the model turn in which
 # the list ends, if it does, as the reply may yet continue it.

@@ -20,9 +20,9 @@ from ..items import (
     split_thought,
 )
 from ..items.canonical import as_sent
-from . import outline
-from .flat import Flat, flattener, getter
+from . import text_marks
 from .layout import digest_item, encode, forgive
+from .plain_tuples import Flat, flattener, getter
 
 # The kinds of mark. A part's kind is otherwise the tag of its first field.
 TEXT, MEDIA, HINT, CALL, CALL_ID, REASONING, SEALED = "T", "M", "H", "C", "I", "K", "S"
@@ -159,7 +159,7 @@ def _compact(arguments: str) -> str:
 
 def _outline(parts: list[Part]) -> tuple[bytes, bytes]:
     text = "".join([part.text for part in parts if type(part) is Text])
-    return outline.blocks(text), outline.sentences(text)
+    return text_marks.blocks(text), text_marks.sentences(text)
 
 
 def _encode_again(kept: list[Part], parts: list[Part], fields: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ from ..dialects import read_tools
 from ..items.canonical import canonical_json
 from ..items.values import Fields, tidy
 from . import layout
-from .outline import outline
+from .text_marks import outline
 
 # An option that is spelled out with its default value, in any dialect's words, is no option.
 _DEFAULTS: dict[str, tuple[Any, ...]] = {

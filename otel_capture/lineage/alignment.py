@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import compress, count, groupby
 from operator import ne
 
-from ..digests.flat import Flat
 from ..digests.item import CALL_ID, HINT, MEDIA, REASONING, SEALED, TEXT, ItemDigest, forgiving_of, role_of
+from ..digests.plain_tuples import Flat
 from ..items import ASSISTANT, TOOL
 
 

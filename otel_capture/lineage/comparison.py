@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..digests.flat import Flat, getter
 from ..digests.item import ItemDigest, role_of
+from ..digests.plain_tuples import Flat, getter
 from ..items import SYSTEM
 from . import diagnosis
 from .alignment import common_length

@@ -6,8 +6,8 @@ a request to one call is something rare, at the place where that call's request 
 
 from itertools import islice
 
-from ..digests.flat import Flat
 from ..digests.item import CALL, CALL_ID, TEXT, ItemDigest, forgiving_of, role_of
+from ..digests.plain_tuples import Flat
 from ..items import ASSISTANT, TOOL, USER
 from .alignment import is_same_turn, unpacked
 from .query import Match

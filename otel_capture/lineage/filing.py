@@ -2,8 +2,8 @@
 
 from ..call import Call
 from ..digests.chain import Prefix
-from ..digests.flat import Flat
 from ..digests.item import forgiving_of, identity_of
+from ..digests.plain_tuples import Flat
 from .query import Query
 from .record import (
     ANSWERED,

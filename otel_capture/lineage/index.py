@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..digests.chain import EMPTY, Instructions, flatten_instructions
-from ..digests.flat import Flat
 from ..digests.incremental import render_bytes
+from ..digests.plain_tuples import Flat
 from ..digests.render import Render
 from .paths import Paths, Shared
 from .record import Record, flatten_record, items_of_choice, keys_of

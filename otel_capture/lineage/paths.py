@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..digests.flat import Flat
 from ..digests.item import identity_of, size_of
+from ..digests.plain_tuples import Flat
 
 # Upper bounds in CPython: a value's place in two tables; a node without its items; its reference to one.
 _SHARED_BYTES, _NODE_BYTES, _REFERENCE_BYTES = 200, 400, 8

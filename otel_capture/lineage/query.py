@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from ..digests.chain import Prefix
-from ..digests.flat import Flat
 from ..digests.item import ItemDigest
+from ..digests.plain_tuples import Flat
 from ..digests.render import Render
 from .alignment import Stretch, align, common_length
 from .index import Index

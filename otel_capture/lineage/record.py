@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..digests.flat import Flat, flattener, getter
 from ..digests.item import ItemDigest
+from ..digests.plain_tuples import Flat, flattener, getter
 from .verdict import Origin
 
 # A key is the hash of one of these and a value.

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from ..digests.flat import Flat
 from ..digests.item import forgiving_of, role_of
+from ..digests.plain_tuples import Flat
 from ..items import ASSISTANT
 from .index import Index
 from .record import ANSWERED, CONVERSATION, REPLY, TRACE, Record, key

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, filterfalse, islice
 
 from ..digests.chain import Turn
-from ..digests.flat import Flat
 from ..digests.item import forgiving_of, role_of
+from ..digests.plain_tuples import Flat
 from ..items import ASSISTANT, USER
 from .alignment import common_length, unpacked
 from .diagnosis import EXACT, echo

@@ -12,8 +12,8 @@ from ..sdk.ending import EndingProcessor
 from ..settings import warn_once
 from .filtering import SpanFilter
 from .reading import read_span
+from .span_context import note_start
 from .state import ORDINARY, STATE, SpanState, is_genai, state_of
-from .surroundings import note_start
 
 
 class CaptureProcessor(EndingProcessor):

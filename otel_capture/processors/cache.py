@@ -7,13 +7,13 @@ from ..cache import CacheUsage, Rules, judge, rules_for
 from ..cache.note import Note, note_of
 from ..cache.reference import find_reference, remember
 from ..call import Call
-from ..digests.outline import BLOCK_CHARS, leading_chars
+from ..digests.text_marks import BLOCK_CHARS, leading_chars
 from ..items.caching import CacheOptions, CacheReceipt
 from ..lineage import REPEATED
 from ..readers import facts
 from ..readers.cache_usage import cache_usage
 from ..sdk import spans
-from .placing import PlacingProcessor
+from .shared_lineage import PlacingProcessor
 from .state import SpanState
 
 _NO_OPTIONS, _NO_RECEIPT = CacheOptions(), CacheReceipt()

@@ -11,8 +11,8 @@ from weakref import WeakKeyDictionary
 from ..call import Call
 from ..readers import facts, reader_for
 from ..sdk import spans
+from .span_context import parent_of, view_of
 from .state import SpanState, state_of
-from .surroundings import parent_of, view_of
 
 _MAX_NESTING = 4
 

@@ -6,17 +6,17 @@ from typing import Any
 from .. import attributes
 from ..call import ERROR
 from ..readers import reader_for
-from ..redaction import passing
+from ..redaction import quoted_errors
 from ..redaction.names import is_name
 from ..redaction.prose import is_prose
 from ..redaction.recognition import has_genai_content, has_genai_keys, is_genai_span
 from ..redaction.scrub import Scrubber
-from ..sdk import errors, removal, spans
+from ..sdk import error_removal, removal, spans
 from ..sdk.ending import LastWord
-from ..sdk.ordinary import OrdinaryShapes
+from ..sdk.span_shapes import OrdinaryShapes
 from ..settings import EVERY_SPAN, SPARE, warn_once
+from .span_context import view_of
 from .state import ORDINARY, STATE, SpanState, is_genai
-from .surroundings import view_of
 
 _MAX_WARNINGS = 256  # flattened lists have no end of keys
 
@@ -39,13 +39,13 @@ class SpanFilter:
                 self._last_word.claim(span)
             is_spared = self.spares is not None and self.spares(spans.scope_name(span))
             if state is not ORDINARY and (not is_spared or state.call or _cannot_be_spared(span)):
-                errors.remember_errors(span)
+                error_removal.remember_errors(span)
                 removal.remove_text(span, self.scrubber)
             elif self.every_span and not is_spared:
                 removal.remove_text(span, self.scrubber)
             else:
-                if of_trace := passing.by_trace.get(span.context.trace_id):
-                    errors.remove_from_span(span, of_trace)
+                if of_trace := quoted_errors.by_trace.get(span.context.trace_id):
+                    error_removal.remove_from_span(span, of_trace)
                 if not is_spared:
                     self._warn_of_prose(span)
                 if state is ORDINARY:

@@ -10,7 +10,7 @@ from ..lineage import CONTINUED, REWRITTEN, Verdict
 from ..readers.cache_usage import cache_usage
 from ..ring.diff import Rewrite
 from ..sdk import spans
-from .placing import PlacingProcessor
+from .shared_lineage import PlacingProcessor
 from .state import SpanState
 
 

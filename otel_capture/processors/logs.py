@@ -6,11 +6,11 @@ from opentelemetry import trace
 from .. import attributes, settings
 from ..items.errors import MAX_MESSAGES
 from ..readers.view import Event
-from ..redaction import passing
+from ..redaction import quoted_errors
 from ..redaction.names import is_identifier
 from ..redaction.recognition import has_genai_content, has_genai_keys, is_genai_scope
 from ..redaction.scrub import Scrubber, matcher
-from ..sdk import errors, logs, probe, removal, spans
+from ..sdk import error_removal, logs, probe, removal, spans
 from ..sdk.logfire import watch_logfire_logs
 from ..settings import Globs
 from .state import is_genai, state_of
@@ -58,7 +58,9 @@ class CountsOnlyLogProcessor:
                 return
             if record.body is not None or attributes.COUNT_REMOVED_FIELDS not in fields:
                 _hand_to_span(record, Event(name, fields, record.body, *spans.limits_of(record.attributes)))
-            passing.remember(record.trace_id or passing.NO_TRACE, passing.messages_in(fields))
+            quoted_errors.remember(
+                record.trace_id or quoted_errors.NO_TRACE, quoted_errors.messages_in(fields)
+            )
             removal.remove_record_text(record, self._scrubber)
         except Exception as error:
             removal.empty_record(record)
@@ -89,14 +91,14 @@ def log_processor_of(provider: Any) -> CountsOnlyLogProcessor | None:
 
 
 def _remove_passing_errors(record: Any) -> None:
-    trace_id = record.trace_id or passing.NO_TRACE
-    if errors.is_about_an_error(record):
+    trace_id = record.trace_id or quoted_errors.NO_TRACE
+    if error_removal.is_about_an_error(record):
         if (span := _open_span(record)) is not None and spans.events_of(span) and is_genai(span):
-            errors.remember_errors(span)
-    elif trace_id == passing.NO_TRACE:
+            error_removal.remember_errors(span)
+    elif trace_id == quoted_errors.NO_TRACE:
         return
-    if of_trace := passing.by_trace.get(trace_id):
-        errors.remove_from_record(record, of_trace)
+    if of_trace := quoted_errors.by_trace.get(trace_id):
+        error_removal.remove_from_record(record, of_trace)
 
 
 def _hand_to_span(record: Any, event: Event) -> None:

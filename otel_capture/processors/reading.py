@@ -9,8 +9,8 @@ from ..readers.view import SpanView
 from ..sdk import spans
 from ..settings import warn_once
 from .duplicates import is_duplicate, wraps_its_call
+from .span_context import note_end, view_of
 from .state import SpanState
-from .surroundings import note_end, view_of
 
 _OUTCOMES = {
     NO_CONTENT: "arrived without its messages, so it has no fingerprints",

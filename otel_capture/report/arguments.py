@@ -2,7 +2,7 @@
 
 import argparse
 
-from .conditions import NAMES
+from .analysis.conditions import NAMES
 
 _EXIT_STATUS = (
     "exit status: 0 done; 1 --fail-on matched; 2 no report or no verdict could be given; "

@@ -10,18 +10,18 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from .. import attributes
+from .analysis.conditions import blind_spot, names_of
+from .analysis.summary import Report, report_on
 from .arguments import parser
 from .audit import audit, audit_json, audit_text
-from .conditions import blind_spot, names_of
-from .errors import Failure
-from .json_output import render_json
+from .model.errors import Failure
+from .model.values import printable
 from .output import say, write
-from .price_file import read_prices
-from .prices import OwnPrices
+from .pricing.price_file import read_prices
+from .pricing.prices import OwnPrices
 from .progress import progress_bar
-from .summary import Report, report_on
-from .values import printable
-from .wording import counted
+from .render.json_output import render_json
+from .render.wording import counted
 
 _OK, _MATCHED, _FAILED, _PARTLY_READ, _INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -112,7 +112,7 @@ def _present(report: Report, arguments: Namespace) -> int:
     if arguments.json:
         write(render_json(report), is_json=True)
     else:
-        from .terminal import render_tables
+        from .render.terminal import render_tables
 
         write([render_tables(report)], is_json=False)
     if arguments.html is not None:
@@ -148,7 +148,7 @@ def _build(files: Sequence[str], prices: OwnPrices) -> Report:
 
 
 def _write_page(report: Report, path: Path) -> None:
-    from .page import render_page
+    from .render.page import render_page
 
     try:
         path.write_text(render_page(report), encoding="utf-8", newline="\n")

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
-from .errors import Failure
+from .model.errors import Failure
 
 
 def write(pieces: Iterable[str], is_json: bool) -> None:

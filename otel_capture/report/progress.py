@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 
-from .files import files_in
-from .loader import Show
+from .input.files import files_in
+from .input.loader import Show
 
 
 @contextmanager

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ...redaction.recognition import is_genai_scope
 from ...redaction.scrub import matcher
-from ..loader import Show, load
-from ..sifting import Sieve, Tally
+from ..input.loader import Show, load
+from ..input.sections import Sieve, Tally
 from .records import LOG, ProseRecord, log_prose, place_records, span_prose
 
 _INSTALL = "Call otel_capture.install() in this service, and upgrade it if it is there."

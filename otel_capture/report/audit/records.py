@@ -8,9 +8,9 @@ from ... import attributes
 from ...redaction.names import is_identifier
 from ...redaction.prose import is_prose, text_size
 from ...redaction.recognition import has_genai_content, has_genai_keys, is_genai_span
-from ..errors import BadInput
-from ..formats import Json
-from ..values import scope_name
+from ..input.formats import Json
+from ..model.errors import BadInput
+from ..model.values import scope_name
 
 SPAN, LOG = "span", "log"
 # A key or a scope can itself be a sentence.

@@ -3,7 +3,7 @@
 import orjson
 
 from ...redaction.prose import MAX_CHARS
-from ..wording import counted, figure
+from ..render.wording import counted, figure
 from .findings import Audit, Leak
 
 VERSION = 1

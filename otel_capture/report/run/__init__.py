@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 from ... import attributes, settings
 from ...processors.span_file import append
-from ..errors import Failure
+from ..model.errors import Failure
+from ..model.values import printable
 from ..output import say
-from ..values import printable
 from . import notes
 from .process import run_to_the_end
 

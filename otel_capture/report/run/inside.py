@@ -12,7 +12,7 @@ from typing import Any
 
 from ...readers import READERS
 from ...redaction.recognition import is_genai_scope
-from ...sdk.watch import ProviderWatch
+from ...sdk.provider_watch import ProviderWatch
 from ...settings import warn_once
 from . import notes
 from .clients import CLIENTS

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...processors.span_file import append
-from ..values import printable
+from ..model.values import printable
 from .clients import CLIENTS, is_installed
 
 VARIABLE = "OTEL_CAPTURE_RUN_NOTES"

@@ -1,0 +1,126 @@
+"""The names that `--fail-on` takes: what each means, which calls it matches, and when nobody can tell."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from ... import attributes, cache
+from ...call import ERROR, INCOMPLETE, NO_CONTENT, OK, TOO_LARGE, UNSUPPORTED
+from ...lineage import AMBIGUOUS, REPEATED, REWRITTEN, UNKNOWN, diagnosis
+from ..linking.changes import CHANGES, Explanation
+from ..model.calls import LOOP_TURNS, Outcome, ReportedCall
+from ..model.values import remembered
+from .conversations import Conversation
+
+LOOP, FAILED = "loop", "failed"
+# Plain `reasoning_dropped` is the change, which a guard may forbid while it allows this.
+ECHO_REASONING_DROPPED = "echo_reasoning_dropped"
+
+_STATUSES = {
+    REWRITTEN: Explanation("The call changed what had been sent before", "Only append to a conversation."),
+    REPEATED: Explanation("The same request was sent again", "See why the first attempt was not used."),
+    AMBIGUOUS: Explanation("Several calls fit as its parent", "Give each conversation an id."),
+    UNKNOWN: Explanation(
+        "No call fits as its parent", "Report on all the spans, and give conversations ids."
+    ),
+}
+_ECHOES = {
+    diagnosis.ALTERED: Explanation("The reply came back changed", "Append the reply as it was received."),
+    diagnosis.RESERIALIZED: CHANGES[diagnosis.RESERIALIZED],
+    ECHO_REASONING_DROPPED: Explanation(
+        "The reply came back without its reasoning", "Send the reasoning back, if the model takes it."
+    ),
+    diagnosis.UNVERIFIED: Explanation(
+        "The reply and its return could not be compared",
+        "Record replies whole, and serve a conversation from one process.",
+    ),
+}
+_LOOPS = {
+    LOOP: Explanation(
+        f"The model repeated its tool calls for {LOOP_TURNS} turns or more",
+        "Cap the turns, and have the tool say that nothing has changed.",
+    )
+}
+_FAILURES = {FAILED: Explanation("The call ended in an error", "See its `error.type`.")}
+_CAPTURES = {
+    NO_CONTENT: Explanation("The span had no messages", "Have the instrumentation capture content."),
+    INCOMPLETE: Explanation(
+        "The messages were cut short or partly hidden", "Raise the limits on attributes."
+    ),
+    UNSUPPORTED: Explanation("The messages hold something that we cannot read", "Upgrade otel-capture."),
+    TOO_LARGE: Explanation("The messages are past our limits", "See the limits in docs/performance.md."),
+    ERROR: Explanation("The messages have the wrong shape", "Check what the instrumentation records."),
+}
+_MISSES = {
+    cache.MISS: Explanation("The provider read less from its cache than it could have", "See the cause."),
+    **{name: Explanation.of(cause.meaning, cause.cure) for name, cause in cache.CAUSES.items()},
+}
+del _MISSES[REWRITTEN]
+
+NAMES = _STATUSES | CHANGES | _MISSES | _LOOPS | _ECHOES | _FAILURES | _CAPTURES
+"""Each name, with its meaning and advice."""
+
+
+def explain(name: str) -> Explanation:
+    return NAMES.get(name, Explanation("Not known to this version of the report", ""))
+
+
+class _Need(NamedTuple):
+    """What some call must have before a guard on these names may pass."""
+
+    names: Iterable[str]
+    is_met: Callable[[ReportedCall], bool]
+    complaint: str
+
+
+_NEEDS = (
+    _Need(
+        _STATUSES | CHANGES | _ECHOES,
+        lambda call: call.request is not None or call.parent_id is not None,
+        f"no call has digests; see their `{attributes.STATUS}`",
+    ),
+    _Need(
+        _MISSES,
+        lambda call: call.cache.is_reported and call.request is not None,
+        f"no call has both digests and a cache figure; see their `{attributes.CACHE_STATUS}`",
+    ),
+    _Need(
+        _LOOPS,
+        lambda call: call.outcome.tool_call_streak is not None,
+        f"no call has counts of its tool calls; see their `{attributes.STATUS}`",
+    ),
+)
+
+
+def names_of(call: ReportedCall) -> set[str]:
+    lineage = call.lineage
+    names = {
+        lineage.status,
+        *lineage.changes,
+        call.cache.status,
+        call.cache.cause,
+        lineage.joined and lineage.status != REPEATED and diagnosis.UNVERIFIED,
+        *troubles_of(call.outcome, lineage.echo),
+    }
+    return NAMES.keys() & names
+
+
+@remembered
+def troubles_of(outcome: Outcome, echo: str | None) -> tuple[str, ...]:
+    """What is wrong with a call besides its place in the conversation and in the cache."""
+    found = {
+        LOOP: outcome.is_loop,
+        ECHO_REASONING_DROPPED if echo == diagnosis.REASONING_DROPPED else echo: echo != diagnosis.EXACT,
+        FAILED: outcome.error,
+        outcome.capture: outcome.capture != OK,
+    }
+    return tuple(name for name, applies in found.items() if name and applies)
+
+
+def blind_spot(conversations: Sequence[Conversation], names: Iterable[str]) -> str | None:
+    """Why a guard on these names could see nothing, and so must not pass."""
+    guarded = set(names)
+    for need in _NEEDS:
+        calls = (call for conversation in conversations for call in conversation.calls)
+        if guarded.intersection(need.names) and not any(map(need.is_met, calls)):
+            return need.complaint
+    return None

@@ -1,0 +1,166 @@
+"""Calls by what went wrong in them, worst first: cache misses, rewrites and other troubles."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from ...cache.causes import EXPIRED
+from ...lineage import REWRITTEN, UNKNOWN
+from ..linking.changes import Explanation
+from ..model.calls import ReportedCall, hex_ids
+from ..pricing.costs import miss_cost, rounded
+from .conditions import explain, troubles_of
+from .conversations import Conversation, total
+from .savings import Saving, long_lifetime_saving
+
+_Key = TypeVar("_Key")
+_NOTHING_SAVED = Saving()
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    """The misses with one cause; for `rewritten`, with one first change."""
+
+    cause: str
+    change: str | None
+    calls: int
+    conversations: int
+    missed_tokens: int
+    cost_usd: float | None
+    unpriced: int
+    """Calls whose cost is not known."""
+    saved_tokens: int
+    saved_usd: float | None
+    net_usd: float | None
+    """The cost less what was saved, where the change shortened the history."""
+    long_lifetime_saved_usd: float | None
+
+    @property
+    def name(self) -> str:
+        return self.change or self.cause
+
+    @property
+    def description(self) -> Explanation:
+        return explain(self.name)
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """The rewrites that have one first change. The prefix breaks there, so their lost tokens are its."""
+
+    change: str
+    rewrites: int
+    conversations: int
+    lost_tokens: int | None
+    unmeasured: int
+    """Rewrites whose lost tokens are not known."""
+    harmless: int
+    saved_tokens: int
+    saved_usd: float | None
+
+    @property
+    def description(self) -> Explanation:
+        return (
+            Explanation("The change was not recorded", "") if self.change == UNKNOWN else explain(self.change)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Trouble:
+    """The calls that are in a loop, have one kind of echo, failed, or have one capture status."""
+
+    name: str
+    calls: int
+    conversations: int
+    example: str
+    """The span id of one of them."""
+
+    @property
+    def description(self) -> Explanation:
+        return explain(self.name)
+
+
+@dataclass(slots=True)
+class _Group:
+    calls: list[ReportedCall] = field(default_factory=list)
+    conversations: set[Conversation] = field(default_factory=set)
+
+
+def rank_misses(
+    conversations: Sequence[Conversation], calls: Sequence[ReportedCall], savings: Mapping[str, Saving]
+) -> list[Miss]:
+    def miss(cause: str, change: str | None, group: _Group) -> Miss:
+        costs = list(map(miss_cost, group.calls))
+        cost, saving = total(costs), savings.get(change or "", _NOTHING_SAVED)
+        return Miss(
+            cause=cause,
+            change=change,
+            calls=len(group.calls),
+            conversations=len(group.conversations),
+            missed_tokens=sum(call.cache.missed_tokens or 0 for call in group.calls),
+            cost_usd=rounded(cost),
+            unpriced=costs.count(None),
+            saved_tokens=saving.tokens,
+            saved_usd=rounded(saving.usd),
+            net_usd=None if cost is None or saving.usd is None else rounded(cost - saving.usd),
+            long_lifetime_saved_usd=rounded(long_lifetime_saving(calls, group.calls))
+            if cause == EXPIRED
+            else None,
+        )
+
+    groups = _grouped(conversations, lambda each: ((_blame(call), call) for call in each.misses))
+    misses = [miss(*key, group) for key, group in groups.items()]
+    return sorted(misses, key=lambda each: (-(each.cost_usd or 0), -each.missed_tokens, each.name))
+
+
+def _blame(call: ReportedCall) -> tuple[str, str | None]:
+    cause, changes = call.cache.cause or UNKNOWN, call.lineage.changes
+    return cause, changes[0] if cause == REWRITTEN and changes else None
+
+
+def rank_causes(conversations: Sequence[Conversation], savings: Mapping[str, Saving]) -> list[Cause]:
+    def cause(change: str, group: _Group) -> Cause:
+        lost, saving = [call.lineage.lost_tokens for call in group.calls], savings.get(change, _NOTHING_SAVED)
+        return Cause(
+            change=change,
+            rewrites=len(lost),
+            conversations=len(group.conversations),
+            lost_tokens=total(lost),
+            unmeasured=lost.count(None),
+            harmless=sum(call.is_harmless for call in group.calls),
+            saved_tokens=saving.tokens,
+            saved_usd=rounded(saving.usd),
+        )
+
+    groups = _grouped(
+        conversations,
+        lambda each: ((next(iter(call.lineage.changes), UNKNOWN), call) for call in each.rewrites),
+    )
+    causes = [cause(change, group) for change, group in groups.items()]
+    return sorted(causes, key=lambda each: (-(each.lost_tokens or 0), -each.rewrites, each.change))
+
+
+def rank_troubles(conversations: Sequence[Conversation]) -> list[Trouble]:
+    groups = _grouped(
+        conversations,
+        lambda each: (
+            (name, call) for call in each.calls for name in troubles_of(call.outcome, call.lineage.echo)
+        ),
+    )
+    troubles = [
+        Trouble(name, len(group.calls), len(group.conversations), hex_ids(group.calls[0].id)[1])
+        for name, group in groups.items()
+    ]
+    return sorted(troubles, key=lambda each: (-each.calls, each.name))
+
+
+def _grouped(
+    conversations: Iterable[Conversation], pick: Callable[[Conversation], Iterable[tuple[_Key, ReportedCall]]]
+) -> dict[_Key, _Group]:
+    groups: defaultdict[_Key, _Group] = defaultdict(_Group)
+    for conversation in conversations:
+        for key, call in pick(conversation):
+            groups[key].calls.append(call)
+            groups[key].conversations.add(conversation)
+    return groups

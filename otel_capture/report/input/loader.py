@@ -1,0 +1,71 @@
+"""Read whole files: cut them into sections, and have those sifted."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import chain, groupby, islice
+from typing import TypeVar
+
+from ..model.values import printable
+from .documents import split_sections
+from .files import STANDARD_INPUT, files_in, read_lines
+from .sections import Section, Sieve, Sifted, Tally, sift_batch
+from .workers import Workers
+
+_BATCH_LENGTH = 1 << 20
+# A longer section is never in memory whole, so neither orjson nor a worker can be handed it.
+_LONGEST_BATCHED = 1 << 23
+_MOST_LINES_BATCHED = 1 << 18
+
+_Kept = TypeVar("_Kept")
+Show = Callable[[str, int], None]
+"""Takes the step at hand, and the bytes just read."""
+
+
+def load(paths: Sequence[str], sieve: Sieve[_Kept], tally: Tally, show: Show) -> Iterator[_Kept]:
+    """What the sieve keeps of these files and folders. What cannot be read becomes a problem in the tally."""
+    with closing(Workers()) as workers:
+        for file in chain.from_iterable(map(files_in, paths)):
+            label = "<stdin>" if file == STANDARD_INPUT else printable(file)
+            tally.files.append(label)
+            faults: list[str] = []
+            lines = read_lines(file, _LONGEST_BATCHED, faults, partial(show, f"Reading {label}"))
+            before = tally.spans + tally.log_records
+            for sifted in _sift_file(lines, partial(sift_batch, sieve, label), workers):
+                tally.add(sifted.tally)
+                yield from sifted.kept
+                if sifted.ended_in_junk and tally.spans + tally.log_records == before:
+                    break
+            for fault in faults:
+                tally.problems.add(label, None, fault)
+
+
+def _sift_file(
+    lines: Iterable[str], sift: Callable[[list[Section]], Sifted[_Kept]], workers: Workers
+) -> Iterator[Sifted[_Kept]]:
+    for short, run in groupby(_sections(lines), key=lambda section: section.rest is None):
+        tasks = _batches(run) if short else ([section] for section in run)  # noqa: B031
+        yield from workers.map(sift, tasks) if short else map(sift, tasks)
+
+
+def _sections(lines: Iterable[str]) -> Iterator[Section]:
+    for first, section in split_sections(lines):
+        head, length = [], 0
+        for line in islice(section, _MOST_LINES_BATCHED):
+            head.append(line)
+            if (length := length + len(line)) >= _LONGEST_BATCHED:
+                break
+        is_short = length < _LONGEST_BATCHED and len(head) < _MOST_LINES_BATCHED
+        yield Section(first, head, None if is_short else section)
+
+
+def _batches(sections: Iterable[Section]) -> Iterator[list[Section]]:
+    batch, length = [], 0
+    for section in sections:
+        batch.append(section)
+        length += sum(map(len, section.head))
+        if length >= _BATCH_LENGTH:
+            yield batch
+            batch, length = [], 0
+    if batch:
+        yield batch

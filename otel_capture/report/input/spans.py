@@ -1,0 +1,209 @@
+"""Turn one span of OTLP JSON into a call."""
+
+import re
+from itertools import chain, islice
+from operator import itemgetter
+from typing import Any
+
+from ... import attributes
+from ...lineage import CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
+from ...readers import facts
+from ..model.calls import CacheUse, Endpoint, Outcome, Relation, ReportedCall, Setup, SpanOrigin
+from ..model.errors import BadInput
+from ..model.values import (
+    Value,
+    attribute_values,
+    call_id,
+    count,
+    digest,
+    microseconds,
+    name,
+    printable,
+    remembered,
+    scope_name,
+)
+
+_PLACES: dict[str, int] = {}
+_RESOURCE_PLACES = {"service.name": 0, "host.name": 1, "process.pid": 2, "service.instance.id": 3}
+_ORIGIN_TO_COME = SpanOrigin()
+_QUOTED = re.compile(r'"([^"]*)"')
+_CHARS_TO_A_UNIT = 16
+_ERROR_CODES = (2, "STATUS_CODE_ERROR")
+
+
+def _picker(*keys: str) -> "itemgetter[Any]":
+    """A function that picks these attributes of a span, which are read from now on."""
+    return itemgetter(*[_PLACES.setdefault(key, len(_PLACES)) for key in keys])
+
+
+_capture_status = _picker(attributes.STATUS)
+_conversation_id = _picker(*facts.CONVERSATION)
+_input_tokens = _picker(*facts.INPUT_TOKENS)
+_output_tokens = _picker(*facts.OUTPUT_TOKENS)
+_cached_tokens = _picker(*facts.CACHE_READ_TOKENS)
+_written_tokens = _picker(*facts.CACHE_WRITE_TOKENS)
+_input_chars = _picker(attributes.COUNT_INPUT_CHARS)
+_ENDPOINT_KEYS = (facts.PROVIDER, facts.SERVER_ADDRESS, facts.SERVICE_TIER)
+_endpoint_values = _picker(*chain(*_ENDPOINT_KEYS))
+_reference_values = _picker(attributes.CACHE_REUSABLE_TOKENS, attributes.CACHE_AGE_SECONDS)
+_parent_ids = _picker(attributes.LINEAGE_PARENT_TRACE_ID, attributes.LINEAGE_PARENT_SPAN_ID)
+_request_digests = _picker(attributes.REPLAY_SOURCE_DIGEST, attributes.FINGERPRINT_CONVERSATION)
+_join_digests = _picker(
+    attributes.FINGERPRINT_HISTORY,
+    attributes.FINGERPRINT_ASSISTANT,
+    attributes.FINGERPRINT_NEXT_HISTORY,
+    attributes.FINGERPRINT_NEXT_ASSISTANT,
+)
+_setup_values = _picker(
+    attributes.REPLAY_RENDER_DIGEST,
+    attributes.REPLAY_TOOLS_DIGEST,
+    attributes.REPLAY_INSTRUCTIONS_DIGEST,
+    attributes.FINGERPRINT_VERSION,
+    attributes.FINGERPRINT_KEY_ID,
+    *facts.MODEL,
+)
+_outcome_values = _picker(
+    attributes.STATUS,
+    "error.type",
+    attributes.COUNT_INPUT_ITEMS,
+    attributes.COUNT_TOOL_CALL_STREAK,
+    attributes.COUNT_TOOL_CYCLE_TURNS,
+)
+_cache_values = _picker(
+    attributes.CACHE_STATUS,
+    attributes.CACHE_CAUSE,
+    attributes.CACHE_MISSED_TOKENS,
+    attributes.CACHE_LONG_WRITE_TOKENS,
+)
+_lineage_values = _picker(
+    attributes.LINEAGE_STATUS,
+    attributes.LINEAGE_CHANGES,
+    attributes.LINEAGE_CHANGE_INDEX,
+    attributes.LINEAGE_CHANGE_ROLE,
+    attributes.LINEAGE_ECHO,
+    attributes.LINEAGE_LOST_TOKENS,
+)
+
+
+def place_calls(calls: list[ReportedCall], resource: Any, scope: Any) -> None:
+    """Say where calls came from, as far as their resource and scope do."""
+    try:
+        values = attribute_values(resource, _RESOURCE_PLACES)
+    except BadInput:
+        values = [None] * len(_RESOURCE_PLACES)
+    origin = _origin(scope_name(scope), *values)
+    for call in calls:
+        call.origin = origin
+        call.input_tokens = facts.whole_input(
+            origin.scope or "", call.input_tokens, call.cached_tokens, call.written_tokens
+        )
+
+
+def read_call(span: Any) -> ReportedCall | None:
+    """The call that a span records, or `None` if it records none. Raises `BadInput`."""
+    values = attribute_values(span, _PLACES)
+    if _capture_status(values) is None:
+        return None
+    history, assistant, next_history, next_assistant = _join_digests(values)
+    source, conversation = _request_digests(values)
+    parent_trace_id, parent_span_id = _parent_ids(values)
+    status = span.get("status")
+    lineage = _lineage(conversation is not None and history is None, *_lineage_values(values))
+    use = _cache_use(*_cache_values(values))
+    if use.cause or lineage.changes:
+        use = _with_reference(use, lineage, *_reference_values(values))
+    chars = count(_input_chars(values))
+    # In the order of the fields: so many keywords are slow.
+    return ReportedCall(
+        call_id(span.get("traceId"), span.get("spanId"), "its"),
+        microseconds(span, "startTimeUnixNano"),
+        microseconds(span, "endTimeUnixNano"),
+        name(*_conversation_id(values)),
+        _ORIGIN_TO_COME,
+        _setup(*_setup_values(values)),
+        _endpoint(*_endpoint_values(values)),
+        _outcome(type(status) is dict and status.get("code") in _ERROR_CODES, *_outcome_values(values)),
+        chars and chars // _CHARS_TO_A_UNIT,
+        count(*_input_tokens(values)),
+        count(*_output_tokens(values)),
+        count(*_cached_tokens(values)),
+        count(*_written_tokens(values)),
+        digest(source, attributes.REPLAY_SOURCE_DIGEST)
+        or digest(conversation, attributes.FINGERPRINT_CONVERSATION),
+        digest(history, attributes.FINGERPRINT_HISTORY),
+        digest(assistant, attributes.FINGERPRINT_ASSISTANT),
+        digest(next_history, attributes.FINGERPRINT_NEXT_HISTORY),
+        digest(next_assistant, attributes.FINGERPRINT_NEXT_ASSISTANT),
+        use,
+        lineage,
+        None if parent_span_id is None else call_id(parent_trace_id, parent_span_id, "its parent's"),
+    )
+
+
+@remembered
+def _origin(scope: Value, service: Value, host: Value, pid: Value, instance: Value) -> SpanOrigin:
+    process = ":".join(part for part in (name(host), name(pid)) if part)
+    return SpanOrigin(name(service), name(instance) or process or None, name(scope))
+
+
+@remembered
+def _setup(
+    render: Value, tools: Value, instructions: Value, version: Value, key_id: Value, *models: Value
+) -> Setup:
+    return Setup(
+        model=name(*models),
+        render=digest(render, attributes.REPLAY_RENDER_DIGEST),
+        tools=digest(tools, attributes.REPLAY_TOOLS_DIGEST),
+        instructions=digest(instructions, attributes.REPLAY_INSTRUCTIONS_DIGEST),
+        scheme=(count(version), name(key_id)),
+    )
+
+
+@remembered
+def _outcome(
+    failed: bool, capture: Value, error: Value, items: Value, streak: Value, cycle: Value
+) -> Outcome:
+    return Outcome(
+        name(capture) or UNKNOWN,
+        name(error, "error" if failed else None),
+        count(items),
+        count(streak),
+        count(cycle),
+    )
+
+
+@remembered
+def _endpoint(*values: Value) -> Endpoint:
+    choices = iter(values)
+    provider, server, tier = (name(*islice(choices, len(keys))) for keys in _ENDPOINT_KEYS)
+    return Endpoint(provider, server, None if tier == "auto" else tier)
+
+
+@remembered
+def _cache_use(status: Value, cause: Value, missed: Value, long_writes: Value) -> CacheUse:
+    return CacheUse(name(status), name(cause), count(missed), count(long_writes))
+
+
+def _with_reference(use: CacheUse, lineage: Relation, reusable: Value, age: Value) -> CacheUse:
+    is_diagnosed = use.cause == REWRITTEN and lineage.status not in (REWRITTEN, REPEATED)
+    return use._replace(reusable_tokens=count(reusable), age_seconds=count(age), is_diagnosed=is_diagnosed)
+
+
+@remembered
+def _lineage(
+    opens: bool, recorded: Value, changes: Value, index: Value, role: Value, echo: Value, lost: Value
+) -> Relation:
+    """What the call's process found. Without a `LineageProcessor`, fingerprints still tell a root."""
+    if isinstance(changes, str) and changes.startswith("["):  # Jaeger stores an array as its JSON
+        changes = tuple(_QUOTED.findall(changes))
+    if not isinstance(changes, tuple | None):
+        raise BadInput(f"`{attributes.LINEAGE_CHANGES}` is not an array")
+    status = name(recorded) or (ROOT if opens else UNKNOWN)
+    return Relation(
+        status=status,
+        changes=tuple(map(printable, changes or ())),
+        change_index=count(index),
+        change_role=name(role),
+        echo=name(echo),
+        lost_tokens=count(lost, 0 if status == CONTINUED else None),
+    )

@@ -1,0 +1,69 @@
+"""`--prices FILE`: a CSV table of dollars for a million tokens."""
+
+import csv
+import re
+from itertools import chain
+
+from ..input.files import read_lines
+from ..model.calls import Rates
+from ..model.errors import BadInput, Failure
+from ..model.values import printable
+from .prices import OwnPrices, rates_of
+
+_MODEL, _INPUT = "model", "input"
+_PRICES = (_INPUT, "cache_read", "cache_write", "long_cache_write")
+_HEADER = f"the first row must name the columns: {_MODEL}, {_INPUT}, and any of {', '.join(_PRICES[1:])}"
+_NUMBER = re.compile(r"\$?\s*((?:\d{1,6}(?:\.\d*)?|\.\d+)(?:e[+-]?0?\d)?)", re.ASCII)
+# Other columns are passed over, but one like this is a price under a wrong name.
+_OF_THE_CACHE = re.compile("cach|read|writ")
+_LONGEST_LINE = 1 << 16
+
+
+def read_prices(file: str) -> OwnPrices:
+    faults: list[str] = []
+    lines = read_lines(file, _LONGEST_LINE, faults)
+    first = next(lines, "")
+    delimiter = max(",;\t", key=first.count)
+    rows = csv.reader(chain([first], lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+    prices: dict[str, Rates] = {}
+    columns: list[str] = []
+    try:
+        for row in rows:
+            cells = [cell.strip().lower() for cell in row]
+            if not any(cells) or cells[0].startswith("#"):
+                continue
+            if columns:
+                model, rates = _price(columns, cells)
+                if prices.setdefault(model, rates) != rates:
+                    raise BadInput("this model has other prices in an earlier row")
+            else:
+                columns = _columns(cells)
+    except (BadInput, csv.Error) as error:
+        raise Failure(f"{printable(file)}:{rows.line_num}: {error}") from None
+    if faults or not prices:
+        raise Failure(f"{printable(file)}: {faults[0] if faults else 'it has no prices'}")
+    return list(prices.items())
+
+
+def _columns(cells: list[str]) -> list[str]:
+    names = [cell for cell in cells if cell in (_MODEL, _INPUT) or _OF_THE_CACHE.search(cell)]
+    if len(set(names)) < len(names) or not {_MODEL, _INPUT} <= set(names) <= {_MODEL, *_PRICES}:
+        raise BadInput(_HEADER)
+    return cells
+
+
+def _price(columns: list[str], cells: list[str]) -> tuple[str, Rates]:
+    row = {column: cell for column, cell in zip(columns, cells, strict=False) if cell}
+    if "" in row or any(cells[len(columns) :]):
+        raise BadInput("the row has a cell under no column; a decimal mark must be a point")
+    rates = rates_of(*(_dollars(column, row.get(column)) for column in _PRICES))
+    if rates is None or _MODEL not in row:
+        raise BadInput(f"the row needs a `{_MODEL}` and an `{_INPUT}`")
+    return row[_MODEL], rates
+
+
+def _dollars(column: str, cell: str | None) -> float | None:
+    number = _NUMBER.fullmatch(cell or "")
+    if cell and not number:
+        raise BadInput(f"`{column}` is not dollars for a million tokens, such as 3.75")
+    return float(number[1]) if number else None

@@ -1,0 +1,111 @@
+"""The report as JSON. Within a version, fields are only ever added."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any
+
+import orjson
+
+from ..analysis.conversations import Conversation
+from ..analysis.summary import Report
+from ..model.calls import EPOCH, MICROSECONDS, ReportedCall, hex_ids
+from ..pricing.costs import miss_cost, rounded
+
+VERSION = 1
+_LINES_AT_ONCE = 100
+
+
+def render_json(report: Report) -> Iterator[str]:
+    """One JSON document with a line for each call, in pieces, so that it is never in memory whole."""
+    lines = _lines(report)
+    while piece := b"".join(islice(lines, _LINES_AT_ONCE)):
+        yield piece.decode()
+
+
+def _lines(report: Report) -> Iterator[bytes]:
+    yield _left_open(_head_record(report), "conversations")
+    for position, conversation in enumerate(report.conversations):
+        yield (b",\n" if position else b"\n") + _left_open(conversation_record(conversation), "calls")
+        for number, call in enumerate(conversation.calls):
+            yield (b",\n" if number else b"\n") + orjson.dumps(call_record(call))
+        yield b"]}"
+    yield b"]}\n"
+
+
+def _head_record(report: Report) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        "files": report.files,
+        "problem_count": report.problems.count,
+        "problems": report.problems.listed,
+        "totals": report.totals,
+        "misses": report.misses,
+        "causes": report.causes,
+        "troubles": report.troubles,
+    }
+
+
+def conversation_record(conversation: Conversation) -> dict[str, Any]:
+    return {
+        "id": conversation.id,
+        "services": conversation.services,
+        "models": conversation.models,
+        "rewrites": len(conversation.rewrites),
+        "input_tokens": conversation.input_tokens,
+        "lost_tokens": conversation.lost_tokens,
+        "cost_usd": rounded(conversation.cost_usd),
+        "missed_tokens": conversation.missed_tokens,
+        "miss_cost_usd": rounded(conversation.miss_cost_usd),
+    }
+
+
+def call_record(call: ReportedCall) -> dict[str, Any]:
+    lineage, outcome, cache = call.lineage, call.outcome, call.cache
+    trace_id, span_id = hex_ids(call.id)
+    parent_trace_id, parent_span_id = hex_ids(call.parent_id) if call.parent_id else (None, None)
+    return {
+        "trace_id": trace_id,
+        "span_id": span_id,
+        "start": moment(call.start),
+        "duration_seconds": max(0, call.end - call.start) / MICROSECONDS,
+        "service": call.origin.service,
+        "process": call.origin.process,
+        "model": call.setup.model,
+        "capture": outcome.capture,
+        "error": outcome.error,
+        "status": lineage.status,
+        "link": call.parent_id and ("joined" if lineage.joined else "recorded"),
+        "parent_trace_id": parent_trace_id,
+        "parent_span_id": parent_span_id,
+        "idle_seconds": call.idle_seconds,
+        "changes": lineage.changes,
+        "change_index": lineage.change_index,
+        "change_role": lineage.change_role,
+        "echo": lineage.echo,
+        "input_items": outcome.input_items,
+        "tool_call_streak": outcome.tool_call_streak,
+        "input_tokens": call.input_tokens,
+        "output_tokens": call.output_tokens,
+        "cached_tokens": call.cached_tokens,
+        "reused_tokens": call.reused_tokens,
+        "lost_tokens": lineage.lost_tokens,
+        "written_tokens": call.written_tokens,
+        "cache_status": cache.status,
+        "cache_cause": cache.cause,
+        "missed_tokens": cache.missed_tokens,
+        "cost_usd": rounded(call.cost_usd),
+        "miss_cost_usd": rounded(miss_cost(call)),
+        "harmless": call.is_harmless,
+        "tool_cycle_turns": outcome.tool_cycle_turns,
+        "loop": outcome.is_loop,
+    }
+
+
+def moment(microseconds: int) -> datetime:
+    return EPOCH + microseconds * timedelta.resolution
+
+
+def _left_open(record: dict[str, Any], list_name: str) -> bytes:
+    """An object up to the first element of its last member, a list."""
+    return orjson.dumps({**record, list_name: []}).removesuffix(b"]}")

@@ -1,0 +1,188 @@
+"""The report as tables in a terminal."""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+from heapq import nlargest
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from ...cache import MISS
+from ...lineage import REWRITTEN
+from ..analysis.conversations import Conversation
+from ..analysis.summary import Report
+from ..model.calls import ReportedCall, hex_ids
+from ..pricing.costs import miss_cost
+from .wording import caveats, counted, dollars, figure, headline, remark, rewrite_remark
+
+_ROWS = 15
+_COST, _MISSED, _LOST = "Miss cost", "Missed tokens", "Lost tokens"
+_FIGURES = {"Calls", "Call", "Conversations", "Rewrites", "Input tokens", "Input cost", _COST, _MISSED, _LOST}
+
+_Rows = list[dict[str, str]]
+# In a pipe or a CI log there is no window to fit, and an id that is kept whole can be searched for.
+_PIPE_WIDTH = 200
+
+
+def render_tables(report: Report) -> str:
+    return _render(_parts(report))
+
+
+def _parts(report: Report) -> Iterator[RenderableType]:
+    totals = report.totals
+    statuses = ", ".join(f"{calls:,} {status}" for status, calls in totals.statuses.items() if calls)
+    yield from (Text(sentence, "bold") for sentence in headline(report))
+    yield f"{counted(totals.calls, 'call')} in {counted(totals.conversations, 'conversation')}: {statuses}"
+    # The estimate of lost tokens stands in for the provider's figures, and a column of unknowns says nothing.
+    hidden = {
+        _COST: totals.miss_cost_usd is None,
+        "Input cost": totals.input_cost_usd is None,
+        _MISSED: totals.missed_tokens is None,
+        _LOST: not any(call.lineage.changes and not call.cache.is_reported for call in report.calls()),
+    }
+    for title, rows in _tables(report).items():
+        if rows:
+            headers = [header for header in rows[0] if not hidden.get(header)]
+            yield Text(f"\n{title}", "bold")
+            yield _table(headers, ([row[header] for header in headers] for row in rows), _FIGURES)
+    if notes := caveats(report):
+        yield Text("\n".join(["", *notes]), "dim")
+
+
+def _tables(report: Report) -> dict[str, _Rows]:
+    suspects = list(_suspects(report))
+    worst = nlargest(_ROWS, suspects, key=lambda each: _damage(each[2]))
+    order = "tokens" if report.totals.miss_cost_usd is None else "cost"
+    return {
+        f"Cache misses, by {order}": _misses(report),
+        "Rewrites, by first change": _causes(report),
+        "Loops, echoes and failures": _troubles(report),
+        _title("Conversations", len(report.conversations)): [
+            _conversation(each) for each in report.conversations[:_ROWS]
+        ],
+        _title("Calls that missed or rewrote", len(suspects)): [_call(*each) for each in worst],
+    }
+
+
+def _title(subject: str, rows: int) -> str:
+    return subject if rows <= _ROWS else f"{subject}: the worst {_ROWS} of {rows:,} (--json has all)"
+
+
+def _misses(report: Report) -> _Rows:
+    return [
+        {
+            "Cause": miss.name,
+            "Calls": figure(miss.calls),
+            _MISSED: figure(miss.missed_tokens),
+            _COST: dollars(miss.cost_usd),
+            "What to try": _sentences(miss.description.advice, remark(miss)),
+        }
+        for miss in report.misses
+    ]
+
+
+def _causes(report: Report) -> _Rows:
+    """Those that the table of misses does not already tell in full."""
+    told = {miss.change: miss.calls for miss in report.misses}
+    return [
+        {
+            "Change": cause.change,
+            "Rewrites": figure(cause.rewrites),
+            _LOST: figure(cause.lost_tokens),
+            "What to try": _sentences(
+                "" if cause.harmless == cause.rewrites else cause.description.advice, rewrite_remark(cause)
+            ),
+        }
+        for cause in report.causes
+        if cause.rewrites != told.get(cause.change)
+    ]
+
+
+def _sentences(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _troubles(report: Report) -> _Rows:
+    return [
+        {
+            "Found": trouble.name,
+            "Calls": figure(trouble.calls),
+            "Conversations": figure(trouble.conversations),
+            "Example span": trouble.example,
+            "What to try": f"{trouble.description.meaning}. {trouble.description.advice}",
+        }
+        for trouble in report.troubles
+    ]
+
+
+def _conversation(conversation: Conversation) -> dict[str, str]:
+    return {
+        "Conversation": conversation.label,
+        "Service": ", ".join(conversation.services) or "unknown",
+        "Calls": figure(len(conversation.calls)),
+        "Rewrites": figure(len(conversation.rewrites)),
+        "Input tokens": figure(conversation.input_tokens),
+        "Input cost": dollars(conversation.cost_usd),
+        _MISSED: figure(conversation.missed_tokens),
+        _COST: dollars(conversation.miss_cost_usd),
+        _LOST: figure(conversation.lost_tokens),
+    }
+
+
+def _suspects(report: Report) -> Iterator[tuple[Conversation, int, ReportedCall]]:
+    for conversation in report.conversations:
+        for number, call in enumerate(conversation.calls, 1):
+            if call.lineage.status == REWRITTEN or call.cache.status == MISS:
+                yield conversation, number, call
+
+
+def _damage(call: ReportedCall) -> tuple[float, ...]:
+    return miss_cost(call) or 0, call.cache.missed_tokens or 0, call.lineage.lost_tokens or 0
+
+
+def _call(conversation: Conversation, number: int, call: ReportedCall) -> dict[str, str]:
+    return {
+        "Conversation": conversation.label,
+        "Call": str(number),
+        "Span": hex_ids(call.id)[1],
+        "What happened": _story(call),
+        _MISSED: figure(call.cache.missed_tokens),
+        _COST: dollars(miss_cost(call)),
+        _LOST: figure(call.lineage.lost_tokens),
+    }
+
+
+def _story(call: ReportedCall) -> str:
+    lineage, cause = call.lineage, call.cache.cause
+    changes = ", ".join(lineage.changes)
+    if lineage.change_index is not None:
+        changes += f" at item {lineage.change_index}"
+        changes += f" ({lineage.change_role})" if lineage.change_role else ""
+    parts = (None if changes and cause == REWRITTEN else cause, changes, call.is_harmless and "harmless")
+    return "; ".join(part for part in parts if part) or "unknown"
+
+
+def _render(parts: Iterable[RenderableType]) -> str:
+    """The text for standard output, in colour if that is a terminal."""
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = max(console.width, _PIPE_WIDTH)
+    with console.capture() as output:
+        for part in parts:
+            console.print(part)
+    return output.get()
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str]], figures: Container[str]) -> Table:
+    drawn = Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim"
+    )
+    for header in headers:
+        if header in figures:
+            drawn.add_column(header, justify="right", no_wrap=True)
+        else:
+            drawn.add_column(header, overflow="fold")
+    for row in rows:
+        drawn.add_row(*map(Text, row))
+    return drawn

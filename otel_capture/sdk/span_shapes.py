@@ -1,0 +1,39 @@
+"""A memo in front of the filter, as most spans are ordinary and look like the one before."""
+
+from typing import Any
+
+from ..redaction import quoted_errors
+from ..redaction.prose import MAX_CHARS
+from .ending import LastWord
+
+_MAX_SHAPES = 4096
+_NUMBERS = frozenset({int, float, bool})
+
+
+class OrdinaryShapes:
+    """The scopes, names and keys, as hashes, of the spans that the filter has left untouched."""
+
+    def __init__(self, last_word: LastWord) -> None:
+        self._last_word = last_word
+        self.seen: set[int] = set()
+
+    def add(self, span: Any) -> None:
+        if len(self.seen) >= _MAX_SHAPES:
+            self.seen.clear()
+        if (shape := self.shape_of(span)) is not None:
+            self.seen.add(shape)
+
+    def shape_of(self, span: Any) -> int | None:
+        """``None`` where more than the shape decides: an event, a long value, an error, another's hook."""
+        try:
+            if span._events._dq or span._span_processor._span_processors is not self._last_word.harmless:
+                return None
+            if quoted_errors.by_trace and span._context.trace_id in quoted_errors.by_trace:
+                return None
+            fields = span._attributes._dict
+            for value in fields.values():
+                if len(value) > MAX_CHARS if type(value) is str else type(value) not in _NUMBERS:
+                    return None
+            return hash((span._instrumentation_scope._name, span._name, *fields))
+        except Exception:
+            return None

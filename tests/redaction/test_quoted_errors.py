@@ -1,0 +1,167 @@
+"""A provider's error quotes the prompt, and passes through the application's spans and logs."""
+
+from contextlib import contextmanager, suppress
+
+import pytest
+from opentelemetry.trace import StatusCode
+
+import otel_capture
+from otel_capture.redaction import quoted_errors
+from tests.sdk.records import Logs
+from tests.tracing import Pipeline
+
+MESSAGES = [
+    "SECRET",
+    "Error code: 400 - {'error': {'message': \"Invalid prompt: 'SECRET\\nof mine' was flagged\"}}",
+    "The prompt\nSECRET\n" + " ".join(map(str, range(3000))),
+    "无效的提示 SECRET",
+]
+
+
+def by_the_sdk(pipeline):
+    return pipeline.provider.get_tracer("openinference.x").start_as_current_span("chat")
+
+
+def by_type_alone(pipeline):
+    return otel_capture.model_call({"input": "Hi"}, tracer_provider=pipeline.provider)
+
+
+def fail(pipeline, message, recorded=by_the_sdk):
+    with recorded(pipeline):
+        raise ValueError(message)
+
+
+@contextmanager
+def request(pipeline):
+    with suppress(Exception), pipeline.tracer.start_as_current_span("request") as span:
+        yield span
+
+
+def exported(pipeline):
+    return "".join(span.to_json() for span in pipeline.exporter.get_finished_spans())
+
+
+@pytest.mark.parametrize("options", [{}, {"every_span": True, "spare": "application"}])
+@pytest.mark.parametrize("recorded", [by_the_sdk, by_type_alone])
+@pytest.mark.parametrize("message", MESSAGES, ids=lambda message: message[:10])
+def test_it_keeps_only_its_type_on_the_spans_that_it_passes(message, recorded, options):
+    pipeline = Pipeline(**options)
+    with request(pipeline) as span, pipeline.tracer.start_as_current_span("step"):
+        span.set_attribute("order", "A-1042")
+        fail(pipeline, message, recorded)
+    outer = pipeline.last().span
+    assert "SECRET" not in exported(pipeline)
+    assert (outer.attributes, outer.status.status_code) == ({"order": "A-1042"}, StatusCode.ERROR)
+    assert outer.events[0].attributes["exception.type"] == "ValueError"
+
+
+@pytest.mark.parametrize("message", MESSAGES, ids=lambda message: message[:10])
+@pytest.mark.parametrize("wording", ["The agent failed", "The agent failed: {}", "The agent failed: {!r}"])
+def test_also_as_the_cause_of_another_error(message, wording):
+    pipeline = Pipeline()
+    with request(pipeline):
+        try:
+            fail(pipeline, message)
+        except ValueError as error:
+            raise RuntimeError(wording.format(error)) from error
+    outer = pipeline.last().span
+    assert "SECRET" not in exported(pipeline) and not outer.status.description
+    assert outer.events[0].attributes["exception.type"] == "RuntimeError"
+
+
+def test_also_where_only_its_cause_has_words():
+    pipeline = Pipeline()
+    with request(pipeline), by_the_sdk(pipeline):
+        raise TimeoutError from ValueError(MESSAGES[1])
+    assert "SECRET" not in exported(pipeline)
+
+
+@pytest.mark.parametrize("cause", [None, ValueError(MESSAGES[1])])
+def test_an_error_without_words_is_not_taken_for_others_of_its_type(cause):
+    pipeline = Pipeline()
+    with request(pipeline):
+        with suppress(TimeoutError), by_the_sdk(pipeline):
+            raise TimeoutError from cause
+        raise TimeoutError("The database is slow") from OSError("Locked")
+    assert pipeline.last().span.events[0].attributes["exception.message"] == "The database is slow"
+
+
+def test_an_error_that_cannot_be_printed_leaves_the_call_its_row():
+    class Unprintable(Exception):
+        __str__ = None
+
+    pipeline = Pipeline()
+    with suppress(Unprintable), by_type_alone(pipeline):
+        raise Unprintable
+    assert pipeline.last()["status"] == "ok"
+
+
+def test_also_where_a_library_records_it_after_it_was_caught():
+    pipeline = Pipeline()
+    with request(pipeline) as outer:
+        with by_the_sdk(pipeline) as span:
+            span.set_status(StatusCode.ERROR, MESSAGES[1])
+        outer.set_status(StatusCode.ERROR, f"Gave up: {MESSAGES[1]}")
+        outer.set_attribute("reason", MESSAGES[1])
+        outer.add_event(MESSAGES[1])
+    assert "SECRET" not in exported(pipeline)
+
+
+@pytest.mark.parametrize("message", ["orders", MESSAGES[1]])
+def test_an_unrelated_error_stays_whole_beside_it(message):
+    pipeline, statement = Pipeline(), {"db.statement": "SELECT id FROM orders"}
+    with request(pipeline) as span:
+        span.set_attributes(statement)
+        try:
+            fail(pipeline, message)
+        except ValueError as error:
+            span.record_exception(error)
+        orders = ValueError("The database is down")
+        raise orders
+    outer = pipeline.last().span
+    passed, own = (event.attributes for event in outer.events)
+    assert "exception.message" not in passed and outer.attributes == statement
+    assert own["exception.message"] == "The database is down" and "Traceback" in own["exception.stacktrace"]
+    assert outer.status.description == "ValueError: The database is down"
+
+
+def test_another_trace_keeps_the_same_words():
+    pipeline = Pipeline()
+    with request(pipeline):
+        fail(pipeline, "SECRET")
+    with request(pipeline):
+        raise ValueError("SECRET")
+    assert pipeline.last().span.status.description == "ValueError: SECRET"
+
+
+def test_log_records_lose_it_too():
+    logs = Logs()
+    pipeline = Pipeline(logger_provider=logs.provider)
+    with request(pipeline):
+        with by_the_sdk(pipeline) as span:
+            span.record_exception(first := ValueError("The SECRET of a call that goes on"))
+            logs.error("Trying again", first)
+        try:
+            fail(pipeline, MESSAGES[1])
+        except ValueError as error:
+            logs.emit(f"It said {error}")
+            logs.error("The agent failed", caught := error)
+        logs.error("The order failed", KeyError("A-1042"))
+    logs.error("After the last span", caught)
+    assert "SECRET" not in logs.text()
+    assert [(r.body, r.attributes.get("exception.type")) for r in logs.records()] == [
+        ("Trying again", "ValueError"),
+        (None, None),
+        ("The agent failed", "ValueError"),
+        ("The order failed", "KeyError"),
+        ("After the last span", "ValueError"),
+    ]
+    assert logs.records()[3].attributes["exception.message"] == "'A-1042'"
+
+
+def test_what_is_remembered_is_bounded_and_holds_no_text():
+    pipeline = Pipeline()
+    for number in range(1100):
+        with suppress(ValueError):
+            fail(pipeline, f"SECRET {number}", by_type_alone)
+    assert len(quoted_errors.by_trace) == 1024 and "SECRET" not in repr(quoted_errors.by_trace)

@@ -1,0 +1,265 @@
+"""The page's behaviour, in Chromium."""
+
+import contextlib
+import io
+import os
+import shutil
+from itertools import combinations
+
+import pytest
+
+from otel_capture.report.cli import main
+from tests.report.crafted import call, document, edited, lines, recorded, span_id, trace_id
+from tests.report.render.test_page import findings
+
+pytestmark = pytest.mark.slow
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+CLOCK, TRIM = "instructions_changed", "items_removed"
+
+
+def conversation(name, at, size, losses):
+    """Calls `name/0` and on. `losses` has the change and the lost tokens of those that are rewrites."""
+    yield call(f"{name}/0", at, conversation=name, tokens=1_200_000)
+    for number in range(1, size):
+        parent = f"{name}/{number - 1}"
+        ours = recorded(parent, lost=0)
+        if number in losses:
+            change, lost = losses[number]
+            ours = recorded(parent, change, lost=lost) | edited(parent)
+        yield call(
+            f"{name}/{number}", at + number, after=parent, conversation=name, tokens=1_200_000, ours=ours
+        )
+
+
+def page_of(spans, folder):
+    (folder / "spans.jsonl").write_text(lines(document(*spans)))
+    with contextlib.redirect_stdout(io.StringIO()):
+        assert main(["report", str(folder / "spans.jsonl"), "--html", str(folder / "page.html")]) == 0
+    return (folder / "page.html").as_uri()
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    """A report of 1,504 conversations."""
+    spans = [
+        *conversation("session-12", 0, 4, {1: (CLOCK, 900_000), 2: (TRIM, 2_000), 3: (TRIM, 2_000)}),
+        *conversation("long", 10, 500, {40: (TRIM, 5_000), 444: (TRIM, 80_000)}),
+        *conversation("partly known", 600, 3, {1: (TRIM, 9_000), 2: (TRIM, None)}),
+        *conversation("session-1", 700, 2, {}),
+        *(span for number in range(1500) for span in conversation(f"other-{number}", 800 + number, 1, {})),
+    ]
+    return page_of(spans, tmp_path_factory.mktemp("page"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if not (chromium or os.environ.get("CI")):
+        pytest.skip("there is no `chromium` on PATH")
+    assert chromium, "there is no `chromium` on PATH"
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser, address):
+    errors, context = [], browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+
+    def open_page(ending="", width=1280, height=720):
+        page = context.new_page()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda message: errors.append(message.text))
+        page.set_viewport_size({"width": width, "height": height})
+        page.goto(ending if ending.startswith("file:") else address + ending)
+        return page
+
+    yield open_page
+    context.close()
+    assert errors == []
+
+
+def shown(page):
+    return page.inner_text("#label") if page.is_visible("#label") else None
+
+
+def open_call(page):
+    return page.locator("#calls details[open] .tree b").all_inner_texts()
+
+
+def entries(page):
+    return page.locator(".entry .strong").all_text_contents()
+
+
+def press(page, cause):
+    page.click(f'[data-cause="{cause}"]')
+
+
+def is_on_screen(page, selector):
+    """Its first and last lines are what a pointer would hit there."""
+    return page.locator(selector).first.evaluate("""node => {
+        const { left, top, bottom } = node.getBoundingClientRect();
+        return [top + 2, bottom - 2].every((y) => node.contains(document.elementFromPoint(left + 4, y)));
+    }""")
+
+
+GESTURES = {
+    "a span id": (lambda page: page.fill("#search", span_id("long/420")), "long", ["421"]),
+    "a trace id": (lambda page: page.fill("#search", trace_id("long/420").upper()), "long", ["421"]),
+    "a cause": (lambda page: press(page, TRIM), "long", []),
+    "an order": (lambda page: page.select_option("#order", "newest"), "other-1499", []),
+    "an entry": (lambda page: page.click(".entry >> text=partly known"), "partly known", []),
+    "a call": (lambda page: page.click("#calls summary >> nth=2"), "session-12", ["3"]),
+}
+
+
+@pytest.mark.parametrize("gesture", GESTURES)
+def test_the_address_shows_the_same_anew_and_back_undoes_the_gesture(visit, gesture):
+    act, *expected = GESTURES[gesture]
+    page = visit()
+    act(page)
+    again = visit(page.evaluate("location.href"))
+    for each in (page, again):
+        assert [shown(each), open_call(each)] == expected
+        assert not expected[1] or is_on_screen(each, "details[open] .details")
+    assert entries(again)[:3] == entries(page)[:3]
+    page.go_back()
+    assert (shown(page), open_call(page), page.input_value("#search")) == ("session-12", [], "")
+    page.go_forward()
+    assert [shown(page), open_call(page)] == expected
+
+
+def test_typing_is_one_step_of_the_history(visit):
+    page = visit()
+    page.locator("#search").press_sequentially("partly")
+    assert shown(page) == "partly known"
+    page.go_back()
+    assert (shown(page), page.input_value("#search")) == ("session-12", "")
+
+
+@pytest.mark.parametrize("name", [span_id("other-900/0"), trace_id("other-900/0"), "other-900"])
+def test_any_id_is_an_address(visit, name):
+    page = visit(f"#{name}")
+    assert shown(page) == page.inner_text(".entry[aria-current] .strong") == "other-900"
+
+
+def test_an_unknown_or_filtered_id_is_said_to_be_so(visit):
+    page = visit("#<b>0123%")
+    assert shown(page) is None and "<b>0123%" in page.inner_text("#notice")
+    page = visit(f"#session-1?cause={TRIM}")
+    assert shown(page) == "session-1" and f"it has no {TRIM}" in page.inner_text("#notice")
+    page.click("#notice button")
+    assert page.is_hidden("#notice") and "session-1" in entries(page)
+
+
+def test_a_search_chooses_the_exact_match_and_keeps_it_when_cleared(visit):
+    page = visit()
+    page.fill("#search", "session-1")
+    assert (shown(page), entries(page)) == ("session-1", ["session-1", "session-12"])
+    page.fill("#search", "")
+    assert shown(page) == page.inner_text(".entry[aria-current] .strong") == "session-1"
+
+
+def test_a_cause_that_hides_matches_says_so(visit):
+    page = visit()
+    press(page, CLOCK)
+    page.fill("#search", "partly")
+    assert entries(page) == [] and "hides 1 match" in page.inner_text("#filtered")
+    page.click("#filtered button")
+    assert (entries(page), shown(page)) == (["partly known"], "partly known")
+
+
+def test_under_a_cause_the_list_and_the_worst_call_go_by_that_cause(visit):
+    page = visit()
+    assert entries(page)[0] == "session-12"
+    press(page, TRIM)
+    assert entries(page) == ["long", "partly known", "session-12"]
+    losses = page.locator(".entry .number").all_inner_texts()
+    assert [loss.startswith("at least") for loss in losses] == [False, True, False]
+    for number in ("445", "41", "445"):
+        page.click("#worst")
+        assert open_call(page) == [number] and is_on_screen(page, "details[open]")
+
+
+def test_a_few_tabs_reach_a_call_and_its_ids_can_be_copied(visit):
+    page = visit()
+    page.focus("#search")
+    page.keyboard.press("Tab")
+    page.keyboard.press("ArrowDown")
+    assert shown(page) == "long"
+    for key in ("Tab", "Control+c"):
+        page.keyboard.press(key)
+    assert page.evaluate("navigator.clipboard.readText()") == "long"
+    for key in ("Tab", "Tab", "End", "ArrowUp", "Enter", "Tab", "Tab", "Control+c"):
+        page.keyboard.press(key)
+    assert open_call(page) == ["499"]
+    assert page.evaluate("navigator.clipboard.readText()") == span_id("long/498")
+
+
+def test_scrolling_and_the_arrow_keys_reach_every_conversation(visit):
+    page = visit()
+    page.locator("#list .more").scroll_into_view_if_needed()
+    page.wait_for_selector(".entry >> text=other-150")
+    page.focus(".entry")
+    page.keyboard.press("End")
+    page.keyboard.press("ArrowUp")
+    assert shown(page) == "other-1498" and is_on_screen(page, ".entry[aria-current]")
+
+
+@pytest.mark.parametrize("width", [360, 390, 900, 1280])
+def test_nothing_is_lost_or_overprinted_at_any_width(visit, width):
+    page = visit(width=width)
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    assert page.get_by_text("Trim in large steps").is_visible()
+    assert page.locator("#calls .bar").first.bounding_box()["width"] >= 100
+    for row in ("#calls details:nth-child(2) summary > *", ".causes .finding:nth-child(2) td:visible"):
+        cells = page.locator(row)
+        assert cells.evaluate_all("cells => cells.every((cell) => cell.scrollWidth <= cell.clientWidth + 1)")
+        for one, other in combinations([cell.bounding_box() for cell in cells.all()], 2):
+            overlaps = [
+                min(one[start] + one[size], other[start] + other[size]) - max(one[start], other[start])
+                for start, size in (("x", "width"), ("y", "height"))
+            ]
+            assert min(overlaps) < 1
+
+
+def test_on_a_phone_a_tap_brings_what_it_changed_into_view(visit):
+    page = visit(width=360, height=640)
+    press(page, TRIM)
+    assert is_on_screen(page, ".entry")
+    page.click(".entry >> text=partly known")
+    assert shown(page) == "partly known" and is_on_screen(page, "#calls summary")
+
+
+def test_each_finding_leads_to_its_call(visit, tmp_path):
+    page = visit(page_of(findings(), tmp_path))
+    assert page.locator(".entry .number").all_inner_texts() == ["$0.0125 lost", ""]
+    stories = {
+        "expired": ("costly", "$0.0125"),
+        "tools_changed": ("costly", "harmless"),
+        "altered": ("costly", "reply: altered"),
+        "loop": ("stuck", "loop of 12 turns"),
+        "failed": ("stuck", "RateLimitError"),
+        "no_content": ("stuck", "capture: no_content"),
+    }
+    for name, (label, words) in stories.items():
+        press(page, name)
+        page.click("#worst")
+        assert entries(page) == [label] and words in page.inner_text("#calls details[open] summary")
+
+
+def test_names_stay_text(visit, tmp_path):
+    name = "</script><img src=x> a+b&q=%41?#é"
+    page = visit(page_of([*findings(), call("x", conversation=name, others={"error.type": name})], tmp_path))
+    page.fill("#search", name)
+    again = visit(page.evaluate("location.href"))
+    assert shown(again) == again.input_value("#search") == name and again.locator("img").count() == 0
