@@ -1,4 +1,7 @@
-"""The structure of LLM conversations on OpenTelemetry spans, without their text."""
+"""The structure of LLM conversations on OpenTelemetry spans, without their text.
+
+This file lists the public API. To see how it works, read `installation.py` first.
+"""
 
 from importlib import import_module
 from types import ModuleType

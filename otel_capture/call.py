@@ -1,4 +1,4 @@
-"""One model call as digests. This is the edge at which bad content becomes a status."""
+"""One model call as digests. Content that cannot be read gives the call a status here, and never raises."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ _TOKEN_CHARS = 4
 
 @dataclass(slots=True)
 class Call:
-    """What could not be read stays ``None`` or empty, and ``status`` says why."""
+    """All that we keep of one call. A field that could not be read stays empty, and ``status`` says why."""
 
     status: str = NO_CONTENT
     request: Prefix | None = None
@@ -47,7 +47,12 @@ class Call:
 
     @property
     def request_tokens(self) -> int | None:
-        """The size of the request. After a server's tool has run, ``input_tokens`` counts it many times."""
+        """How many tokens the request had.
+
+        This is ``input_tokens``, unless the provider ran a tool of its own, such as a web search. The
+        provider then reads the request again after each result, and ``input_tokens`` is the sum of all those
+        reads.
+        """
         if self.cache_receipt and self.cache_receipt.first_iteration:
             return self.cache_receipt.first_iteration[0]
         turn = self.replies[0].turn if self.replies else None
@@ -103,7 +108,7 @@ def add_reply(call: Call, get_reply: Callable[[], Reply | None]) -> None:
 
 
 def end_call(call: Call, failed: bool) -> None:
-    """What a failed call got before it failed is no reply."""
+    """Drop the text that was kept for the reply. A failed call also loses any part of a reply that it got."""
     call.prefill = []
     if failed:
         call.replies = []

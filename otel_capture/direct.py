@@ -1,4 +1,4 @@
-"""Trace one call without an instrumentation. Its text never touches the span."""
+"""``model_call``: trace one call from its request and reply. The text is never put on the span."""
 
 import functools
 from collections.abc import Callable
@@ -64,7 +64,11 @@ class ModelCall:
 
 
 class CallBlock(ContextDecorator):
-    """Not made by ``contextmanager``, which writes to a passing exception: a frozen one cannot bear that."""
+    """The ``with`` block of ``model_call``.
+
+    ``contextmanager`` would be shorter, but it sets ``__traceback__`` on an exception that passes through,
+    and that fails if the exception is a frozen dataclass.
+    """
 
     def __init__(self, *arguments: Any) -> None:
         self._arguments = arguments
@@ -90,7 +94,7 @@ class CallBlock(ContextDecorator):
         call._end(kind)
 
     def __del__(self) -> None:
-        """A block that was entered and then dropped still gives its span."""
+        """End the span of a block that was entered and never left."""
         if self._open is not None:
             self.__exit__(GeneratorExit, None, None)
 
@@ -151,7 +155,9 @@ _last_tracer: tuple[TracerProvider, Tracer] | None = None
 
 
 def _tracer(provider: TracerProvider) -> Tracer:
-    """Getting one is slow. Remembered by identity, as not every provider can be hashed."""
+    """``get_tracer`` is slow, so we keep the last one. A provider may not be hashable, so ``cache`` will not
+    do.
+    """
     global _last_tracer
     last = _last_tracer
     if last is None or last[0] is not provider:

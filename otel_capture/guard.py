@@ -12,10 +12,11 @@ _guards: "weakref.WeakSet[Guard]" = weakref.WeakSet()
 
 
 class Guard:
-    """Runs one function at a time, and survives the two ways in which a plain lock would hang.
+    """A lock that runs one function at a time, and avoids two deadlocks of a plain lock.
 
-    A finaliser or a signal handler may end a span on a thread that is already inside: it is turned away.
-    A fork may catch another thread inside: the child calls ``reset``, as the state may be half changed.
+    First, a finaliser or a signal handler may end a span on the thread that already holds the lock. That
+    second function is not run. Second, the process may fork while another thread holds the lock. The child
+    then calls ``reset``, because the guarded state may be half changed.
     """
 
     def __init__(self, reset: Callable[[], None]) -> None:

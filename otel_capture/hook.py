@@ -1,4 +1,7 @@
-"""The completion hook ``otel_capture``: the official instrumentations' messages, with capture off."""
+"""The completion hook ``otel_capture``.
+
+The official GenAI instrumentations hand it each call's messages, also while their content capture is off.
+"""
 
 from typing import Any
 
@@ -48,7 +51,7 @@ class CompletionHook:
 
 
 def _messages(messages: Any) -> Any:
-    """The dataclasses as the dictionaries inside them, which hash many times faster."""
+    """Turn the instrumentation's dataclasses into dictionaries, which are many times faster to hash."""
     try:
         return [{**vars(message), "parts": list(map(vars, message.parts))} for message in messages]
     except (TypeError, AttributeError):

@@ -85,7 +85,7 @@ def _usable(provider: Any) -> Any:
 
 
 def _add_missing(provider: Any, processors: Sequence[SpanProcessor]) -> list[Any]:
-    """The provider's processor of each of these classes: the one that it had, or else this one."""
+    """Add each processor unless the provider has one of its class. Return the ones that are now in use."""
     present = providers.span_processors(provider)
     in_use = [next((old for old in present if isinstance(old, type(new))), new) for new in processors]
     missing = [processor for processor in in_use if processor not in present]

@@ -14,7 +14,11 @@ from .settings import logger
 
 
 def pre_instrument() -> None:
-    """Go before the instrumentors: when one raises, the loader skips the rest and the application runs."""
+    """Install before any instrumentor runs.
+
+    If an instrumentor raises, the loader skips those after it and starts the application. Ours must not be
+    among the skipped.
+    """
     disabled = os.environ.get(OTEL_PYTHON_DISABLED_INSTRUMENTATIONS, "").split(",")
     if {"otel_capture", "*"}.isdisjoint(map(str.strip, disabled)):
         _install_or_shut_down()

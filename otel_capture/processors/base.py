@@ -20,7 +20,7 @@ class CaptureProcessor(EndingProcessor):
     _filter: SpanFilter | None = None  # of the one processor that removes text
 
     def _configure(self) -> None:
-        """Takes the constructor's arguments from a later ``install``, and applies those that it gave."""
+        """Apply the arguments of a later ``install``. An argument that is ``None`` changes nothing."""
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         """Add this processor's attributes to a model call."""

@@ -1,6 +1,7 @@
-"""One call, one row: a framework's span and the client's may describe the same request.
+"""Count a call once, although a framework and the client may each make a span for it.
 
-The first to end with its messages is the call. A span without messages yields to one around it.
+A span that counts as the call is a *row*. Of two spans with messages, the first to end is the row. A span
+without messages leaves the row to a model-call span around it.
 """
 
 from collections import deque
@@ -77,7 +78,7 @@ def is_duplicate(span: Any, state: SpanState, call: Call) -> bool:
 
 
 def wraps_its_call(span: Any, state: SpanState) -> bool:
-    """Where a library reports a call on a span and on its child, the child is the row."""
+    """Whether a child span of the same library was already the row. Some libraries report a call on both."""
     parent = parent_of(span)
     if parent is not None and spans.scope_name(parent) == spans.scope_name(span):
         state_of(parent).holds_a_call = True
@@ -85,7 +86,7 @@ def wraps_its_call(span: Any, state: SpanState) -> bool:
 
 
 def _is_same(row: _Row, other: _Row) -> bool:
-    """Of two calls that overlap in time, from different instrumentations."""
+    """Whether two spans that overlap in time, made by different instrumentations, describe one call."""
     if row.response_id and row.response_id == other.response_id:
         return True
     if any(one and another and one != another for one, another in zip(row.ids, other.ids, strict=True)):

@@ -33,7 +33,7 @@ class SpanFilter:
         self.ordinary = OrdinaryShapes(self._last_word)
 
     def apply(self, span: Any, state: SpanState, is_last: bool = False) -> None:
-        """It never raises: a span that cannot be filtered is emptied."""
+        """Remove the span's text. If that fails, empty the span rather than raise."""
         try:
             if not is_last:
                 self._last_word.claim(span)
@@ -57,7 +57,7 @@ class SpanFilter:
             spans.add_attributes(span, {attributes.STATUS: ERROR})
 
     def apply_afresh(self, span: Any) -> None:
-        """To a span that others have written on since, or the copy of one that has not ended."""
+        """Filter a span again after another processor wrote on it, or filter the copy of an open span."""
         was_genai = getattr(span, STATE, ORDINARY) is not ORDINARY
         self.apply(span, SpanState() if was_genai or is_genai(span) else ORDINARY, is_last=True)
 

@@ -36,7 +36,7 @@ class CountsOnlyLogProcessor:
             self._spares = matcher(settings.spare(spare))
 
     def _guard(self, provider: Any) -> None:
-        """Stand first on a logger provider, unless one of this class is there, which then does."""
+        """Become the provider's first processor. If it has one of this class already, move that one first."""
         watch_logfire_logs(provider, self._guard)
         if logs.log_processors(provider) is not None:
             logs.put_first(provider, log_processor_of(provider) or self)
@@ -75,7 +75,7 @@ class CountsOnlyLogProcessor:
         return has_genai_content(fields) if is_spared else has_genai_keys(fields)
 
     def enabled(self, **_: Any) -> bool:
-        """This exports nothing, so it is no reason to make a record."""
+        """The SDK asks whether any processor wants a record. This one exports nothing, so it says no."""
         return False
 
     def shutdown(self, *_: Any, **__: Any) -> None:

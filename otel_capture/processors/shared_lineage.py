@@ -1,4 +1,4 @@
-"""A call's place in the lineage, found once for all the processors that need it."""
+"""Search for a call's parent once, and share the result between the lineage and cache processors."""
 
 from typing import Any
 
@@ -10,7 +10,10 @@ from .state import SpanState
 
 
 class PlacingProcessor(CaptureProcessor):
-    """The first of these to see a span places its call. The others take over that one's index."""
+    """A processor that needs to know a call's parent.
+
+    The first such processor to see a span searches its own index. The others adopt that index and its result.
+    """
 
     def __init__(self, max_bytes: int | None = None) -> None:
         self._max_bytes = max_bytes

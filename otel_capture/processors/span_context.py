@@ -1,4 +1,4 @@
-"""What lies around a GenAI span, and the span as a reader gets to see it."""
+"""Track which GenAI spans enclose a span, and build the view of it that a reader gets."""
 
 import weakref
 from contextvars import ContextVar
@@ -16,7 +16,11 @@ _latest: ContextVar["weakref.ref[Any] | None"] = ContextVar("otel_capture_latest
 
 
 def note_start(span: Any, parent_context: Context | None) -> None:
-    """Two instrumentations of one call start their spans one after the other, not always nested."""
+    """Record a starting span's parent, and the GenAI span that is open around it.
+
+    The two can differ. When two instrumentations trace one call, the first may not make its span the current
+    one, so the second span is not its child.
+    """
     state, latest = state_of(span), _latest.get()
     while latest is not None and (earlier := latest()) is not None and earlier.end_time is not None:
         latest = state_of(earlier).around
@@ -70,7 +74,7 @@ def view_of(span: Any) -> SpanView:
 
 
 def parent_of(span: Any) -> Any:
-    """It is held weakly, so that a call keeps no text of its agent's alive."""
+    """The parent span, if it still exists. A strong reference would keep the parent's text in memory."""
     reference = getattr(getattr(span, STATE, None), "parent", None)
     return reference and reference()
 

@@ -42,7 +42,7 @@ def state_of(span: Any) -> SpanState:
 
 
 def is_genai(span: Any) -> bool:
-    """In doubt, it may hold text."""
+    """Whether a GenAI library made or wrote on this span. If we cannot tell, we assume so."""
     try:
         scope, attributes, has_events = spans.outline(span)
         if is_genai_span(scope, span.name, attributes):

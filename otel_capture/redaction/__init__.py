@@ -1,1 +1,5 @@
-"""The allow-list, and its use: which spans may hold text, and what may stay on them."""
+"""Decide which spans may hold text, and what may stay on them.
+
+Read `scrub.py` first. It applies the tables in `allowlist.py`, and removes whatever they do not list.
+`recognition.py` decides which spans get that treatment.
+"""

@@ -1,4 +1,7 @@
-"""What a name looks like. We cannot tell a short text from one, but a long text is none."""
+"""Tell a name, such as a model's or a tool's, from text.
+
+The test is length: a short text passes for a name, but a long text or one with line breaks does not.
+"""
 
 import re
 
@@ -19,5 +22,5 @@ def is_name(text: object) -> bool:
 
 
 def is_identifier(text: object) -> bool:
-    """Stricter, for an event's name and the keys inside JSON, where even a few words are a message."""
+    """A stricter test with no spaces, for an event's name and for keys inside JSON."""
     return isinstance(text, str) and _identifier(text) is not None

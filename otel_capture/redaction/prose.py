@@ -41,7 +41,7 @@ _STANDARD_KEY_PREFIXES = (
 
 
 def is_prose(key: str, value: object) -> bool:
-    """Over 200 characters, under no standard key. A long id under a key of the allow-list is none."""
+    """Whether a value has over 200 characters, and its key is not one that is known to hold long values."""
     return (
         text_size(value) > MAX_CHARS
         and not key.startswith(_STANDARD_KEY_PREFIXES)

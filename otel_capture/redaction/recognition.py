@@ -37,7 +37,7 @@ def has_genai_keys(keys: Collection[str]) -> bool:
 
 
 def has_genai_content(fields: Mapping[str, object]) -> bool:
-    """Whether a GenAI key holds more than an id, which baggage spreads to the application's spans."""
+    """Whether a GenAI key holds more than an id. Ids do not count, as baggage copies them to any span."""
     return any(
         key.startswith(libraries.GENAI_KEY_PREFIXES)
         and not is_allowed(key, value)

@@ -1,4 +1,4 @@
-"""A span's name stays if it is a name, and its library puts no content there."""
+"""Replace a span's name if it is too long for a name, or if its library puts content there."""
 
 import re
 from collections.abc import Mapping

@@ -1,1 +1,5 @@
-"""All that touches private names, the SDK's or a library's. Tests run it on every SDK from 1.40 on."""
+"""All code that uses private names of the OpenTelemetry SDK or of another library.
+
+Read `spans.py` first: it reads and changes a span that is ending. `probe.py` checks at start-up that this
+works on the installed SDK.
+"""

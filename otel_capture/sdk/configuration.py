@@ -29,7 +29,7 @@ def set_configured_provider() -> None:
 
 
 def _configure_traces() -> None:
-    """Not the whole configurator: it would also take the places of the application's meter and logger."""
+    """Set up tracing alone. The SDK's full configurator would also set the global meter and logger providers."""
     exporters: dict[str, Any] = {}
     default = "none" if settings.file() and not any(map(os.environ.get, _ENDPOINTS)) else "otlp"
     for name in (os.environ.get("OTEL_TRACES_EXPORTER") or default).lower().replace(" ", "").split(","):
@@ -45,7 +45,9 @@ def _configure_traces() -> None:
 
 @contextmanager
 def _or_no_export(what: str) -> Iterator[None]:
-    """The application must start, and its spans must not go where nobody sent them."""
+    """Turn a bad setting into a warning. The application still starts, and we choose no exporter in its
+    place.
+    """
     try:
         yield
     except Exception as error:

@@ -29,12 +29,14 @@ class EndingProcessor(SpanProcessor):
             self._ending(span)
 
     def force_flush(self, timeout_millis: int = 30000) -> bool:
-        """In 1.40 the inherited one gives None, at which the provider flushes no exporter after us."""
+        """In SDK 1.40 the inherited method returns None, and the provider then skips the exporters after us."""
         return True
 
 
 class LastWord:
-    """Another processor may write on a span in its own hook, after ours. Then ``action`` runs after all."""
+    """Runs ``action`` on a span after every other processor's hook, as one of those may add text after ours
+    ran.
+    """
 
     def __init__(self, action: Callable[[Any], None]) -> None:
         self._action = action

@@ -1,4 +1,4 @@
-"""Logger providers, and how to be the first to see their records."""
+"""Put our processor first on a logger provider, so that it sees each record before the exporters do."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -15,7 +15,7 @@ _SETTER = "_set_logger_provider"
 
 @cache
 def logs_module(package: str) -> ModuleType:
-    """That of the API or of the SDK. Each was private until 1.46, where the old name began to warn."""
+    """The logs module of the API or the SDK. It is ``_logs`` before release 1.46, and ``logs`` from then on."""
     return import_module(f"{package}.logs" if find_spec(f"{package}.logs") else f"{package}._logs")
 
 
@@ -46,7 +46,10 @@ def put_first(provider: Any, processor: Any) -> None:
 
 
 def _api_names() -> dict[str, Any]:
-    """Callers have bound the public setter by name, so it is the one behind it that we must replace."""
+    """The globals of the module that defines ``set_logger_provider``.
+
+    Other modules have already imported that function by name, so we replace the private one that it calls.
+    """
     names: dict[str, Any] = unwrap(logs_module("opentelemetry").set_logger_provider).__globals__
     return names
 

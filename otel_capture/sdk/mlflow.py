@@ -12,9 +12,10 @@ _guard: Callable[[Any], object] | None = None
 
 
 def watch_mlflow(guard: Callable[[Any], object]) -> None:
-    """Have ``guard`` see each that exports over OTLP, in place of an earlier guard. It imports no MLflow.
+    """Call ``guard`` with each provider of MLflow's that exports over OTLP. This does not import MLflow.
 
-    One that only uploads to MLflow's own server is left alone: its evaluations read the text back.
+    A provider that only uploads to MLflow's own server keeps its text, because MLflow's evaluations read it
+    back.
     """
     global _guard
     if "mlflow" in sys.modules or find_spec("mlflow"):

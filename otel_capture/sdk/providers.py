@@ -1,4 +1,4 @@
-"""What is on a tracer provider."""
+"""List the span processors of a tracer provider."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ def innermost(provider: Any) -> Any:
 
 
 def span_processors(provider: Any) -> Sequence[object]:
-    """With the members of a group of ours in its place."""
+    """The provider's processors. A ``ProcessorGroup`` is replaced by its members."""
     active = getattr(innermost(provider), "_active_span_processor", None)
     added = getattr(active, "_span_processors", ())
     return tuple(member for processor in added for member in getattr(processor, "_members", (processor,)))

@@ -56,11 +56,11 @@ def empty_record(record: Any) -> None:
 
 
 def _count(kept: dict[str, Any], removed: int) -> None:
-    """On top of an earlier pass's count."""
+    """Add to the count of removed fields. A span may be filtered more than once."""
     earlier = kept.get(COUNT_REMOVED_FIELDS)
     kept[COUNT_REMOVED_FIELDS] = removed + (earlier if type(earlier) is int else 0)
 
 
 def _event_name(name: str) -> str:
-    """It is free text to some libraries."""
+    """Some libraries put a whole message in an event's name, so only an identifier stays."""
     return name if is_identifier(name) else "event"

@@ -1,4 +1,4 @@
-"""A memo in front of the filter, as most spans are ordinary and look like the one before."""
+"""Skip the filter for a span that looks like one that it left unchanged before. Most spans do."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ _NUMBERS = frozenset({int, float, bool})
 
 
 class OrdinaryShapes:
-    """The scopes, names and keys, as hashes, of the spans that the filter has left untouched."""
+    """The shapes of the spans that the filter left unchanged. A shape is a hash of scope, name and keys."""
 
     def __init__(self, last_word: LastWord) -> None:
         self._last_word = last_word
@@ -24,7 +24,7 @@ class OrdinaryShapes:
             self.seen.add(shape)
 
     def shape_of(self, span: Any) -> int | None:
-        """``None`` where more than the shape decides: an event, a long value, an error, another's hook."""
+        """The span's shape, or ``None`` if the filter must see its values, as with an event or a long string."""
         try:
             if span._events._dq or span._span_processor._span_processors is not self._last_word.harmless:
                 return None

@@ -1,8 +1,8 @@
-"""What a library holds of a call as it starts or ends its span, and does not record.
+"""Read facts that a library knows about a call but does not put on its span.
 
-Without the tools, say, a call that changed them would pass for `continued`. These libraries offer no hook, so
-we read the variables of the function that is starting or ending the span, and change none. On a release that
-has moved them nothing is found, and the reader goes by the span alone.
+For example, if the tools are not recorded, a call that changed them would look `continued`. These libraries
+offer no hook, so we read the local variables of the function that starts or ends the span. We change none. If
+a release has renamed them, we find nothing and the reader uses the span alone.
 """
 
 import sys
