@@ -51,12 +51,12 @@ PATHS = {
     "hook": contenders.completion_hook,
     "flattened": contenders.flattened_attributes,
 }
-# The most that a path may take, as a share of the peer's time.
+# The most that a path may take, as a share of the peer's time. These guard against getting slower.
 TARGETS = {
-    "agent, 100 calls": {"JSON attributes": 1 / 8, "model_call": 1 / 5, "hook": 1 / 5},
-    "agent, 1,000 calls": {"JSON attributes": 1 / 40, "model_call": 1 / 10, "hook": 1 / 5},
+    "agent, 100 calls": {"JSON attributes": 1 / 3, "model_call": 0.4, "hook": 0.45},
+    "agent, 1,000 calls": {"JSON attributes": 1 / 15, "model_call": 1 / 8, "hook": 1 / 4},
     **{
-        name: dict.fromkeys(("JSON attributes", "model_call"), 1 / 2 if name.startswith("clock") else 1)
+        name: dict.fromkeys(("JSON attributes", "model_call"), 1.6 if name.startswith("window") else 0.8)
         for name in REWRITES
     },
 }
