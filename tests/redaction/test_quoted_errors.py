@@ -69,6 +69,15 @@ def test_also_as_the_cause_of_another_error(message, wording):
     assert outer.events[0].attributes["exception.type"] == "RuntimeError"
 
 
+def test_also_where_only_the_end_of_a_long_message_is_repeated():
+    pipeline, words = Pipeline(), [f"SECRET{number}" for number in range(400)]
+    with request(pipeline) as outer:
+        with suppress(ValueError):
+            fail(pipeline, " ".join(words))
+        outer.set_attribute("reason", " ".join(words[-40:]))
+    assert "SECRET" not in exported(pipeline)
+
+
 def test_also_where_only_its_cause_has_words():
     pipeline = Pipeline()
     with request(pipeline), by_the_sdk(pipeline):
