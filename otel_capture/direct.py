@@ -155,9 +155,7 @@ _last_tracer: tuple[TracerProvider, Tracer] | None = None
 
 
 def _tracer(provider: TracerProvider) -> Tracer:
-    """``get_tracer`` is slow, so we keep the last one. A provider may not be hashable, so ``cache`` will not
-    do.
-    """
+    """Keep the last tracer, as ``get_tracer`` is slow. ``cache`` would need a hashable provider."""
     global _last_tracer
     last = _last_tracer
     if last is None or last[0] is not provider:

@@ -34,7 +34,7 @@ class SpanFileProcessor(SpanProcessor):
             settings.warn_once(f"A span was left out of {self.path!r} ({type(error).__name__})")
 
     def force_flush(self, timeout_millis: int = 30000) -> bool:
-        """In SDK 1.40 the inherited method returns None, and the provider then skips the exporters after us."""
+        """In SDK 1.40 the inherited method returns None, and the provider then skips later exporters."""
         return True
 
 

@@ -29,7 +29,7 @@ class EndingProcessor(SpanProcessor):
             self._ending(span)
 
     def force_flush(self, timeout_millis: int = 30000) -> bool:
-        """In SDK 1.40 the inherited method returns None, and the provider then skips the exporters after us."""
+        """In SDK 1.40 the inherited method returns None, and the provider then skips later exporters."""
         return True
 
 

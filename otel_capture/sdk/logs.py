@@ -15,7 +15,7 @@ _SETTER = "_set_logger_provider"
 
 @cache
 def logs_module(package: str) -> ModuleType:
-    """The logs module of the API or the SDK. It is ``_logs`` before release 1.46, and ``logs`` from then on."""
+    """The logs module of the API or the SDK: ``_logs`` before release 1.46, and ``logs`` since."""
     return import_module(f"{package}.logs" if find_spec(f"{package}.logs") else f"{package}._logs")
 
 

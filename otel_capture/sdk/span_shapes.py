@@ -24,7 +24,7 @@ class OrdinaryShapes:
             self.seen.add(shape)
 
     def shape_of(self, span: Any) -> int | None:
-        """The span's shape, or ``None`` if the filter must see its values, as with an event or a long string."""
+        """The span's shape, or ``None`` if the filter must see its values, as with a long string."""
         try:
             if span._events._dq or span._span_processor._span_processors is not self._last_word.harmless:
                 return None
