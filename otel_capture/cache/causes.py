@@ -1,9 +1,9 @@
-"""The causes of a miss, in the order in which they are tried."""
+"""The causes of a cache miss. ``judge`` reports the first one in ``CAUSES`` that applies."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .facts import CacheUsage, Reference
+from .inputs import CacheUsage, Reference
 from .providers import Rules
 
 NOT_ENABLED, EXPIRED, CONCURRENT = "not_enabled", "expired", "concurrent"
@@ -20,7 +20,10 @@ class MissCause:
 
 
 def _not_enabled(rules: Rules, usage: CacheUsage, reference: Reference) -> bool:
-    """The call's own figures count too, for the first call after the markers were dropped."""
+    """Whether the model caches only on request, and either call neither read nor wrote a token.
+
+    Checking this call's usage too catches the first call after the application stopped sending markers.
+    """
     return rules.on_request and any(
         figures is not None and figures.read == figures.written == 0 for figures in (reference.usage, usage)
     )
@@ -32,26 +35,32 @@ def _expired(rules: Rules, usage: CacheUsage, reference: Reference) -> bool:
 
 
 def _concurrent(rules: Rules, usage: CacheUsage, reference: Reference) -> bool:
-    # Waiting cures nothing where the reference was writing another prompt.
+    """Whether the call began while its reference was still writing the shared prompt to the cache."""
+    # If the openings differ, the reference was caching another prompt, so waiting would not have helped.
     if not reference.was_running or reference.usage is None or reference.opening_varies:
         return False
     return reference.reusable_tokens - reference.usage.read >= rules.miss_tokens
 
 
 def _marker_misplaced(rules: Rules, usage: CacheUsage, reference: Reference) -> bool | None:
-    """What a call read and wrote ends at its last marker, so the usage shows where that lay."""
+    """Whether the reference's last marker was too early, or on content that this call does not send.
+
+    The tokens that a call read and wrote end at its last marker, so their sum gives the marker's position.
+    """
     if not rules.on_request or reference.usage is None or reference.usage.written is None:
         return False
     if not reference.is_parent:
         return reference.marked_only_the_unshared and not reference.opening_varies
     marker = reference.usage.read + reference.usage.written
     if reference.usage.input_tokens - marker < rules.miss_tokens:
+        # The marker was at the end of the prompt, which is only wrong if that item was not sent again.
         return reference.last_item_dropped
+    # The marker was early, say on the system prompt. Blame it if this call read about that far and stopped.
     return usage.read > max(marker - rules.miss_tokens, 0)
 
 
 def _lookback(rules: Rules, usage: CacheUsage, reference: Reference) -> bool:
-    # The marked block is itself the first of those that the provider tries.
+    # The provider counts the marked block as one of those it looks back over, hence `>=`.
     return rules.lookback_blocks is not None and (reference.blocks_added or 0) >= rules.lookback_blocks
 
 
@@ -108,7 +117,7 @@ CAUSES = {
     ),
 }
 
-# The reasons in Anthropic's and OpenAI's own diagnoses.
+# Anthropic and OpenAI can name the reason for a miss in the reply. This maps their reasons to our causes.
 DIAGNOSES = {
     "prompt_cache_key_changed": KEY_CHANGED,
     "service_tier_changed": SERVER_CHANGED,

@@ -1,4 +1,4 @@
-"""An estimate of the parent's input tokens that a prefix cache cannot reuse. See docs/lost-tokens.md."""
+"""Estimate how many of the parent's input tokens a rewrite made uncacheable. See docs/lost-tokens.md."""
 
 from ..call import Call
 from ..digests.render import Render
@@ -11,7 +11,10 @@ from .sizes import SPARSE_CHARS, size
 
 
 def lost_tokens(rules: Rules, verdict: Verdict, call: Call, read: int = 0) -> int | None:
-    """For a rewritten call. What the provider is known to have ``read`` is not lost."""
+    """Return the tokens that a rewritten call lost, or ``None`` if the parent's token count is unknown.
+
+    ``read`` is what the provider read from its cache. Those tokens are never counted as lost.
+    """
     parent = verdict.earlier
     if parent is None or parent.render is None or parent.input_tokens is None:
         return None
@@ -20,18 +23,21 @@ def lost_tokens(rules: Rules, verdict: Verdict, call: Call, read: int = 0) -> in
         tokens = 0.0
     elif kept >= size(parent.extent):
         return 0
-    elif call.previous_response_id:  # the parent's tokens are mostly of items that we did not see
+    elif call.previous_response_id:  # the server holds most of the parent's items, so we cannot size them
         tokens = (parent.render.tool_chars + kept) / SPARSE_CHARS
     else:
         before, after = verdict.measured_before, verdict.measured_after
         if before is None or size(before.extent) > kept:
             before = Measurement(Extent(chars=-parent.render.tool_chars), 0)
-        tokens = _between(before, after or Measurement(parent.extent, parent.input_tokens), kept)
+        tokens = _interpolate(before, after or Measurement(parent.extent, parent.input_tokens), kept)
     return max(round(parent.input_tokens - max(tokens, read)), 0)
 
 
 def kept_size(rules: Rules, verdict: Verdict, call: Call) -> int | None:
-    """The size of the parent's items that stay in the prefix; ``None`` if not even its tools do."""
+    """Return the size of the parent's items that are still cacheable.
+
+    ``None`` means that even the tools are lost, for example because the model changed.
+    """
     parent, render = verdict.earlier, call.render
     assert parent and parent.render and render and call.request
     options = changed_options(rules, parent.render, render)
@@ -49,7 +55,7 @@ def kept_size(rules: Rules, verdict: Verdict, call: Call) -> int | None:
 
 
 def changed_options(rules: Rules, old: Render, new: Render) -> set[str]:
-    """Those that this provider's cache minds."""
+    """Return the names of the changed options that invalidate some of this provider's cache."""
     return {name for name, _ in set(old.options) ^ set(new.options)} - rules.free_options
 
 
@@ -57,6 +63,7 @@ def instructions_size(earlier: Earlier) -> int:
     return size(Extent(earlier.instructions.count, earlier.instructions.chars))
 
 
-def _between(before: Measurement, after: Measurement, kept: int) -> float:
+def _interpolate(before: Measurement, after: Measurement, kept: int) -> float:
+    """Estimate the tokens in a prompt of size ``kept``, from a shorter and a longer measured prompt."""
     low, high = size(before.extent), size(after.extent)
     return before.tokens + (kept - low) / max(high - low, 1) * (after.tokens - before.tokens)

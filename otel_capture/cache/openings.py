@@ -1,4 +1,7 @@
-"""The reference of a call without a parent: the recent call that shares the longest opening with it."""
+"""Find a reference for a call that has no parent: the recent call that shares the longest opening with it.
+
+An opening is the tools, the instructions and any first messages that two conversations have in common.
+"""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -9,58 +12,73 @@ from ..digests.chain import Instructions
 from ..digests.render import Render
 from ..digests.text_marks import leading_chars, marks, shared_chars
 from ..lineage import Earlier, Lineage, Verdict
-from .facts import CacheUsage
+from .inputs import CacheUsage
 from .lost_tokens import changed_options, instructions_size
 from .providers import Rules
 from .sizes import SPARSE_CHARS, request_size, size
 
-_WORTH_CHARS = 1024  # a shorter opening cannot be a miss
-_SIMILAR = 0.8  # the share of two instructions, or tool lists, that must be the same
-_RECENT = 4  # the last calls to end may have begun after the one that asks
+_MIN_OPENING_CHARS = 1024  # a shorter opening is too small to cause a miss
+_SIMILAR = 0.8  # two tool lists or instructions are similar if this share of their text is the same
+_RECENT = 4  # calls to fetch per key; more than one, as the latest may have begun after this call
 
 
 class Opening(NamedTuple):
+    """What a call has in common with the call ``earlier``."""
+
     earlier: Earlier
-    size: int  # with the tools
+    size: int  # in characters, tools included
+    # The two openings are nearly the same, but not quite: say, the instructions contain a job id.
     varies: bool = False
-    has_items: bool = False  # beyond the instructions
+    has_items: bool = False  # the calls also share messages after the instructions
 
 
 def keys_of(call: Call, is_new: bool) -> list[int]:
-    """What a later call finds this one by. An opening that is not new has all but the first already."""
+    """Return the index keys under which later calls can find this call's opening.
+
+    If the opening is not new, an earlier call of the conversation is already indexed under all of its
+    keys. This call then needs only the exact key, which records when the opening was last sent.
+    """
     assert call.request and call.render
     instructions, render = call.request.instructions, call.render
     keys = (
-        [_exact_key(render, instructions)] if render.tool_chars + instructions.chars >= _WORTH_CHARS else []
+        [_exact_key(render, instructions)]
+        if render.tool_chars + instructions.chars >= _MIN_OPENING_CHARS
+        else []
     )
-    return [*keys, *_item_keys(call), *_likeness_keys(render, instructions)] if is_new else keys
+    return [*keys, *_item_keys(call), *_similarity_keys(render, instructions)] if is_new else keys
 
 
 def find_opening(rules: Rules, lineage: Lineage, verdict: Verdict, call: Call, start: int) -> Opening | None:
+    """Return the longest opening shared with a recent call. Try identical openings, then similar ones."""
+
     def openings(*keys: int) -> Iterator[Opening]:
-        """The call that began last comes first, and none that began after this one."""
+        """Yield the openings found under ``keys``, latest first, skipping calls that began after ours."""
         found = {earlier.origin: earlier for key in keys for earlier in lineage.recall(key, _RECENT)}
         for origin in sorted(found, key=lambda origin: -origin.start):
             is_usable = origin.start <= start and found[origin].input_tokens
-            if is_usable and (opening := _shared(rules, lineage, verdict, call, found[origin])):
+            if is_usable and (opening := _shared_opening(rules, lineage, verdict, call, found[origin])):
                 yield opening
 
     assert call.request and call.render
     same = [*openings(*_item_keys(call)), *islice(openings(*keys_of(call, is_new=False)), 1)]
     if best := max(same, key=_rank, default=None):
-        return best if best.size >= _WORTH_CHARS else None
-    best = max(openings(*_likeness_keys(call.render, call.request.instructions)), key=_rank, default=None)
-    if best is None or best.earlier.render is None or best.size < _WORTH_CHARS:
+        return best if best.size >= _MIN_OPENING_CHARS else None
+    best = max(openings(*_similarity_keys(call.render, call.request.instructions)), key=_rank, default=None)
+    if best is None or best.earlier.render is None or best.size < _MIN_OPENING_CHARS:
         return None
-    # That call's conversation may have gone on, and kept its opening in the cache.
+    # A later call may have sent that similar opening again and refreshed the cache, so prefer the latest.
     return next(openings(_exact_key(best.earlier.render, best.earlier.instructions)), best)
 
 
 def reusable_of_opening(rules: Rules, opening: Opening, call: Call, usage: CacheUsage) -> int:
-    """The opening's share of either call's tokens. An estimate is never what makes a miss."""
+    """Estimate the opening's tokens from its share of each call's characters, and take the smaller result.
+
+    The estimate can be too high. Unless a safe lower bound also shows a miss, it is reduced so that it
+    cannot cause one.
+    """
     earlier = opening.earlier
     assert earlier.render and earlier.input_tokens and call.render and call.request
-    if call.previous_response_id or call.server_conversation:  # most of its tokens may be out of sight
+    if call.previous_response_id or call.server_conversation:  # the server holds items that we cannot size
         return min(opening.size // SPARSE_CHARS, usage.input_tokens, earlier.input_tokens)
     own_tokens = call.request_tokens or usage.input_tokens
     prompts = (
@@ -68,7 +86,7 @@ def reusable_of_opening(rules: Rules, opening: Opening, call: Call, usage: Cache
         (own_tokens, call.render.tool_chars + request_size(call), call.request.media),
     )
     estimate = round(min(tokens * min(opening.size / whole, 1) for tokens, whole, _ in prompts))
-    # The rest of a prompt may be far denser than its opening, but has no more tokens than characters.
+    # The lower bound assumes the worst case: every character after the opening is a whole token.
     at_least = min(0 if media else tokens - (whole - opening.size) for tokens, whole, media in prompts)
     at_least = max(at_least, opening.size // SPARSE_CHARS)
     if at_least - usage.read >= rules.miss_tokens and at_least >= rules.minimum_tokens:
@@ -76,7 +94,10 @@ def reusable_of_opening(rules: Rules, opening: Opening, call: Call, usage: Cache
     return min(estimate, max(at_least, usage.read))
 
 
-def _shared(rules: Rules, lineage: Lineage, verdict: Verdict, call: Call, earlier: Earlier) -> Opening | None:
+def _shared_opening(
+    rules: Rules, lineage: Lineage, verdict: Verdict, call: Call, earlier: Earlier
+) -> Opening | None:
+    """Measure what two calls share. Return ``None`` if their options or tools rule out any reuse."""
     old, new = earlier.render, call.render
     assert old and new and call.request
     options = changed_options(rules, old, new)
@@ -93,12 +114,15 @@ def _shared(rules: Rules, lineage: Lineage, verdict: Verdict, call: Call, earlie
     shared = max(leading, shared_chars(before.sentences, now.sentences))
     if _is_similar(tools + shared, tools + before.chars, tools + now.chars):
         return Opening(earlier, tools + shared, varies=True)
-    # Where an entry cannot end inside the instructions, a long start in common is lost to what follows it.
-    return Opening(earlier, tools + leading, other_tools or (rules.whole_items and leading >= _WORTH_CHARS))
+    # Some providers cache only whole messages. There, instructions that start alike and end differently are
+    # not reused at all, so they count as an opening that varies.
+    return Opening(
+        earlier, tools + leading, other_tools or (rules.whole_items and leading >= _MIN_OPENING_CHARS)
+    )
 
 
 def _is_similar(shared: int, one: int, other: int) -> bool:
-    return shared >= _SIMILAR * max(one, other) or max(one, other) - shared < _WORTH_CHARS
+    return shared >= _SIMILAR * max(one, other) or max(one, other) - shared < _MIN_OPENING_CHARS
 
 
 def _rank(opening: Opening) -> tuple[int, bool, int]:
@@ -110,19 +134,22 @@ def _exact_key(render: Render, instructions: Instructions) -> int:
 
 
 def _item_keys(call: Call) -> list[int]:
-    """For an opening that goes on into the messages: a document, or examples."""
+    """Return the key for an opening that extends into the messages, such as a shared document."""
     assert call.request and call.render
-    if call.request.chars - call.request.instructions.chars < _WORTH_CHARS:
+    if call.request.chars - call.request.instructions.chars < _MIN_OPENING_CHARS:
         return []
     return [hash((_exact_key(call.render, call.request.instructions), call.request.opening))]
 
 
-def _likeness_keys(render: Render, instructions: Instructions) -> list[int]:
-    """Marks of which a small change leaves at least one as it was, nearly always."""
+def _similarity_keys(render: Render, instructions: Instructions) -> list[int]:
+    """Return keys from hashes of a few pieces of the instructions and tools.
+
+    A small edit nearly always leaves one piece unchanged, so similar openings share a key.
+    """
     chosen = []
-    if instructions.chars >= _WORTH_CHARS and instructions.blocks:
+    if instructions.chars >= _MIN_OPENING_CHARS and instructions.blocks:
         sentences = marks(instructions.sentences)
         chosen += [marks(instructions.blocks)[0], min(sentences), max(sentences)]
-    if render.tool_chars >= _WORTH_CHARS:
+    if render.tool_chars >= _MIN_OPENING_CHARS:
         chosen += [min(marks(render.prompt_tools)), max(marks(render.prompt_tools))]
     return [hash((render.model, mark)) for mark in chosen]

@@ -9,20 +9,22 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 
 @dataclass(frozen=True, slots=True)
 class Rules:
-    """The defaults are for a model that we do not know, and claim nothing."""
+    """How one model's prompt cache works. The defaults are for an unknown model."""
 
-    reports_reads: bool = False  # its usage always has a cache figure
-    omits_zero: bool = False  # but for a zero
-    on_request: bool = False  # it caches only where the request has a marker
-    whole_items: bool = False  # an entry ends where a message or a block does, never inside one
+    reports_reads: bool = False  # the provider's usage always includes a count of cached tokens
+    omits_zero: bool = False  # except that it leaves out a count of 0
+    on_request: bool = False  # the provider caches only up to a marker in the request
+    whole_items: bool = False  # the provider caches whole messages or blocks, never a part of one
     minimum_tokens: int = 1024  # a shorter prompt is not cached
-    miss_tokens: int = 1024  # a smaller shortfall is no miss
+    miss_tokens: int = 1024  # a call misses if it reads at least this many fewer tokens than it could
     lifetime_seconds: int | None = None
-    long_lifetime_seconds: int | None = None  # one that a request can ask for
+    long_lifetime_seconds: int | None = None  # the longer lifetime that a request can ask for
     lookback_blocks: int | None = None
-    # A change of any other render option loses the whole prompt.
+    # Request options that can change without a loss. A change to an option in neither set loses the whole
+    # prompt.
     free_options: frozenset[str] = frozenset()
-    message_options: frozenset[str] = frozenset()  # these lose the messages, and keep what is before them
+    # Request options whose change loses the messages, but keeps the tools and instructions.
+    message_options: frozenset[str] = frozenset()
 
 
 _TOOL_CHOICE = frozenset({"tool_choice"})
@@ -36,8 +38,8 @@ _ANTHROPIC = replace(
 _OPENAI = Rules(reports_reads=True, lifetime_seconds=5 * MINUTE, free_options=_TOOL_CHOICE)
 _GEMINI = Rules(reports_reads=True, omits_zero=True, lifetime_seconds=DAY)
 
-# By the model's name, which says more than the host's: Claude has one cache at Anthropic, on Bedrock and
-# behind a gateway. The first pattern that is found counts.
+# Rules are chosen by model name, not by host: Claude caches the same way at Anthropic, on Bedrock and
+# behind a gateway. The first matching pattern wins.
 _MODELS = (
     (r"claude-(opus-4[-.][56]|haiku-4[-.]5)(?!\d)", replace(_ANTHROPIC, minimum_tokens=4096)),
     (r"claude-(opus-4[-.]7|3[-.](5-)?haiku|mythos-preview)", replace(_ANTHROPIC, minimum_tokens=2048)),

@@ -1,11 +1,11 @@
-"""Tokens are shared out by size, since we have no tokenizer. A size is in characters."""
+"""Measure prompts in characters. We have no tokenizer, so we split a known token count by these sizes."""
 
 from ..call import Call
 from ..lineage import Extent
 
-# What an item's framing and a piece of media weigh.
+# The characters that we count for an item's role and delimiters, and for one piece of media.
 _ITEM_CHARS, _MEDIA_CHARS = 16, 3000
-# Few texts have more characters to a token than the first, and prose and code have at least the second.
+# Characters per token: few texts have more than 5, and prose and code have at least 3.
 SPARSE_CHARS, DENSE_CHARS = 5, 3
 
 

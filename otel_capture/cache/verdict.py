@@ -1,9 +1,12 @@
-"""The verdict on one call. The provider's usage says whether it missed, and no rule overrules that."""
+"""Classify a call as a hit, a miss, cold (nothing to read) or unreported (no usage).
+
+The provider's usage and the reusable tokens decide whether a call missed. The causes only explain a miss.
+"""
 
 from typing import NamedTuple
 
 from .causes import CAUSES, DIAGNOSES, OPENING_VARIES, REWRITTEN
-from .facts import CacheUsage, Reference
+from .inputs import CacheUsage, Reference
 from .providers import Rules
 
 STATUSES = (HIT := "hit", MISS := "miss", COLD := "cold", UNREPORTED := "unreported")
@@ -21,7 +24,7 @@ _HIT, _COLD, _UNREPORTED = CacheVerdict(HIT, 0), CacheVerdict(COLD, 0), CacheVer
 def judge(
     rules: Rules, usage: CacheUsage | None, reference: Reference | None, diagnosis: str | None = None
 ) -> CacheVerdict:
-    """``diagnosis`` is the reason that the provider itself gave, if any."""
+    """Return the verdict. ``diagnosis`` is the provider's own reason for a miss, and wins over ours."""
     if usage is None:
         return _UNREPORTED
     if reference is None or not is_miss(rules, usage, reference.reusable_tokens):

@@ -1,4 +1,18 @@
-"""Which call each call continued, where it rewrote that call's request, and what that cost."""
+"""Find each call's parent among recent calls, and describe what the call changed in the parent's request.
+
+- *Item*: one message or tool result. A *turn* is an item that the model wrote.
+- *Parent*: the call whose reply is the last turn in this call's request.
+- *Harness*: the application code that builds the requests. It may *rewrite* the history, for example with
+  a *window*, which keeps only the task and the latest items.
+- *Dialogue*: a request's items after the instructions. Its *opening* is the items before the first turn,
+  and its *tail* is the items after the last turn, which the model has to answer.
+- *Render*: the request's model, tools and options. *Echo*: how a reply came back in the next request.
+- *Near* calls share a conversation id or a trace. An *open* call has no child yet.
+- *Rare* item: only one call got it as a reply, or had it in its tail.
+- *Twins*: calls with the same request and the same reply.
+
+Read ``Lineage.place`` and ``_judge`` below first, then ``search.py``. docs/lineage.md has the rules.
+"""
 
 from collections.abc import Iterable
 from itertools import count, islice
@@ -6,13 +20,24 @@ from typing import Any
 
 from ..call import Call
 from ..guard import Guard
-from . import filing, search
+from . import search
 from .alignment import common_length
 from .comparison import compare, extent_of
 from .index import Index
 from .query import AmbiguousError, Query
-from .record import KEPT, ORPHAN, RESPONSE, UNREADABLE, UNSEEN, Record, key
-from .twins import has_rival, may_have_unseen_rival
+from .record import (
+    KEPT,
+    ORPHAN,
+    RESPONSE,
+    UNREADABLE,
+    UNSEEN,
+    Record,
+    fill_record,
+    key,
+    key_of_request,
+    new_record,
+)
+from .tie_breaking import has_rival, may_have_unseen_rival
 from .verdict import (
     AMBIGUOUS,
     CONTINUED,
@@ -43,7 +68,7 @@ __all__ = [
 
 
 class Lineage:
-    """Remembers recent calls, and places each new one among them. Thread-safe."""
+    """Remembers recent calls, and finds each new call's parent among them. Thread-safe."""
 
     def __init__(self, max_bytes: int) -> None:
         self._index = Index(max_bytes)
@@ -59,21 +84,23 @@ class Lineage:
         self._index.max_bytes = value
 
     def place(self, call: Call, origin: Origin, conversation: str) -> Verdict:
+        """Find the call's parent, compare the two, and add the call to the index."""
         return self._guard.run(self._place, call, origin, conversation) or Verdict(UNKNOWN)
 
     def keep(self, verdict: Verdict, note: Any, size: int, keys: Iterable[int] = ()) -> None:
-        """Hold ``note`` for as long as the verdict's call, and count its ``size`` in bytes against the bound.
+        """Attach ``note`` to the verdict's call until that is evicted. ``size`` counts towards
+        ``max_bytes``.
 
-        ``recall`` finds the call under each of the ``keys``, which are hashes.
+        ``recall`` then finds the call under each of the ``keys``, which are hashes.
         """
         self._guard.run(self._index.keep, verdict.serial, note, size, {key(KEPT, mark) for mark in keys})
 
     def recall(self, mark: int, most: int = 1) -> list[Earlier]:
-        """The last calls that were kept under a key, of any conversation, the latest first."""
+        """Return up to ``most`` calls that ``keep`` stored under ``mark``, latest first."""
         return self._guard.run(self._recall, key(KEPT, mark), most) or []
 
     def shared(self, verdict: Verdict, earlier: Earlier) -> Extent:
-        """The items with which both calls begin; none if either has been dropped."""
+        """Return the size of the items that both calls begin with, or zero if either call was evicted."""
         return self._guard.run(self._shared, verdict.serial, earlier.serial) or NOTHING
 
     def clear(self) -> None:
@@ -81,24 +108,24 @@ class Lineage:
 
     def _recall(self, kept: int, most: int) -> list[Earlier]:
         index = self._index
-        return [index.facts(index.record(serial)) for serial in islice(index.find((kept,)), most)]
+        return [index.as_earlier(index.record(serial)) for serial in islice(index.find((kept,)), most)]
 
     def _shared(self, *serials: int) -> Extent:
         one, other = (
-            [*record.instruction_items, *self._index.paths.items(record.serial)] if record else []
+            [*record.instruction_items, *self._index.dialogues.items(record.serial)] if record else []
             for record in map(self._index.get, serials)
         )
         return extent_of(one[: common_length(one, other)])
 
     def _place(self, call: Call, origin: Origin, conversation: str) -> Verdict:
         index, request = self._index, call.closed
-        record = filing.new_record(next(self._serials), origin, conversation)
+        record = new_record(next(self._serials), origin, conversation)
         if request is None or call.render is None or not request.supported:
             record.keys += (key(UNREADABLE),)
             index.add(record)
             return Verdict(UNKNOWN)
-        filing.describe(record, call, request)
-        query, request_key = Query(index, record, request, call.render), filing.request_key(call, record)
+        fill_record(record, call, request)
+        query, request_key = Query(index, record, request, call.render), key_of_request(call, record)
         try:
             verdict, kept = _judge(query, call, request_key)
         except AmbiguousError:
@@ -111,9 +138,9 @@ class Lineage:
             keys.append(key(UNSEEN, (request.opening, request.count)))
         if call.response_id:
             keys.append(key(RESPONSE, call.response_id))
-        # Where the server holds the history, the request says too little to be found by its content.
+        # If the server holds the history, the request has only the new items, so do not index its content.
         if not (call.previous_response_id or call.server_conversation):
-            keys += filing.content_keys(query, call.replies)
+            keys += search.content_keys(query, call.replies)
             if record.input_tokens is not None:
                 measurement = record.setting, record.extent, record.input_tokens
         record.keys = tuple(set(keys))
@@ -128,10 +155,10 @@ class Lineage:
 
 
 def _judge(query: Query, call: Call, request_key: int) -> tuple[Verdict, int]:
-    """Also how many items of the earlier call's dialogue this call's begins with."""
+    """Return the verdict, and how many leading dialogue items the call shares with the earlier call."""
     record, turn = query.call, query.request.turn
     if call.server_conversation and not call.previous_response_id:
-        return Verdict(UNKNOWN), 0  # nothing says which of its calls came last
+        return Verdict(UNKNOWN), 0  # we cannot tell which call of that conversation came last
     if earlier := search.find_repeated(query, request_key):
         return _repeated(query, earlier), query.request.count - query.request.instructions.count
     if call.previous_response_id:
@@ -151,10 +178,11 @@ def _judge(query: Query, call: Call, request_key: int) -> tuple[Verdict, int]:
 
 
 def _repeated(query: Query, earlier: Record) -> Verdict:
-    record, turn, facts = query.call, query.request.turn, query.index.facts(earlier)
+    """Return the verdict for a call that sends the same request as ``earlier``, such as a retry."""
+    record, turn, facts = query.call, query.request.turn, query.index.as_earlier(earlier)
     record.family, record.chars = earlier.family, earlier.chars
     verdict = Verdict(REPEATED, earlier=facts, intact=facts.extent)
-    # Behind a window, equal requests need not have one parent.
+    # Inherit the earlier call's parent, unless a window could have cut another history to the same request.
     if not (
         turn
         and earlier.parent

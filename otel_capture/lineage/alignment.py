@@ -1,4 +1,7 @@
-"""Two lists of items side by side, as the fingerprints see them, in time linear in their length."""
+"""Diff two lists of items in linear time.
+
+Items match if their ``forgiving`` digests are equal, which ignores details such as reasoning.
+"""
 
 from collections import Counter
 from collections.abc import Container, Iterator
@@ -13,7 +16,7 @@ from ..items import ASSISTANT, TOOL
 
 @dataclass(slots=True)
 class Stretch:
-    """Either items that match one for one, or a gap between such."""
+    """One piece of a diff: a run of items that match one for one, or the gap between two such runs."""
 
     old: list[Flat]
     new: list[Flat]
@@ -21,25 +24,29 @@ class Stretch:
 
     @property
     def is_parallel(self) -> bool:
+        """Whether both sides have the same roles in the same order."""
         return list(map(role_of, self.old)) == list(map(role_of, self.new))
 
 
 def common_length(old: list[Flat] | tuple[Flat, ...], new: list[Flat] | tuple[Flat, ...]) -> int:
-    """How many items both begin with, to the byte."""
+    """Return how many identical items both lists begin with."""
     return next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
 
 
 def align(old: list[Flat], new: list[Flat]) -> list[Stretch]:
-    """From the ends first, as a rewrite leaves the last items in their places."""
+    """Diff the lists. Match their ends first, because a rewrite usually leaves the last items in place."""
     same = common_length(old[::-1], new[::-1])
     i, j = len(old) - same, len(new) - same
-    gap, *in_step = _back_in_step(old[:i], new[:j])
+    gap, *in_step = _align_ends_by_position(old[:i], new[:j])
     ending = [Stretch(old[i:], new[j:], True)] if same else []
     return _align(gap.old, gap.new, rare_first=True) + in_step + ending
 
 
 def _align(old: list[Flat], new: list[Flat], rare_first: bool) -> list[Stretch]:
-    """Items that each side has once are paired first, as one that recurs could pair with the wrong twin."""
+    """Diff from the start. With ``rare_first``, first pair the items that occur once on each side.
+
+    A repeated item, such as the result "ok", could otherwise be paired with the wrong occurrence.
+    """
     if not old or not new:
         return [Stretch(old, new, False)] if old or new else []
     left, right = list(map(forgiving_of, old)), list(map(forgiving_of, new))
@@ -85,8 +92,12 @@ def _next_match(
     return len(old), len(new)
 
 
-def _back_in_step(old: list[Flat], new: list[Flat]) -> Iterator[Stretch]:
-    """What is left of a gap, and then its end for as long as the model's turns match in their places."""
+def _align_ends_by_position(old: list[Flat], new: list[Flat]) -> Iterator[Stretch]:
+    """Pair items by position from the end, while their roles agree and the model's turns match.
+
+    Yield the unpaired start as one gap, then the paired stretches in order. This lines up a history in
+    which only tool results were edited.
+    """
     matches: list[bool] = []
     for before, after in zip(reversed(old), reversed(new), strict=False):
         is_same = forgiving_of(before) == forgiving_of(after)
@@ -108,10 +119,11 @@ def unpacked(items: list[Flat]) -> list[ItemDigest]:
 
 
 def lost_only_media(old: ItemDigest, new: ItemDigest) -> bool:
-    """Whether ``new`` is ``old`` with some media gone, each perhaps leaving a text marker."""
+    """Whether ``new`` is ``old`` with some media removed, or replaced by text such as "[image]"."""
     if old.role != new.role or new.kinds.count(MEDIA) >= old.kinds.count(MEDIA):
         return False
-    old_parts, new_parts = old.parts_without(HINT), new.parts_without(HINT)  # a hint goes with its media
+    # a hint is dropped with its media
+    old_parts, new_parts = old.parts_without(HINT), new.parts_without(HINT)
     known = set(old_parts)
     markers = [kind for kind, mark in new_parts if (kind, mark) not in known]
     kept = [part for part in new_parts if part in known]
@@ -123,12 +135,12 @@ def lost_only_media(old: ItemDigest, new: ItemDigest) -> bool:
 
 
 def is_variant(old: ItemDigest, new: ItemDigest) -> bool:
-    """Whether ``new`` is recognisably ``old`` after an edit: it answers the same call, or lost media."""
+    """Whether ``new`` is an edit of ``old``: a result of the same tool call, or ``old`` minus media."""
     return (old.role == new.role == TOOL and old.marks[0] == new.marks[0]) or lost_only_media(old, new)
 
 
 def is_same_turn(reply: ItemDigest, turn: ItemDigest) -> bool:
-    """Whether ``turn`` is ``reply`` as the fingerprints see it, with any ids that the client supplied."""
+    """Whether ``turn`` matches ``reply``, allowing for tool call ids that the client filled in."""
     return reply.forgiving == turn.forgiving or (
         reply.anonymous == turn.anonymous
         and reply.lacks_call_ids

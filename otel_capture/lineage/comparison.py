@@ -1,4 +1,4 @@
-"""The verdict on a call whose parent has been found."""
+"""Compare a call with the parent that the search found, and build the verdict."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from .alignment import common_length
 from .query import Match
 from .verdict import CONTINUED, NOTHING, REWRITTEN, Extent, Measurement, Verdict
 
-_MAX_OTHER_SETTINGS = 8  # measurements under another render or other instructions that are passed over
+_MAX_OTHER_SETTINGS = 8  # stop after skipping this many requests with another render or instructions
 _sizes = getter(ItemDigest, "chars", "media", "blocks")
 
 
@@ -22,15 +22,15 @@ def extent_of(items: Sequence[Flat]) -> Extent:
 
 
 def compare(match: Match) -> tuple[Verdict, int]:
-    """Also how many items of the parent's dialogue the call's begins with."""
+    """Return the verdict, and how many leading dialogue items the call shares with its parent."""
     query, parent = match.query, match.parent
-    request, child, earlier = query.request, query.call, query.index.facts(parent)
+    request, child, earlier = query.request, query.call, query.index.as_earlier(parent)
     depth = parent.depth + 1 if parent.depth is not None and match.is_direct else None
     verdict = Verdict(CONTINUED, earlier.origin, depth, earlier=earlier, intact=earlier.extent)
     verdict.added = extent_of(
         request.items_from(request.instructions.count if match.place is None else match.place)
     )
-    # The model, the tools and the options come before any item, so with them the whole prefix goes.
+    # The model, tools and options come before every item in the prompt, so a change to them reuses nothing.
     ahead = diagnosis.render_changes(query.index.render(parent), query.render)
     changes, kept = set[str](), 0
     if match.place is None:
@@ -46,7 +46,7 @@ def compare(match: Match) -> tuple[Verdict, int]:
             if parent.instruction_items != child.instruction_items:
                 changes = {diagnosis.INSTRUCTIONS_CHANGED}
                 intact = common_length(parent.instruction_items, child.instruction_items)
-                _locate(match, verdict, SYSTEM, extent_of(parent.instruction_items[:intact]))
+                _locate_change(match, verdict, SYSTEM, extent_of(parent.instruction_items[:intact]))
         else:
             changes, kept = _compare_items(match, verdict), match.sides()[2]
     verdict.reused_chars = parent.chars
@@ -63,12 +63,12 @@ def _echo(match: Match) -> str:
     echo = diagnosis.echo(
         match.reply, match.returned, match.parent.is_verbatim and match.query.call.is_verbatim
     )
-    # The harness may have joined prefill and reply.
+    # A prefill is the start of a reply, written by the harness. Joining the two is not an alteration.
     return diagnosis.UNVERIFIED if match.parent.is_prefilled and echo == diagnosis.ALTERED else echo
 
 
 def _has_kept_the_dialogue(match: Match) -> bool:
-    """By the marks alone: whether the parent's dialogue is, to the byte, all before the last model turn."""
+    """Whether the items before the request's last turn are exactly the parent's dialogue, by hash."""
     request, parent = match.query.request, match.parent
     return (
         request.turn is not None
@@ -78,15 +78,17 @@ def _has_kept_the_dialogue(match: Match) -> bool:
 
 
 def _compare_items(match: Match, verdict: Verdict) -> set[str]:
+    """Record the first changed item in ``verdict``, and return the kinds of change."""
     instructions, own = match.parent.instruction_items, match.query.call.instruction_items
     old, _, common = match.sides()
     items = [*instructions, *old]
     intact = len(own) + common if instructions == own else common_length(instructions, own)
     if intact == len(items):
         return set()
-    _locate(match, verdict, role_of(items[intact]), _start_of(items, intact, verdict.intact))
+    _locate_change(match, verdict, role_of(items[intact]), _start_of(items, intact, verdict.intact))
     changes = diagnosis.item_changes(match.stretches()) if common < len(old) else set()
-    # With nothing else, the request has the parent's items, but some of them are not before its reply.
+    # If the diff names no change, some of the parent's items are no longer before its reply: call that
+    # removal.
     return (
         changes | {diagnosis.INSTRUCTIONS_CHANGED}
         if instructions != own
@@ -95,18 +97,20 @@ def _compare_items(match: Match, verdict: Verdict) -> set[str]:
 
 
 def _start_of(items: list[Flat], count: int, whole: Extent) -> Extent:
+    """Return the size of the first ``count`` items, summing whichever side of the split is shorter."""
     if 2 * count < len(items):
         return extent_of(items[:count])
     return Extent(*map(int.__sub__, whole, extent_of(items[count:])))
 
 
-def _locate(match: Match, verdict: Verdict, role: str, intact: Extent) -> None:
+def _locate_change(match: Match, verdict: Verdict, role: str, intact: Extent) -> None:
+    """Record where the change is, and the token counts of the earlier requests that ended closest to it."""
     verdict.change_index, verdict.change_role, verdict.intact = intact.items, role, intact
     parent = match.parent
     if parent.input_tokens is None:
         return
     others = 0
-    for setting, extent, tokens in match.query.index.paths.measurements(parent.serial):
+    for setting, extent, tokens in match.query.index.dialogues.measurements(parent.serial):
         if setting != parent.setting:
             if (others := others + 1) > _MAX_OTHER_SETTINGS:
                 break

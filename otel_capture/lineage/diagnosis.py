@@ -1,4 +1,4 @@
-"""What a call changed in its parent's request, how the parent's reply came back, and what that cost."""
+"""Name what a call changed in its parent's request, and how the parent's reply came back."""
 
 from ..digests.item import CALL_ID, HINT, REASONING, SEALED, ItemDigest, forgiving_of
 from ..digests.render import Render
@@ -38,14 +38,14 @@ def render_changes(old: Render, new: Render) -> set[str]:
 
 
 def item_changes(stretches: list[Stretch]) -> set[str]:
-    """What was done to a dialogue, by its alignment with what it has become."""
+    """Return the kinds of change in a diff of the parent's dialogue against the call's."""
     gaps = [stretch for stretch in stretches if not stretch.matches]
     moved = {forgiving_of(item) for gap in gaps for item in gap.old} & {
         forgiving_of(item) for gap in gaps for item in gap.new
     }
     changes = {ITEMS_REORDERED} if moved else set()
     if stretches and not stretches[-1].old:
-        stretches = stretches[:-1]  # what follows the parent's whole request changes nothing in it
+        stretches = stretches[:-1]  # items appended after the parent's request are not a change
     for stretch in stretches:
         if moved and not stretch.matches:
             old = [item for item in stretch.old if forgiving_of(item) not in moved]
@@ -62,7 +62,7 @@ def _stretch_changes(stretch: Stretch) -> set[str]:
     if not stretch.old or not stretch.new:
         return {ITEMS_REMOVED if stretch.old else ITEMS_INSERTED}
     old, new = unpacked(stretch.old), unpacked(stretch.new)
-    # An edit beside a removal or an insertion is in the same gap. Take off the ends that are surely one.
+    # One gap can hold an edit next to a removal or insertion. First take the clear edits off both ends.
     changes: set[str] = set()
     for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
         while old and new and is_variant(old[end], new[end]):
@@ -90,23 +90,30 @@ def _edit(old: ItemDigest, new: ItemDigest) -> str:
 
 
 def echo(reply: ItemDigest, turn: ItemDigest, are_verbatim: bool) -> str:
-    """How ``reply`` came back as ``turn``. ``are_verbatim``: both were recorded to the byte."""
+    """Classify how the parent's ``reply`` came back as ``turn`` in the next request.
+
+    ``are_verbatim`` says that both were recorded exactly as sent, not reformatted by an instrumentation.
+    """
     if reply.lenient == turn.lenient:
-        return _spelling(reply, turn, are_verbatim)
+        return _formatting_echo(reply, turn, are_verbatim)
     if not is_same_turn(reply, turn) or reply.marks_of(HINT) != turn.marks_of(HINT):
         return ALTERED
     sent, returned = reply.parts_without(CALL_ID), turn.parts_without(CALL_ID)
     if sent == returned:
-        return _spelling(reply, turn, are_verbatim)
+        return _formatting_echo(reply, turn, are_verbatim)
     if lost_reasoning(reply, turn):
-        # White space around a `<think>` block goes with it, so the rest is compared as fingerprints do.
+        # Removing a `<think>` block also removes the space around it, so the text need not match exactly.
         return REASONING_DROPPED
     # Some instrumentations record a turn's reasoning in requests, and leave it out of replies.
     return UNVERIFIED if lost_reasoning(turn, reply) else ALTERED
 
 
-def _spelling(reply: ItemDigest, turn: ItemDigest, are_verbatim: bool) -> str:
-    """Of two turns that mean the same. An instrumentation may respace arguments, or parse only one side's."""
+def _formatting_echo(reply: ItemDigest, turn: ItemDigest, are_verbatim: bool) -> str:
+    """Compare the key order and spacing of two turns that have the same content.
+
+    An instrumentation may respace tool arguments, or parse them on one side only. So spacing counts only
+    if both are verbatim, and key order only if both are verbatim or in the same form (text or parsed).
+    """
     is_one_form = reply.has_spelling == turn.has_spelling
     if reply.key_order != turn.key_order:
         return RESERIALIZED if is_one_form or are_verbatim else UNVERIFIED

@@ -1,7 +1,9 @@
-"""Recent calls as digests and sizes, bounded in bytes. Not thread-safe.
+"""Store recent calls as digests and sizes, find them by key, and stay within a byte limit. Not
+thread-safe.
 
-A call is open until another has continued it. The least recently used call goes first, but those that were
-continued get at most a quarter of a full index, so a long run does not push out its neighbours' last calls.
+A call is *open* until another call continues it. The least recently used call is evicted first. But
+continued calls get at most a quarter of a full index, so one long run cannot push out the latest calls of
+other runs.
 """
 
 from collections import OrderedDict
@@ -12,7 +14,7 @@ from ..digests.chain import EMPTY, Instructions, flatten_instructions
 from ..digests.incremental import render_bytes
 from ..digests.plain_tuples import Flat
 from ..digests.render import Render
-from .paths import Paths, Shared
+from .dialogue_store import DialogueStore, RefCounted
 from .record import Record, flatten_record, items_of_choice, keys_of
 from .verdict import Earlier, Extent
 
@@ -27,14 +29,16 @@ class Index:
         self.clear()
 
     def clear(self) -> None:
-        self.paths = Paths()
-        self._renders, self._instructions = Shared(), Shared()
+        self.dialogues = DialogueStore()
+        self._renders, self._instructions = RefCounted(), RefCounted()
         self._records: dict[int, Flat] = {}
         self._notes: dict[int, Flat] = {}  # a note, its bytes, and then its keys
-        # Each call's serial number, with the bytes that it added.
+        # Serial number -> the bytes that the call added, in order of eviction.
         self._open: OrderedDict[int, int] = OrderedDict()
-        self._continued: OrderedDict[int, tuple[int, int]] = OrderedDict()  # and its last child's number
-        # Most keys have one call. The collector passes over a table that holds only numbers.
+        # The same for continued calls, with the serial number of the latest child.
+        self._continued: OrderedDict[int, tuple[int, int]] = OrderedDict()
+        # Key -> serial numbers. Most keys have one call, and the garbage collector skips a dict of plain
+        # ints.
         self._single: dict[int, int] = {}
         self._several: dict[int, dict[int, None]] = {}
         self._bytes = self._continued_bytes = 0
@@ -49,7 +53,7 @@ class Index:
         render: Render = self._renders.values[record.render]
         return render
 
-    def facts(self, record: Record) -> Earlier:
+    def as_earlier(self, record: Record) -> Earlier:
         render = self.render(record) if record.render else None
         instructions = Instructions(record.instruction_items, *self._instructions.values[record.instructions])
         extent, note = Extent._make(record.extent), self._notes.get(record.serial, _NO_NOTE)[0]
@@ -59,7 +63,10 @@ class Index:
         return 1 if key in self._single else len(self._several.get(key, ()))
 
     def find(self, keys: tuple[int, ...]) -> Iterator[int]:
-        """The calls that are under all the keys, the latest first. The rarest key sets the cost."""
+        """Yield the serial numbers of the calls that have all the keys, latest first.
+
+        Only the calls under the least common key are scanned.
+        """
         if serial := self._single.get(keys[0]):
             return iter((serial,) if all(map(keys_of(self._records[serial]).__contains__, keys[1:])) else ())
         postings: list[Any] = []
@@ -92,27 +99,27 @@ class Index:
         instructions: Instructions = EMPTY.instructions,
         path: Flat = (0, 0, [], None),
     ) -> None:
-        """``path`` has the arguments with which ``Paths.add`` makes the call's dialogue."""
-        paths, before = self.paths, self._bytes + self.paths.size
+        """Store a call. ``path`` holds the arguments of ``DialogueStore.add`` after the first."""
+        dialogues, before = self.dialogues, self._bytes + self.dialogues.size
         if render is not None:
             record.render = id(render)
             self._bytes += self._renders.hold(record.render, render) and render_bytes(render)
         if self._instructions.hold(record.instructions, totals := flatten_instructions(instructions)[1:]):
             self._bytes += _instruction_bytes(totals)
-        paths.add(record.serial, *path)
-        record.instruction_items = paths.hold(record.instruction_items)
+        dialogues.add(record.serial, *path)
+        record.instruction_items = dialogues.hold(record.instruction_items)
         record.choices = tuple(
-            [paths.hold(items_of_choice(choice)) + choice[2:] for choice in record.choices]
+            [dialogues.hold(items_of_choice(choice)) + choice[2:] for choice in record.choices]
         )
         record.size += _RECORD_BYTES + _CHOICE_BYTES * len(record.choices) + 4 * len(record.conversation)
         record.size += 8 * instructions.count + _KEY_BYTES * len(record.keys)
         self._bytes += record.size
         self._records[record.serial] = flatten_record(record)
-        self._open[record.serial] = self._bytes + paths.size - before
+        self._open[record.serial] = self._bytes + dialogues.size - before
         self._file(record.serial, record.keys)
 
     def keep(self, serial: int, note: Any, size: int, keys: set[int]) -> None:
-        """A call has one note."""
+        """Attach a note and more keys to a call. Do nothing if the call was evicted or already has a note."""
         if serial in self._records and serial not in self._notes:
             size += _KEY_BYTES * len(keys)
             self._notes[serial] = note, size, *keys
@@ -122,6 +129,7 @@ class Index:
             self._file(serial, keys)
 
     def _file(self, serial: int, keys: Iterable[int]) -> None:
+        """Index the call under ``keys``, then evict calls until the index fits its limit."""
         single, several = self._single, self._several
         for key in keys:
             if key in several:
@@ -130,7 +138,7 @@ class Index:
                 several[key] = {single.pop(key): None, serial: None}
             else:
                 single[key] = serial
-        while self._bytes + self.paths.size > self.max_bytes and self._records:
+        while self._bytes + self.dialogues.size > self.max_bytes and self._records:
             self._evict()
 
     def _pop_oldest(self) -> int:
@@ -151,10 +159,10 @@ class Index:
                 del several[key][serial]
                 if len(several[key]) == 1:
                     (single[key],) = several.pop(key)
-        self.paths.remove(serial)
-        self.paths.release(record.instruction_items)
+        self.dialogues.remove(serial)
+        self.dialogues.release(record.instruction_items)
         for choice in record.choices:
-            self.paths.release(items_of_choice(choice))
+            self.dialogues.release(items_of_choice(choice))
         self._bytes -= record.size + note_size
         if totals := self._instructions.release(record.instructions):
             self._bytes -= _instruction_bytes(totals)

@@ -1,26 +1,28 @@
-"""What the index holds of one call, and the keys under which it finds it."""
+"""The record that the index keeps for one call, how it is built, and the kinds of key that find it."""
 
 from dataclasses import dataclass
 
-from ..digests.item import ItemDigest
+from ..call import Call
+from ..digests.chain import Prefix
+from ..digests.item import ItemDigest, identity_of
 from ..digests.plain_tuples import Flat, flattener, getter
 from .verdict import Origin
 
-# A key is the hash of one of these and a value.
+# The kinds of key. A key is the hash of a kind and a value; the comments say what the value is.
 (
     TRACE,
-    CONVERSATION,  # also the empty one
-    UNREADABLE,  # no value
+    CONVERSATION,  # the conversation id, or "" for a call without one
+    UNREADABLE,  # no value; marks a call whose request could not be read
     REQUEST,  # the items as they were sent, and the previous response id
-    DIALOGUE,  # of the request
-    RESPONSE,  # the id
-    HISTORY,  # with a reply
+    DIALOGUE,  # the request's dialogue, and also the dialogue up to the reply's last turn
+    RESPONSE,  # the response id
+    HISTORY,  # the request and its reply together
     REPLY,
-    ANSWERED,  # an item after the request's last model turn, in a call that got a reply
-    RAREST,  # where none of those is rare: the last item that is
-    ORPHAN,  # the opening of a call that is no root, and whose parent was not found
-    UNSEEN,  # the opening and the length of a call whose parent is not known here
-    KEPT,  # by the caller of `Lineage.keep`
+    ANSWERED,  # an item of the tail, if the call got a reply
+    RAREST,  # the last rare item before the tail, if every item of the tail was seen before
+    ORPHAN,  # the first dialogue item of a call that has a turn, but no parent that we found
+    UNSEEN,  # the first dialogue item and the item count of a call with the status `unknown`
+    KEPT,  # a hash that was passed to `Lineage.keep`
 ) = range(13)
 
 
@@ -29,14 +31,14 @@ def key(kind: int, value: object = None) -> int:
 
 
 def reply_keys(turn: ItemDigest) -> tuple[int, ...]:
-    """Of the calls whose reply may have come back as ``turn``: with its ids, or without any."""
+    """Return the keys of the calls whose reply may be ``turn``, with its tool call ids or without."""
     with_ids = key(REPLY, turn.forgiving)
     return (with_ids,) if turn.forgiving == turn.anonymous else (with_ids, key(REPLY, turn.anonymous))
 
 
 @dataclass(slots=True)
 class Choice:
-    """One of a reply's choices, up to its last model turn."""
+    """One of a reply's alternatives: its first item, its last turn, and how many items they span."""
 
     first: Flat
     last: Flat
@@ -45,28 +47,34 @@ class Choice:
 
 @dataclass(slots=True, eq=False)
 class Record:
-    """Its dialogue is the path of its serial number. Every field is flat."""
+    """One call in the index. Its dialogue is in the ``DialogueStore``, under ``serial``.
+
+    The fields are plain values and tuples, so the index can store the record as a tuple that the garbage
+    collector stops tracking.
+    """
 
     serial: int
     span: Flat  # an `Origin`
     conversation: str
     keys: tuple[int, ...]
-    render: int = 0  # where the index holds it; 0 if the call could not be read
+    render: int = 0  # the key of its render in the index; 0 if the call could not be read
     instruction_items: tuple[Flat, ...] = ()
-    instructions: int = 0  # where the index holds their totals and outlines
-    outer_instructions: bytes = b""  # their digest
+    instructions: int = 0  # the key of the instructions' sizes and text hashes in the index
+    # digest of the instructions that the server does not carry to the next call
+    outer_instructions: bytes = b""
     outer_chars: int = 0
     choices: tuple[Flat, ...] = ()
     extent: Flat = (0, 0, 0, 0)
-    identity: int = 0  # with its instructions
+    identity: int = 0  # hash of the instructions and dialogue exactly as sent
+    # Hashes of the dialogue exactly as sent, of the dialogue as fingerprints see it, and of its first item.
     dialogue_identity: int = 0
     dialogue: int = 0
     opening: int = 0
-    setting: int = 0  # a mark of its render and instructions
+    setting: int = 0  # hash of the render and instructions
     is_prefilled: bool = False
     is_verbatim: bool = False
     input_tokens: int | None = None
-    chars: int = 0  # of its context, with what the server holds
+    chars: int = 0  # the size of the prompt, including any history that the server holds
     reply_chars: int = 0
     parent: Flat | None = None  # an `Origin`
     parent_identity: int = 0
@@ -88,3 +96,36 @@ class Record:
 flatten_record, flatten_choice = flattener(Record), flattener(Choice)
 items_of_choice = getter(Choice, "first", "last")
 keys_of = getter(Record, "keys")
+
+
+def new_record(serial: int, origin: Origin, conversation: str) -> Record:
+    """Start a record with what is known even if the request is unreadable."""
+    keys = key(TRACE, origin.trace_id), key(CONVERSATION, conversation)
+    return Record(serial, tuple(origin), conversation, keys, family=serial)
+
+
+def fill_record(record: Record, call: Call, request: Prefix) -> None:
+    """Add the digests and sizes of a readable call to its record."""
+    instructions = request.instructions
+    record.instruction_items, record.instructions = instructions.items, hash(instructions.digest)
+    record.outer_instructions = call.outer_instructions.strict
+    record.outer_chars = call.outer_instructions.chars
+    record.choices = tuple([_choice(request, reply) for reply in call.replies])
+    record.extent = request.count, request.chars, request.media, request.blocks
+    record.identity = hash((request.identity, *map(identity_of, instructions.items)))
+    record.dialogue_identity, record.dialogue = request.identity, request.dialogue
+    record.opening = request.opening
+    record.setting = hash((call.render and call.render.digest, instructions.digest))
+    record.is_prefilled, record.is_verbatim = call.request is not request, call.is_verbatim
+    record.input_tokens, record.chars = call.request_tokens, request.chars
+    record.reply_chars = call.replies[0].chars - request.chars if call.replies else 0
+
+
+def _choice(request: Prefix, reply: Prefix) -> Flat:
+    assert reply.turn is not None
+    items = reply.items_from(request.count)[: reply.turn.index - request.count + 1]
+    return flatten_choice(Choice(items[0], items[-1], len(items)))
+
+
+def key_of_request(call: Call, record: Record) -> int:
+    return key(REQUEST, (record.identity, record.is_prefilled, call.previous_response_id))

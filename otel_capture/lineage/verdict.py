@@ -1,4 +1,4 @@
-"""What the search found out about a call, as plain facts. Nothing here is a part of the index."""
+"""The results of the search. They are plain data, and safe to use outside the index's lock."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ REPEATED, AMBIGUOUS, UNKNOWN = "repeated", "ambiguous", "unknown"
 
 
 class Origin(NamedTuple):
-    """Which span a call is."""
+    """The ids and times of a call's span. Times are in nanoseconds."""
 
     trace_id: int
     span_id: int
@@ -54,7 +54,7 @@ class Earlier:
 
 @dataclass(slots=True)
 class Verdict:
-    """What is not known is ``None``."""
+    """How a call relates to its parent. A field is ``None`` if it is not known."""
 
     status: str
     parent: Origin | None = None
@@ -65,11 +65,11 @@ class Verdict:
     echo: str | None = None
     reused_chars: int | None = None
     earlier: Earlier | None = None  # the parent, or the call that this one repeats
-    # The items with which this call and the earlier one both begin, whatever became of the render.
+    # The items that this call and the earlier one both begin with, even if the render changed.
     intact: Extent = NOTHING
     added: Extent = NOTHING  # the parent's reply and all after it
-    # Where items were rewritten: the nearest requests, with the parent's render, that ended on the
-    # parent's path at or before the end of `intact`, and after it. The parent's own counts.
+    # Set if items were rewritten. These are the two requests, of the parent or its ancestors, that ended
+    # closest before (or at) and after the end of `intact`. Both have the parent's render and instructions.
     measured_before: Measurement | None = None
     measured_after: Measurement | None = None
     serial: int = 0  # this call's number in the index

@@ -4,8 +4,7 @@ from typing import Any
 
 from .. import attributes
 from ..cache import CacheUsage, Rules, judge, rules_for
-from ..cache.note import Note, note_of
-from ..cache.reference import find_reference, remember
+from ..cache.reference import Note, find_reference, note_of, remember
 from ..call import Call
 from ..digests.text_marks import BLOCK_CHARS, leading_chars
 from ..items.caching import CacheOptions, CacheReceipt

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..cache import CacheUsage, Rules, checked_usage
-from ..cache.note import note_of
+from ..cache.reference import note_of
 from ..call import Call
 from ..lineage import Earlier
 from . import facts

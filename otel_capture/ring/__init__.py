@@ -1,4 +1,11 @@
-"""The process's one exchange ring, and the guard under which it is used."""
+"""Keep the text of recent calls in memory for debugging. ``otel_capture.exchanges`` is the public API.
+
+The *ring* is a bounded buffer that drops its oldest entries first. An *entry* is one call's prompt and
+reply, and a *run* is the calls that share a run id. The process has one ring, ``RING``; use it only
+through ``GUARD``.
+
+Read ``store.py`` first. ``diff.py`` shows what a call changed in its parent's request.
+"""
 
 from collections import deque
 
@@ -11,7 +18,8 @@ _waiting: deque[Entry] = deque()
 
 
 def keep(entry: Entry) -> None:
-    # An entry that the guard turns away must wait, not vanish: later ones would take its position.
+    # The guard refuses a nested call, say from a signal handler. Queue the entry so that it is not lost:
+    # otherwise later entries would get the wrong position in their run.
     _waiting.append(entry)
     GUARD.run(_drain)
 

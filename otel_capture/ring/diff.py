@@ -1,4 +1,4 @@
-"""A rewrite as a short diff, from the text in the ring."""
+"""Show what a call changed in its parent's request as a short diff, using the text in the ring."""
 
 from dataclasses import dataclass
 
@@ -34,7 +34,7 @@ def explain(rewrite: Rewrite, parent: Transcript, child: Transcript) -> str:
 
 
 def _diff(old: str, new: str) -> list[str]:
-    """The stretch in which two texts differ, with a little of what surrounds it."""
+    """Return a "-" and a "+" line with the part in which two texts differ, and a little context."""
     head = _common_length(old, new)
     tail = _common_length(old[head:][::-1], new[head:][::-1])
     return [f"- {_excerpt(old, head, tail)}", f"+ {_excerpt(new, head, tail)}"]

@@ -22,16 +22,17 @@ class Entry:
     input_tokens: Any
     transcript: Transcript
     span_id: str | None = None
-    times: tuple[int, int] | None = None  # of its span
-    # Empty until lineage has found one: that processor may run after the ring's.
+    times: tuple[int, int] | None = None  # the start and end of the call's span
+    # Filled in later if the call is a rewrite, because the lineage processor may run after the ring's.
     rewrite: list[Rewrite] = field(default_factory=list)
+    # The call's position in its run, from 0.
     ordinal: int = 0
     size: int = 0
 
 
 @dataclass(slots=True)
 class Run:
-    complete: bool  # its counter has never been dropped
+    complete: bool  # false if the run was evicted before, so that `count` restarted and positions are wrong
     count: int = 0
     sequential: bool = True  # no two of its calls overlapped
     last_end: int = 0
@@ -39,7 +40,7 @@ class Run:
 
 
 class Ring:
-    """Not thread-safe; the one in use has a guard."""
+    """Recent entries by run. Not thread-safe: ``ring.GUARD`` protects the process's instance."""
 
     def __init__(self) -> None:
         self.clear()
@@ -48,7 +49,8 @@ class Ring:
         self._entries: deque[Entry] = deque()
         self._runs: OrderedDict[bytes, Run] = OrderedDict()
         self._bytes = 0
-        # A Bloom filter of the runs whose counters were dropped. A false hit only withholds text.
+        # A Bloom filter of evicted runs. A false positive only stops `join` from matching entries by
+        # position.
         self._forgotten = bytearray()
 
     def add(self, entry: Entry) -> None:
@@ -82,7 +84,11 @@ class Ring:
         return next((entry for entry in reversed(self._entries) if entry.span_id == span_id), None)
 
     def join(self, run_id: str, rows: list[tuple[str | None, Any]]) -> list[Entry | None]:
-        """The entry of each row, given as (span id, input tokens), where there is no doubt about it."""
+        """Return the entry for each row of (span id, input tokens), or ``None`` where there is doubt.
+
+        A row is matched by its span id. If the row or the entry has none, it is matched by its position in
+        the run, provided that the token counts agree.
+        """
         run = self._runs.get(_run_key(run_id))
         if run is None:
             return [None] * len(rows)
@@ -96,7 +102,8 @@ class Ring:
             and rows[entry.ordinal][1] == entry.input_tokens
             and not (rows[entry.ordinal][0] and entry.span_id)
         }
-        # An equal count proves nothing where another call has it too, unless the whole run lines up.
+        # Unless the whole run lines up with the rows, trust a position only if no other call has that token
+        # count.
         if not (run.sequential and run.count == len(rows) and len(by_position) == len(run.entries)):
             in_rows = Counter(tokens for _, tokens in rows if type(tokens) is int)
             in_run = Counter(e.input_tokens for e in run.entries if type(e.input_tokens) is int)
@@ -122,7 +129,7 @@ class Ring:
 
 
 def _run_key(run_id: str) -> bytes:
-    """Of fixed size, however long the id."""
+    """Hash the run id, so that a long id takes no more memory than a short one."""
     return blake2b(run_id.encode(errors="surrogatepass"), digest_size=16).digest()
 
 

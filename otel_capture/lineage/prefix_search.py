@@ -1,7 +1,7 @@
-"""The search's last step: the longest earlier dialogue of the conversation or trace that is a prefix.
+"""The last step of the search: find the near call with the longest dialogue that this request starts with.
 
-No call is known to have written the last model turn. Either the harness did, or changed it, or another
-process served the parent.
+We get here when no known call is tied to the request's last turn. Either the harness wrote or changed that
+turn, or another process served the parent. In the last case the result is an earlier ancestor.
 """
 
 from itertools import islice
@@ -10,13 +10,12 @@ from ..digests.chain import Turn, dialogue_marks
 from ..digests.item import CALL, CALL_ID, ItemDigest, flatten_item, role_of
 from ..items import ASSISTANT
 from .alignment import is_same_turn, unpacked
-from .evidence import is_only_the_opening, is_own_in_a_conversation, is_unique
-from .query import AmbiguousError, Match, Query
+from .evidence import is_distinctive_in_conversation, is_unique, looks_like_a_window
+from .query import AmbiguousError, Match, Query, first_turn
 from .record import DIALOGUE, ORPHAN, UNREADABLE, Record, key
-from .scope import first_turn
-from .twins import MAX_READ, choose, has_namesake
+from .tie_breaking import MAX_READ, choose, is_task_shared
 
-_TELLING_PROSE = 40  # characters: a shorter reply may be in the request by chance
+_DISTINCTIVE_PROSE = 40  # characters: a shorter reply may be in the request by chance
 
 
 def by_prefix(query: Query, turn: Turn) -> Match | None:
@@ -36,9 +35,9 @@ def by_prefix(query: Query, turn: Turn) -> Match | None:
         match = _with_its_reply(matches) or (_without_its_reply(matches) if place == last else None)
         if match and len(records) == MAX_READ:
             raise AmbiguousError
-        if match and _is_first(match) and _may_be_anothers(match):
+        if match and _is_first_call(match) and _may_be_another_calls_reply(match):
             return None
-        # An unreadable call since then may be the real parent.
+        # If a call that we could not read ended after the match, that call may be the real parent.
         unreadable = next(near.records(key(UNREADABLE)), None)
         return None if match and unreadable and unreadable.origin.end > match.parent.origin.end else match
     return None
@@ -53,7 +52,11 @@ def _match(query: Query, record: Record, place: int, returned: ItemDigest, is_di
 
 
 def _with_its_reply(matches: list[Match]) -> Match | None:
-    """A window leaves the opening, and after it may come a turn that only reads like the reply to it."""
+    """Choose a candidate whose reply follows its dialogue in the request.
+
+    That alone is not proof: a window can put a later, identical turn right after the opening. So we also
+    ask for something distinctive, such as a tool call id that no other turn has, or a rare item.
+    """
     matches = [m for m in matches if m.reply and m.returned and is_same_turn(m.reply, m.returned)]
     if len({match.parent.identity for match in matches}) != 1:
         return None
@@ -63,21 +66,24 @@ def _with_its_reply(matches: list[Match]) -> Match | None:
     turns = unpacked([item for item in query.dialogue if role_of(item) == ASSISTANT])
     ids = reply.marks_of(CALL_ID)[:1]
     has_own_id = bool(ids) and sum([ids[0] in other.marks for other in turns]) == 1
-    if _is_first(match):
-        # An opening outlasts any rewrite, so after two unseen calls it does not show that there was none.
+    if _is_first_call(match):
+        # Rewrites keep the opening, so after two unseen calls a matching opening does not rule out a rewrite.
         is_stale = turn.count > 2 or (
             not is_unique(reply) and any(query.near.find(key(ORPHAN, match.parent.opening)))
         )
-        is_telling = reply.text_chars >= _TELLING_PROSE or is_own_in_a_conversation(match, reply)
-        if is_stale or not (has_own_id or (is_telling and query.near.is_rare(flatten_item(reply)))):
+        is_distinctive = reply.text_chars >= _DISTINCTIVE_PROSE or is_distinctive_in_conversation(
+            match, reply
+        )
+        if is_stale or not (has_own_id or (is_distinctive and query.near.is_rare(flatten_item(reply)))):
             return None
     elif not (has_own_id or is_unique(reply) or _has_rare_item(match)):
         return None
-    # One that was continued has a later call, whose request this one does not extend.
+    # Skip a candidate that has a child: had the request descended from it, the child would have matched.
     return choose((match for match in matches if query.index.is_open(match.parent.serial)), True)
 
 
-def _is_first(match: Match) -> bool:
+def _is_first_call(match: Match) -> bool:
+    """Whether the candidate began its conversation, so that its request has no turn."""
     old = match.sides()[0]
     return first_turn(old) == len(old)
 
@@ -88,7 +94,11 @@ def _has_rare_item(match: Match) -> bool:
 
 
 def _without_its_reply(matches: list[Match]) -> Match | None:
-    """The reply was changed, or not recorded. Or else another agent, with the same task, got another."""
+    """Choose a candidate whose reply is not in the request, because it was changed or not recorded.
+
+    The risk is another agent that had the same task and got a different reply. So we ask for the same
+    conversation id, a rare item, or a turn that could have been made from the reply.
+    """
     query = matches[0].query
     own = query.call.instructions
     matches = [match for match in matches if match.parent.instructions == own] or matches
@@ -100,34 +110,44 @@ def _without_its_reply(matches: list[Match]) -> Match | None:
     if match.parent.shares_conversation(query.call):
         return match
     if len(matches) > 1 and match.reply:
-        matches = [match for match in matches if _is_recast(match)]
+        matches = [match for match in matches if _could_come_from_reply(match)]
         return matches[0] if len(matches) == 1 else None
-    return match if has_rare_item or _is_recast(match) else None
+    return match if has_rare_item or _could_come_from_reply(match) else None
 
 
-def _may_be_anothers(first: Match) -> bool:
-    """Whether the turn may be a later call's, behind a window, or that of another agent with this task."""
+def _may_be_another_calls_reply(first: Match) -> bool:
+    """Whether the request's turn may come from another call than ``first``, which began a conversation.
+
+    It could be a later call whose history a window cut, or a call of another agent with the same task.
+    """
     reply, returned, query = first.reply, first.returned, first.query
     if reply and returned:
         if is_unique(reply) and is_same_turn(reply, returned):
             return False
         if _has_other_ids(reply, returned):
             return True
-    is_reinstructed = first.parent.instructions != query.call.instructions
-    return is_only_the_opening(first) or (is_reinstructed and has_namesake(query, first.parent))
+    has_other_instructions = first.parent.instructions != query.call.instructions
+    return looks_like_a_window(first) or (has_other_instructions and is_task_shared(query, first.parent))
 
 
 def _has_other_ids(reply: ItemDigest, returned: ItemDigest) -> bool:
-    """Of the same kind, as the provider would give to another call. A harness's own would look different."""
+    """Whether the tool call ids differ but have the same style, which suggests two separate replies.
+
+    If only one side's ids are random, the harness probably replaced the provider's ids with its own.
+    """
     ids, others = set(reply.marks_of(CALL_ID)), returned.marks_of(CALL_ID)
     return bool(ids and others) and ids.isdisjoint(others) and reply.has_random_id == returned.has_random_id
 
 
-def _is_recast(match: Match) -> bool:
-    """Whether the turn could be made from the reply: it has a part of it, or its calls have become prose."""
+def _could_come_from_reply(match: Match) -> bool:
+    """Whether the harness could have made the request's turn from the candidate's reply.
+
+    It could if the two share a part, or if only one has tool calls (say, a call was rewritten as text).
+    """
     reply, returned = match.reply, match.returned
     if reply is None or returned is None:
         return True
-    ignored = CALL if _has_other_ids(reply, returned) else CALL_ID  # a sibling may make the same call
+    # With other ids, an equal tool call proves nothing: another agent may have made the same one.
+    ignored = CALL if _has_other_ids(reply, returned) else CALL_ID
     has_common_part = not set(reply.parts_without(ignored)).isdisjoint(returned.parts_without(ignored))
     return has_common_part or (CALL in reply.kinds) != (CALL in returned.kinds)

@@ -1,7 +1,8 @@
-"""What more it takes to link a rewrite to a call of no common conversation or trace.
+"""Extra checks before linking a rewritten call to a candidate that shares no conversation id or trace.
 
-Strangers differ in what the user and the model said; a harness trims results, drops and inserts items, and
-writes summaries. So the more a difference looks like a stranger's, the more must be in common after it.
+Unrelated conversations differ in what the user and the model said. A harness instead trims results, drops
+or inserts items, and writes summaries. The more a difference looks like the first kind, the more content
+the two calls must share after it.
 """
 
 from itertools import islice
@@ -10,44 +11,45 @@ from ..digests.chain import dialogue_marks
 from ..digests.item import MEDIA, ItemDigest, role_of
 from ..items import ASSISTANT, TOOL, USER
 from .alignment import Stretch, is_variant, unpacked
-from .query import Match
+from .query import Match, Scope, tail
 from .record import DIALOGUE, key
-from .scope import Scope, tail
 
 # What must be in common, in the units of `_weight`, after a difference of each kind.
 _HOUSEKEEPING = 60  # instructions, results, media, or items that the model did not write
 _SHORTENED = 80  # whole turns went, or a summary took their place
 _REWORDED = 600  # the user or the model says something else
 _TOOL_WEIGHT, _MEDIA_WEIGHT, _MAX_USER_WEIGHT = 10, 60, 60
-_MAX_OPENING_ITEMS, _MAX_ITEMS = 16, 128  # that are weighed of one stretch
-_MAX_READ = 64  # calls that sent some start of the request
+_MAX_OPENING_ITEMS, _MAX_ITEMS = 16, 128  # how many items are weighed in the first stretch, and in others
+_MAX_READ = 64  # with more calls than this that sent a start of the request, refuse the link
 
 
-def is_no_stranger(match: Match, turn: ItemDigest, scope: Scope) -> bool:
-    return _has_enough_in_common(match, turn, scope) and not _has_other_past(match, scope)
+def is_safe_across_traces(match: Match, turn: ItemDigest, scope: Scope) -> bool:
+    return _has_enough_in_common(match, turn, scope) and not _was_sent_by_other_calls(match, scope)
 
 
 def _has_enough_in_common(match: Match, turn: ItemDigest, scope: Scope) -> bool:
+    """Whether the shared items weigh enough. After a suspicious difference, the count restarts at zero."""
     stretches = match.stretches()
-    weight, has_run_up, needed, says_more = 0, False, _HOUSEKEEPING, False
+    weight, has_shared_history, needed, adds_non_results = 0, False, _HOUSEKEEPING, False
     for stretch in stretches:
         if stretch.matches:
             items = unpacked(stretch.old[-(_MAX_OPENING_ITEMS if stretch is stretches[0] else _MAX_ITEMS) :])
             weight += sum(map(_weight, items))
-            has_run_up |= needed == _HOUSEKEEPING or any(item.role == ASSISTANT for item in items)
+            has_shared_history |= needed == _HOUSEKEEPING or any(item.role == ASSISTANT for item in items)
             continue
-        says_more |= any(role != TOOL for role in map(role_of, stretch.new))
-        if (doubt := _doubt(stretch)) > _HOUSEKEEPING:
-            needed, weight, has_run_up = max(needed, doubt), 0, False
-    if not says_more and stretches and stretches[-1].matches:
+        adds_non_results |= any(role != TOOL for role in map(role_of, stretch.new))
+        if (doubt := _weight_needed(stretch)) > _HOUSEKEEPING:
+            needed, weight, has_shared_history = max(needed, doubt), 0, False
+    if not adds_non_results and stretches and stretches[-1].matches:
         results = [
             item for item in unpacked(list(scope.rare_items(tail(stretches[-1].new)))) if item.role == TOOL
         ]
         weight += min(sum([item.chars for item in results]), _MAX_USER_WEIGHT)
-    return has_run_up and weight + _weight(turn) >= needed
+    return has_shared_history and weight + _weight(turn) >= needed
 
 
-def _doubt(gap: Stretch) -> int:
+def _weight_needed(gap: Stretch) -> int:
+    """Return how much shared content must make up for this difference."""
     if gap.is_parallel:
         pairs = zip(unpacked(gap.old), unpacked(gap.new), strict=True)
         is_reworded = any(old.role in (USER, ASSISTANT) and not is_variant(old, new) for old, new in pairs)
@@ -59,7 +61,7 @@ def _doubt(gap: Stretch) -> int:
 
 
 def _weight(item: ItemDigest) -> int:
-    """The model's prose is what strangers least often share. Tool calls and results count for little."""
+    """Score a shared item. The model's text counts most, as unrelated conversations seldom share it."""
     if item.role == ASSISTANT:
         return item.text_chars + (_TOOL_WEIGHT if item.chars > item.text_chars else 0)
     if item.role == USER:
@@ -67,8 +69,12 @@ def _weight(item: ItemDigest) -> int:
     return _TOOL_WEIGHT
 
 
-def _has_other_past(match: Match, scope: Scope) -> bool:
-    """Whether what the request does not share with the candidate was sent before, and so is no rewrite."""
+def _was_sent_by_other_calls(match: Match, scope: Scope) -> bool:
+    """Whether the part of the request that differs from the candidate has a history of its own.
+
+    It does if an unrelated call, or one that ended after the candidate, already sent some of it. The
+    request then continues that call, and is not a rewrite of the candidate.
+    """
     candidate, new = match.parent, match.sides()[1]
     shared = 0
     for stretch in match.stretches():

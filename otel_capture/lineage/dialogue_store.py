@@ -1,4 +1,4 @@
-"""The calls' dialogues. An item is held once wherever it stands, and a path shares its start with another."""
+"""Store the calls' dialogues compactly: each item is held once, and a dialogue shares its parent's start."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -6,19 +6,19 @@ from typing import Any
 from ..digests.item import identity_of, size_of
 from ..digests.plain_tuples import Flat
 
-# Upper bounds in CPython: a value's place in two tables; a node without its items; its reference to one.
-_SHARED_BYTES, _NODE_BYTES, _REFERENCE_BYTES = 200, 400, 8
+# Upper bounds in CPython for: a value's entries in two dicts, a node without items, and a pointer to an item.
+_ENTRY_BYTES, _NODE_BYTES, _REFERENCE_BYTES = 200, 400, 8
 
 
-class Shared:
-    """Values by number, each held for as long as it has a user."""
+class RefCounted:
+    """Values by number. A value is dropped when every ``hold`` of it has been released."""
 
     def __init__(self) -> None:
         self.values: dict[int, Any] = {}
         self._users: dict[int, int] = {}
 
     def hold(self, number: int, value: Any) -> bool:
-        """Whether the value is new."""
+        """Add a reference to the value, and return whether it is the first."""
         users = self._users.get(number, 0)
         self._users[number] = users + 1
         if not users:
@@ -26,7 +26,7 @@ class Shared:
         return not users
 
     def release(self, number: int) -> Any:
-        """The value, if that was its last user."""
+        """Drop a reference. Return the value if that was the last one, else ``None``."""
         users = self._users[number] = self._users[number] - 1
         if users:
             return None
@@ -34,24 +34,29 @@ class Shared:
         return self.values.pop(number)
 
 
-class Paths:
-    """A path is a node: the first ``start`` items of the path ``before``, then its own, and a measurement."""
+class DialogueStore:
+    """Holds each dialogue as a *path*: a chain of nodes, named by the serial number of its call.
+
+    A node is ``(before, start, items, measurement)``. Its dialogue is the first ``start`` items of the
+    path ``before``, followed by ``items``. The measurement has the provider's token count for that
+    request.
+    """
 
     def __init__(self) -> None:
         self._items: dict[int, Flat] = {}
         self._item_users: dict[int, int] = {}
-        self._nodes = Shared()
+        self._nodes = RefCounted()
         self.size = 0
 
     def hold(self, items: Sequence[Flat]) -> tuple[Flat, ...]:
-        """The items as they are held."""
+        """Add a reference to each item, and return the stored copies."""
         values, users, held = self._items, self._item_users, []
         for item in items:
             if (identity := identity_of(item)) in users:
                 users[identity] += 1
             else:
                 values[identity], users[identity] = item, 1
-                self.size += _SHARED_BYTES + size_of(item)
+                self.size += _ENTRY_BYTES + size_of(item)
             held.append(values[identity])
         return tuple(held)
 
@@ -61,7 +66,7 @@ class Paths:
             users[identity] -= 1
             if not users[identity]:
                 users.pop(identity)
-                self.size -= _SHARED_BYTES + size_of(self._items.pop(identity))
+                self.size -= _ENTRY_BYTES + size_of(self._items.pop(identity))
 
     def add(self, path: int, before: int, start: int, items: list[Flat], measurement: Flat | None) -> None:
         nodes = self._nodes.values
@@ -70,13 +75,13 @@ class Paths:
         if before:
             self._nodes.hold(before, None)
         self._nodes.hold(path, (before, start, self.hold(items), measurement))
-        self.size += _SHARED_BYTES + _NODE_BYTES + _REFERENCE_BYTES * len(items)
+        self.size += _ENTRY_BYTES + _NODE_BYTES + _REFERENCE_BYTES * len(items)
 
     def remove(self, path: int) -> None:
         while path and (node := self._nodes.release(path)):
             path, _, items, _ = node
             self.release(items)
-            self.size -= _SHARED_BYTES + _NODE_BYTES + _REFERENCE_BYTES * len(items)
+            self.size -= _ENTRY_BYTES + _NODE_BYTES + _REFERENCE_BYTES * len(items)
 
     def items(self, path: int) -> list[Flat]:
         nodes, chain, found = self._nodes.values, [], list[Flat]()
@@ -88,7 +93,7 @@ class Paths:
         return found
 
     def measurements(self, path: int) -> Iterator[Flat]:
-        """Of the requests that ended on the path, the longest first."""
+        """Yield the measurements of requests whose whole dialogue is a start of this path, longest first."""
         nodes, end = self._nodes.values, None
         while path:
             path, start, items, measurement = nodes[path]

@@ -1,4 +1,8 @@
-"""Calls that fit a request equally well: twins, of which any will do, and rivals, which spoil the link."""
+"""Handle several calls that fit a request equally well.
+
+*Twins* have the same request and reply, so any near one will do as the parent. A *rival* has a different
+history that a window could have cut to the same request, so it makes the parent ambiguous.
+"""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, filterfalse, islice
@@ -10,16 +14,15 @@ from ..items import ASSISTANT, USER
 from .alignment import common_length, unpacked
 from .diagnosis import EXACT, echo
 from .evidence import is_unique
-from .query import AmbiguousError, Match, Query
+from .query import AmbiguousError, Match, Query, Scope, first_turn
 from .record import ANSWERED, DIALOGUE, ORPHAN, UNSEEN, Record, key, reply_keys
-from .scope import Scope, first_turn
 
-MAX_READ = 256  # twins or rivals
-_STOCK_RESULT = 12  # characters
+MAX_READ = 256  # the most twins or rivals that one search looks at
+_STOCK_RESULT = 12  # rare results with fewer characters than this in all may be stock ones, such as "ok"
 
 
 def open_first(scope: Scope, keys: list[tuple[int, ...]]) -> Iterator[Record]:
-    """The calls under any of these sets of keys. Each twin should get a child of its own."""
+    """Yield the calls under any of the key sets, open calls first, so that each twin gets its own child."""
     keys = [each for each in keys if scope.index.count(each[-1])]
     if len(keys) == 1 and scope.index.count(keys[0][-1]) == 1:
         yield from scope.records(*reversed(keys[0]))
@@ -30,9 +33,13 @@ def open_first(scope: Scope, keys: list[tuple[int, ...]]) -> Iterator[Record]:
 
 
 def choose(matches: Iterable[Match], is_near: bool) -> Match | None:
-    """Samples of one prompt may read alike and still differ in their reasoning, so an exact echo goes first.
+    """Pick the best of several matches, or raise ``AmbiguousError``.
 
-    Then any twin of the same conversation or trace will do. Elsewhere a twin may be a stranger's.
+    Prefer, in this order, a call whose reply came back exactly (samples of one prompt can differ only in
+    their reasoning), one with the same render, and one that ended before this call began.
+
+    Among near calls the first of the best wins. Other calls may belong to unrelated conversations, so
+    exactly one of them must have a reply that came back exactly.
     """
     matches = iter(matches)
     first, second = next(matches, None), next(matches, None)
@@ -57,8 +64,12 @@ def choose(matches: Iterable[Match], is_near: bool) -> Match | None:
     return max(ranked, key=lambda pair: pair[0])[1]
 
 
-def has_namesake(query: Query, first: Record) -> bool:
-    """Whether the task of this first call is seen to have gone to another agent too."""
+def is_task_shared(query: Query, first: Record) -> bool:
+    """Whether another agent seems to have been given the same task as ``first``, a first call.
+
+    The signs are that ``first`` already has a child, that another call sent its dialogue differently (say,
+    with other instructions), or that a call with its opening has no known parent.
+    """
     if first.shares_conversation(query.call):
         return False
     records = islice(query.near.records(key(DIALOGUE, first.dialogue)), MAX_READ)
@@ -70,9 +81,11 @@ def has_namesake(query: Query, first: Record) -> bool:
 
 
 def may_have_unseen_rival(query: Query, turn: Turn) -> bool:
-    """Whether requests like this one come from calls that we do not see, and nothing marks this one out.
+    """Whether the real parent may be a call that we never saw, such as one that another process served.
 
-    Then our counts are of a sample, in which a stock result such as "ok" may look rare.
+    It may if an earlier request with this opening and length had an unknown parent. We then see only some
+    of the calls, and a stock result such as "ok" can look rare. A unique turn, or rare results of some
+    length, remove the doubt.
     """
     request, near = query.request, query.near
     if not any(near.find(key(UNSEEN, (request.opening, request.count)))) or is_unique(turn.item):
@@ -84,10 +97,12 @@ def may_have_unseen_rival(query: Query, turn: Turn) -> bool:
 
 
 def has_rival(query: Query, turn: Turn, identity: int, dialogue: int | None = None) -> bool:
-    """Whether an open call could have led to the request by a cut, as well as the call that it extends.
+    """Whether a window could have made this request from another open call than the matched one.
 
-    With a window and results that recur, a request can by chance equal or extend one that is not its own.
-    ``identity`` and ``dialogue`` are those of that other call, whose twins are no rivals.
+    For example, two agents with one task both end with ``["ls", "ok"]`` and get the same reply. A window
+    on the longer history gives a request that seems to extend the shorter one.
+
+    ``identity`` and ``dialogue`` are the hashes of the matched call. Its twins are not rivals.
     """
     index, near, replies = query.index, query.near, reply_keys(turn.item)
     if sum(map(index.count, replies)) < 2 or is_unique(turn.item):
@@ -110,13 +125,16 @@ def has_rival(query: Query, turn: Turn, identity: int, dialogue: int | None = No
         and (other.opening == query.request.opening or not has_task)
     )
     return any(
-        number == MAX_READ or _could_be_cut_to(index.paths.items(rival.serial), history, near)
+        number == MAX_READ or _could_be_cut_to(index.dialogues.items(rival.serial), history, near)
         for number, rival in enumerate(rivals)
     )
 
 
 def _could_be_cut_to(old: list[Flat], new: list[Flat], scope: Scope) -> bool:
-    """Whether ``new`` is a start and an end of ``old``, with placeholders, which no call was to answer."""
+    """Whether ``new`` is ``old`` with its middle removed, and perhaps some items replaced by placeholders.
+
+    A placeholder is an item that is not a turn, and that no call had in its tail.
+    """
     ending = new[common_length(old, new) :]
     return len(new) <= len(old) and all(
         forgiving_of(before) == forgiving_of(after)
