@@ -260,3 +260,13 @@ def test_a_history_that_the_server_holds_is_reusable():
     only_the_new = {"previous_response_id": "r1", "input": prose(2000, 1)}
     sent, row = agent.sent, agent.call(read=0, after=400, request=only_the_new)
     assert (verdict(row), row["cache.missed_tokens"]) == ("expired", sent)
+
+
+@marked
+@pytest.mark.parametrize("written", [0, 2000], ids=["no marker", "early marker"])
+def test_after_a_change_of_model_the_old_models_markers_are_not_blamed(way, written):
+    agent = Agent(*way)
+    agent.call(0, written)
+    agent.model = agent.model.replace("sonnet-4-5", "opus-4-1")
+    row = agent.call(read=written)
+    assert (row["lineage.changes"], verdict(row)) == (("model_changed",), "rewritten")

@@ -130,3 +130,10 @@ def test_a_history_on_the_server_is_not_taken_for_the_opening():
     )
     rows = [first.other(name).call(30000, **held) for name in "ab"]
     assert verdict(rows[1]) == "hit" and 4000 < rows[1]["cache.reusable_tokens"] <= 6000
+
+
+@every
+@pytest.mark.parametrize(("shared", "expected"), [(10, "opening_varies"), (9, "cold")])
+def test_agents_share_an_opening_only_if_four_fifths_of_their_tools_are_the_same(way, shared, expected):
+    others = [tool(f"other_{n}", id={"description": prose(200, f"other {n}")}) for n in range(shared, 12)]
+    assert verdict(begun(way, tools=TOOLS).other("b", tools=TOOLS[:shared] + others).call()) == expected

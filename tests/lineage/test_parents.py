@@ -22,7 +22,7 @@ from tests.conversations import (
     system,
     user,
 )
-from tests.tracing import Pipeline
+from tests.tracing import Pipeline, clock
 
 
 class Agent(Pipeline):
@@ -76,6 +76,16 @@ def test_twins_are_ambiguous_unless_one_is_of_the_same_conversation_or_trace(age
     assert outcome(agent.say(STORY[:5])) == ("ambiguous", None)
     assert outcome(agent.say(STORY[:5], None, "a")) == ("continued", twins[0].id)
     assert outcome(agent.say(STORY[:5], None, "c")) == ("unknown", None)
+
+
+@pytest.mark.parametrize(("start", "parent"), [(5, 0), (20, 1)], ids=["one has ended", "both have ended"])
+def test_of_twins_the_parent_is_the_latest_that_ended_before_the_call_began(agent, start, parent):
+    twins = []
+    for seconds in (1, 10):
+        with clock(0, seconds):
+            twins.append(agent.say(STORY[:2], STORY[2], "c"))
+    with clock(start, 10):
+        assert outcome(agent.say(STORY[:5], None, "c")) == ("continued", twins[parent].id)
 
 
 def test_hundreds_of_rollouts_of_one_prompt_each_find_their_own():
