@@ -34,12 +34,28 @@ LAYERS = [
     "attributes settings guard",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
+# The same for report/, except that names on one line may not import each other. `proxy` is yet to come.
+REPORT_LAYERS = [
+    "__init__ cli",
+    "audit run proxy",
+    "arguments output progress",
+    "render",
+    "analysis",
+    "linking",
+    "pricing",
+    "input",
+    "model",
+]
+REPORT_DEPTH = {name: depth for depth, names in enumerate(REPORT_LAYERS) for name in names.split()}
 
 
-def imports():
-    """Each top-level name of the package, with a dotted name that it imports."""
+def imports(folder=""):
+    """Yield each module or package directly in `folder`, with each dotted name that it imports."""
     for path, tree in TREES.items():
-        home, package = path.parts[0].removesuffix(".py"), ".".join((PACKAGE.name, *path.parts[:-1]))
+        if not path.is_relative_to(folder):
+            continue
+        home = path.relative_to(folder).parts[0].removesuffix(".py")
+        package = ".".join((PACKAGE.name, *path.parts[:-1]))
         for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 yield from ((home, alias.name) for alias in node.names)
@@ -52,6 +68,23 @@ def test_imports_point_down():
     ours = [(home, name) for home, name in imports() if name.startswith("otel_capture.")]
     assert len(ours) > 100
     assert [(home, name) for home, name in ours if DEPTH[name.split(".")[1]] < DEPTH[home]] == []
+
+
+def test_imports_point_down_within_the_report():
+    ours = {
+        (home, name.split(".")[2])
+        for home, name in imports("report")
+        if name.startswith("otel_capture.report.")
+    }
+    assert len(ours) > 20
+    upward = [
+        (home, used) for home, used in ours if used != home and REPORT_DEPTH[used] <= REPORT_DEPTH[home]
+    ]
+    assert upward == []
+
+
+def test_few_modules_lie_loose_in_the_report():
+    assert len(list(PACKAGE.glob("report/*.py"))) <= 6
 
 
 def test_only_the_upper_layers_know_opentelemetry():

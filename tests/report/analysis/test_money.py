@@ -28,7 +28,10 @@ def priced(report):
 
 
 class Provider:
-    """A prefix cache of whole messages. A token is a word, so its count is not a share of the characters."""
+    """Simulates a provider that caches prefixes of whole messages, and adds up its bill.
+
+    It counts a word as a token, so the report cannot get the tokens exactly right from the characters.
+    """
 
     def __init__(self, model, lifetime=300, processes=1):
         self.model, self.lifetime, self.bill = model, lifetime, 0
@@ -85,21 +88,32 @@ TRIMS = {
 
 @pytest.mark.parametrize("model", PRICES)
 @pytest.mark.parametrize("trim", TRIMS)
-def test_the_net_of_trimming_is_within_a_fifth_of_the_difference_between_the_bills(priced, model, trim):
+def test_the_net_of_trimming_is_within_3_percent_of_the_difference_between_the_bills(priced, model, trim):
     whole, trimmed = Provider(model).converse(), Provider(model).converse(TRIMS[trim])
     result = priced(trimmed.spans, "--json").json
     totals = result["totals"]
     net = totals["miss_cost_usd"] - totals["saved_usd"]
     assert totals["input_cost_usd"] == pytest.approx(trimmed.bill)
-    assert net == pytest.approx(trimmed.bill - whole.bill, rel=0.2)
-    # What follows a deep cut can be too little to count as a miss.
+    assert net == pytest.approx(trimmed.bill - whole.bill, rel=0.03)
+    # After a deep trim, so few tokens may be billed again that the call does not count as a miss.
     assert [miss["net_usd"] for miss in result["misses"]] in ([], [pytest.approx(net)])
+
+
+@pytest.mark.parametrize("model", PRICES)
+def test_where_the_cache_has_expired_a_trim_saves_the_price_of_writing(priced, model):
+    # The eighth call trims. The three after it find the cache expired, and write their whole input again.
+    pauses = (*[5] * 8, *[400] * 3)
+    whole = Provider(model).converse(pauses=pauses)
+    trimmed = Provider(model).converse(TRIMS["large steps"], pauses)
+    result = priced(trimmed.spans, "--json").json
+    assert [(miss["cause"], miss["calls"]) for miss in result["misses"]] == [("expired", 3)]
+    assert result["totals"]["saved_usd"] == pytest.approx(whole.bill - trimmed.bill, rel=0.03)
 
 
 def test_results_cleared_across_processes_have_about_the_same_net(priced):
     whole, trimmed = Provider(CLAUDE).converse(), Provider(CLAUDE, processes=3).converse(clear_old_results)
     totals = priced(trimmed.spans, "--json").json["totals"]
-    assert totals["miss_cost_usd"] - totals["saved_usd"] == pytest.approx(trimmed.bill - whole.bill, rel=0.2)
+    assert totals["miss_cost_usd"] - totals["saved_usd"] == pytest.approx(trimmed.bill - whole.bill, rel=0.03)
 
 
 @pytest.mark.parametrize("processes", [1, 3])

@@ -48,6 +48,14 @@ def test_a_call_costs_what_genai_prices_says_offline(linked, monkeypatch, model,
     assert linked(span)["a"]["cost_usd"] == pytest.approx(float(expected.input_price))
 
 
+@pytest.mark.parametrize(("read", "cost", "unpriced"), [(1000, 0.001, 0), (1001, None, 1)])
+def test_a_call_that_read_more_tokens_than_its_input_has_is_not_priced(report, read, cost, unpriced):
+    Path("prices.csv").write_text(HEADER + "gpt-4o,10,1\n")
+    span = call("a", tokens=1000, others={"gen_ai.usage.cache_read.input_tokens": read})
+    result = report(lines(document(span)), "--json", "--prices", "prices.csv")
+    assert (result["a"]["cost_usd"], result.json["totals"]["unpriced"]) == (cost, unpriced)
+
+
 def test_a_model_without_a_price_costs_null(linked):
     result = linked(call("a", others={"gen_ai.request.model": "our-own-7b"}))
     assert result["a"]["cost_usd"] is result.json["totals"]["input_cost_usd"] is None
