@@ -52,7 +52,10 @@ class Simulated(NamedTuple):
 
 
 def conversation(rng: random.Random) -> Iterator[Simulated]:
-    """The calls of one conversation. A third go round the processes; half have no conversation id."""
+    """Yield the calls of one conversation.
+
+    A third of the conversations move to another process for each call, and half have no conversation id.
+    """
 
     def random_hex(digits: int = 64) -> str:
         return rng.randbytes(digits // 2).hex()

@@ -1,7 +1,7 @@
 """Fuzz the report's parser and all that follows it: python -m fuzz.report [libFuzzer flags]
 
-It needs `atheris`. No input may raise, the fast paths must read what the plain one does, and the calls must
-form trees that every output can show.
+It needs `atheris`. No input may raise, the orjson parsers must give the same report as the streaming one, and
+the calls must form trees that every output can show.
 """
 
 import gzip

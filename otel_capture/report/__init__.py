@@ -1,7 +1,14 @@
-"""The `otel-capture` command. Only its command line and its JSON are public.
+"""The `otel-capture` command. Only its command line, its JSON and `cli.main` are public.
 
-Data flows one way. `loader` turns files into OTLP records, through `files`, `documents` or `streaming`, and
-`formats`. `audit` looks for prose in those. For the report, `spans` makes them calls, `links` gives each its
-parent, `verdicts` and `prices` its use of the cache and its rates, and `conversations` its tree. `summary`
-adds `rankings` and totals, for `terminal`, `json_output` or `page`.
+Read `cli.py` first, then `analysis/summary.py`, which builds a report. The data passes through the folders in
+this order, and each folder imports only from those listed before it:
+
+- `model` defines a call as the report knows it.
+- `input` reads span files into calls.
+- `pricing` finds what each call cost.
+- `linking` finds each call's parent: the earlier call whose conversation it continues.
+- `analysis` groups the calls into conversations, and ranks what went wrong.
+- `render` shows the result in a terminal, as JSON or as a page.
+
+`audit` and `run` hold the commands of those names.
 """

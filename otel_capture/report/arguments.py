@@ -1,4 +1,4 @@
-"""The command line."""
+"""Define the subcommands and options of `otel-capture`."""
 
 import argparse
 
@@ -11,7 +11,7 @@ _EXIT_STATUS = (
 
 
 def parser() -> argparse.ArgumentParser:
-    # An abbreviation that works today would have to work for ever.
+    # Abbreviated options are refused: a new option could make one ambiguous, and break a user's script.
     command = argparse.ArgumentParser(prog="otel-capture", allow_abbrev=False)
     commands = command.add_subparsers(dest="command", required=True)
 

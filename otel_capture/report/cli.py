@@ -71,7 +71,10 @@ _COMMANDS = {"report": _report, "run": _run, "audit": _audit}
 
 
 def _reporter(arguments: Namespace, span_files: Sequence[str]) -> Callable[[Sequence[str]], int]:
-    """A function from files to the exit status. What can be refused is, before a long read or run."""
+    """Check the options, and return a function that reports on files and returns the exit status.
+
+    The checks come first so that a mistake, such as a bad price file, is refused before a long read or run.
+    """
     _require_extra(tables=not arguments.json, page=arguments.html is not None)
     if arguments.html is not None:
         _check_page_path(Path(arguments.html), span_files)
@@ -103,7 +106,8 @@ def _check_page_path(page: Path, files: Sequence[str]) -> None:
 
 
 def _show_report(arguments: Namespace, files: Sequence[str], prices: OwnPrices) -> int:
-    # The report has no name here, so it is freed before the collector returns and would go over it.
+    # The report is not kept in a variable, so it is freed before the garbage collector is back on and would
+    # have to scan it.
     with _no_cycle_collection():
         return _present(_build(files, prices), arguments)
 
@@ -117,12 +121,12 @@ def _present(report: Report, arguments: Namespace) -> int:
         write([render_tables(report)], is_json=False)
     if arguments.html is not None:
         _write_page(report, Path(arguments.html))
-    return _verdict(report, arguments.fail_on)
+    return _exit_status(report, arguments.fail_on)
 
 
 @contextmanager
 def _no_cycle_collection() -> Iterator[None]:
-    """Parsing makes no cycles, yet would have the collector go over all the calls again and again."""
+    """Turn the garbage collector off. Parsing makes no cycles, but would make it scan all calls often."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -156,7 +160,8 @@ def _write_page(report: Report, path: Path) -> None:
         raise Failure(f"cannot write {printable(str(path))}: {error.strerror}") from None
 
 
-def _verdict(report: Report, conditions: Sequence[str]) -> int:
+def _exit_status(report: Report, conditions: Sequence[str]) -> int:
+    """Apply `--fail-on`. Raises `Failure` if the spans lack the data that its conditions need."""
     if conditions:
         seen = Counter(name for call in report.calls() for name in names_of(call))
         matches = [

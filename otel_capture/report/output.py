@@ -11,13 +11,13 @@ from .model.errors import Failure
 
 def write(pieces: Iterable[str], is_json: bool) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # JSON is UTF-8 in any locale. Tables suit the terminal, and spell out what it cannot show.
+        # JSON is UTF-8 in any locale. Tables use the terminal's encoding, with escapes for what it lacks.
         sys.stdout.reconfigure(encoding="utf-8" if is_json else None, errors="backslashreplace")
     try:
         sys.stdout.writelines(pieces)
         sys.stdout.flush()
     except BrokenPipeError:
-        # `| head` has seen enough. The page and the exit status are still due.
+        # The reader, such as `| head`, closed the pipe. We must still write the page and set the exit status.
         with suppress(OSError), open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())
     except OSError as error:

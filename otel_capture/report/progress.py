@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 
 from .input.files import files_in
-from .input.loader import Show
+from .input.loader import ShowProgress
 
 
 @contextmanager
-def progress_bar(paths: Sequence[str]) -> Iterator[Show]:
-    """A pipe has no total."""
+def progress_bar(paths: Sequence[str]) -> Iterator[ShowProgress]:
+    """Yield the function that advances the bar. If an input is a pipe, the bar has no total."""
     if not (sys.stderr.isatty() and find_spec("rich")):
         yield lambda step, size: None
         return

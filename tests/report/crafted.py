@@ -1,4 +1,4 @@
-"""Spans written by hand, for the cases that real processors make rarely or never."""
+"""Spans built directly, for the cases that real processors make rarely or never."""
 
 import hashlib
 import json
@@ -96,7 +96,7 @@ def recorded(parent: str, *changes: str, lost: int | None = None, **lineage: Any
 
 
 def edited(name: str) -> dict[str, Any]:
-    """A history that no reply led to, with the model's turns untouched."""
+    """Attributes of a call that edited its history, but left the model's turns as they were."""
     return {"fingerprint.history": digest(f"edited {name}")}
 
 
@@ -111,7 +111,7 @@ def lines(*documents: Any) -> str:
 
 
 def as_jaeger(otlp: dict[str, Any]) -> dict[str, Any]:
-    """As Jaeger's UI gives it, in outline. tests/stack holds the report to the real one."""
+    """Convert a document to roughly what Jaeger's UI exports. tests/stack tests against a real Jaeger."""
 
     def tags(holder: dict[str, Any]) -> list[dict[str, Any]]:
         def plain(typed: dict[str, Any]) -> Any:

@@ -1,4 +1,8 @@
-"""The names that `--fail-on` takes: what each means, which calls it matches, and when nobody can tell."""
+"""The names that `--fail-on` takes: what each means, which calls it matches, and what data it needs.
+
+A *guard* is a check that no call matches some of these names. An *echo* is the copy of a model's reply that
+the next call sends back in its history.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -8,11 +12,12 @@ from ...call import ERROR, INCOMPLETE, NO_CONTENT, OK, TOO_LARGE, UNSUPPORTED
 from ...lineage import AMBIGUOUS, REPEATED, REWRITTEN, UNKNOWN, diagnosis
 from ..linking.changes import CHANGES, Explanation
 from ..model.calls import LOOP_TURNS, Outcome, ReportedCall
-from ..model.values import remembered
+from ..model.values import memoized
 from .conversations import Conversation
 
 LOOP, FAILED = "loop", "failed"
-# Plain `reasoning_dropped` is the change, which a guard may forbid while it allows this.
+# This echo needs its own name, because `reasoning_dropped` already names a rewrite. A user may want to forbid
+# the rewrite and allow the echo.
 ECHO_REASONING_DROPPED = "echo_reasoning_dropped"
 
 _STATUSES = {
@@ -64,26 +69,26 @@ def explain(name: str) -> Explanation:
     return NAMES.get(name, Explanation("Not known to this version of the report", ""))
 
 
-class _Need(NamedTuple):
-    """What some call must have before a guard on these names may pass."""
+class _Requirement(NamedTuple):
+    """Data that some call must have, or a guard on one of `names` would pass without seeing anything."""
 
     names: Iterable[str]
     is_met: Callable[[ReportedCall], bool]
     complaint: str
 
 
-_NEEDS = (
-    _Need(
+_REQUIREMENTS = (
+    _Requirement(
         _STATUSES | CHANGES | _ECHOES,
         lambda call: call.request is not None or call.parent_id is not None,
         f"no call has digests; see their `{attributes.STATUS}`",
     ),
-    _Need(
+    _Requirement(
         _MISSES,
         lambda call: call.cache.is_reported and call.request is not None,
         f"no call has both digests and a cache figure; see their `{attributes.CACHE_STATUS}`",
     ),
-    _Need(
+    _Requirement(
         _LOOPS,
         lambda call: call.outcome.tool_call_streak is not None,
         f"no call has counts of its tool calls; see their `{attributes.STATUS}`",
@@ -92,6 +97,7 @@ _NEEDS = (
 
 
 def names_of(call: ReportedCall) -> set[str]:
+    """Return the `--fail-on` names that this call matches."""
     lineage = call.lineage
     names = {
         lineage.status,
@@ -104,9 +110,9 @@ def names_of(call: ReportedCall) -> set[str]:
     return NAMES.keys() & names
 
 
-@remembered
+@memoized
 def troubles_of(outcome: Outcome, echo: str | None) -> tuple[str, ...]:
-    """What is wrong with a call besides its place in the conversation and in the cache."""
+    """Name a call's problems besides rewrites and misses: a loop, an inexact echo, an error, bad capture."""
     found = {
         LOOP: outcome.is_loop,
         ECHO_REASONING_DROPPED if echo == diagnosis.REASONING_DROPPED else echo: echo != diagnosis.EXACT,
@@ -117,9 +123,9 @@ def troubles_of(outcome: Outcome, echo: str | None) -> tuple[str, ...]:
 
 
 def blind_spot(conversations: Sequence[Conversation], names: Iterable[str]) -> str | None:
-    """Why a guard on these names could see nothing, and so must not pass."""
+    """Say which data the calls lack for a guard on these names, or return `None` if they have it."""
     guarded = set(names)
-    for need in _NEEDS:
+    for need in _REQUIREMENTS:
         calls = (call for conversation in conversations for call in conversation.calls)
         if guarded.intersection(need.names) and not any(map(need.is_met, calls)):
             return need.complaint

@@ -40,7 +40,7 @@ class Conversation:
 
     @property
     def lost_tokens(self) -> int | None:
-        """The sum over the rewrites that were measured; not known if there are only others."""
+        """The tokens lost in the rewrites that were measured. `None` if there are rewrites, but none was."""
         rewrites = self.rewrites
         return total(call.lineage.lost_tokens for call in rewrites) if rewrites else 0
 
@@ -79,7 +79,10 @@ def cost_of_misses(misses: Sequence[ReportedCall], calls: Iterable[ReportedCall]
 
 
 def gather(calls: Sequence[ReportedCall]) -> list[Conversation]:
-    """The conversations of calls that come in time order. Cuts the links that no tree can hold."""
+    """Group calls, which come in time order, into conversations.
+
+    A link is cut if it would close a loop, or connect two different conversation ids.
+    """
     conversations: list[Conversation] = []
     named: dict[str, Conversation] = {}
     for call, tree in _assign_trees(calls).items():
@@ -91,7 +94,7 @@ def gather(calls: Sequence[ReportedCall]) -> list[Conversation]:
 
 
 def _assign_trees(calls: Sequence[ReportedCall]) -> dict[ReportedCall, Conversation]:
-    """For each call, parents first, the still empty conversation of its tree."""
+    """Map each call to a still empty `Conversation` that stands for its tree. Parents precede children."""
     trees: dict[ReportedCall, Conversation] = {}
     # A retry of a first call has no parent, and belongs with the attempt that it repeats.
     retried = {_attempt(call) for call in calls if call.lineage.status == REPEATED and not call.parent}
@@ -118,7 +121,7 @@ def _attempt(call: ReportedCall) -> tuple[bytes, int | None]:
 def _unassigned_ancestry(
     call: ReportedCall | None, trees: dict[ReportedCall, Conversation]
 ) -> Iterable[ReportedCall]:
-    """A call and those of its ancestors that have no tree yet, oldest first. A loop is followed once."""
+    """Return a call and its ancestors that have no tree yet, oldest first. Stop if the links form a loop."""
     line: dict[ReportedCall, None] = {}
     while call and call not in trees and call not in line:
         line[call] = None

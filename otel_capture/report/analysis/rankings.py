@@ -1,4 +1,4 @@
-"""Calls by what went wrong in them, worst first: cache misses, rewrites and other troubles."""
+"""Group calls by what went wrong in them, and rank the groups: cache misses, rewrites, other troubles."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,7 +20,7 @@ _NOTHING_SAVED = Saving()
 
 @dataclass(frozen=True, slots=True)
 class Miss:
-    """The misses with one cause; for `rewritten`, with one first change."""
+    """All the cache misses with one cause. Those caused by rewrites are also split by their first change."""
 
     cause: str
     change: str | None
@@ -29,11 +29,11 @@ class Miss:
     missed_tokens: int
     cost_usd: float | None
     unpriced: int
-    """Calls whose cost is not known."""
+    """The number of these calls whose miss has no known cost."""
     saved_tokens: int
     saved_usd: float | None
     net_usd: float | None
-    """The cost less what was saved, where the change shortened the history."""
+    """The cost of the misses less what the change saved, if it shortened the history."""
     long_lifetime_saved_usd: float | None
 
     @property
@@ -47,14 +47,17 @@ class Miss:
 
 @dataclass(frozen=True, slots=True)
 class Cause:
-    """The rewrites that have one first change. The prefix breaks there, so their lost tokens are its."""
+    """All the rewrites with the same first change.
+
+    A cached prefix is lost from the first change on, so all the lost tokens are counted against that change.
+    """
 
     change: str
     rewrites: int
     conversations: int
     lost_tokens: int | None
     unmeasured: int
-    """Rewrites whose lost tokens are not known."""
+    """The number of these rewrites whose lost tokens are not known."""
     harmless: int
     saved_tokens: int
     saved_usd: float | None
@@ -68,7 +71,7 @@ class Cause:
 
 @dataclass(frozen=True, slots=True)
 class Trouble:
-    """The calls that are in a loop, have one kind of echo, failed, or have one capture status."""
+    """All the calls with one of the problems that `troubles_of` names, such as a loop."""
 
     name: str
     calls: int
@@ -109,12 +112,12 @@ def rank_misses(
             else None,
         )
 
-    groups = _grouped(conversations, lambda each: ((_blame(call), call) for call in each.misses))
+    groups = _grouped(conversations, lambda each: ((_cause_and_change(call), call) for call in each.misses))
     misses = [miss(*key, group) for key, group in groups.items()]
     return sorted(misses, key=lambda each: (-(each.cost_usd or 0), -each.missed_tokens, each.name))
 
 
-def _blame(call: ReportedCall) -> tuple[str, str | None]:
+def _cause_and_change(call: ReportedCall) -> tuple[str, str | None]:
     cause, changes = call.cache.cause or UNKNOWN, call.lineage.changes
     return cause, changes[0] if cause == REWRITTEN and changes else None
 
@@ -158,6 +161,7 @@ def rank_troubles(conversations: Sequence[Conversation]) -> list[Trouble]:
 def _grouped(
     conversations: Iterable[Conversation], pick: Callable[[Conversation], Iterable[tuple[_Key, ReportedCall]]]
 ) -> dict[_Key, _Group]:
+    """Group calls by key. `pick` yields pairs of a key and a call from one conversation."""
     groups: defaultdict[_Key, _Group] = defaultdict(_Group)
     for conversation in conversations:
         for key, call in pick(conversation):

@@ -1,4 +1,8 @@
-"""Two other worlds: one in which no history was trimmed, and one in which the cache lived longer."""
+"""Estimate what the bill would have been without trimming, and with a longer cache lifetime.
+
+A *trim* is a rewrite that shortens the history, such as dropping old messages. It usually causes one cache
+miss, but makes that call and every later one smaller.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -15,7 +19,7 @@ from .conversations import Conversation, total
 
 @dataclass(slots=True)
 class Saving:
-    """What one kind of trim kept out of its own calls and of all that followed them."""
+    """The tokens that one kind of trim spared its own calls and all later ones, and their price."""
 
     tokens: int = 0
     usd: float | None = None
@@ -27,16 +31,20 @@ class Saving:
 
 
 def trim_savings(conversations: Iterable[Conversation]) -> dict[str, Saving]:
+    """Return the saving of each kind of trim, by the name of its change.
+
+    For example, a trim that removes 1,000 tokens and is followed by four more calls saves 5,000 tokens.
+    """
     savings: defaultdict[str, Saving] = defaultdict(Saving)
     for conversation in conversations:
-        cuts = {call: cut for call in conversation.rewrites if (cut := _cut(call))}
+        cuts = {call: cut for call in conversation.rewrites if (cut := _trimmed_tokens(call))}
         lacking: dict[ReportedCall | None, dict[str, int]] = {}
         for call in conversation.calls if cuts else ():
             lacks = lacking.get(call.parent, {})
             if call in cuts:
                 change, tokens = cuts[call]
                 lacks = lacks | {change: lacks.get(change, 0) + tokens}
-                savings[change].add(0, _small_rebill(call))
+                savings[change].add(0, _rebilled_despite_hit(call))
             lacking[call] = lacks
             for change, tokens in lacks.items() if call.input_tokens is not None else ():
                 rate = _rate_avoided(call)
@@ -44,15 +52,19 @@ def trim_savings(conversations: Iterable[Conversation]) -> dict[str, Saving]:
     return dict(savings)
 
 
-def _cut(call: ReportedCall) -> tuple[str, int] | None:
-    """The change that shortened the history, and by how many tokens."""
+def _trimmed_tokens(call: ReportedCall) -> tuple[str, int] | None:
+    """Return the change that shortened the call's history and the tokens that it removed, if any did."""
     before, after = call.parent and call.parent.input_tokens, call.cache.reusable_tokens
     change = trim_of(call)
     return (change, before - after) if change and before and after is not None and before > after else None
 
 
-def _small_rebill(call: ReportedCall) -> float | None:
-    """What a trim had billed again counts against it, also where that is too little to be a miss."""
+def _rebilled_despite_hit(call: ReportedCall) -> float | None:
+    """Return, as a negative saving, the extra cost of the tokens that a trim caused to be billed again.
+
+    This is only for a trim that still counts as a hit because those tokens were few. If the trim missed, they
+    are already in the cost of the miss.
+    """
     if call.cache.status != HIT:
         return None
     cost = surcharge(call, max((call.cache.reusable_tokens or 0) - (call.cached_tokens or 0), 0))
@@ -60,7 +72,12 @@ def _small_rebill(call: ReportedCall) -> float | None:
 
 
 def _rate_avoided(call: ReportedCall) -> float | None:
-    """More history would have been read from the cache, unless the call missed for some other reason."""
+    """Return the price that each trimmed token would have had in this call, had it not been trimmed.
+
+    - If the call hit the cache, or missed only because of the trim, the token would have been read.
+    - If the call missed for another reason, say because the cache had expired, the token would have been
+      billed like the rest: as a write if the call wrote to the cache, and otherwise as plain input.
+    """
     if call.rates is None or not call.cache.is_reported:
         return None
     is_the_trims_miss = call.cache.cause == REWRITTEN and trim_of(call) in call.lineage.changes[:1]
@@ -70,12 +87,24 @@ def _rate_avoided(call: ReportedCall) -> float | None:
 
 
 def long_lifetime_saving(calls: Sequence[ReportedCall], expired: Sequence[ReportedCall]) -> float | None:
-    """Had each service asked for it on every call to the models that expired. Below 0, it would have cost."""
+    """Estimate what the longer cache lifetime would have saved. A negative result is a cost.
+
+    `expired` are the calls that missed because the cache had expired. We assume that each of their services
+    asks for the longer lifetime on every call to the same model, and so pays more for all those writes.
+    """
     askers = {(call.origin.service, call.setup.model) for call in expired}
-    return total(_gain(call) for call in calls if (call.origin.service, call.setup.model) in askers)
+    return total(
+        _long_lifetime_gain(call) for call in calls if (call.origin.service, call.setup.model) in askers
+    )
 
 
-def _gain(call: ReportedCall) -> float | None:
+def _long_lifetime_gain(call: ReportedCall) -> float | None:
+    """Return what the longer lifetime would have saved on this call, less its higher price for writes.
+
+    It prevents a miss only if the cache had expired, the pause fits in the longer lifetime, and the call is
+    no rewrite. With a lifetime of an hour, it helps after a pause of 10 minutes, but not after one of 2
+    hours.
+    """
     rates, use = call.rates, call.cache
     lifetime = rules_for(call.setup.model or "").long_lifetime_seconds
     if lifetime is None or rates is None or rates.long_write is None or rates.read is None:

@@ -1,13 +1,13 @@
-"""The report itself: conversations and causes, worst first, with their totals."""
+"""Build the report: read, price and link the calls, then rank them and add up the totals."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ... import cache
-from ..input.loader import Show, load
-from ..input.sections import Sieve, Tally
-from ..input.spans import place_calls, read_call
+from ..input.loader import ShowProgress, load
+from ..input.sections import Extractor, Tally
+from ..input.spans import read_call, set_call_origins
 from ..linking.cache_verdicts import judge_after_join
 from ..linking.links import link
 from ..model.calls import STATUSES, ReportedCall
@@ -37,7 +37,7 @@ class Totals:
     unmeasured: int
     cache: dict[str | None, int]
     cached_share: float | None
-    """Of the input of the calls that have a cache figure."""
+    """The share of input tokens read from the cache, among the calls for which that is known."""
     missed_tokens: int | None
     harmless: int
     input_cost_usd: float | None
@@ -45,7 +45,7 @@ class Totals:
     saved_tokens: int
     saved_usd: float | None
     unpriced: int
-    """Calls that have input tokens, and no price for them."""
+    """The number of calls whose input tokens are known, but whose cost is not."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,11 +63,13 @@ class Report:
             yield from conversation.calls
 
 
-def report_on(files: Sequence[str], prices: OwnPrices = (), show: Show = lambda step, size: None) -> Report:
-    """The report on these files and folders. It prints nothing, and needs no extra."""
+def report_on(
+    files: Sequence[str], prices: OwnPrices = (), show: ShowProgress = lambda step, size: None
+) -> Report:
+    """Build the report on these files and folders. This prints nothing, and works without the extra."""
     tally = Tally()
-    loaded = load(files, Sieve(read_call, None, place_calls), tally, show)
-    calls_by_id, duplicates = _each_once(with_prices(loaded, prices))
+    loaded = load(files, Extractor(read_call, None, set_call_origins), tally, show)
+    calls_by_id, duplicates = _deduplicate(with_prices(loaded, prices))
     show(f"Linking {len(calls_by_id):,} calls", 0)
     calls = link(calls_by_id)
     conversations = gather(calls)
@@ -77,7 +79,7 @@ def report_on(files: Sequence[str], prices: OwnPrices = (), show: Show = lambda 
 
     savings = trim_savings(conversations)
     misses, causes = rank_misses(conversations, calls, savings), rank_causes(conversations, savings)
-    reported = [call for call in calls if call.cache.is_reported and not call.hides_its_reads]
+    reported = [call for call in calls if call.cache.is_reported and not call.span_omits_reads]
     reported_input = total([call.input_tokens for call in reported])
     costs = [call.cost_usd for call in calls if call.input_tokens is not None]
     totals = Totals(
@@ -112,8 +114,11 @@ def report_on(files: Sequence[str], prices: OwnPrices = (), show: Show = lambda 
     )
 
 
-def _each_once(calls: Iterable[ReportedCall]) -> tuple[dict[bytes, ReportedCall], int]:
-    """The calls by id, with the recorded parents that came before them, and the number of duplicates."""
+def _deduplicate(calls: Iterable[ReportedCall]) -> tuple[dict[bytes, ReportedCall], int]:
+    """Return the calls by id, and the number of duplicates that were dropped.
+
+    A call whose recorded parent has already been read is linked to it at once, which saves memory.
+    """
     by_id: dict[bytes, ReportedCall] = {}
     seen: dict[object, object] = {}
     duplicates = 0

@@ -1,4 +1,4 @@
-"""The prose of many records, counted by scope and key, each with its cure."""
+"""Count the prose in all records by scope and key, and say how to remove each kind."""
 
 import re
 from collections.abc import Sequence
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from ...redaction.recognition import is_genai_scope
 from ...redaction.scrub import matcher
-from ..input.loader import Show, load
-from ..input.sections import Sieve, Tally
-from .records import LOG, ProseRecord, log_prose, place_records, span_prose
+from ..input.loader import ShowProgress, load
+from ..input.sections import Extractor, Tally
+from .records import LOG, ProseRecord, log_prose, set_record_scopes, span_prose
 
 _INSTALL = "Call otel_capture.install() in this service, and upgrade it if it is there."
 _LOOK_AT_KEEP = "These were filtered: see whether `keep` names the key, and upgrade otel-capture."
@@ -22,11 +22,13 @@ _INDEX = re.compile(r"(?<=\.)\d+(?=\.|$)")
 
 @dataclass(slots=True)
 class Leak:
+    """All the prose that was found in one place, such as one attribute of one scope's spans."""
+
     signal: str
     scope: str
     place: str
     key: str | None
-    """Of keys that differ only in an index, as in `gen_ai.prompt.0.content`, the first."""
+    """Keys that differ only in an index, like `gen_ai.prompt.0.content`, count under the first one seen."""
     cure: str
     count: int = 0
     chars: int = 0
@@ -37,13 +39,14 @@ class Leak:
 class Audit:
     tally: Tally
     findings: list[Leak]
-    """The most text first."""
+    """Sorted by their number of characters, largest first."""
 
 
-def audit(files: Sequence[str], spare: list[str], show: Show) -> Audit:
+def audit(files: Sequence[str], spare: list[str], show: ShowProgress) -> Audit:
+    """Find the prose in these files. In scopes that match a glob in `spare`, only GenAI content counts."""
     tally, is_spared = Tally(), matcher(spare)
     found: dict[tuple[str, ...], Leak] = {}
-    for record in load(files, Sieve(span_prose, log_prose, place_records), tally, show):
+    for record in load(files, Extractor(span_prose, log_prose, set_record_scopes), tally, show):
         if is_spared and is_spared(record.scope) and _can_be_spared(record):
             continue
         cure = _cure(record)

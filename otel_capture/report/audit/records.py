@@ -13,14 +13,16 @@ from ..model.errors import BadInput
 from ..model.values import scope_name
 
 SPAN, LOG = "span", "log"
-# A key or a scope can itself be a sentence.
+# Shown in place of a key or a scope name that is not an identifier, since that could be prose itself.
 _WITHHELD = "(not shown)"
-# Long by nature on any span; but a model's error quotes the prompt.
+# These are long on any span, so they count only on GenAI records, where an error may quote the prompt.
 _ERROR_KEYS = ("exception.message", "exception.stacktrace", "error.message")
 _WRONG_SHAPE = (TypeError, KeyError, AttributeError, RecursionError)
 
 
 class Passage(NamedTuple):
+    """One piece of prose: its place in the record (such as "event"), its key and its length."""
+
     place: str
     key: str | None
     chars: int
@@ -32,7 +34,7 @@ class ProseRecord:
     passages: list[Passage]
     is_genai: bool
     has_genai_content: bool
-    """Then it is filtered even in a scope that is spared."""
+    """If true, the record's prose counts even in a scope that `--spare` names."""
     was_filtered: bool
     scope: str = ""
 
@@ -68,7 +70,8 @@ def log_prose(record: Any) -> ProseRecord | None:
         raise BadInput("its attributes or body are not as OTLP has them") from None
 
 
-def place_records(records: list[ProseRecord], _: Any, scope: Any) -> None:
+def set_record_scopes(records: list[ProseRecord], _: Any, scope: Any) -> None:
+    """Set each record's scope, and drop the error texts of records that turn out not to be GenAI ones."""
     name = scope_name(scope) or ""
     for record in records:
         record.scope = name if not name or is_identifier(name.removeprefix("@")) else _WITHHELD
@@ -98,7 +101,7 @@ def _attributes(place: str, fields: Json) -> Iterator[Passage]:
 
 
 def _fields(holder: Any) -> Json:
-    """A key that is repeated, as some exporters allow, has the longest of its values."""
+    """Return the attributes as a dict. Some exporters repeat a key; its longest value is kept."""
     fields: Json = {}
     for entry in holder.get("attributes") or ():
         key, value = str(entry["key"]), _plain(entry.get("value"))
@@ -107,7 +110,10 @@ def _fields(holder: Any) -> Json:
 
 
 def _plain(typed: Any) -> Any:
-    """An OTLP value as the SDK had it, as far as its text goes."""
+    """Unwrap an OTLP value so that its text can be measured.
+
+    A map becomes a list of its values and of those keys that may be prose. Bytes become as many zero bytes.
+    """
     if type(typed) is not dict:
         return typed
     if array := typed.get("arrayValue"):

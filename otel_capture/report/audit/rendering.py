@@ -1,4 +1,4 @@
-"""An audit as JSON or as plain text. Neither needs an extra, so that it runs beside any service."""
+"""Show an audit as JSON or as plain text. Neither needs the `report` extra to be installed."""
 
 import orjson
 

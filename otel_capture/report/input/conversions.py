@@ -1,4 +1,4 @@
-"""Spans and log records of Jaeger's UI and of the SDK's console exporters, rewritten as OTLP has them."""
+"""Convert the spans and log records of Jaeger's UI and of the SDK's console exporters to OTLP's JSON."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -81,7 +81,7 @@ def console_log(record: _Json) -> tuple[_Json, None]:
 
 
 def console_source(_: None, record: _Json) -> tuple[_Json | None, Any]:
-    """Only a log record is printed with its scope."""
+    """Return a record's resource and scope. The console exporters print a scope only for log records."""
     resource = None
     with suppress(*_WRONG_SHAPE):
         resource = _named(record["resource"])

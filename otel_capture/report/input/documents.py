@@ -1,4 +1,4 @@
-"""Cut a file where its documents begin, and find the records in a short, flawless one with orjson."""
+"""Split a file into sections, and parse a short, undamaged section quickly with orjson."""
 
 import re
 from collections import Counter
@@ -10,22 +10,29 @@ from typing import Any
 import orjson
 
 from ..model.errors import BadInput
-from .formats import FoundRecord, Json, Layout, RecordFormat, console_record, objection
+from .formats import FoundRecord, Json, Layout, RecordFormat, console_record, why_unreadable
 
-# Brackets and commas, for a list of documents; byte-order marks and the like, for files that were joined.
+# What may stand between two documents: brackets and commas if they are in a list, and byte-order marks or
+# control characters if several files were concatenated.
 SEPARATORS = " \t\n\v\f[],\ufeff\x00\x1a\x1e"
-# A common word opens a document only at the margin. One that is missed is left to the slow parser.
+# Matches the start of a document. A key such as "data" or "name" also occurs inside documents, so it counts
+# only if its brace is in the first column. If a start is missed, the streaming parser still reads that
+# document, only more slowly.
 _OPENING = re.compile(
     rf'[{re.escape(SEPARATORS)}]*\{{\s*"(?:resource(?:Spans|Logs|Metrics|Profiles)|batches)"'
     r'|\{(?:(?:\n[ \t]+)?"(?:trace|result|data)"|\n {4}"(?:name|body)"|"name": "[^"]*", "context")'
 )
 _LONGEST_OPENING = 100
 _SPAN = '{"traceId":'
-_STAND_IN = "\0a span that is parsed apart"
+_PLACEHOLDER = "\0a span that is parsed apart"
 
 
 def split_sections(lines: Iterable[str]) -> Iterator[tuple[int, Iterator[str]]]:
-    """Each line that opens a document, by number, with those up to the next. Damage ends with its section."""
+    """Yield the number of each section's first line, and the section's lines.
+
+    A section runs from a line that starts a document up to the next such line. Sections are parsed
+    separately, so damage in one cannot affect the next.
+    """
 
     def labelled() -> Iterator[tuple[int, str]]:
         number = first = 1
@@ -53,9 +60,9 @@ def parse_whole(layout: Layout, line: int, text: str) -> list[FoundRecord]:
     found = _descend(layout, document, (), line, keys)
     if record := console_record(line, document):
         found.append(record)
-    elif reason := objection(document):
+    elif reason := why_unreadable(document):
         raise BadInput(reason)
-    # Of a key that occurs twice orjson keeps only the last value, which would lose spans in silence.
+    # If a key occurs twice, orjson keeps only its last value, which would silently lose spans.
     if any(text.count(f'"{key}":') != times for key, times in keys.items()):
         raise BadInput("a key may be repeated")
     return found
@@ -64,7 +71,7 @@ def parse_whole(layout: Layout, line: int, text: str) -> list[FoundRecord]:
 def _descend(
     inner: Any, value: Any, owners: tuple[Json, ...], line: int, keys: Counter[str]
 ) -> list[FoundRecord]:
-    """The records in a value that has the layout ``inner``. It counts the keys that it follows."""
+    """Return the records in `value`, which must have the layout `inner`. Count the keys used in `keys`."""
     if type(value) is not type(inner):
         raise BadInput("not of its format's shape")
     found: list[FoundRecord] = []
@@ -81,18 +88,21 @@ def _descend(
 
 
 def parse_by_span(layout: Layout, line: int, text: str) -> Iterator[FoundRecord]:
-    """Like `parse_whole` but faster, since one span fits in the CPU's cache and a batch does not.
+    """Like `parse_whole`, but parse each span separately, which is faster because it fits the CPU's cache.
 
-    It guesses where spans begin, and leaves stand-ins for them in the document. A wrong guess raises.
+    A text search guesses where the spans begin. They are replaced by placeholders, and the rest is parsed as
+    one document. A wrong guess raises `ValueError`.
     """
     apart = list(_inner_spans(text))
     gaps = zip([0, *(end for _, end in apart)], [*(start for start, _ in apart), None], strict=True)
-    found = parse_whole(layout, line, orjson.dumps(_STAND_IN).decode().join(text[a:b] for a, b in gaps))
-    if sum(span.value == _STAND_IN for span in found) != len(apart):
+    found = parse_whole(layout, line, orjson.dumps(_PLACEHOLDER).decode().join(text[a:b] for a, b in gaps))
+    if sum(span.value == _PLACEHOLDER for span in found) != len(apart):
         raise BadInput("a guess was no span")
     values = (orjson.loads(text[start:end]) for start, end in apart)
     for span in found:
-        yield FoundRecord(line, span.format, next(values), span.owners) if span.value == _STAND_IN else span
+        yield (
+            FoundRecord(line, span.format, next(values), span.owners) if span.value == _PLACEHOLDER else span
+        )
 
 
 def _inner_spans(text: str) -> Iterator[tuple[int, int]]:

@@ -21,8 +21,8 @@ _BUFFER_BYTES = 1 << 17
 _HEAD_BYTES = 16
 _GZIP_MAGIC = b"\x1f\x8b"
 _PASSED_OVER = re.compile(r"^\.|\.html$")
-# No text begins with so many, not even in UTF-32.
-_HOLE = bytes(4)
+# No text begins with four NUL bytes, not even in UTF-32.
+_LEADING_NULS = bytes(4)
 _OTHER_FORMATS = {
     b"\x28\xb5\x2f\xfd": "compressed with zstd; use `zstd -dc FILE | otel-capture report -`",
     b"\xfd7zXZ": "compressed with xz; use `xz -dc FILE | otel-capture report -`",
@@ -33,11 +33,11 @@ _BINARY = "binary data, not JSON; give the Collector's file exporter `format: js
 
 
 def files_in(path: str) -> list[str]:
-    """The path itself; or all the files under a folder, but hidden ones and the report's own pages."""
+    """List the files under a folder, except hidden ones and `.html` pages. Any other path lists itself."""
     if path == STANDARD_INPUT or not os.path.isdir(path):
         return [path]
     found: list[str] = []
-    # A folder that cannot be listed is tried as a file, which names the problem.
+    # A folder that cannot be listed is returned as a file. Opening it then fails, and reports the problem.
     for folder, inner, names in os.walk(path, onerror=lambda error: found.append(error.filename)):
         inner[:] = [name for name in inner if not name.startswith(".")]
         found.extend(os.path.join(folder, name) for name in names if not _PASSED_OVER.search(name))
@@ -47,9 +47,10 @@ def files_in(path: str) -> list[str]:
 def read_lines(
     file: str, longest: int, faults: list[str], advance: Callable[[int], None] | None = None
 ) -> Iterator[str]:
-    """All the lines that can be read, a long one in parts. If that is not all there is, `faults` says why.
+    """Yield a file's lines. A line of more than `longest` characters comes in several parts.
 
-    `advance` is told of the bytes as they are read.
+    If reading fails, the lines end there and the reason is appended to `faults`. `advance` is called with the
+    number of bytes in each read.
     """
     try:
         if file == STANDARD_INPUT and sys.stdin is None:
@@ -58,10 +59,10 @@ def read_lines(
             data = io.BufferedReader(_UntilFault(stream, faults, advance), _BUFFER_BYTES)
             if data.peek().startswith(_GZIP_MAGIC):
                 data = io.BufferedReader(_UntilFault(gzip.open(data), faults), _BUFFER_BYTES)  # noqa: SIM115
-            if data.peek().startswith(_HOLE):
-                _skip_hole(data)
+            if data.peek().startswith(_LEADING_NULS):
+                _skip_leading_nuls(data)
             encoding = _encoding(data.peek()[:_HEAD_BYTES])
-            # Stray bytes stay distinct, so that two names in a legacy encoding never become one.
+            # Invalid bytes are escaped, not replaced, so that two names in a legacy encoding stay different.
             errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
             with io.TextIOWrapper(data, encoding, errors) as text:
                 text._CHUNK_SIZE = _BUFFER_BYTES  # type: ignore[attr-defined]  # its own 8 KB bypass our buffer
@@ -70,14 +71,17 @@ def read_lines(
         faults.append(_reason(error))
 
 
-def _skip_hole(data: Any) -> None:
-    """Rotation empties a log in place, and its writer goes on where it was, after that many NULs."""
+def _skip_leading_nuls(data: Any) -> None:
+    """Skip the NULs that log rotation leaves when it empties a file whose writer keeps its old offset."""
     while (ahead := data.peek()).startswith(b"\0"):
         data.read(len(ahead) - len(ahead.lstrip(b"\0")))
 
 
 class _UntilFault(io.RawIOBase):
-    """A stream that ends at a fault, since an exception would take the buffered text with it."""
+    """A stream that treats a read error as its end, and appends the reason to `faults`.
+
+    An exception would lose the text that was already read into the buffers around this stream.
+    """
 
     def __init__(self, stream: Any, faults: list[str], advance: Callable[[int], None] | None = None) -> None:
         self._stream, self._faults, self._advance = stream, faults, advance

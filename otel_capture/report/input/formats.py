@@ -13,23 +13,33 @@ class RecordFormat(NamedTuple):
     """One way to write a span or a log record."""
 
     to_otlp: Callable[[Any], tuple[Json, Hashable]]
-    """Gives the record as OTLP has it, and a hint that is all that `source` needs of it."""
+    """Returns the record in OTLP's form, and a hint for `source`, such as Jaeger's process id."""
     source: Callable[..., tuple[Any, Any]]
-    """Takes that hint and the record's owners. Gives its resource and its scope, as OTLP has them."""
+    """Takes that hint and the `FoundRecord.owners`. Returns the resource and the scope in OTLP's form."""
     is_log: bool = False
 
 
 @dataclass(slots=True)
 class FoundRecord:
+    """A span or a log record that a parser found, still in the format of its file."""
+
     line: int
     format: RecordFormat
     value: Any
     owners: tuple[Json, ...]
-    """The entries of the lists on the way to it. Keys come in any order, so these may fill up later."""
+    """The list entries that enclose the record, outermost first.
+
+    In OTLP these are its entries of `resourceSpans` and `scopeSpans`. JSON keys come in any order, so the
+    streaming parser may still add to them after it has yielded the record.
+    """
 
 
 Layout = dict[str, Any]
-"""For each key that leads to records: a layout, a list of one layout, or a list of one `RecordFormat`."""
+"""Where a document keeps its records.
+
+Each key that leads to records maps to the shape of its value: a layout for an object, `[layout]` for a list
+of objects, or `[RecordFormat]` for a list of records. See `SPANS` for examples.
+"""
 
 
 def _as_it_is(record: Any) -> tuple[Json, None]:
@@ -74,8 +84,11 @@ def console_record(line: int, document: Json) -> FoundRecord | None:
     return None
 
 
-def objection(document: Json) -> str | None:
-    """Why a document that is no record itself cannot be read. An export with nothing in it is `{}`."""
+def why_unreadable(document: Json) -> str | None:
+    """Say why a document is in no known format, or return `None` if it is in one.
+
+    The caller has ruled out a console exporter's record. `{}` is accepted, because it is an empty export.
+    """
     if not document or document.keys() & SPANS.keys() or document.keys() & _OTHER_SIGNALS:
         return None
     if "resource_spans" in document:

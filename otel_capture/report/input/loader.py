@@ -1,4 +1,4 @@
-"""Read whole files: cut them into sections, and have those sifted."""
+"""Read whole files: split them into sections, and parse batches of those, in parallel where it pays."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -9,21 +9,26 @@ from typing import TypeVar
 from ..model.values import printable
 from .documents import split_sections
 from .files import STANDARD_INPUT, files_in, read_lines
-from .sections import Section, Sieve, Sifted, Tally, sift_batch
+from .sections import Extracted, Extractor, Section, Tally, extract_batch
 from .workers import Workers
 
 _BATCH_LENGTH = 1 << 20
-# A longer section is never in memory whole, so neither orjson nor a worker can be handed it.
+# A longer section is streamed, and is never in memory whole. So it cannot go to orjson or to a worker.
 _LONGEST_BATCHED = 1 << 23
 _MOST_LINES_BATCHED = 1 << 18
 
 _Kept = TypeVar("_Kept")
-Show = Callable[[str, int], None]
-"""Takes the step at hand, and the bytes just read."""
+ShowProgress = Callable[[str, int], None]
+"""A progress callback. It takes the name of the current step, and the number of bytes just read."""
 
 
-def load(paths: Sequence[str], sieve: Sieve[_Kept], tally: Tally, show: Show) -> Iterator[_Kept]:
-    """What the sieve keeps of these files and folders. What cannot be read becomes a problem in the tally."""
+def load(
+    paths: Sequence[str], extractor: Extractor[_Kept], tally: Tally, show: ShowProgress
+) -> Iterator[_Kept]:
+    """Yield what `extractor` keeps of each record in these files and folders.
+
+    Unreadable input does not raise: it is added to `tally.problems`.
+    """
     with closing(Workers()) as workers:
         for file in chain.from_iterable(map(files_in, paths)):
             label = "<stdin>" if file == STANDARD_INPUT else printable(file)
@@ -31,21 +36,21 @@ def load(paths: Sequence[str], sieve: Sieve[_Kept], tally: Tally, show: Show) ->
             faults: list[str] = []
             lines = read_lines(file, _LONGEST_BATCHED, faults, partial(show, f"Reading {label}"))
             before = tally.spans + tally.log_records
-            for sifted in _sift_file(lines, partial(sift_batch, sieve, label), workers):
-                tally.add(sifted.tally)
-                yield from sifted.kept
-                if sifted.ended_in_junk and tally.spans + tally.log_records == before:
+            for extracted in _extract_file(lines, partial(extract_batch, extractor, label), workers):
+                tally.add(extracted.tally)
+                yield from extracted.kept
+                if extracted.ended_in_junk and tally.spans + tally.log_records == before:
                     break
             for fault in faults:
                 tally.problems.add(label, None, fault)
 
 
-def _sift_file(
-    lines: Iterable[str], sift: Callable[[list[Section]], Sifted[_Kept]], workers: Workers
-) -> Iterator[Sifted[_Kept]]:
+def _extract_file(
+    lines: Iterable[str], extract: Callable[[list[Section]], Extracted[_Kept]], workers: Workers
+) -> Iterator[Extracted[_Kept]]:
     for short, run in groupby(_sections(lines), key=lambda section: section.rest is None):
         tasks = _batches(run) if short else ([section] for section in run)  # noqa: B031
-        yield from workers.map(sift, tasks) if short else map(sift, tasks)
+        yield from workers.map(extract, tasks) if short else map(extract, tasks)
 
 
 def _sections(lines: Iterable[str]) -> Iterator[Section]:

@@ -1,4 +1,4 @@
-"""From the text of a section to what a command keeps of its records."""
+"""Parse sections of a file, and extract from each record what the command needs."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
@@ -16,17 +16,26 @@ _Kept = TypeVar("_Kept")
 
 
 @dataclass(frozen=True, slots=True)
-class Sieve(Generic[_Kept]):
-    """What a command keeps of each record, which it gets as OTLP has it. It runs in the workers."""
+class Extractor(Generic[_Kept]):
+    """The functions with which a command picks what it needs from records in OTLP's JSON form.
 
-    of_span: Callable[[Json], _Kept | None]
-    of_log: Callable[[Json], _Kept | None] | None
-    place: Callable[[list[_Kept], Any, Any], None]
-    """Gives what was kept its resource and its scope, which a file may state after its records."""
+    `from_span` and `from_log` return `None` to skip a record. They may run in a worker process, so they must
+    be picklable.
+    """
+
+    from_span: Callable[[Json], _Kept | None]
+    from_log: Callable[[Json], _Kept | None] | None
+    set_source: Callable[[list[_Kept], Any, Any], None]
+    """Takes extracted values, their resource and their scope.
+
+    This is a separate step because a file may state the resource and the scope after the records.
+    """
 
 
 @dataclass(slots=True)
 class Tally:
+    """How much input was read, and what was wrong with it."""
+
     files: list[str] = field(default_factory=list)
     spans: int = 0
     log_records: int = 0
@@ -39,56 +48,64 @@ class Tally:
 
 
 @dataclass(slots=True)
-class Sifted(Generic[_Kept]):
+class Extracted(Generic[_Kept]):
+    """The result of parsing one section, or a batch of them."""
+
     kept: list[_Kept] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     ended_in_junk: bool = False
+    """The parser gave up on the last section, after too many entries without a record."""
 
 
 class Section(NamedTuple):
+    """The lines from the start of one document to the start of the next. `line` numbers the first."""
+
     line: int
     head: list[str]
     rest: Iterator[str] | None
-    """Only a long section has more lines than its head."""
+    """The lines of a long section that are still unread. `None` if `head` is the whole section."""
 
 
-def sift_batch(sieve: Sieve[_Kept], file: str, sections: list[Section]) -> Sifted[_Kept]:
-    batch: Sifted[_Kept] = Sifted()
+def extract_batch(extractor: Extractor[_Kept], file: str, sections: list[Section]) -> Extracted[_Kept]:
+    batch: Extracted[_Kept] = Extracted()
     for section in sections:
-        sifted = _sift_section(sieve, file, section)
-        batch.kept += sifted.kept
-        batch.tally.add(sifted.tally)
-        batch.ended_in_junk = sifted.ended_in_junk
+        extracted = _extract_section(extractor, file, section)
+        batch.kept += extracted.kept
+        batch.tally.add(extracted.tally)
+        batch.ended_in_junk = extracted.ended_in_junk
     return batch
 
 
-def _sift_section(sieve: Sieve[_Kept], file: str, section: Section) -> Sifted[_Kept]:
-    """Try orjson. All else, and every complaint, is left to the slow parser, which knows its line."""
-    layout = SPANS_AND_LOGS if sieve.of_log else SPANS
+def _extract_section(extractor: Extractor[_Kept], file: str, section: Section) -> Extracted[_Kept]:
+    """Try the fast parsers. After any problem, redo it with the streaming one, which knows the line."""
+    layout = SPANS_AND_LOGS if extractor.from_log else SPANS
     for parse in (parse_by_span, parse_whole) if section.rest is None else ():
         with suppress(ValueError):
-            sifted: Sifted[_Kept] = Sifted()
-            _sift(sieve, parse(layout, section.line, "".join(section.head)), sifted, file)
-            if not sifted.tally.problems.count:
-                return sifted
-    sifted = Sifted()
-    lines, complain = chain(section.head, section.rest or ()), partial(sifted.tally.problems.add, file)
+            extracted: Extracted[_Kept] = Extracted()
+            _extract_records(extractor, parse(layout, section.line, "".join(section.head)), extracted, file)
+            if not extracted.tally.problems.count:
+                return extracted
+    extracted = Extracted()
+    lines, complain = chain(section.head, section.rest or ()), partial(extracted.tally.problems.add, file)
     try:
-        _sift(sieve, parse_stream(layout, section.line, lines, complain), sifted, file)
+        _extract_records(extractor, parse_stream(layout, section.line, lines, complain), extracted, file)
     except NothingButJunk:
-        sifted.ended_in_junk = True
-    return sifted
+        extracted.ended_in_junk = True
+    return extracted
 
 
-def _sift(sieve: Sieve[_Kept], records: Iterable[FoundRecord], sifted: Sifted[_Kept], file: str) -> None:
-    tally = sifted.tally
-    # A record's owners are complete only once the parser has left the outermost of them.
+def _extract_records(
+    extractor: Extractor[_Kept], records: Iterable[FoundRecord], extracted: Extracted[_Kept], file: str
+) -> None:
+    tally = extracted.tally
+    # The streaming parser may find the resource and the scope after their records. So `set_source` waits
+    # until the parser has left the outermost object around those records.
     for _, neighbours in groupby(records, key=lambda record: id(record.owners[0])):
         waiting: dict[tuple[int, Hashable], tuple[FoundRecord, list[_Kept]]] = {}
         try:
             for record in neighbours:
                 known = record.format
-                if not (keep := sieve.of_log if known.is_log else sieve.of_span):
+                if not (keep := extractor.from_log if known.is_log else extractor.from_span):
                     continue
                 try:
                     otlp, hint = known.to_otlp(record.value)
@@ -100,8 +117,8 @@ def _sift(sieve: Sieve[_Kept], records: Iterable[FoundRecord], sifted: Sifted[_K
                 tally.log_records += known.is_log
                 tally.spans += not known.is_log
                 if kept:
-                    sifted.kept.append(kept)
+                    extracted.kept.append(kept)
                     waiting.setdefault((id(record.owners), hint), (record, []))[1].append(kept)
         finally:
             for (_, hint), (record, placed) in waiting.items():
-                sieve.place(placed, *record.format.source(hint, *record.owners))
+                extractor.set_source(placed, *record.format.source(hint, *record.owners))

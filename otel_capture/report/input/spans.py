@@ -16,23 +16,26 @@ from ..model.values import (
     call_id,
     count,
     digest,
+    memoized,
     microseconds,
     name,
     printable,
-    remembered,
     scope_name,
 )
 
 _PLACES: dict[str, int] = {}
 _RESOURCE_PLACES = {"service.name": 0, "host.name": 1, "process.pid": 2, "service.instance.id": 3}
-_ORIGIN_TO_COME = SpanOrigin()
+_ORIGIN_NOT_YET_KNOWN = SpanOrigin()
 _QUOTED = re.compile(r'"([^"]*)"')
 _CHARS_TO_A_UNIT = 16
 _ERROR_CODES = (2, "STATUS_CODE_ERROR")
 
 
 def _picker(*keys: str) -> "itemgetter[Any]":
-    """A function that picks these attributes of a span, which are read from now on."""
+    """Register these attribute keys in `_PLACES`, and return a function that picks their values.
+
+    That function takes the list that `attribute_values(span, _PLACES)` returns.
+    """
     return itemgetter(*[_PLACES.setdefault(key, len(_PLACES)) for key in keys])
 
 
@@ -85,8 +88,12 @@ _lineage_values = _picker(
 )
 
 
-def place_calls(calls: list[ReportedCall], resource: Any, scope: Any) -> None:
-    """Say where calls came from, as far as their resource and scope do."""
+def set_call_origins(calls: list[ReportedCall], resource: Any, scope: Any) -> None:
+    """Set each call's service, process and scope.
+
+    Some instrumentations leave the cached tokens out of the input tokens. The scope tells which, so those
+    tokens are added here.
+    """
     try:
         values = attribute_values(resource, _RESOURCE_PLACES)
     except BadInput:
@@ -113,13 +120,13 @@ def read_call(span: Any) -> ReportedCall | None:
     if use.cause or lineage.changes:
         use = _with_reference(use, lineage, *_reference_values(values))
     chars = count(_input_chars(values))
-    # In the order of the fields: so many keywords are slow.
+    # The arguments are positional, in the order of the fields, because so many keywords are slow.
     return ReportedCall(
         call_id(span.get("traceId"), span.get("spanId"), "its"),
         microseconds(span, "startTimeUnixNano"),
         microseconds(span, "endTimeUnixNano"),
         name(*_conversation_id(values)),
-        _ORIGIN_TO_COME,
+        _ORIGIN_NOT_YET_KNOWN,
         _setup(*_setup_values(values)),
         _endpoint(*_endpoint_values(values)),
         _outcome(type(status) is dict and status.get("code") in _ERROR_CODES, *_outcome_values(values)),
@@ -140,13 +147,13 @@ def read_call(span: Any) -> ReportedCall | None:
     )
 
 
-@remembered
+@memoized
 def _origin(scope: Value, service: Value, host: Value, pid: Value, instance: Value) -> SpanOrigin:
     process = ":".join(part for part in (name(host), name(pid)) if part)
     return SpanOrigin(name(service), name(instance) or process or None, name(scope))
 
 
-@remembered
+@memoized
 def _setup(
     render: Value, tools: Value, instructions: Value, version: Value, key_id: Value, *models: Value
 ) -> Setup:
@@ -159,7 +166,7 @@ def _setup(
     )
 
 
-@remembered
+@memoized
 def _outcome(
     failed: bool, capture: Value, error: Value, items: Value, streak: Value, cycle: Value
 ) -> Outcome:
@@ -172,28 +179,36 @@ def _outcome(
     )
 
 
-@remembered
+@memoized
 def _endpoint(*values: Value) -> Endpoint:
     choices = iter(values)
     provider, server, tier = (name(*islice(choices, len(keys))) for keys in _ENDPOINT_KEYS)
     return Endpoint(provider, server, None if tier == "auto" else tier)
 
 
-@remembered
+@memoized
 def _cache_use(status: Value, cause: Value, missed: Value, long_writes: Value) -> CacheUse:
     return CacheUse(name(status), name(cause), count(missed), count(long_writes))
 
 
 def _with_reference(use: CacheUse, lineage: Relation, reusable: Value, age: Value) -> CacheUse:
+    """Add the figures that are kept only for a miss or a rewrite.
+
+    If the cause is `rewritten` though our own comparison saw no rewrite, the provider must have diagnosed it.
+    """
     is_diagnosed = use.cause == REWRITTEN and lineage.status not in (REWRITTEN, REPEATED)
     return use._replace(reusable_tokens=count(reusable), age_seconds=count(age), is_diagnosed=is_diagnosed)
 
 
-@remembered
+@memoized
 def _lineage(
     opens: bool, recorded: Value, changes: Value, index: Value, role: Value, echo: Value, lost: Value
 ) -> Relation:
-    """What the call's process found. Without a `LineageProcessor`, fingerprints still tell a root."""
+    """Build the relation that the call's own process recorded.
+
+    Without a `LineageProcessor`, no status is recorded. The call is then a root if `opens` is true, which
+    means that it has fingerprints but no history. Otherwise its status is `unknown`.
+    """
     if isinstance(changes, str) and changes.startswith("["):  # Jaeger stores an array as its JSON
         changes = tuple(_QUOTED.findall(changes))
     if not isinstance(changes, tuple | None):

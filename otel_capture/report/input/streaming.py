@@ -1,4 +1,8 @@
-"""Find the records in JSON of any length with ijson, one at a time, and name the line of each fault."""
+"""Find the records in JSON of any length with ijson, one at a time, and name the line of each fault.
+
+ijson does not report positions. So `_cut_into_pieces` cuts the text wherever a line ends or a document may
+end, and `_StreamedDocument` feeds ijson one such *piece* at a time, and tracks the line that it came from.
+"""
 
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -19,33 +23,40 @@ from .formats import (
     Layout,
     RecordFormat,
     console_record,
-    objection,
+    why_unreadable,
 )
 
 _CUT_SHORT = "the JSON is cut short"
 _MOST_JUNK = 20_000
 _DEPTH = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+
+# For cutting the text into pieces, and for making each piece acceptable to ijson.
 _LONGEST_PIECE = 1 << 26
 _POSSIBLE_END = re.compile(rf'\}}(?=[{re.escape(SEPARATORS)}]*(?:\{{\s*["}}]|\{{?\s*\Z))')
-# What Python's `json` writes and ijson refuses or garbles. The first two branches skip sound escapes.
-_UNSOUND = re.compile(
+# Python's `json` writes NaN, Infinity and lone surrogates, which ijson refuses or garbles. The first two
+# branches match valid escapes, so that the later branches cannot match inside them.
+_NONSTANDARD_JSON = re.compile(
     r'\\[\\"]|\\u[dD][89abAB]..\\u[dD][c-fC-F]..'
     r'|\\(?P<lone>u[dD][89a-fA-F]..)|"(?P<nan>:\s*(?:NaN|-?Infinity))'
 )
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
-# ijson's C backend does not survive an integer that `int` refuses, which a setting allows from this length.
+# ijson's C backend crashes on an integer that is too long for `int`. Python's limit can be set as low as
+# this, so longer runs of digits are cut.
 _MOST_DIGITS = 640
 _TOO_MANY_DIGITS = re.compile(rf"(?<![0-9])([0-9]{{{_MOST_DIGITS}}})[0-9]+")
 
 
 class NothingButJunk(Exception):
-    """The rest of a section was not read, and a complaint says so."""
+    """The parser gave up on a section after too many entries without a record, and has reported that."""
 
 
 def parse_stream(
     layout: Layout, first: int, lines: Iterable[str], complain: Callable[[int, str], None]
 ) -> Iterator[FoundRecord]:
-    """The records of a section, which may hold any number of documents, whole or damaged."""
+    """Yield the records of a section, which may hold any number of documents, whole or damaged.
+
+    `first` is the number of its first line. `complain` is called with the line and the reason of each fault.
+    """
     pieces = _cut_into_pieces(first, lines)
     bad_line = junk = 0
     for line, piece in pieces:
@@ -73,7 +84,7 @@ def parse_stream(
 
 
 class _StreamedDocument:
-    """One document. It takes no more of the pieces than its own."""
+    """Parses one document from an iterator of pieces, and leaves the later pieces for the next document."""
 
     def __init__(self, pieces: Iterator[tuple[int, str]], line: int) -> None:
         self.line = line
@@ -81,7 +92,7 @@ class _StreamedDocument:
         self._events = self._parse(pieces)
 
     def close(self) -> None:
-        """The parser refers to this object, and no collector runs that would free the two."""
+        """Break the reference cycle between this object and its parser: the garbage collector is off."""
         self._events.close()
 
     def records(self, layout: Layout, complain: Callable[[int, str], None]) -> Iterator[FoundRecord]:
@@ -98,13 +109,13 @@ class _StreamedDocument:
                 self._skip()
         if record := console_record(first, top):
             yield record
-        elif reason := objection(top):
+        elif reason := why_unreadable(top):
             complain(first, reason)
         if self._junk_follows:
             complain(self.line, UNKNOWN_DOCUMENT)
 
     def _descend(self, inner: Any, name: str, owners: tuple[Json, ...], kind: str) -> Iterator[FoundRecord]:
-        """The records under the key `name`, whose value has begun with an event of this kind."""
+        """Yield the records under the key `name`. `kind` is the ijson event that began its value."""
         if kind == "null":
             return
         if type(inner) is dict:
@@ -122,6 +133,7 @@ class _StreamedDocument:
     def _members(
         self, layout: Layout, name: str, owners: tuple[Json, ...], kind: str, others: Json
     ) -> Iterator[FoundRecord]:
+        """Yield the records in one object. Store the members that do not lead to records in `others`."""
         if kind != "start_map":
             raise BadInput(f"what `{name}` holds is not an object")
         for key in self._keys():
@@ -152,6 +164,7 @@ class _StreamedDocument:
             pass
 
     def _parse(self, pieces: Iterator[tuple[int, str]]) -> Generator[tuple[str, Any], None, None]:
+        """Yield ijson's events, and keep `self.line` at the line that they come from."""
         events = ijson.sendable_list()
         parser = ijson.basic_parse_coro(events)
         try:
@@ -164,7 +177,7 @@ class _StreamedDocument:
                 try:
                     parser.send(_encode(piece))
                 except (ijson.JSONError, ValueError, ArithmeticError):
-                    # The library's message quotes the text.
+                    # ijson's own message is not used, because it quotes the input.
                     fault = _CUT_SHORT if piece == "\n" else "not valid JSON"
                 self._junk_follows = bool(fault) or not piece.endswith("}")
                 yield from events
@@ -178,7 +191,7 @@ class _StreamedDocument:
 
 
 def _cut_into_pieces(number: int, lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """ijson tells no positions, so it is fed pieces that end wherever a line does or a document may."""
+    """Yield pieces of text with their line numbers. A piece ends where a line does, or a document may."""
     rest = ""
     for line in lines:
         text, start = rest + line.removesuffix("\n"), 0
@@ -196,9 +209,9 @@ def _cut_into_pieces(number: int, lines: Iterable[str]) -> Iterator[tuple[int, s
 
 
 def _encode(piece: str) -> bytes:
-    """Make NaN null, and spell out lone surrogates and stray bytes as the report would show them."""
+    """Encode a piece for ijson. NaN and Infinity become null; lone surrogates and stray bytes, escapes."""
     if "\\u" in piece or "NaN" in piece or "Infinity" in piece:
-        piece = _UNSOUND.sub(
+        piece = _NONSTANDARD_JSON.sub(
             lambda hit: rf"\\{hit['lone'].lower()}" if hit["lone"] else '":null' if hit["nan"] else hit[0],
             piece,
         )

@@ -1,4 +1,4 @@
-"""Spread a long job over the machine's cores. A short one never pays for starting a process."""
+"""Run the tasks of a long job in worker processes. The first tasks run here, so a short job starts none."""
 
 import gc
 import multiprocessing
@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 _TASKS_BEFORE_WORKERS = 32
-# More would wait for the one process that feeds them, and each takes memory.
+# One process feeds all the workers. More of them would only wait for it, and each takes memory.
 _MOST_WORKERS = 3
 # Some sandboxes have no semaphores or allow no new process, and a worker can be killed.
 _NO_WORKERS = (OSError, NotImplementedError, BrokenExecutor)
@@ -29,7 +29,7 @@ class Workers:
         self._pool: ProcessPoolExecutor | None = None
 
     def map(self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> Iterator[_Result]:
-        """Like the built-in, but a few tasks ahead. What no worker can do is done in this process."""
+        """Like the built-in `map`, but workers run a few tasks ahead. If they fail, tasks run here."""
         pending: deque[tuple[_Task, Future[_Result] | None]] = deque()
 
         def oldest() -> _Result:
@@ -58,7 +58,9 @@ class Workers:
             if not self._pool:
                 _reuse_large_blocks()
                 # Forking is unsafe when the caller has threads, and would copy the calls read so far.
-                self._pool = ProcessPoolExecutor(self._count, multiprocessing.get_context("spawn"), _prepare)
+                self._pool = ProcessPoolExecutor(
+                    self._count, multiprocessing.get_context("spawn"), _set_up_worker
+                )
             return self._pool.submit(function, task)
         except _NO_WORKERS:
             self._count = 1
@@ -69,8 +71,8 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _prepare() -> None:
-    """Leave Ctrl-C to the parent, and never outlive it."""
+def _set_up_worker() -> None:
+    """Make a worker ignore Ctrl-C, which the parent process handles, and exit when the parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     gc.disable()
@@ -78,9 +80,10 @@ def _prepare() -> None:
 
 
 def _reuse_large_blocks() -> None:
-    """Once it has freed so large a block, glibc keeps smaller ones: see M_MMAP_THRESHOLD in mallopt(3).
+    """Allocate and free one large block, so that glibc reuses freed memory for all smaller ones.
 
-    Else every copy of a task, on its way to a worker, gets fresh pages from the kernel.
+    Otherwise every copy of a task, on its way to a worker, gets fresh pages from the kernel, which is slow.
+    See M_MMAP_THRESHOLD in mallopt(3).
     """
     bytes(_LARGEST_REUSED_BLOCK)
 

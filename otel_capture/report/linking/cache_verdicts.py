@@ -1,4 +1,4 @@
-"""The verdict on the cache for the calls whose own process did not see their parent, or gave none."""
+"""Decide whether a call hit or missed the cache, where the report knows more than the call's process did."""
 
 from collections.abc import Iterable
 
@@ -7,23 +7,31 @@ from ...cache.verdict import is_miss
 from ...lineage import REPEATED, REWRITTEN
 from ...readers.cache_usage import OMITS_ZERO
 from ..model.calls import MICROSECONDS, CacheUse, Endpoint, ReportedCall
-from ..model.values import remembered
+from ..model.values import memoized
 from .changes import trim_of
 
-_cache_use = remembered(CacheUse)
+_cache_use = memoized(CacheUse)
 
 
 def judge_after_join(calls: Iterable[ReportedCall]) -> None:
-    """Any other verdict stays: its process saw markers, keys and the provider's own diagnosis."""
+    """Judge the calls that have no verdict, and those to which the join gave a new parent.
+
+    Every other call keeps its verdict. Its process saw the cache markers, the cache keys and the provider's
+    own diagnosis, which are not on the span.
+    """
     for call in calls:
         if call.cache.status is None:
-            call.cache = _judge(call, _usage(call), _reference_of(call))
-        elif call.lineage.joined and (parent := _reference_of(call)) and (usage := _usage(call)):
+            call.cache = _judge(call, _usage(call), _comparable_parent(call))
+        elif call.lineage.joined and (parent := _comparable_parent(call)) and (usage := _usage(call)):
             call.cache = _judge(call, usage, parent)
 
 
-def _reference_of(call: ReportedCall) -> ReportedCall | None:
-    """A repeat has its parent from the first attempt, and how it differs from that is not on its span."""
+def _comparable_parent(call: ReportedCall) -> ReportedCall | None:
+    """Return the parent, if the call's use of the cache can be measured against it.
+
+    That needs the parent's input tokens. It is also impossible for a repeat, which takes over the parent of
+    its first attempt: its span does not say how it differs from that parent.
+    """
     parent = call.parent
     is_of_use = parent and parent.input_tokens is not None and call.lineage.status != REPEATED
     return parent if is_of_use else None
@@ -40,8 +48,12 @@ def _judge(call: ReportedCall, usage: cache.CacheUsage | None, parent: ReportedC
 
 
 def _usage(call: ReportedCall) -> cache.CacheUsage | None:
-    """A verdict on the span shows that there were figures, so that one that is absent was a zero."""
-    if call.cache.status == cache.UNREPORTED or call.hides_its_reads:
+    """Return the call's token counts, or `None` if they are not known.
+
+    Some instrumentations omit a count of zero. If the span has a verdict, its process did see the counts, so
+    an absent one is taken as zero.
+    """
+    if call.cache.status == cache.UNREPORTED or call.span_omits_reads:
         return None
     omits_zero = call.cache.is_reported and (
         call.cached_tokens is None or (call.origin.scope or "").startswith(OMITS_ZERO)
@@ -52,13 +64,16 @@ def _usage(call: ReportedCall) -> cache.CacheUsage | None:
 def _reference(
     rules: cache.Rules, call: ReportedCall, usage: cache.CacheUsage, parent: ReportedCall
 ) -> cache.Reference:
-    """The call holds the parent's reply, so that had ended, whatever two machines' clocks say."""
+    """Describe what the parent left in the cache, for `cache.judge` to compare the call with.
+
+    The call contains the parent's reply. So the parent had ended, even if two machines' clocks say otherwise.
+    """
     assert parent.input_tokens is not None
     is_rewritten = call.lineage.status == REWRITTEN
     growth = 0.0
     if call.input_size and parent.input_size:
         growth = usage.input_tokens * (call.input_size - parent.input_size) / call.input_size
-    new_tokens = max(growth, _usual_step(parent) if trim_of(call) else 0)
+    new_tokens = max(growth, _tokens_added_by(parent) if trim_of(call) else 0)
     reference = cache.Reference(
         cache.reusable_tokens(parent.input_tokens, usage.input_tokens, new_tokens, new_tokens - growth)
     )
@@ -71,12 +86,17 @@ def _reference(
     reference.rewritten = is_rewritten or call.cache.is_diagnosed
     reference.server_changed = _server_changed(parent.endpoint, call.endpoint)
     if call.outcome.input_items is not None and parent.outcome.input_items is not None:
-        reference.blocks_added = call.outcome.input_items - parent.outcome.input_items  # or more
+        # This is a lower bound, because one item can hold several blocks.
+        reference.blocks_added = call.outcome.input_items - parent.outcome.input_items
     return reference
 
 
-def _usual_step(parent: ReportedCall) -> int:
-    """Sizes cannot tell what a call added from what its rewrite cut, so the step before stands in."""
+def _tokens_added_by(parent: ReportedCall) -> int:
+    """Estimate how many tokens `parent` added to its own parent's input: at least its output tokens.
+
+    When a call trims its history, the span does not show how many tokens are new. We assume the same number
+    as in the call before.
+    """
     before = parent.parent and parent.parent.input_tokens
     step = (parent.input_tokens or 0) - before if before else 0
     return max(step, parent.output_tokens or 0)

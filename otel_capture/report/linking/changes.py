@@ -1,4 +1,4 @@
-"""The kinds of change, and those that two spans show when no process saw both calls."""
+"""Explain each kind of rewrite, and work out from two spans alone what changed between their calls."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ class Explanation(NamedTuple):
 
     @classmethod
     def of(cls, meaning: str, cure: str) -> "Explanation":
-        """From two phrases in lower case."""
+        """Make an explanation from two phrases in lower case."""
         return cls(meaning[0].upper() + meaning[1:], f"{cure[0].upper()}{cure[1:]}.")
 
 
@@ -70,16 +70,17 @@ _TRIMS = (
 
 
 def trim_of(call: ReportedCall) -> str | None:
-    """The first of a call's changes that can have shortened its history."""
+    """Return the first of a call's changes that is a *trim*: one that can shorten the history."""
     return next(filter(_TRIMS.__contains__, call.lineage.changes), None)
 
 
 def compare(parent: ReportedCall, child: ReportedCall) -> Relation:
-    """What the attributes of two calls say about the step from one to the other."""
+    """Return how `child` relates to `parent`, as far as the attributes of their spans show."""
     if child.lineage.status == REPEATED:
         return Relation(REPEATED, joined=True)
     changes = _setup_changes(parent, child)
-    # The setup comes before any item, so the whole prefix goes with it. Else only the text could tell.
+    # The model, tools and options precede all messages, so a change to them loses whatever the provider did
+    # not read from its cache. For any other change, only the text could tell how much was lost.
     lost_tokens = None
     if changes and parent.input_tokens is not None:
         lost_tokens = max(parent.input_tokens - (child.cached_tokens or 0), 0)

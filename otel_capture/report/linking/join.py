@@ -1,4 +1,8 @@
-"""The stateless join: choose a call's parent among the calls whose reply led to its history."""
+"""Find a call's parent by digests: a parent's `next_history` equals its child's `history`.
+
+In this module a *reply* is a call seen as a possible parent, and *equal replies* are calls with the same
+`next_history`. "The join" in docs/report.md has the rule for choosing among them.
+"""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -37,7 +41,10 @@ def join(calls: Sequence[ReportedCall]) -> None:
 def index(
     calls: Iterable[ReportedCall], digest_of: Callable[[ReportedCall], int | None]
 ) -> tuple[dict[int, ReportedCall], dict[int, list[ReportedCall]]]:
-    """The first call with each digest; and where several share one, all of them. Most digests occur once."""
+    """Return two dicts by digest: the first call with each, and all the calls with each that is shared.
+
+    Most digests occur once, so this saves a list for each of them.
+    """
     first: dict[int, ReportedCall] = {}
     several: dict[int, list[ReportedCall]] = {}
     for call in calls:
@@ -60,23 +67,26 @@ def is_candidate(parent: ReportedCall, child: ReportedCall) -> bool:
 
 
 def may_share_a_tree(one_id: str | None, other_id: str | None) -> bool:
+    """Whether calls with these conversation ids may be linked: the ids are equal, or one is absent."""
     return one_id == other_id or one_id is None or other_id is None
 
 
 def _is_near(parent: ReportedCall, child: ReportedCall) -> bool:
+    """Whether two calls share a conversation id or a trace."""
     if child.conversation_id is not None and parent.conversation_id == child.conversation_id:
         return True
     return parent.trace_id == child.trace_id
 
 
 def _choose(child: ReportedCall, replies: Iterable[ReportedCall]) -> None:
-    """Apply the table in docs/report.md. The replies come in time order."""
+    """Choose the child's parent by the table in docs/report.md. `replies` must be in time order."""
     candidates = [reply for reply in replies if is_candidate(reply, child)]
     near = [candidate for candidate in candidates if _is_near(candidate, child)]
     recorded = child.parent
     if recorded and is_candidate(recorded, child) and (not near or _is_near(recorded, child)):
         return
-    # The process saw a call that the files lack, so a lone candidate may be a stranger's twin.
+    # The child's process found several possible parents, or one that is not in the files. A single candidate
+    # here may then belong to another conversation with the same messages.
     saw_more = child.lineage.status == AMBIGUOUS or (child.parent_id is not None and recorded is None)
     if near:
         earlier = [candidate for candidate in near if candidate.start <= child.start]
@@ -92,7 +102,7 @@ def _choose(child: ReportedCall, replies: Iterable[ReportedCall]) -> None:
 
 
 class _ReplyIndex:
-    """Many equal replies, as a load test makes them, filed so that a child looks at only a few."""
+    """Many equal replies, as from a load test, grouped by conversation and trace for a quick search."""
 
     def __init__(self, replies: Iterable[ReportedCall]) -> None:
         self._groups: defaultdict[tuple[object, ...], list[ReportedCall]] = defaultdict(list)
@@ -101,7 +111,7 @@ class _ReplyIndex:
                 self._groups[(reply.setup.scheme, reply.next_assistant, *place)].append(reply)
 
     def closest(self, child: ReportedCall) -> list[ReportedCall]:
-        """The replies that can decide the choice: in each group, those around the child's start."""
+        """Return the few replies that `_choose` could pick: in each group, those around the child's start."""
         conversations = (_ANY,) if child.conversation_id is None else (child.conversation_id, None)
         found: set[ReportedCall] = set()
         for key in product(

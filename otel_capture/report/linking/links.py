@@ -10,7 +10,7 @@ from .join import index, is_candidate, join, may_share_a_tree
 
 
 def link(calls_by_id: dict[bytes, ReportedCall]) -> list[ReportedCall]:
-    """Link the calls and return them in time order. Empties the dict, to make room for what follows."""
+    """Link the calls and return them in time order. The dict is emptied, to free its memory."""
     calls = sorted(calls_by_id.values(), key=attrgetter("start", "id"))
     for call in calls:
         if call.parent_id and not call.parent and (parent := calls_by_id.get(call.parent_id)):
@@ -25,10 +25,15 @@ def link(calls_by_id: dict[bytes, ReportedCall]) -> list[ReportedCall]:
 
 
 def _link_rewrites(calls: Sequence[ReportedCall]) -> None:
-    """Link a call that has the model turns of the last reply in its conversation, but another history."""
+    """Link the calls that edited their history, which the join cannot match.
+
+    The parent is the last answered call with the same conversation id, if the model's turns are unchanged.
+    For example, a call that shortened an old tool result has a new `history` digest, but the same `assistant`
+    digest.
+    """
     last_reply: dict[str, ReportedCall] = {}
     for call in calls:
-        # A trace is not enough: parallel agents share one, and only the text could tell their "OK"s apart.
+        # A shared trace is not enough. Parallel agents share one, and their model turns may all be "OK".
         if call.conversation_id is None:
             continue
         parent = last_reply.get(call.conversation_id)
@@ -59,6 +64,7 @@ def _has_same_turns(parent: ReportedCall, child: ReportedCall) -> bool:
 
 
 def _was_measured(call: ReportedCall) -> bool:
+    """Whether the call is a rewrite that its own process recorded, or whose lost tokens the join found."""
     return call.lineage.status == REWRITTEN and (
         not call.lineage.joined or call.lineage.lost_tokens is not None
     )
@@ -68,7 +74,8 @@ def _link_repeats(equal_requests: Sequence[ReportedCall]) -> None:
     """Mark the retries that went to another process than the first attempt."""
     first_attempts: dict[tuple[object, ...], ReportedCall] = {}
     for call in equal_requests:
-        # Where the provider keeps the history, two requests that both say "yes" are no repeat.
+        # If the provider keeps the history, a request holds only the new message. Two requests that both say
+        # "yes" are then equal, but the second is no retry.
         if call.history is None and call.lineage.status not in (ROOT, REPEATED):
             continue
         places = (call.conversation_id, call.trace_id) if call.conversation_id else (call.trace_id,)
@@ -76,7 +83,8 @@ def _link_repeats(equal_requests: Sequence[ReportedCall]) -> None:
         first = attempts[0] if attempts[0] is not call else attempts[-1]
         if first is call or not may_share_a_tree(first.conversation_id, call.conversation_id):
             continue
-        # Only this call's process saw the parent, so its measurement is the only one of this rewrite.
+        # Only this call's process saw the parent. Marking the call as a repeat would discard the only
+        # measurement of the rewrite.
         if call.lineage.status == REWRITTEN and not call.lineage.joined and not _was_measured(first):
             continue
         if first.parent and first.parent is not call.parent:

@@ -1,7 +1,10 @@
-"""What the report keeps of a call.
+"""What the report keeps of a model call.
 
-A million of these must fit in well under a gigabyte. So digests are shortened to integers, and the parts
-that many calls have in common are tuples, which they share.
+A call's *parent* is the earlier call whose conversation it continues. A call is a *rewrite* if it changed
+something that its parent had sent, where it could have only appended.
+
+A million calls must fit in well under a gigabyte. So digests are shortened to integers, and the fields that
+many calls have in common are grouped in tuples, which those calls share.
 """
 
 from dataclasses import dataclass, fields
@@ -30,17 +33,19 @@ class SpanOrigin(NamedTuple):
 
 
 class Setup(NamedTuple):
-    """What shapes a prompt besides its messages, and how its digests were made."""
+    """What shapes a prompt besides its messages. `render`, `tools` and `instructions` are digests."""
 
     model: str | None
     render: int | None
     tools: int | None
     instructions: int | None
     scheme: tuple[int | None, str | None]
-    """The fingerprint version and key id. Digests compare only within one scheme."""
+    """The fingerprint version and key id. Two digests can be compared only if their schemes are equal."""
 
 
 class Outcome(NamedTuple):
+    """Whether a call failed, how well its messages were captured, and the counts that reveal a loop."""
+
     capture: str
     """The value of `otel_capture.status`."""
     error: str | None
@@ -54,20 +59,24 @@ class Outcome(NamedTuple):
 
 
 class CacheUse(NamedTuple):
-    """The verdict on the provider's cache. A span from before there were verdicts has no status."""
+    """The verdict on a call's use of the provider's cache. Spans of release 0.1.0 have no `status`."""
 
     status: str | None = None
     cause: str | None = None
     missed_tokens: int | None = None
     long_write_tokens: int | None = None
     reusable_tokens: int | None = None
-    """Kept only of a miss or a rewrite, like the age, so that all plain hits share one tuple."""
+    """The tokens that the provider could have read from its cache.
+
+    This and `age_seconds` are set only for a miss or a rewrite, so that all other hits can share one tuple.
+    """
     age_seconds: float | None = None
     is_diagnosed: bool = False
     """The provider itself said that the prompt had changed."""
 
     @property
     def is_reported(self) -> bool:
+        """Whether the provider's figures for the cache are known."""
         return self.status not in (None, UNREPORTED)
 
 
@@ -80,7 +89,10 @@ class Endpoint(NamedTuple):
 
 
 class Rates(NamedTuple):
-    """Dollars for one input token. `None` is "not known"."""
+    """Dollars for one input token: uncached, read from the cache, or written to it.
+
+    `long_write` is for a write with the longer cache lifetime. `None` is "not known".
+    """
 
     plain: float
     read: float | None
@@ -98,12 +110,12 @@ class Relation(NamedTuple):
     echo: str | None = None
     lost_tokens: int | None = None
     joined: bool = False
-    """The report found the parent; the call's own process did not."""
+    """True if the report found the parent, and false if the call's own process recorded it."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class ReportedCall:
-    """One model call. Linking sets `parent`, and replaces what it finds wrong in the two fields before it."""
+    """One model call. Linking sets `parent`, and may correct `cache`, `lineage` and `parent_id`."""
 
     id: bytes
     """The trace id, then the span id."""
@@ -116,28 +128,31 @@ class ReportedCall:
     endpoint: Endpoint
     outcome: Outcome
     input_size: int | None
-    """Its characters, in a unit so coarse that calls share the figures."""
+    """The input's characters divided by 16. The coarse unit lets many calls share one integer."""
     input_tokens: int | None
-    """With those read from the cache and written to it."""
+    """All input tokens, including those read from the cache and written to it."""
     output_tokens: int | None
     cached_tokens: int | None
     written_tokens: int | None
     request: int | None
+    """A digest of the whole request. A retry has the same one."""
     history: int | None
+    """A digest of the input up to the model's last turn. `assistant` covers only the model's turns."""
     assistant: int | None
     next_history: int | None
+    """The `history` that a call will have if it continues this one. `next_assistant` is its `assistant`."""
     next_assistant: int | None
     cache: CacheUse
     lineage: Relation
     parent_id: bytes | None
     parent: "ReportedCall | None" = None
-    """Absent where `parent_id` names a call that is not in the files."""
+    """`None` if the call has no parent, or if `parent_id` names a call that is not in the files."""
     rates: Rates | None = None
     cost_usd: float | None = None
-    """Of its input."""
+    """The cost of the input. Output is not priced."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Travel from a worker as a plain tuple, which is several times faster than the default."""
+        """Pickle as a plain tuple. Workers send calls back several times faster that way."""
         return ReportedCall, _FIELDS(self)
 
     @property
@@ -146,7 +161,7 @@ class ReportedCall:
 
     @property
     def reused_tokens(self) -> int | None:
-        """An estimate of the input that is an intact prefix of the parent's."""
+        """An estimate of how many tokens at the start of the input are unchanged from the parent's."""
         lost = self.lineage.lost_tokens
         if lost is None or self.parent is None or self.parent.input_tokens is None:
             return None
@@ -155,14 +170,14 @@ class ReportedCall:
 
     @property
     def idle_seconds(self) -> float | None:
-        """The time since the parent ended; not known where the clocks put that after this call's start."""
+        """The time since the parent ended, or `None` if the clocks say that it ended after this start."""
         if self.parent is None or self.parent.end > self.start:
             return None
         return (self.start - self.parent.end) / MICROSECONDS
 
     @property
     def is_harmless(self) -> bool:
-        """A rewrite after which the provider still read what it could."""
+        """Whether this call is a rewrite that hit the provider's cache anyway."""
         return (
             self.lineage.status == REWRITTEN
             and self.cache.status == HIT
@@ -170,12 +185,15 @@ class ReportedCall:
         )
 
     @property
-    def hides_its_reads(self) -> bool:
-        """Its process found them in the reply, and the instrumentation left them off the span."""
+    def span_omits_reads(self) -> bool:
+        """Whether the call hit the cache, but its span has no count of the tokens that were read.
+
+        That happens when our processor saw the count in the reply, and the instrumentation did not record it.
+        """
         return not self.cached_tokens and self.cache.status == HIT
 
     def share_values(self, seen: dict[Any, Any]) -> None:
-        """Save memory: use the copies that were seen before of equal values."""
+        """Save memory: replace each common value with the equal object in `seen`, or add it there."""
         first = seen.setdefault
         self.setup = first(self.setup, self.setup)
         self.conversation_id = first(self.conversation_id, self.conversation_id)
@@ -186,12 +204,13 @@ class ReportedCall:
         self.written_tokens = first(self.written_tokens, self.written_tokens)
 
     def follow(self, parent: "ReportedCall") -> None:
-        """Take the parent that its span names, and that one's copies of equal values."""
+        """Set the parent that this call's span names. To save memory, share its equal ids and digests."""
         self.parent, self.parent_id = parent, parent.id
         if self.history == parent.next_history and self.assistant == parent.next_assistant:
             self.history, self.assistant = parent.next_history, parent.next_assistant
 
     def link(self, parent: "ReportedCall | None", lineage: Relation) -> None:
+        """Replace the recorded parent and relation with those that the report found."""
         self.parent = parent
         self.parent_id = parent.id if parent else None
         self.lineage = lineage

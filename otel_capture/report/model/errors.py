@@ -27,11 +27,11 @@ class Problem:
 
 @dataclass(slots=True)
 class Problems:
-    """Counts all problems and lists the first, since the wrong kind of file has one on every line."""
+    """Counts all problems but lists only the first 100: the wrong kind of file has one on every line."""
 
     listed: list[Problem] = field(default_factory=list)
     _kinds: dict[str, tuple[Problem, int]] = field(default_factory=dict)
-    """The first of each kind, and how many there are."""
+    """For each kind of problem, its first occurrence and how many there are."""
 
     @property
     def count(self) -> int:

@@ -8,19 +8,19 @@ from .calls import SPAN_ID_BYTES, TRACE_ID_BYTES
 from .errors import BadInput
 
 Value = str | float | tuple[str, ...] | None
-"""An integer stays in its digits, as OTLP writes it."""
+"""An attribute's value. An integer is kept as a string of digits, which is how OTLP JSON writes it."""
 
 _DIGEST_DIGITS = 15
 _LARGEST_COUNT = 1 << 40
 _INTEGER_LIMIT = 1 << 63
 _NO_TRACE, _NO_SPAN = bytes(TRACE_ID_BYTES), bytes(SPAN_ID_BYTES)
 
-remembered = lru_cache(maxsize=1 << 13)
-"""For what many spans have in common: it is then checked once, and kept in memory once."""
+memoized = lru_cache(maxsize=1 << 13)
+"""A decorator for functions of values that many spans share. Each result is built and stored once."""
 
 
 def attribute_values(owner: Any, places: dict[str, int]) -> list[Value]:
-    """These attributes of a span or a resource, each in its place."""
+    """Pick attributes from a span or a resource. `places` maps each wanted key to its index in the result."""
     values: list[Value] = [None] * len(places)
     try:
         for entry in owner.get("attributes") or ():
@@ -50,7 +50,7 @@ def _other_value(typed: dict[str, Any]) -> Value:
     return None
 
 
-@remembered
+@memoized
 def name(*choices: Value) -> str | None:
     """The first choice that is a string or an integer, made safe to show."""
     for choice in choices:
@@ -79,7 +79,10 @@ def count(*choices: Any) -> int | None:
 
 
 def digest(text: Any, key: str) -> int | None:
-    """The first 60 bits of a digest. A million calls have a false match in one report of a million."""
+    """Shorten a hex digest to its first 60 bits. Raises `BadInput`, naming `key`, if it is malformed.
+
+    With a million calls in each report, about one report in a million has a false match.
+    """
     if text is None:
         return None
     try:
@@ -91,7 +94,10 @@ def digest(text: Any, key: str) -> int | None:
 
 
 def call_id(trace_id: Any, span_id: Any, whose: str) -> bytes:
-    """Two ids as one: from hex as OTLP asks, or from base64 as protobuf's own JSON printer writes them."""
+    """Join a trace id and a span id into one value. `whose` starts the message if they are malformed.
+
+    The ids may be in hex, as OTLP asks, or in base64, as protobuf's own JSON printer writes them.
+    """
     try:
         decode = bytes.fromhex if len(span_id) == 2 * SPAN_ID_BYTES else base64.b64decode
         trace, span = decode(trace_id), decode(span_id)

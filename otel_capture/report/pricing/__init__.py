@@ -1,4 +1,5 @@
-"""The prices of models, and what one call cost.
+"""The prices of models, and what the input of one call cost.
 
-Read `prices.py` first.
+Read `prices.py` first: it finds a call's rates. `costs.py` turns those into dollars, and `price_file.py`
+reads the user's own prices.
 """

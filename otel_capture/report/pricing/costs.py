@@ -1,4 +1,4 @@
-"""One call's money, in dollars. `None` is "not known", and never stands for 0."""
+"""What one call's input and its cache miss cost, in dollars. `None` is "not known", and never means 0."""
 
 from ..model.calls import ReportedCall
 
@@ -6,10 +6,15 @@ _STEPS_IN_A_DOLLAR = 1e9
 
 
 def input_cost(call: ReportedCall) -> float | None:
+    """Return the cost of the call's input.
+
+    It is not known if a price or a count is missing, or if the counts contradict each other: more tokens were
+    read from the cache than the input has.
+    """
     rates, tokens, read = call.rates, call.input_tokens, call.cached_tokens or 0
     if rates is None or tokens is None or (read and rates.read is None) or read > tokens:
         return None
-    if call.hides_its_reads:
+    if call.span_omits_reads:
         return None
     unread = _unread_cost(call, tokens - read)
     return None if unread is None else unread + read * (rates.read or 0)
@@ -21,7 +26,7 @@ def miss_cost(call: ReportedCall) -> float | None:
 
 
 def surcharge(call: ReportedCall, tokens: int) -> float | None:
-    """What so many tokens were billed at, less the price of reading them."""
+    """Return how much more `tokens` of the call's uncached tokens cost than reading them would have."""
     if call.rates is None or call.rates.read is None:
         return None
     if not tokens:
@@ -31,7 +36,12 @@ def surcharge(call: ReportedCall, tokens: int) -> float | None:
 
 
 def _unread_cost(call: ReportedCall, tokens: int) -> float | None:
-    """After what was read, a prompt has its long-lived writes, then the other writes, then plain input."""
+    """Return the cost of the first `tokens` tokens after those that were read from the cache.
+
+    A prompt is billed in this order: reads, writes with the long lifetime, other writes, plain input. For
+    example, if 3,000 tokens were written, 1,000 of them with the long lifetime, then 5,000 tokens are 1,000
+    long writes, 2,000 writes and 2,000 plain tokens.
+    """
     rates = call.rates
     assert rates is not None
     written = min(call.written_tokens, tokens) if call.written_tokens else 0
@@ -42,5 +52,5 @@ def _unread_cost(call: ReportedCall, tokens: int) -> float | None:
 
 
 def rounded(dollars: float | None) -> float | None:
-    """Without the dust of binary fractions."""
+    """Round to a billionth of a dollar, so that 0.1 + 0.2 is shown as 0.3."""
     return dollars and round(dollars * _STEPS_IN_A_DOLLAR) / _STEPS_IN_A_DOLLAR

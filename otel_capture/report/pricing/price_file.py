@@ -14,7 +14,7 @@ _MODEL, _INPUT = "model", "input"
 _PRICES = (_INPUT, "cache_read", "cache_write", "long_cache_write")
 _HEADER = f"the first row must name the columns: {_MODEL}, {_INPUT}, and any of {', '.join(_PRICES[1:])}"
 _NUMBER = re.compile(r"\$?\s*((?:\d{1,6}(?:\.\d*)?|\.\d+)(?:e[+-]?0?\d)?)", re.ASCII)
-# Other columns are passed over, but one like this is a price under a wrong name.
+# Unknown columns are ignored. But one that matches this is probably a misspelled price, and is refused.
 _OF_THE_CACHE = re.compile("cach|read|writ")
 _LONGEST_LINE = 1 << 16
 

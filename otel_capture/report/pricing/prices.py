@@ -1,4 +1,4 @@
-"""What a call's input tokens cost: by the user's own list, or else by the one bundled with `genai-prices`."""
+"""Find each call's rates: in the user's own prices, or else in those bundled with `genai-prices`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timezone
@@ -12,18 +12,21 @@ from .costs import input_cost
 
 MILLION = 1_000_000
 OwnPrices = Sequence[tuple[str, Rates]]
-"""Globs of models, in lower case. The first that matches counts."""
+"""Pairs of a lower-case glob for model names, and its rates. The first glob that matches counts."""
 
 _Tiers = list[tuple[int, Rates | None]]
-"""Each applies to an input of more tokens than its number. The highest comes first."""
+"""Pairs of a threshold and the rates for an input of more tokens than that, highest threshold first."""
 
-# Prices change by date, and some by the time of day.
+# Prices change by date, and some by the time of day, so they are looked up once for each half hour.
 _PERIOD_SECONDS = 1800
 _PRICE_KEYS = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok")
 
 
 def with_prices(calls: Iterable[ReportedCall], own: OwnPrices) -> Iterator[ReportedCall]:
-    """A call's cost rests on its own span alone, so it is found while the workers parse the next."""
+    """Set each call's `rates` and `cost_usd`, and yield it.
+
+    A cost needs only the call's own span, so this runs while the workers parse the next spans.
+    """
     listed = _bundled_list() if find_spec("genai_prices") else None
 
     @cache
@@ -45,10 +48,15 @@ def with_prices(calls: Iterable[ReportedCall], own: OwnPrices) -> Iterator[Repor
 
 
 def _bundled_list() -> Callable[[str, Endpoint, int], _Tiers]:
+    """Return a function that looks up bundled prices by model, endpoint and time in seconds since 1970."""
+
     @cache
     def entry(model: str, provider: str | None, server: str | None) -> Any:
-        """The server says best who bills a call. The name of a provider is often only that of a protocol."""
-        # Imported only when needed: it takes a second. It goes online only if asked to.
+        """Find the model's entry by the server's address, else by the provider, else by its name.
+
+        The address is tried first because the provider "openai" often only means an OpenAI-compatible API.
+        """
+        # This import is slow, so it waits until a price is needed. The library stays offline by default.
         from genai_prices import Usage, calc_price
 
         sellers: list[dict[str, Any]] = [
@@ -75,11 +83,16 @@ def _bundled_list() -> Callable[[str, Endpoint, int], _Tiers]:
 
 def _tiers(prices: list[Any]) -> _Tiers:
     starts = {-1, *(tier.start for price in prices for tier in getattr(price, "tiers", ()))}
-    return [(start, rates_of(*(_above(start, price) for price in prices))) for start in sorted(starts)[::-1]]
+    return [
+        (start, rates_of(*(_price_above(start, price) for price in prices))) for start in sorted(starts)[::-1]
+    ]
 
 
-def _above(tokens: int, price: Any) -> float | None:
-    """A price is absent, a number, or a base with tiers in rising order."""
+def _price_above(tokens: int, price: Any) -> float | None:
+    """Return the price for an input of more than `tokens` tokens.
+
+    In `genai-prices`, `price` is `None`, a number, or an object with a `base` and `tiers` in rising order.
+    """
     for tier in reversed(getattr(price, "tiers", ())):
         if tier.start <= tokens:
             return float(tier.price)
@@ -89,7 +102,7 @@ def _above(tokens: int, price: Any) -> float | None:
 def rates_of(
     plain: float | None, read: float | None, write: float | None, long_write: float | None
 ) -> Rates | None:
-    """From dollars for a million tokens. Where a write has no price of its own, it is plain input."""
+    """Make rates from dollars for a million tokens. A write without a price costs the same as plain input."""
     if plain is None:
         return None
     return Rates(

@@ -107,5 +107,5 @@ def moment(microseconds: int) -> datetime:
 
 
 def _left_open(record: dict[str, Any], list_name: str) -> bytes:
-    """An object up to the first element of its last member, a list."""
+    """Serialize `record` with a last member `list_name`, but stop after that list's opening bracket."""
     return orjson.dumps({**record, list_name: []}).removesuffix(b"]}")

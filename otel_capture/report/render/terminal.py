@@ -1,6 +1,9 @@
-"""The report as tables in a terminal."""
+"""Show the report in a terminal: a headline, tables and notes.
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+`_rows_by_title` decides what the tables say. `_draw_table` and `_to_text` draw them with Rich.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from heapq import nlargest
 
 from rich import box
@@ -19,40 +22,43 @@ from .wording import caveats, counted, dollars, figure, headline, remark, rewrit
 _ROWS = 15
 _COST, _MISSED, _LOST = "Miss cost", "Missed tokens", "Lost tokens"
 _FIGURES = {"Calls", "Call", "Conversations", "Rewrites", "Input tokens", "Input cost", _COST, _MISSED, _LOST}
-
-_Rows = list[dict[str, str]]
 # In a pipe or a CI log there is no window to fit, and an id that is kept whole can be searched for.
 _PIPE_WIDTH = 200
 
+_Rows = list[dict[str, str]]
+"""The rows of a table. Each maps a column's header to the text of its cell."""
+
 
 def render_tables(report: Report) -> str:
-    return _render(_parts(report))
+    return _to_text(_parts(report))
 
 
 def _parts(report: Report) -> Iterator[RenderableType]:
+    """Yield the headline, each table that has rows, and the notes, in the order of printing."""
     totals = report.totals
     statuses = ", ".join(f"{calls:,} {status}" for status, calls in totals.statuses.items() if calls)
     yield from (Text(sentence, "bold") for sentence in headline(report))
     yield f"{counted(totals.calls, 'call')} in {counted(totals.conversations, 'conversation')}: {statuses}"
-    # The estimate of lost tokens stands in for the provider's figures, and a column of unknowns says nothing.
+    # A column is hidden if all its values are unknown. Lost tokens are only our estimate, so they are shown
+    # only if some rewrite has no cache figure from the provider.
     hidden = {
         _COST: totals.miss_cost_usd is None,
         "Input cost": totals.input_cost_usd is None,
         _MISSED: totals.missed_tokens is None,
         _LOST: not any(call.lineage.changes and not call.cache.is_reported for call in report.calls()),
     }
-    for title, rows in _tables(report).items():
+    for title, rows in _rows_by_title(report).items():
         if rows:
             headers = [header for header in rows[0] if not hidden.get(header)]
             yield Text(f"\n{title}", "bold")
-            yield _table(headers, ([row[header] for header in headers] for row in rows), _FIGURES)
+            yield _draw_table(headers, ([row[header] for header in headers] for row in rows))
     if notes := caveats(report):
         yield Text("\n".join(["", *notes]), "dim")
 
 
-def _tables(report: Report) -> dict[str, _Rows]:
-    suspects = list(_suspects(report))
-    worst = nlargest(_ROWS, suspects, key=lambda each: _damage(each[2]))
+def _rows_by_title(report: Report) -> dict[str, _Rows]:
+    suspects = list(_calls_that_missed_or_rewrote(report))
+    worst = nlargest(_ROWS, suspects, key=lambda each: _call_badness(each[2]))
     order = "tokens" if report.totals.miss_cost_usd is None else "cost"
     return {
         f"Cache misses, by {order}": _misses(report),
@@ -83,7 +89,7 @@ def _misses(report: Report) -> _Rows:
 
 
 def _causes(report: Report) -> _Rows:
-    """Those that the table of misses does not already tell in full."""
+    """Return a row for each kind of rewrite, unless the table of misses already counts all its calls."""
     told = {miss.change: miss.calls for miss in report.misses}
     return [
         {
@@ -130,14 +136,15 @@ def _conversation(conversation: Conversation) -> dict[str, str]:
     }
 
 
-def _suspects(report: Report) -> Iterator[tuple[Conversation, int, ReportedCall]]:
+def _calls_that_missed_or_rewrote(report: Report) -> Iterator[tuple[Conversation, int, ReportedCall]]:
+    """Yield each such call after its conversation and its number in that, counted from 1."""
     for conversation in report.conversations:
         for number, call in enumerate(conversation.calls, 1):
             if call.lineage.status == REWRITTEN or call.cache.status == MISS:
                 yield conversation, number, call
 
 
-def _damage(call: ReportedCall) -> tuple[float, ...]:
+def _call_badness(call: ReportedCall) -> tuple[float, ...]:
     return miss_cost(call) or 0, call.cache.missed_tokens or 0, call.lineage.lost_tokens or 0
 
 
@@ -146,14 +153,14 @@ def _call(conversation: Conversation, number: int, call: ReportedCall) -> dict[s
         "Conversation": conversation.label,
         "Call": str(number),
         "Span": hex_ids(call.id)[1],
-        "What happened": _story(call),
+        "What happened": _what_happened(call),
         _MISSED: figure(call.cache.missed_tokens),
         _COST: dollars(miss_cost(call)),
         _LOST: figure(call.lineage.lost_tokens),
     }
 
 
-def _story(call: ReportedCall) -> str:
+def _what_happened(call: ReportedCall) -> str:
     lineage, cause = call.lineage, call.cache.cause
     changes = ", ".join(lineage.changes)
     if lineage.change_index is not None:
@@ -163,7 +170,7 @@ def _story(call: ReportedCall) -> str:
     return "; ".join(part for part in parts if part) or "unknown"
 
 
-def _render(parts: Iterable[RenderableType]) -> str:
+def _to_text(parts: Iterable[RenderableType]) -> str:
     """The text for standard output, in colour if that is a terminal."""
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
@@ -174,12 +181,12 @@ def _render(parts: Iterable[RenderableType]) -> str:
     return output.get()
 
 
-def _table(headers: Sequence[str], rows: Iterable[Sequence[str]], figures: Container[str]) -> Table:
+def _draw_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     drawn = Table(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim"
     )
     for header in headers:
-        if header in figures:
+        if header in _FIGURES:
             drawn.add_column(header, justify="right", no_wrap=True)
         else:
             drawn.add_column(header, overflow="fold")

@@ -15,7 +15,7 @@ def figure(number: int | None) -> str:
 
 
 def dollars(amount: float | None) -> str:
-    """One run of an agent costs cents, so small sums get more digits."""
+    """Format a sum. One run of an agent costs cents, so a sum under a dollar gets four decimals."""
     if amount is None:
         return "unknown"
     if 0 < abs(amount) < _LEAST_SHOWN:
@@ -29,7 +29,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def headline(report: Report) -> list[str]:
-    """The money, then the verdict, then what else was found."""
+    """Return the opening sentences: on the cost of the input, the misses, the rewrites and other troubles."""
     totals = report.totals
     troubles = ", ".join(f"{each.name} in {counted(each.calls, 'call')}" for each in report.troubles)
     sentences = [_input(totals), _misses(report), _rewrites(report), troubles and f"Also found: {troubles}."]
@@ -62,7 +62,7 @@ def _misses(report: Report) -> str:
 def _rewrites(report: Report) -> str:
     totals = report.totals
     if not totals.statuses[REWRITTEN]:
-        # That is good news only if there were steps to check.
+        # Finding no rewrite means something only if some call had a parent to be compared with.
         linked = any(call.parent_id for call in report.calls())
         return "No rewrite was found." if linked else "No call was linked to an earlier one."
     found = counted(totals.statuses[REWRITTEN], "rewrite")
@@ -78,7 +78,7 @@ def _at_least(amount: str, is_partial: bool) -> str:
 
 
 def remark(miss: Miss) -> str:
-    """What must be weighed against the cost of these misses, if anything."""
+    """Say what a longer cache lifetime would have done for these misses, or what their trim saved."""
     if (gain := miss.long_lifetime_saved_usd) is not None:
         return (
             f"The longer lifetime would have {'saved' if gain > 0 else 'cost'} {dollars(abs(gain))} in all."

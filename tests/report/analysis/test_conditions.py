@@ -1,4 +1,4 @@
-"""What the spans know besides rewrites is shown, and can fail a guard."""
+"""The report shows problems other than rewrites, such as loops, and `--fail-on` can match them."""
 
 import pytest
 

@@ -56,7 +56,7 @@ def printed(pipeline, **options):
 
 
 def timeless(result):
-    """The console exporter rounds to the microsecond, where we cut off."""
+    """The console exporter rounds times to the microsecond, whereas the report truncates them."""
     return [
         call
         | {"start": call["start"][:19], "duration_seconds": round(call["duration_seconds"])}

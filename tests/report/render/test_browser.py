@@ -105,7 +105,7 @@ def press(page, cause):
 
 
 def is_on_screen(page, selector):
-    """Its first and last lines are what a pointer would hit there."""
+    """Whether the element's first and last lines are on screen, with nothing covering them."""
     return page.locator(selector).first.evaluate("""node => {
         const { left, top, bottom } = node.getBoundingClientRect();
         return [top + 2, bottom - 2].every((y) => node.contains(document.elementFromPoint(left + 4, y)));

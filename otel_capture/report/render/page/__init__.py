@@ -1,7 +1,7 @@
 """The report as one self-contained HTML page.
 
-The template writes the totals and the causes. The conversations travel as JSON, and the script draws one at
-a time, so thousands of them cost little.
+Read `render_page` first, then `page.html` and `main.js`. The template writes the totals and the causes. The
+conversations are embedded as JSON, and the script draws one at a time, so thousands of them cost little.
 """
 
 import base64
@@ -17,11 +17,11 @@ from ...analysis.summary import Report
 from ...model.calls import ReportedCall
 from ..json_output import call_record, conversation_record, moment
 from ..wording import caveats, counted, figure, headline
-from .findings import blame, finding_groups
+from .findings import finding_groups, findings_of
 
 # A browser is still quick with this many. The worst conversations come first, so they are the ones kept.
 _CALLS_IN_PAGE = 100_000
-# They become one module, in this order.
+# These scripts are concatenated into one JavaScript module, in this order.
 _SCRIPTS = ("dom", "data", "address", "tree", "call", "conversation", "list", "main")
 
 
@@ -62,7 +62,11 @@ def _period(report: Report) -> str:
 
 
 def _data(report: Report) -> dict[str, Any]:
-    """The conversations, and their calls as columns in which each distinct value is written once."""
+    """Return the data for the page's script: the conversations, and their calls as columns.
+
+    To keep the page small, a column lists its distinct `values` once, and its `cells` are indexes into those.
+    For example, the models a, a, b become `{"values": ["a", "b"], "cells": [0, 0, 1]}`.
+    """
     conversations: list[dict[str, Any]] = []
     values: dict[str, dict[object, int]] = {}
     cells: dict[str, list[int]] = {}
@@ -88,7 +92,7 @@ def _conversation(conversation: Conversation, calls_held: int) -> dict[str, Any]
 
 
 def _call(call: ReportedCall, numbers: dict[ReportedCall, int]) -> dict[str, Any]:
-    record = call_record(call) | blame(call)
+    record = call_record(call) | findings_of(call)
     record["start"] = call.start // 1000
     record["parent"] = numbers[call.parent] if call.parent else None
     if call.parent:

@@ -1,4 +1,4 @@
-"""The table under the headline: misses, rewrites and other troubles. Each name filters the list."""
+"""Build the page's table of misses, rewrites and other troubles. A click on a name filters the list."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +22,7 @@ class FindingRow:
     tokens: str = ""
     cost: str = ""
     share: float = 0
-    """Of the worst in its group."""
+    """The row's cost or tokens, as a fraction of the largest in its group."""
     remark: str = ""
 
 
@@ -84,8 +84,12 @@ def _at_least(total: float | None, left_out: int) -> str:
     return "at least " if left_out and total is not None else ""
 
 
-def blame(call: ReportedCall) -> dict[str, Any]:
-    """The findings that a call is part of, and the one that bears its loss."""
+def findings_of(call: ReportedCall) -> dict[str, Any]:
+    """Return the names of the table's rows that include this call, and the one that its loss counts under.
+
+    For a miss, `cause` is the miss's row and `loss` is the missed tokens. For any other rewrite that is not
+    harmless, they are its first change and its lost tokens.
+    """
     lineage, cache = call.lineage, call.cache
     change = next(iter(lineage.changes), UNKNOWN) if lineage.status == REWRITTEN else None
     cause, loss = None if call.is_harmless else change, lineage.lost_tokens
