@@ -1,6 +1,7 @@
-"""A conversation without its text: its items, and the running digests and totals after the last.
+"""Build up a ``Prefix``: the digests and totals of a conversation's first items, without their text.
 
-A prefix shares its items with the one that it extends. Only ``append`` changes these, and only its own copy.
+A longer prefix shares its items with the one that it extends. So treat a ``Prefix`` and its ``Turn`` as
+read-only: ``append`` makes a copy and changes that.
 """
 
 import marshal
@@ -16,30 +17,37 @@ from .item import ItemDigest, digest, flatten_item, forgiving_of, role_of
 from .layout import ASSISTANT_TURNS, CONVERSATION, EMPTY_TOOL_CONTENT, SOURCE, chain, link
 from .plain_tuples import Flat, flattener, getter
 
-_MAX_PERIOD = 4  # of a cycle of turns
+_MAX_PERIOD = 4  # the longest repeating pattern of turns that `Turn.cycle` finds
 
 
 @dataclass(slots=True, eq=False)
 class Turn:
-    """What is known as of the last model turn."""
+    """The last model turn of a prefix, with totals over all the model turns up to it."""
 
     item: ItemDigest
-    index: int
-    assistant: bytes
-    history: bytes
-    dialogue: int  # these two are those of the prefix before it
-    identity: int
-    count: int
-    tool_calls: int
-    calls: tuple[int, ...]  # those of the last turns that all made some, the latest first
-    runs: tuple[int, ...]  # for each period from 1: how many turns in a row called as the one that far back
+    index: int  # the turn's position among all items
+    assistant: bytes  # the chain of the model turns alone
+    history: bytes  # the chain of all items up to and including this turn, without this turn's call ids
+    dialogue: int  # `Prefix.dialogue` just before this turn
+    identity: int  # `Prefix.identity` just before this turn
+    count: int  # model turns so far
+    tool_calls: int  # tool calls so far
+    # `ItemDigest.calls` of the last few turns, latest first. A turn without tool calls empties it.
+    calls: tuple[int, ...]
+    # `runs[n]` counts the latest turns in a row that made the same calls as the turn n + 1 before them.
+    runs: tuple[int, ...]
 
     @property
     def streak(self) -> int:
+        """The number of turns in a row, ending with this one, that made the same tool calls."""
         return self.runs[0] + 1 if self.runs else min(self.item.call_count, 1)
 
     @property
     def cycle(self) -> int:
+        """The number of latest turns whose tool calls repeat a pattern, or 0 if none has come twice.
+
+        With a letter for each turn's calls, ``ABA`` gives 0, ``ABAB`` gives 4 and ``CABABA`` gives 5.
+        """
         if not self.runs:
             return 0
         return max([run + period if run >= period else 0 for period, run in enumerate(self.runs, 1)])
@@ -47,50 +55,52 @@ class Turn:
 
 @dataclass(slots=True, eq=False)
 class Instructions:
-    """The leading system items."""
+    """The system items at the start of a conversation."""
 
     items: tuple[Flat, ...]
     count: int
     chars: int
     digest: bytes
-    blocks: bytes = b""  # the outlines of their text
-    sentences: bytes = b""
+    blocks: bytes = b""  # `text_marks.blocks` of each item's text, joined
+    sentences: bytes = b""  # `text_marks.sentences` likewise
 
     @property
     def size(self) -> int:
-        """The bytes that these hold beside their items."""
+        """The memory that this record takes, in bytes, not counting the items themselves."""
         return len(self.blocks) + len(self.sentences) + 8 * self.count
 
 
 @dataclass(slots=True, eq=False)
 class Prefix:
-    """The first ``count`` items of a conversation. Those after the instructions are its dialogue."""
+    """The first ``count`` items of a conversation. The *dialogue* is the items after the instructions."""
 
     instructions: Instructions
     turn: Turn | None
-    batches: Flat  # the batches before the last, and then each item of the last; empty without items
+    # The items as a linked list, one node for each `append`: `(earlier batches, item, item, ...)`, or `()`.
+    batches: Flat
     count: int
-    conversation: bytes
-    source: bytes
-    empty_tool_content: bytes
+    conversation: bytes  # the chain of each item's `forgiving` digest
+    source: bytes  # the chain of each item's `strict` digest
+    empty_tool_content: bytes  # the chain of each item's `lenient` digest
     identity: int  # a mark of the dialogue as it was sent
     dialogue: int  # a mark of the dialogue as the fingerprints see it
     opening: int  # a mark of the dialogue's first item
-    supported: bool
+    supported: bool  # False if any item has the role UNKNOWN
     tool_results: int
     media: int
     blocks: int
     chars: int
     tool_result_chars: int
     reasoning_chars: int
-    size: int  # an upper bound on the bytes that its items hold
+    size: int  # an upper bound on the memory that the items take, in bytes
 
     @property
     def item(self) -> ItemDigest:
-        """The last."""
+        """The last item, or an empty system item if there is none."""
         return ItemDigest(*self.batches[-1]) if self.batches else _NO_ITEM
 
     def items_from(self, index: int) -> list[Flat]:
+        """Return the items from ``index`` to the end, in order."""
         wanted, found, batches = self.count - index, [], self.batches
         while wanted > 0:
             found.append(items := batches[-wanted:] if wanted < len(batches) else batches[1:])
@@ -99,22 +109,52 @@ class Prefix:
 
 
 _NO_ITEM = ItemDigest(*digest(Item(SYSTEM, [])))
-_NO_TURN = Turn(_NO_ITEM, 0, layout.start(ASSISTANT_TURNS), b"", 0, 0, 0, 0, (), ())
+_NO_TURN = Turn(
+    item=_NO_ITEM,
+    index=0,
+    assistant=layout.start(ASSISTANT_TURNS),
+    history=b"",
+    dialogue=0,
+    identity=0,
+    count=0,
+    tool_calls=0,
+    calls=(),
+    runs=(),
+)
 EMPTY = Prefix(
-    Instructions((), 0, 0, layout.start(layout.INSTRUCTIONS)), None, (), 0,
-    layout.start(CONVERSATION), layout.start(SOURCE), layout.start(EMPTY_TOOL_CONTENT),
-    0, 0, 0, True, 0, 0, 0, 0, 0, 0, 0,
-)  # fmt: skip
+    instructions=Instructions(items=(), count=0, chars=0, digest=layout.start(layout.INSTRUCTIONS)),
+    turn=None,
+    batches=(),
+    count=0,
+    conversation=layout.start(CONVERSATION),
+    source=layout.start(SOURCE),
+    empty_tool_content=layout.start(EMPTY_TOOL_CONTENT),
+    identity=0,
+    dialogue=0,
+    opening=0,
+    supported=True,
+    tool_results=0,
+    media=0,
+    blocks=0,
+    chars=0,
+    tool_result_chars=0,
+    reasoning_chars=0,
+    size=0,
+)
 
 flatten_instructions, _flatten_turn, _flatten_prefix = map(flattener, (Instructions, Turn, Prefix))
-_chained = getter(
+_chained_fields = getter(
     ItemDigest, "role", "forgiving", "strict", "lenient", "identity",
     "chars", "reasoning_chars", "media", "blocks", "size", "call_count", "calls",
 )  # fmt: skip
 
 
 def flatten(prefix: Prefix) -> Flat:
-    """What it shares with other prefixes, and the rest as bytes, which the collector never visits."""
+    """Pack a prefix for the memo. ``restore(*result)`` unpacks it.
+
+    What other prefixes share stays a reference. The rest becomes bytes, which the garbage collector never
+    visits. The slices below skip the shared fields, so those must come first in ``Turn`` and ``Prefix``.
+    """
     turn = prefix.turn
     totals = marshal.dumps((_flatten_turn(turn)[1:] if turn else (), _flatten_prefix(prefix)[3:]))
     return prefix.instructions, turn and flatten_item(turn.item), prefix.batches, totals
@@ -126,30 +166,32 @@ def restore(instructions: Instructions, item: Flat | None, batches: Flat, totals
 
 
 def dialogue_marks(items: Iterable[Flat]) -> Iterator[int]:
-    """``Prefix.dialogue`` of every start of a dialogue, from the empty one on."""
-    return accumulate(map(forgiving_of, items), _marked, initial=EMPTY.dialogue)
+    """Yield the value that ``Prefix.dialogue`` has after 0, 1, 2 and so on of these items."""
+    return accumulate(map(forgiving_of, items), _next_mark, initial=EMPTY.dialogue)
 
 
-def _marked(before: int, item: object) -> int:
+def _next_mark(before: int, item: object) -> int:
     return hash((before, item))
 
 
 def extend(prefix: Prefix, items: list[Item]) -> Prefix:
+    """Digest ``items``, and return the prefix that has them at its end."""
     return append(prefix, list(map(digest, items))) if items else prefix
 
 
 def append(before: Prefix, items: Sequence[Flat]) -> Prefix:
+    """Return ``before`` followed by ``items``, which are already digested."""
     if not items:
         return before
     prefix, turn = Prefix(*_flatten_prefix(before)), Turn(*_flatten_turn(before.turn or _NO_TURN))
     prefix.batches, last_turn = (before.batches, *items), None
     if before.count == before.instructions.count and role_of(items[0]) == SYSTEM:
         leading = list(takewhile(lambda item: role_of(item) == SYSTEM, items))
-        prefix.instructions = _instructed(before.instructions, leading)
+        prefix.instructions = _extend_instructions(before.instructions, leading)
         prefix.size += prefix.instructions.size
     for item in items:
         role, forgiving, strict, lenient, identity, chars, reasoning, media, blocks, size, made, calls = (
-            _chained(item)
+            _chained_fields(item)
         )
         if role == ASSISTANT:
             last_turn, earlier = item, prefix.conversation
@@ -157,7 +199,7 @@ def append(before: Prefix, items: Sequence[Flat]) -> Prefix:
             turn.assistant = link(ASSISTANT_TURNS, turn.assistant, forgiving)
             turn.count += 1
             turn.tool_calls += made
-            turn.runs = _runs(turn, calls) if calls in turn.calls else ()
+            turn.runs = _next_runs(turn, calls) if calls in turn.calls else ()
             turn.calls = (calls, *turn.calls[: _MAX_PERIOD - 1]) if calls else ()
         elif role == TOOL:
             prefix.tool_results += 1
@@ -166,8 +208,8 @@ def append(before: Prefix, items: Sequence[Flat]) -> Prefix:
             prefix.supported = False
         if prefix.count >= prefix.instructions.count:
             prefix.opening = prefix.opening or hash(strict)
-            prefix.dialogue = _marked(prefix.dialogue, forgiving)
-            prefix.identity = _marked(prefix.identity, identity)
+            prefix.dialogue = _next_mark(prefix.dialogue, forgiving)
+            prefix.identity = _next_mark(prefix.identity, identity)
         prefix.conversation = link(CONVERSATION, prefix.conversation, forgiving)
         prefix.source = link(SOURCE, prefix.source, strict)
         prefix.empty_tool_content = link(EMPTY_TOOL_CONTENT, prefix.empty_tool_content, lenient)
@@ -183,7 +225,7 @@ def append(before: Prefix, items: Sequence[Flat]) -> Prefix:
     return prefix
 
 
-def _instructed(before: Instructions, added: list[Flat]) -> Instructions:
+def _extend_instructions(before: Instructions, added: list[Flat]) -> Instructions:
     items = [ItemDigest(*item) for item in added]
     return Instructions(
         (*before.items, *added),
@@ -195,7 +237,7 @@ def _instructed(before: Instructions, added: list[Flat]) -> Instructions:
     )
 
 
-def _runs(turn: Turn, calls: int) -> tuple[int, ...]:
-    """After a turn that follows ``turn``, and makes these calls."""
+def _next_runs(turn: Turn, calls: int) -> tuple[int, ...]:
+    """Return ``Turn.runs`` for the turn after ``turn``, given the mark of its tool calls."""
     runs = zip_longest(turn.calls, turn.runs, fillvalue=0)
     return tuple([run + 1 if earlier == calls else 0 for earlier, run in runs])

@@ -1,8 +1,10 @@
-"""Digest a request, and pay only for what is new in it.
+"""Digest a request, doing the work only for the messages that are new.
 
-An agent sends its whole history on every call. The work resumes from the longest prefix that was seen
-before, whose bytes are hashed only to recognise them. Of the entries after it, those that were seen before,
-in whatever place, are only chained. ``plain_history`` is what this must equal.
+An agent sends its whole history on every call. So we store *checkpoints*: the ``Prefix`` of a message list up
+to some entry, under a fast hash of the list's bytes up to there. A request resumes from its longest
+checkpoint. Each later entry is looked up by its own hash, so one that only moved is not digested again.
+
+``plain_history`` does the same job without a memo. Read it first: ``history`` must always equal it.
 """
 
 from collections.abc import Iterator
@@ -21,45 +23,53 @@ from .memo import Memo, Sized
 from .message_bytes import JsonArray, ObjectList, Source
 from .plain_tuples import Flat
 from .render import Render, digest_render
-from .stable_bytes import Freezer, UnfreezableError
+from .stable_bytes import NoStableBytesError, StableEncoder
 
-# The instructions given outside the list; those plus the list; and apart from that the model turn in which
-# the list ends, if it does, as the reply may yet continue it.
+# A digested request has three values:
+# 1. the prefix of the instructions given outside the message list;
+# 2. the prefix of those instructions and the list, without any model turn at the list's end;
+# 3. that model turn (a prefill), not digested yet because the reply may continue it.
 History = tuple[Prefix, Prefix, list[Item]]
 
-# Under the hash of a list's start: a checkpoint, which is its number of entries, its head and a prefix.
-# Under the hash of one entry, and of the open turn before it: the items that it closes.
+# PREFIXES holds three kinds of value, each after the size that a `Sized` starts with:
+# - for the start of a list, a checkpoint: (entries after the head, head's key, items in the head, *prefix);
+# - for one entry and the open model turn before it, the items that the entry completes;
+# - for instructions given outside the list, their prefix.
 PREFIXES = Memo(62 * 2**20)
 RENDERS = Memo(2 * 2**20)
-# Upper bounds, in CPython: a value's place in a memo; a prefix without its items; its reference to an item.
+# Upper bounds on memory in CPython: for a slot in a memo, a prefix without its items, and one reference.
 _SLOT_BYTES, _PREFIX_BYTES, _REFERENCE_BYTES = 330, 1700, 8
 _RENDER_BYTES, _TOOL_BYTES = 1000, 8
-_MAX_NEW_VALUES = 2000  # past these, a long history that is new to us gets a checkpoint only at its end
-# What a hash begins with, so that no key has two meanings. Each is as long as a hash.
+_MAX_NEW_VALUES = 2000  # once a request has added this many values, only its end gets a checkpoint
+# Each kind of key hashes its own tag first, so that two kinds never collide. A tag is as long as a hash,
+# because the key of the entry before takes its place inside an open model turn.
 _FIRST_ENTRY, _LATER_ENTRY, _SETTING, _BODY = (bytes([number]) * 32 for number in range(4))
 
 
 def plain_history(request: Request) -> History:
+    """Digest the whole request from scratch."""
     opening = extend(EMPTY, read_instructions(loaded(request.instructions)))
     closed, turn = split_open_turn(read_entries(as_list(loaded(request.messages)), []))
     return opening, extend(opening, closed), turn
 
 
 def history(request: Request) -> History:
+    """Return what ``plain_history`` would, reusing the work done for earlier requests."""
     messages = request.messages
     try:
         source = JsonArray(messages.text) if type(messages) is JsonText else ObjectList(messages)
-        return _Reading(source).history(request.instructions)
-    except UnfreezableError:
-        pass  # read out here, as the error's context may hold the text
+        return _HistoryReader(source).history(request.instructions)
+    except NoStableBytesError:
+        pass  # fall back outside this block, or a later error would carry this one, which may hold content
     return plain_history(request)
 
 
 def render(request: Request) -> Render:
+    """Digest the request's model, tools and options, or reuse an earlier result for the same values."""
     tools = request.tools
     try:
         key = _key(tools, request.model, request.options)
-    except UnfreezableError:
+    except NoStableBytesError:
         return digest_render(request.model, loaded(tools), request.options)
     known = RENDERS.get(key)
     if known is None:
@@ -71,26 +81,30 @@ def render(request: Request) -> Render:
 
 
 def render_bytes(render: Render) -> int:
+    """Return an upper bound on the memory that ``render`` takes."""
     return _RENDER_BYTES + _TOOL_BYTES * render.tool_count
 
 
 def _key(value: Any, label: str, options: Any = None) -> bytes:
+    """Return the memo key for instructions or tools. For tools, ``label`` is the model's name."""
     if not options and (value is None or type(value) is JsonText):  # most spans, and much faster
         text = "" if value is None else f"={value.text}"
         return blake3(_SETTING + f"{len(label)}:{label}{text}".encode("utf-8", "surrogatepass")).digest()
-    return blake3(_SETTING + b"!" + Freezer().freeze([(value, label, options)])).digest()
+    return blake3(_SETTING + b"!" + StableEncoder().encode([(value, label, options)])).digest()
 
 
-class _Reading:
-    """One request's way through the memo.
+class _HistoryReader:
+    """Digests one request with the help of the memo, and adds what is new to the memo.
 
-    Its head is the outer instructions and the first entry, where a clock tends to be. Checkpoints are found
-    by the bytes after the head, so that with a new head their items need only be chained again.
+    The *head* of a request is its first entry, plus any instructions outside the list. The head often changes
+    on every call, say because the system prompt has the time in it. So a checkpoint's key covers only the
+    bytes after the head. If just the head changed, we chain the checkpoint's items onto the new head, and
+    need not digest them again.
     """
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._keys: dict[int, bytes] = {}  # of the checkpoints that would end at these positions
+        self._keys: dict[int, bytes] = {}  # position -> the key that a checkpoint there would have
         self._used: dict[bytes, Sized] = {}
         self._new: dict[bytes, Sized] = {}
         self._new_bytes = 0
@@ -110,8 +124,9 @@ class _Reading:
             else:
                 unchained += restore(*flat).items_from(old_head_items)
 
-        # New entries get a checkpoint each. So do the next few up to the first new one, as an edit tends to
-        # be followed by one a little further on. For the others, one would cost more than their chaining.
+        # Store a checkpoint after each new entry. Also store one after each known entry up to number `near`,
+        # until we meet a new one: after an edit, the next call tends to edit a little further on.
+        # For any other known entry, a checkpoint costs more than chaining the entry again.
         near, fed = count + count // 2, position
         for position, count, items, _, is_new in self._closed(position, count):  # noqa: B020
             unchained += items
@@ -136,6 +151,7 @@ class _Reading:
         return opening, extend(append(prefix, unchained), closed), turn
 
     def _opening(self, instructions: Any) -> tuple[bytes, Prefix]:
+        """Return the memo key and the prefix of the instructions given outside the list."""
         key = _key(instructions, "")
         if known := PREFIXES.get(key):
             self._used[key] = known
@@ -145,7 +161,10 @@ class _Reading:
         return key, opening
 
     def _longest_known(self, position: int, dense: bool) -> tuple[int, blake3, Sized] | None:
-        """The last cut that has a checkpoint, the hash's state there, and the checkpoint."""
+        """Find the furthest checkpoint among the positions that ``Source.cuts`` suggests.
+
+        Return its position, the hasher's state there, and the checkpoint.
+        """
         source, hasher, found = self._source, blake3(_BODY), None
         for cut in source.cuts(dense):
             if cut > position:
@@ -160,13 +179,15 @@ class _Reading:
     def _closed(
         self, position: int, count: int, only_first: bool = False
     ) -> Iterator[tuple[int, int, tuple[Flat, ...], bytes, bool]]:
-        """Each entry from ``position`` on after which no model turn is open.
+        """Yield the digested items from ``position`` on, each time that an entry completes some.
 
-        With its end and number come the items that it closes, their key, and whether they are new to us.
+        A model's entry completes nothing, because the next entry may continue the same turn. So a model's
+        entry and the tool result after it are yielded together, at the result. Each yield is ``(end position,
+        entries so far, items, memo key, whether the items were new to the memo)``.
         """
         source, lookup, used = self._source, PREFIXES.get, self._used
         context, guesses = _LATER_ENTRY if position else _FIRST_ENTRY, source.guesses(position)
-        turn: list[Item] = []  # an entry that was recognised is read only if the one that closes it is new
+        turn: list[Item] = []  # the open model turn; its known entries are read only if a new one follows
         unread, number = position, count
         while position < source.end:
             end, data = next(guesses)
@@ -194,6 +215,7 @@ class _Reading:
         check_count(count)
 
     def _read(self, position: int, count: int, end: int, items: list[Item]) -> list[Item]:
+        """Read the entries from ``position`` to ``end``, and add them to ``items``."""
         while position < end:
             entry, position = self._source.read(position)
             read_entries([entry], items, count, is_bounded=True)
@@ -201,14 +223,18 @@ class _Reading:
         return items
 
     def _keep(self, key: bytes, fields: Flat, own_bytes: int, all_bytes: int = 0) -> None:
+        """Queue a value for the memo. ``all_bytes`` is ``own_bytes`` plus what it shares with others."""
         self._new[key] = (_SLOT_BYTES + (all_bytes or own_bytes), *fields)
         self._new_bytes += _SLOT_BYTES + own_bytes
 
 
 def reply_items(entries: list[Any], prefill: list[Item]) -> list[Item]:
-    """Freezing shows that their size is bounded, at a fraction of what a walk through them costs."""
+    """Read a reply's entries as items. They continue ``prefill``, the request's open model turn.
+
+    If the entries can be encoded, their size is bounded. That test is much cheaper than ``check_sharing``.
+    """
     try:
-        is_bounded = Freezer().freeze([entries]) is not None
-    except UnfreezableError:
+        is_bounded = StableEncoder().encode([entries]) is not None
+    except NoStableBytesError:
         is_bounded = False
     return read_entries(entries, prefill, is_bounded=is_bounded)

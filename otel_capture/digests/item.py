@@ -1,4 +1,4 @@
-"""One item without its text: its digests, its sizes, and marks of its parts."""
+"""Reduce one item to what we keep of it: its digests, its sizes, and a mark for each part."""
 
 import re
 from array import array
@@ -24,47 +24,53 @@ from . import text_marks
 from .layout import digest_item, encode, forgive
 from .plain_tuples import Flat, flattener, getter
 
-# The kinds of mark. A part's kind is otherwise the tag of its first field.
+# The letters of `ItemDigest.kinds`. Any other part gets the first letter that `layout.encode` writes for it.
 TEXT, MEDIA, HINT, CALL, CALL_ID, REASONING, SEALED = "T", "M", "H", "C", "I", "K", "S"
-# Twelve letters and digits in a row, with a digit before a letter: not `call_7`, nor `functions.search:7`.
+# An id looks random if it has twelve letters and digits in a row, with a digit before a letter.
+# `call_a8Kq2LmX91bZ` matches. `call_7` and `functions.search:7` do not.
 _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{12})[A-Za-z]*[0-9]+[A-Za-z]")
 _NO_BLOCKS = str.maketrans("", "", CALL_ID + HINT + SEALED)
-_ITEM_BYTES, _MARK_BYTES = 700, 48  # upper bounds in CPython
+_ITEM_BYTES, _MARK_BYTES = 700, 48  # upper bounds on the memory that each takes in CPython
 
 
 @dataclass(slots=True, eq=False)
 class ItemDigest:
+    """What we know of an item once its text is gone. It is stored as a tuple: see ``plain_tuples``."""
+
     role: str
-    forgiving: bytes  # what the fingerprints cover
-    anonymous: bytes  # the same with the call ids left empty
-    strict: bytes  # what replay covers
-    lenient: bytes  # the same with an empty text beside tool calls left out
-    # The rest never leaves the process. Marks are keyed hashes of the parts, to tell what an edit did.
-    kinds: str
-    packed_marks: bytes
-    serialization: int  # key order and spacing, which no digest covers
-    identity: int  # equal only for items that were sent alike
-    key_order: int  # of its calls' arguments, whatever their spacing
-    has_spelling: bool  # whether those came as text
-    has_random_id: bool  # a call's id that was drawn, not counted
-    chars: int
+    # Four SHA-256 digests, which differ in what they ignore.
+    forgiving: bytes  # for the fingerprints: ignores what `layout.forgive` removes
+    anonymous: bytes  # like `forgiving`, and also ignores the ids of tool calls
+    strict: bytes  # for replay: covers every part
+    lenient: bytes  # like `strict`, but ignores an empty text beside tool calls
+    # The marks below never leave the process. Comparing them shows what an edit changed.
+    kinds: str  # one letter for each mark: "TCI" is a text, a tool call and the call's id
+    packed_marks: bytes  # 8 bytes for each letter of `kinds`
+    serialization: int  # a mark of arguments and payloads as sent, with their key order and spacing
+    identity: int  # a mark of `strict` and `serialization`: equal only for items that were sent alike
+    key_order: int  # a mark of the tool arguments that sees their key order, but not their spacing
+    has_spelling: bool  # the last tool call's arguments came as a string, not as an object
+    has_random_id: bool  # some tool call has an id that looks random, unlike `call_7`
+    chars: int  # text, reasoning, tool arguments and opaque JSON together
     text_chars: int
     reasoning_chars: int
-    media: int
-    call_count: int
-    calls: int  # a mark of its calls, whatever their ids and order; 0 without any
-    size: int  # an upper bound on the bytes that this holds
-    outline: tuple[bytes, bytes]  # of a system item: its blocks and its sentences
-    blocks: int  # as a provider counts content blocks
+    media: int  # the number of media parts
+    call_count: int  # the number of tool calls
+    calls: int  # a mark of the tool calls that ignores their ids and order; 0 if there are none
+    size: int  # an upper bound on the memory that this record takes, in bytes
+    outline: tuple[bytes, bytes]  # for a system item: `text_marks.blocks` and `text_marks.sentences`
+    blocks: int  # the number of content blocks, as a provider counts them
 
     @property
     def marks(self) -> memoryview:
         return memoryview(self.packed_marks).cast("q")
 
     def marks_of(self, kinds: str) -> list[int]:
+        """Return the marks of these kinds, in order. ``CALL + CALL_ID`` selects two kinds."""
         return [mark for kind, mark in zip(self.kinds, self.marks, strict=True) if kind in kinds]
 
     def parts_without(self, kinds: str) -> list[tuple[str, int]]:
+        """Return ``(kind, mark)`` for each mark that is not of one of these kinds."""
         return [part for part in zip(self.kinds, self.marks, strict=True) if part[0] not in kinds]
 
     @property
@@ -78,13 +84,13 @@ identity_of, size_of = getter(ItemDigest, "identity"), getter(ItemDigest, "size"
 
 
 def digest(item: Item) -> Flat:
-    """A flat ``ItemDigest``."""
+    """Return the ``ItemDigest`` of ``item`` as a plain tuple. ``ItemDigest(*result)`` names its values."""
     parts = item.parts
     fields, marks = [], []
     kinds, serialization, text_chars, other_chars, reasoning_chars = "", 0, 0, 0, 0
     key_order, has_spelling, has_random_id, calls = 0, False, False, 0
-    is_model = may_think = item.role == ASSISTANT
-    may_differ = False  # from what the fingerprints cover
+    is_model = may_think = item.role == ASSISTANT  # only a model's first text can open with <think>
+    may_differ = False  # whether `forgive` might change a part; if not, we need not call it
     for part in parts:
         fields.append(field := encode(part))
         if type(part) is Text:
@@ -138,19 +144,37 @@ def digest(item: Item) -> Flat:
             if type(part) is ToolCall:
                 fields[index] = encode(ToolCall("", part.name, part.arguments, None))
         anonymous = digest_item(item, fields)
-    outlined = _outline(parts) if item.role == SYSTEM else (b"", b"")
-    blocks = 1 if item.role == TOOL else len(kinds.translate(_NO_BLOCKS)) or 1
-    chars = text_chars + other_chars + reasoning_chars
-    size = _ITEM_BYTES + _MARK_BYTES * len(marks) + len(outlined[0]) + len(outlined[1])
-    return (
-        item.role, forgiving, anonymous, strict, lenient, kinds, array("q", marks).tobytes(), serialization,
-        hash((strict, serialization)), key_order, has_spelling, has_random_id,
-        chars, text_chars, reasoning_chars, kinds.count(MEDIA), kinds.count(CALL), calls,
-        size, outlined, blocks,
-    )  # fmt: skip
+    outline = _outline(parts) if item.role == SYSTEM else (b"", b"")
+
+    # Setting the fields one by one is much faster than a call with this many keywords.
+    # A field that is left out makes `flatten_item` raise AttributeError.
+    result = object.__new__(ItemDigest)
+    result.role = item.role
+    result.forgiving = forgiving
+    result.anonymous = anonymous
+    result.strict = strict
+    result.lenient = lenient
+    result.kinds = kinds
+    result.packed_marks = array("q", marks).tobytes()
+    result.serialization = serialization
+    result.identity = hash((strict, serialization))
+    result.key_order = key_order
+    result.has_spelling = has_spelling
+    result.has_random_id = has_random_id
+    result.chars = text_chars + other_chars + reasoning_chars
+    result.text_chars = text_chars
+    result.reasoning_chars = reasoning_chars
+    result.media = kinds.count(MEDIA)
+    result.call_count = kinds.count(CALL)
+    result.calls = calls
+    result.size = _ITEM_BYTES + _MARK_BYTES * len(marks) + len(outline[0]) + len(outline[1])
+    result.outline = outline
+    result.blocks = 1 if item.role == TOOL else len(kinds.translate(_NO_BLOCKS)) or 1
+    return flatten_item(result)
 
 
 def _compact(arguments: str) -> str:
+    """Remove the spacing from JSON arguments, and keep the order of their keys."""
     try:
         return as_sent(orjson.loads(arguments))
     except orjson.JSONDecodeError:
@@ -163,6 +187,6 @@ def _outline(parts: list[Part]) -> tuple[bytes, bytes]:
 
 
 def _encode_again(kept: list[Part], parts: list[Part], fields: list[str]) -> list[str]:
-    """The fields of the parts that were kept, without hashing any media twice."""
+    """Encode the ``kept`` parts. Media reuses its entry in ``fields``, so it is not hashed twice."""
     media = {id(part): field for part, field in zip(parts, fields, strict=True) if type(part) is Media}
     return [media.get(id(part)) or encode(part) for part in kept]

@@ -1,5 +1,6 @@
-"""The hash layout: how an item becomes bytes, and digests become a chain. See docs/digests.md.
+"""Define what is hashed: how an item becomes bytes, and how digests are chained. See docs/digests.md.
 
+Each kind of digest hashes its own *domain* string first, so that two kinds never have the same value.
 Any change to what this module computes needs a new ``FINGERPRINT_VERSION``.
 """
 
@@ -44,11 +45,12 @@ _ITEM = _domain("item").decode()
 
 @cache
 def start(domain: bytes) -> bytes:
-    """The chain of no items."""
+    """Return the digest of a chain that has no items yet."""
     return sha256(domain).digest()
 
 
 def link(domain: bytes, before: bytes, item: bytes) -> bytes:
+    """Return the digest of the chain ``before`` with one more item's digest added."""
     return sha256(domain + before + item).digest()
 
 
@@ -66,14 +68,14 @@ def digest_text(domain: bytes, text: str) -> bytes:
 
 
 def digest_item(item: Item, fields: list[str]) -> bytes:
-    """The digest of ``item``'s speaker and these encoded parts."""
+    """Hash the role and name of ``item`` with ``fields``, which are its parts after ``encode``."""
     role, name = item.role, item.name
     text = f"{_ITEM}r{len(role)}:{role}n{len(name)}:{name}{''.join(fields)}"
     return sha256(text.encode("utf-8", "surrogatepass")).digest()
 
 
 def encode(part: Part) -> str:
-    """A part as fields: each a tag, a length in code points, a colon and a value."""
+    """Write a part as fields of the form tag, length in code points, colon, value: ``T5:hello``."""
     if isinstance(part, Text):
         return f"T{len(part.text)}:{part.text}"
     if isinstance(part, ToolCall):
@@ -92,7 +94,12 @@ def encode(part: Part) -> str:
 
 
 def forgive(item: Item) -> list[Part]:
-    """The parts that a fingerprint covers. Where nothing is forgiven, they are the same objects."""
+    """Return the parts that a fingerprint covers, without what agents often change when they resend.
+
+    Reasoning, hints and empty texts are dropped. A model's text also loses the white space at its ends, and
+    its first text loses a leading think block: ``"<think>Hm.</think> Yes. "`` becomes ``"Yes."``. A part that
+    needs no change is returned as the same object.
+    """
     parts: list[Part] = []
     is_model = may_think = item.role == ASSISTANT
     for part in item.parts:
@@ -120,7 +127,7 @@ _WHITE_SPACE = (
 
 
 def publish(digest: bytes, key: bytes | None) -> str:
-    """A digest as a caller or a backend sees it."""
+    """Return a digest as the hex string that users see. With a key, return its HMAC instead."""
     return (digest if key is None else hmac.digest(key, digest, "sha256")).hex()
 
 

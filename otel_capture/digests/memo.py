@@ -1,20 +1,22 @@
-"""A bounded map from hashes of content to what was computed from it. It holds no content."""
+"""A size-limited store of results, keyed by a hash of their input. It holds no message content."""
 
 from contextlib import suppress
 from itertools import filterfalse
 from typing import Any
 
-# The bytes that a value holds, with all that it shares, and then the value's fields.
+# A stored value: `(size, *fields)`. The size is in bytes, and includes what it shares with other values.
 Sized = tuple[Any, ...]
 
 _DROPS_PER_VALUE = 4
 
 
 class Memo:
-    """Three generations, each of a third of the bytes: the young, the old, and one that is being dropped.
+    """Keeps recently used values, in three generations that each get a third of ``max_bytes``.
 
-    What is in use moves to the young one. The third goes a little at a time, so that no call waits for it.
-    It needs no lock, so a fork or a finaliser cannot deadlock on it. A race costs at worst a miss.
+    New and reused values go into the young generation. When that is full it becomes the old one, and the old
+    one is dropped. Dropped values are freed a few at a time, so that no call has to wait for all of them.
+
+    There is no lock, so a fork or a finaliser cannot deadlock here. At worst, a race causes a miss.
     """
 
     def __init__(self, max_bytes: int) -> None:
@@ -28,11 +30,16 @@ class Memo:
         return self._young.get(key) or self._old.get(key)
 
     def use(self, key: bytes, value: Sized) -> None:
+        """Store ``value`` in the young generation, unless it is there already."""
         if key not in self._young:
             self.put({key: value}, value[0], {})
 
     def put(self, new: dict[bytes, Sized], size: int, used: dict[bytes, Sized]) -> None:
-        """Keep the ``new`` values, which hold ``size`` bytes beyond what they share with the ``used``."""
+        """Store the ``new`` values, and move the ``used`` ones to the young generation.
+
+        ``size`` is the memory that the new values take beyond what they share with the used ones. If together
+        they do not fit in one generation, nothing is stored.
+        """
         young = self._young
         added = size
         for key in filterfalse(young.__contains__, used):

@@ -1,4 +1,7 @@
-"""A message list as a stream of bytes, with positions at the ends of its entries."""
+"""Present a message list as bytes, so that ``incremental`` can recognise entries without reading them.
+
+The list is either Python objects (``ObjectList``) or JSON text (``JsonArray``). Both implement ``Source``.
+"""
 
 import json
 import re
@@ -9,9 +12,9 @@ from blake3 import blake3
 
 from ..items.errors import check_count, check_size
 from ..items.values import as_list
-from .stable_bytes import Freezer, UnfreezableError
+from .stable_bytes import NoStableBytesError, StableEncoder
 
-_DENSE_CUTS = 4  # a repeated request, or up to three new entries
+_DENSE_CUTS = 4  # enough to find the last request if this one repeats it, or adds up to three entries
 _CHUNK = 2**16  # small enough for the processor's cache and the allocator's free lists
 _MAX_BATCH = 48
 _SEPARATOR = re.compile(r"[ \t\n\r]*([\[,])[ \t\n\r]*")
@@ -20,27 +23,35 @@ _decode = json.JSONDecoder().raw_decode  # unlike orjson, it is exact and says w
 
 
 class Source(Protocol):
+    """A message list. A *position* is a boundary between entries, from 0 up to ``end``."""
+
     end: int
 
     def cuts(self, dense: bool) -> list[int]:
-        """Where an earlier request may have ended, in order: the last few, or ever sparser back from them."""
+        """Return positions at which an earlier request may have ended, in ascending order.
+
+        With ``dense``, these are the ends of the last few entries. Without it, they are earlier positions,
+        with gaps that grow towards the start of the list.
+        """
 
     def rewind(self) -> None:
-        """Begin another pass, whose bytes count against the limit anew."""
+        """Start another pass over the list, so that no byte counts twice against the size limit."""
 
-    def feed(self, hasher: blake3, start: int, end: int) -> None: ...
+    def feed(self, hasher: blake3, start: int, end: int) -> None:
+        """Add the bytes between two positions to ``hasher``."""
 
-    def data(self, start: int, end: int) -> bytes: ...
+    def data(self, start: int, end: int) -> bytes:
+        """Return the bytes between two positions."""
 
     def guesses(self, start: int) -> Iterator[tuple[int, bytes]]:
-        """Where each entry from ``start`` on is likely to end, and its bytes, without reading it."""
+        """Yield the likely end and the bytes of each entry from ``start`` on, without parsing it."""
 
     def read(self, start: int) -> tuple[Any, int]:
-        """The entry at ``start``, and where it ends."""
+        """Return the entry at ``start``, and the position at which it ends."""
 
 
 class ConvertedList(Sequence[Any]):
-    """Entries that are made a few at a time, as thousands at once would set off the garbage collector."""
+    """A list whose entries are converted on access. Thousands at once would start a garbage collection."""
 
     def __init__(self, values: list[Any], convert: Callable[[list[Any]], list[Any]]) -> None:
         self._values, self._convert = values, convert
@@ -62,7 +73,7 @@ class ObjectList:
         check_count(len(entries))
         self.end = len(entries)
         self._entries = entries
-        self._freezer = Freezer()
+        self._encoder = StableEncoder()
         self._batch = 16
 
     def cuts(self, dense: bool) -> list[int]:
@@ -75,39 +86,40 @@ class ObjectList:
         return cuts[::-1]
 
     def rewind(self) -> None:
-        self._freezer.size = 0
+        self._encoder.size = 0
 
     def feed(self, hasher: blake3, start: int, end: int) -> None:
         while start < end:
             entries = self._entries[start : min(start + self._batch, end)]
-            frozen = self._freezer.freeze(entries)
-            hasher.update(frozen)
+            encoded = self._encoder.encode(entries)
+            hasher.update(encoded)
             start += len(entries)
-            # As many as are likely to fit in one of pickle's writes.
-            self._batch = min(len(entries) * _CHUNK * 2 // 3 // len(frozen), _MAX_BATCH) or 1
+            # Size the next batch so that pickle is likely to write it in one chunk.
+            self._batch = min(len(entries) * _CHUNK * 2 // 3 // len(encoded), _MAX_BATCH) or 1
 
     def data(self, start: int, end: int) -> bytes:
-        return self._freezer.freeze(self._entries[start:end])
+        return self._encoder.encode(self._entries[start:end])
 
     def guesses(self, start: int) -> Iterator[tuple[int, bytes]]:
         entries = map(self._entries.__getitem__, range(start, self.end))
-        return enumerate(map(self._freezer.freeze, zip(entries)), start + 1)
+        return enumerate(map(self._encoder.encode, zip(entries)), start + 1)
 
     def read(self, start: int) -> tuple[Any, int]:
         return self._entries[start], start + 1
 
 
 class JsonArray:
-    """A JSON array of objects. A position is an offset, and an entry begins with its separator.
+    """The text of a JSON array of objects. A position is an offset; an entry includes the comma before it.
 
-    Entries tend to open as the first one does, and the guesses rest on that. A wrong one only finds nothing.
+    To find entries without parsing, we search for the text that opens the first one, such as ``{"role"``. A
+    wrong guess is harmless: its bytes match nothing in the memo, and the entry is then parsed.
     """
 
     def __init__(self, text: str) -> None:
         check_size(len(text))
         self.end = text.rfind("}") + 1
         if not self.end or not _CLOSING.match(text, self.end):
-            raise UnfreezableError
+            raise NoStableBytesError
         self._text = text
         self._opening = text[text.find("{", 0, 64) : text.find(":", 0, 64)]
         self._too_far = 0
@@ -149,11 +161,11 @@ class JsonArray:
     def read(self, start: int) -> tuple[Any, int]:
         separator = _SEPARATOR.match(self._text, start)
         if separator is None or separator[1] != ("," if start else "["):
-            raise UnfreezableError
+            raise NoStableBytesError
         try:
             entry, end = _decode(self._text, separator.end())
         except (ValueError, RecursionError):
-            raise UnfreezableError from None
+            raise NoStableBytesError from None
         if end > self.end:
-            raise UnfreezableError
+            raise NoStableBytesError
         return entry, end

@@ -1,8 +1,10 @@
-"""What we keep for long is kept as plain tuples.
+"""Store dataclasses as plain tuples, so that long-lived data does not slow the garbage collector.
 
-A full collection visits every instance of a class, while the application waits. It passes over a tuple
-that holds only numbers, strings, bytes and such tuples, but finds that out by one level of nesting at each
-pass. So they are few, and shallow.
+A full collection pauses the application while it visits every instance of a class, named tuples included. It
+stops tracking a plain tuple that holds only numbers, strings, bytes and other such tuples. It finds those one
+level of nesting per pass, so keep the tuples few and shallow.
+
+A *flat* value is the tuple of a dataclass's fields, in the order in which the class declares them.
 """
 
 from collections.abc import Callable
@@ -13,10 +15,10 @@ Flat = tuple[Any, ...]
 
 
 def flattener(kind: Any) -> Callable[[Any], Flat]:
-    """From an instance of a slotted dataclass to its fields. ``kind(*flat)`` is the way back."""
+    """Return a function that makes an instance of the slotted ``kind`` flat. ``kind(*flat)`` undoes it."""
     return attrgetter(*kind.__slots__)
 
 
 def getter(kind: Any, *names: str) -> Callable[[Flat], Any]:
-    """Reads these fields of a flattened ``kind``."""
+    """Return a function that reads the named fields from a flat ``kind``."""
     return itemgetter(*map(kind.__slots__.index, names))

@@ -1,4 +1,4 @@
-"""What shapes the rendered prompt besides the messages: the model, the tools and the other options."""
+"""Digest the *render options*: the model, the tools and other settings that change the prompt's tokens."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,8 @@ from ..items.values import Fields, tidy
 from . import layout
 from .text_marks import outline
 
-# An option that is spelled out with its default value, in any dialect's words, is no option.
+# Each option's default, as the dialects spell it. `Render.options` omits an option that has its default,
+# so adding `tool_choice="auto"` does not count as a change there. `Render.digest` still covers it.
 _DEFAULTS: dict[str, tuple[Any, ...]] = {
     "tool_choice": (
         "auto",
@@ -31,15 +32,17 @@ _DEFAULTS: dict[str, tuple[Any, ...]] = {
 
 @dataclass(frozen=True, slots=True)
 class Render:
+    """The digests, sizes and marks of one request's render options."""
+
     digest: bytes
     tools_digest: bytes
     tool_count: int
-    tool_chars: int  # of those in the prompt, which a deferred tool is not
+    tool_chars: int  # without tools that set `defer_loading`, as those are not in the prompt
     # Marks that never leave the process, to tell which part changed.
     model: int
-    tool_set: int  # whatever their order
-    prompt_tools: bytes  # an outline of those in the prompt
-    options: tuple[tuple[str, int], ...]  # by name
+    tool_set: int  # ignores the order of the tools
+    prompt_tools: bytes  # `text_marks.outline` of the tools that are in the prompt
+    options: tuple[tuple[str, int], ...]  # (name, mark of the value), sorted by name
     serialization: int  # the order of keys in the schemas
 
 

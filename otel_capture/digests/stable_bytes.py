@@ -1,7 +1,8 @@
-"""Values as bytes that are equal only if the values are. Nothing ever unpickles them.
+"""Encode Python values as bytes for memo keys. Two values get the same bytes only if they are equal.
 
-JSON would be no faster, and writes NaN as null. Without its memo, pickle does not depend on which objects
-are shared, and it stops at a cycle. It writes every 64 KiB, which is where we stop a value that explodes.
+We use pickle, and never unpickle. JSON would be no faster, and writes NaN as null. In pickle's ``fast`` mode
+the bytes do not depend on which objects are shared, and a cycle raises an error. Pickle writes its output
+every 64 KiB, which lets us stop a value that shared references blow up to a huge size.
 """
 
 import pickle
@@ -12,13 +13,14 @@ from typing import Any
 from ..items.errors import MAX_BYTES, check_size
 from ..items.values import unwrap
 
-# A tuple of four or more is pickled as a head, its values and a tail. The padding goes with the tail.
+# Pickle writes a tuple of four or more values as a fixed-size head, the values and a fixed tail. We pad every
+# tuple to get that form, and then cut off the head, the padding and the tail.
 _PADDING, _HEAD_BYTES, _TAIL_BYTES = (None,) * 4, len(b"\x80\x04\x95--size--("), len(b"NNNNt.")
 _MAX_WRITES = 128  # for one value: 8 MiB of small objects, or 64 long strings
 
 
-class UnfreezableError(Exception):
-    """The value cannot be hashed whole. The plain path may still read it, or will say what is wrong."""
+class NoStableBytesError(Exception):
+    """The value cannot be encoded or split into entries. The caller then reads it without the memo."""
 
 
 class _Pickler(pickle.Pickler):
@@ -26,42 +28,42 @@ class _Pickler(pickle.Pickler):
         return NotImplemented if value is tuple else (tuple, ((type(value).__name__, unwrap(value)),))
 
 
-class Freezer:
-    """``size`` is the bytes that it has given, which the limit on a request applies to."""
+class StableEncoder:
+    """Encodes the values of one request. ``size`` counts the bytes so far, and may not pass ``MAX_BYTES``."""
 
     def __init__(self) -> None:
         self.size = 0
         self._chunks: list[bytes] = []
         self._pickler: _Pickler | None = None
 
-    def freeze(self, values: Sequence[Any]) -> bytes:
-        """The bytes of each value in turn, so those of a list's start are the start of the list's."""
+    def encode(self, values: Sequence[Any]) -> bytes:
+        """Return the bytes of each value, joined: ``encode([a, b]) == encode([a]) + encode([b])``."""
         chunks = self._chunks
         pickler = self._pickler or _new_pickler(chunks)
         chunks.clear()
         try:
-            self._pickler = None  # one that failed is left in no known state
+            self._pickler = None  # never reuse a pickler whose `dump` failed
             pickler.dump((*values, *_PADDING))
             self._pickler = pickler
         except Exception:
             if len(values) == 1:
-                raise UnfreezableError from None
+                raise NoStableBytesError from None
         if len(chunks) == 1 and self._pickler:
-            frozen = chunks[0][_HEAD_BYTES:-_TAIL_BYTES]
+            encoded = chunks[0][_HEAD_BYTES:-_TAIL_BYTES]
         elif len(values) == 1:
-            frozen = b"".join(chunks)
-        else:  # where pickle cuts its writes depends on what came before
-            return b"".join([self.freeze([value]) for value in values])
-        self.size += len(frozen)
+            encoded = b"".join(chunks)
+        else:  # pickle failed, or split its output at places that depend on the earlier values
+            return b"".join([self.encode([value]) for value in values])
+        self.size += len(encoded)
         if self.size > MAX_BYTES:
             check_size(self.size)
-        return frozen
+        return encoded
 
 
 def _new_pickler(chunks: list[bytes]) -> _Pickler:
     def write(chunk: bytes) -> None:
         if chunks and (len(chunks) >= _MAX_WRITES or sum(map(len, chunks)) > MAX_BYTES):
-            raise UnfreezableError
+            raise NoStableBytesError
         chunks.append(chunk)
 
     pickler = _Pickler(SimpleNamespace(write=write), protocol=4)

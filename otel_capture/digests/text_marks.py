@@ -1,7 +1,7 @@
-"""Enough of a text to tell where another first differs from it, and how much the two share.
+"""Summarise a text, so that we can tell later where another text differs from it and how much they share.
 
-An outline is packed marks, each a keyed hash and a number of characters. Those of several texts can be
-joined. They never leave the process.
+The summary is an *outline*: 8 bytes for each piece of the text, holding the piece's ``hash`` and its length.
+Those 8 bytes are the piece's mark. Outlines can be joined with ``+``. They never leave the process.
 """
 
 from array import array
@@ -14,21 +14,27 @@ _HASH = 2**64 - 1 - _CHARS
 
 
 def outline(texts: Iterable[str]) -> bytes:
+    """Return an outline with one mark for each of ``texts``."""
     return array("Q", [hash(text) & _HASH | len(text) & _CHARS for text in texts]).tobytes()
 
 
 def blocks(text: str) -> bytes:
-    """A mark for each block of the text, in order."""
+    """Return an outline with one mark for every ``BLOCK_CHARS`` characters, in order."""
     return outline([text[start : start + BLOCK_CHARS] for start in range(0, len(text), BLOCK_CHARS)])
 
 
 def sentences(text: str) -> bytes:
-    """The sentences, wherever they stand, summed into a few marks. A changed one spoils at most two."""
+    """Return an outline of the text's sentences that ignores their order.
+
+    Each sentence's mark is added to one of 64 buckets. Editing a sentence changes only the bucket that it
+    leaves and the one that it joins. A short text gets a single mark.
+    """
     if len(text) < 4 * BLOCK_CHARS:
         return outline([text])
     buckets = [0] * _BUCKETS
     for sentence in text.replace(". ", ".\n").split("\n"):
-        # A long one is cut from its end, as the blocks already match a text that differs only there.
+        # Split a long sentence starting from its end, so that its pieces survive an edit near its start.
+        # `blocks` already handles an edit near the end.
         end = len(sentence)
         while end > BLOCK_CHARS:
             mark = hash(sentence[end - BLOCK_CHARS : end])
@@ -44,7 +50,7 @@ def marks(packed: bytes) -> memoryview:
 
 
 def leading_chars(one: bytes, other: bytes) -> int:
-    """The characters under the marks with which both begin."""
+    """Count the characters that two outlines cover before their first differing mark."""
     chars = 0
     for mark, counterpart in zip(marks(one), marks(other), strict=False):
         if mark != counterpart:
@@ -54,5 +60,5 @@ def leading_chars(one: bytes, other: bytes) -> int:
 
 
 def shared_chars(one: bytes, other: bytes) -> int:
-    """The characters under the marks that both have, in any order."""
+    """Count the characters covered by marks that both outlines have, in any order."""
     return sum([mark & _CHARS for mark in set(marks(one)).intersection(marks(other))])
