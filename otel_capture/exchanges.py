@@ -1,7 +1,7 @@
-"""The exchange ring: recent prompts and replies, for a developer to read on their own machine.
+"""Read recent prompts and replies on your own machine, for debugging.
 
-It is on only while ``OTEL_CAPTURE_DEBUG_EXCHANGES`` is set, and lives in memory alone. There is no way
-to list or dump it without a run id.
+An *exchange* is one call's prompt and reply. The *ring* keeps the latest exchanges in memory only, grouped by
+run id. It is on only while ``OTEL_CAPTURE_DEBUG_EXCHANGES`` is set, and cannot be read without a run id.
 """
 
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ from .ring.diff import explain
 from .ring.store import Entry
 from .settings import debug_exchanges_enabled
 
-_NO_COUNT = float("nan")  # equal to nothing
+_NO_COUNT = float("nan")  # stands for an invalid token count; NaN matches no stored count
 
 
 def capture_exchange(*, run_id: str, prompt: Any, turn: Any, input_tokens: int | None, model: Any) -> None:
@@ -46,10 +46,10 @@ def get_exchanges(run_id: str) -> list[dict[str, Any]]:
 
 
 def exchanges_for_rows(rows: Iterable[Any]) -> list[tuple[str | None, str | None]]:
-    """``(prompt, response)`` for each of one run's telemetry rows, given in time order.
+    """Return ``(prompt, response)`` for each of one run's telemetry rows, which must be in time order.
 
-    A row has ``run_id`` (or else ``call_id``), ``input_tokens`` and perhaps ``span_id``. Wherever there is
-    doubt, the answer is ``(None, None)``.
+    A row has ``run_id`` (or else ``call_id``), ``input_tokens`` and perhaps ``span_id``. A row that cannot be
+    matched to one exchange with certainty gets ``(None, None)``.
     """
     keys = list(map(_row_keys, rows))
     run_ids = {run_id for run_id, _, _ in keys}
@@ -63,9 +63,9 @@ def exchanges_for_rows(rows: Iterable[Any]) -> list[tuple[str | None, str | None
 
 
 def explain_rewrite(run_id: str, span_id: str | int) -> str | None:
-    """A short diff of what a call changed in its parent's request.
+    """Return a short diff of what a call changed in the request of its parent, the call that it follows.
 
-    ``None`` if the ring is off, either call has left it, or the call rewrote nothing.
+    Return ``None`` if the ring is off, if it no longer holds both calls, or if the call rewrote nothing.
     """
     wanted = _span_id(span_id)
     child = next((entry for entry in _entries(run_id) if wanted and entry.span_id == wanted), None)
@@ -82,7 +82,10 @@ def clear_exchanges() -> None:
 
 
 def _row_keys(row: Any) -> tuple[str | None, str | None, float | None]:
-    """As built-in values: an error in comparing a caller's object would make the guard empty the ring."""
+    """Return a row's run id, span id and input tokens as built-in values.
+
+    Comparing a caller's own object could raise inside ``GUARD``, which would then empty the ring.
+    """
     run_id = _name(_field(row, "run_id")) or _name(_field(row, "call_id"))
     return run_id, _span_id(_field(row, "span_id")), _tokens(_field(row, "input_tokens"))
 
@@ -92,7 +95,7 @@ def _field(row: Any, name: str) -> Any:
 
 
 def _is_missing(value: Any) -> bool:
-    """A data frame's missing values do not equal themselves, or refuse to say."""
+    """Detect ``None``, NaN (which differs from itself) and pandas' ``NA`` (which raises in ``bool``)."""
     try:
         return value is None or bool(value != value)
     except (TypeError, ValueError):
@@ -104,7 +107,10 @@ def _name(value: Any) -> str | None:
 
 
 def _tokens(value: Any) -> float | None:
-    """A column with a gap has its counts as floats. What is no count agrees with none."""
+    """Return a token count as an integer, ``None`` if it is missing, or ``_NO_COUNT`` if it is invalid.
+
+    ``12.0`` is valid, because a data frame stores a column with gaps as floats.
+    """
     if _is_missing(value):
         return None
     try:

@@ -1,7 +1,10 @@
-"""Replay summaries: facts about what was sent, and no decision about what to do with them.
+"""Digest a history strictly, so that you can check whether two calls sent the same items.
 
-Where fingerprints forgive, replay is strict: reasoning, white space and ``None`` versus ``""`` all count.
-Tool arguments are still canonical.
+The fingerprints ignore small changes to a history. These digests do not: reasoning, white space and ``None``
+versus ``""`` all count. Only the key order and spacing of JSON, as in tool arguments, are ignored.
+
+Call ``replay_context`` on a history, ``summarize_replay`` on the result, and ``same_replay_source`` on two
+summaries. What to do with the answer is up to you.
 """
 
 from dataclasses import dataclass
@@ -31,6 +34,8 @@ class ReplayContext:
 
 @dataclass(frozen=True, slots=True)
 class ReplaySummary:
+    """The digests of a history's first ``item_count`` items."""
+
     item_count: int
     source_digest: str
     empty_tool_content_digest: str
@@ -93,9 +98,10 @@ def summarize_replay(context: ReplayContext, item_count: int | None = None) -> R
 def same_replay_source(
     left: ReplaySummary, right: ReplaySummary, allow_empty_tool_content: bool = False
 ) -> bool:
-    """Whether two summaries cover the same items. ``render_digest`` is the caller's to compare.
+    """Whether two summaries cover the same items. This does not compare ``render_digest``.
 
-    The flag also accepts ``None`` versus ``""`` as the content of a model turn that calls tools.
+    With ``allow_empty_tool_content``, a model turn that calls tools may have the content ``None`` in one
+    history and ``""`` in the other.
     """
     if left.item_count != right.item_count:
         return False

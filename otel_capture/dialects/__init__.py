@@ -1,4 +1,14 @@
-"""Requests and replies in any dialect. No caller names one: a value's shape says which it is."""
+"""Read the requests and replies of any provider's API into the neutral form of ``items``.
+
+- A *dialect* is one API's format, such as Chat Completions. We detect it from a value's shape.
+- A *body* is a whole request or reply. An *entry* is one element of its message list.
+- A *block* is one element of a message's content. Blocks become parts.
+- *Render options* are the settings that change the prompt's tokens, such as the tools or the tool choice.
+- *The conventions* are OpenTelemetry's semantic conventions for GenAI, whose messages are a dialect too.
+
+Read ``dialect.py`` first, then ``anthropic.py`` as an example. ``table.py`` lists all the dialects.
+``messages.py`` and ``content.py`` use their tables to read entries and blocks. The entry points are below.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -30,7 +40,7 @@ _ENTRIES_AT_ONCE = 100
 
 
 def split_conversation(conversation: Any) -> tuple[list[Item], list[Any]]:
-    """The instructions and the entries of a message list, or of a whole request."""
+    """Return the instructions, as items, and the unread entries of a message list or a whole request."""
     if type(conversation) is not list:
         conversation = unwrap(conversation)
     instructions = []
@@ -45,7 +55,7 @@ def split_conversation(conversation: Any) -> tuple[list[Item], list[Any]]:
 
 
 def read_items(conversation: Any) -> Iterator[Item]:
-    """A few at a time, or the garbage collector would visit a long history's items again and again."""
+    """Yield a conversation's items. We read in batches, so the garbage collector has few items to visit."""
     pending, entries = split_conversation(conversation)
     for start in range(0, len(entries), _ENTRIES_AT_ONCE):
         some = entries[start : start + _ENTRIES_AT_ONCE]
@@ -69,7 +79,7 @@ def read_request(body: Any) -> tuple[Request, Dialect]:
 
 
 def read_render_options(body: Fields) -> Request:
-    """A request for which only the render options matter, so that it may come without messages."""
+    """Read a request for its render options alone. Unlike ``read_request``, this needs no messages."""
     body, _ = invoke.open_request(body)
     if body.keys().isdisjoint(("messages", "input", "contents")) and not completions.has_prompt(body):
         body = {**body, "contents" if "config" in body else "messages": []}
@@ -77,7 +87,7 @@ def read_render_options(body: Fields) -> Request:
 
 
 def read_reply(body: Any) -> tuple[Reply, Dialect]:
-    """A provider's reply, or the list of its stream's chunks; or the messages or entries of one."""
+    """Read a reply from a provider's body, a list of stream chunks, or the reply's messages or entries."""
     body = invoke.open_reply(body)
     if type(body) is list:
         whole = whole_reply(body)
@@ -88,7 +98,7 @@ def read_reply(body: Any) -> tuple[Reply, Dialect]:
     for dialect in DIALECTS:
         reply = dialect.reply(fields)
         if reply is not None:
-            if len(reply.choices) > 1:  # each is read, and checked, alone
+            if len(reply.choices) > 1:  # later checks see one choice at a time, and miss what they share
                 check_sharing(reply.choices)
             reply.caching = caching.read_cache_receipt(fields)
             return reply, dialect
@@ -98,7 +108,7 @@ def read_reply(body: Any) -> tuple[Reply, Dialect]:
 
 
 def _listed_reply(values: list[Any]) -> Reply:
-    """The entries of one turn, as a reply's ``output`` has them; or messages, each of which is a choice."""
+    """Read a list as one turn if it has entries such as ``function_call``, or else as one choice each."""
     entries = list(map(as_fields, values))
     if any(as_text(entry.get("type")) in ENTRIES for entry in entries):
         return Reply([entries])

@@ -70,7 +70,7 @@ def system_settings(message: Fields) -> list[Part]:
 
 
 def _server_tool(block: Fields) -> Pieces:
-    """Opaque, but a reply spells out the default caller where a request need not."""
+    """Keep the block as opaque JSON, without the default ``caller``: replies have it, requests may not."""
     fields = tidy(block)
     if fields.get("caller") == {"type": "direct"}:
         del fields["caller"]
@@ -83,7 +83,7 @@ def _tool(definition: Fields) -> list[Fields] | None:
 
 def _request(body: Fields) -> Request | None:
     if "messages" not in body or not ("system" in body or "thread" in body):
-        return None  # without these, it reads as Chat Completions does
+        return None  # without `system` or `thread`, the Chat Completions dialect can read the request
     previous_id = as_text(dig(body, "thread", "previous_message_id"))
     tools = as_list(body.get("tools"))
     return Request(body["messages"], body.get("system"), tools, previous_response_id=previous_id)

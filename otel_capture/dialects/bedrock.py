@@ -78,7 +78,7 @@ def _reply(body: Fields) -> Reply | None:
     if type(unwrap(body.get("output"))) is not dict:
         return None
     usage = optional_fields(body.get("usage"))
-    # Nova's own body, which InvokeModel takes, has the second names.
+    # Nova's replies through InvokeModel use the names that end in `TokenCount`.
     read = as_count(usage.get("cacheReadInputTokens", usage.get("cacheReadInputTokenCount")))
     written = as_count(usage.get("cacheWriteInputTokens", usage.get("cacheWriteInputTokenCount")))
     return Reply(

@@ -1,4 +1,4 @@
-"""Content blocks as parts: the pieces from which the dialects build their readers."""
+"""Helpers that turn content blocks into parts. The dialects build their block readers from these."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ from ..items.values import Fields, as_fields, as_text, tidy, unwrap
 
 Result = TypeVar("Result", covariant=True)
 
-# A tool result is an item of its own, wherever its block stands.
+# What a block becomes: parts, or a whole item if the block is a tool result.
 Pieces = Sequence[Part | Item]
-# Gives None for a block that has the name of one of its dialect's, but not the shape.
+# A reader returns None if the block has the right name but another dialect's shape.
 BlockReader = Callable[[Fields], Pieces | None]
 
 ContentReader = Callable[[Any], list[Part | Item]]
@@ -22,7 +22,10 @@ ContentReader = Callable[[Any], list[Part | Item]]
 
 @dataclass(frozen=True, slots=True)
 class Nesting(Generic[Result]):
-    """In a dialect's table, the reader of a value that holds blocks. They may be of any dialect."""
+    """Wraps the reader of a value that contains blocks, such as a tool result.
+
+    The inner blocks may be of any dialect, so ``content.bind`` passes ``read_content`` as the first argument.
+    """
 
     read: Callable[[ContentReader, Fields], Result]
 
@@ -48,6 +51,7 @@ _BLOCK_METADATA = {"type", "annotations", "citations", "cache_control", "prompt_
 
 
 def flatten(pieces: list[Part | Item]) -> list[Part]:
+    """Return the pieces as parts, replacing each item with its own parts."""
     if Item not in map(type, pieces):
         return pieces  # type: ignore[return-value]
     parts: list[Part] = []
@@ -116,7 +120,7 @@ def _is_block(value: Any) -> bool:
 
 
 def data(payload: Any) -> Text:
-    """A text payload as it is, and a structured one as its canonical JSON."""
+    """Return a tool's payload as text: a string unchanged, and anything else as canonical JSON."""
     return Text(as_text(payload)) if isinstance(payload, str) else Text(canonical_json(payload), payload)
 
 
@@ -126,7 +130,7 @@ def modality_of(mime_type: Any) -> str:
 
 
 def inline_media(modality: str, mime_type: Any, content: Any) -> Media:
-    """Media given as bytes or base64. Only an image's format is named alike in every dialect."""
+    """Build media from bytes or base64. Only an image keeps its MIME type: dialects differ on the others."""
     content = unwrap(content)
     if type(content) not in (str, bytes):
         raise ShapeError.expected("bytes or base64", content)

@@ -1,6 +1,6 @@
-"""What requests and replies say of the prompt cache, in every dialect.
+"""Read what requests and replies say about the prompt cache, in every dialect.
 
-None of it decides how a call is read, so a field of the wrong shape is passed over.
+No digest depends on these fields, so we skip one that has the wrong shape and do not raise.
 """
 
 from typing import Any
@@ -26,9 +26,9 @@ _SETTINGS = frozenset(
 )
 _SYSTEM = (SYSTEM, "developer")
 _MARKERS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
-# The last marker is near the end or in the opening. To read all between would cost more on every call.
+# We look for markers only in the instructions and the last entries. A full search would slow every call.
 _LAST_ENTRIES = 3
-# A usage's written tokens by lifetime: the lifetime, and whether it is the provider's longer one.
+# For each usage field that counts written tokens: (lifetime in seconds, whether it is the longer lifetime).
 _WRITES = {
     "ephemeral_5m_input_tokens": (300, False),
     "ephemeral_1h_input_tokens": (3600, True),
@@ -52,7 +52,7 @@ def read_cache_options(body: Fields, request: Request) -> CacheOptions:
     opening = _last_marker(request.instructions or entries[:1])
     if last := last or opening:
         options.lifetime_seconds = options.lifetime_seconds or _LIFETIMES.get(_word(last.get("ttl")))
-        # Only where there is a marker: a library that records a request may have left them all out.
+        # With no marker at all, `marks_opening` stays None: the recording library may have removed them.
         is_instructed = (
             request.instructions or _fields(entries[0] if entries else None).get("role") in _SYSTEM
         )
@@ -82,7 +82,7 @@ def read_cache_receipt(body: Fields) -> CacheReceipt:
 
 
 def _last_marker(holders: Any, depth: int = 3) -> Fields | None:
-    """In a list of messages, blocks or tools; a tool result has blocks of its own."""
+    """Find the last cache marker in a list of messages, blocks or tools, or in their nested content."""
     if type(holders) is not list or not depth:
         return None
     for holder in reversed(holders):
@@ -96,7 +96,7 @@ def _last_marker(holders: Any, depth: int = 3) -> Fields | None:
 
 
 def _lifetime(body: Fields) -> int | None:
-    """OpenAI's options, which its reply repeats with their defaults."""
+    """Read the cache lifetime from OpenAI's options. A reply repeats them, with the defaults filled in."""
     asked = _fields(body.get("prompt_cache_options")).get("ttl") or body.get("prompt_cache_retention")
     return _LIFETIMES.get(_word(asked)) if asked else None
 
@@ -118,7 +118,11 @@ def _is_garbled(figures: Fields) -> bool:
 
 
 def _first_iteration(usage: Fields) -> tuple[int | None, int | None, int | None] | None:
-    """A compaction's figures and an advisor's are not the request's. Gemini gives only the input."""
+    """Return the input, read and written tokens of the first time that the model ran on the request.
+
+    A usage can add up several runs, including compactions and advisors, which have other prompts. Gemini
+    reports only the first run's input, so we cap its total of cached tokens at that.
+    """
     first = as_count(usage.get("initial_input_tokens"))
     if first and first != usage.get("total_input_tokens"):
         return first, min(as_count(usage.get("total_cached_tokens")) or 0, first), None

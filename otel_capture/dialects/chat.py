@@ -36,7 +36,7 @@ _RARE_FIELDS = frozenset({*_REASONING_FIELDS, "refusal", "audio", "function_call
 
 
 def model_parts(message: Fields, content: list[Part]) -> list[Part]:
-    """A model's content, with what its message holds beside it."""
+    """Return a model message's parts in order: reasoning, ``content``, extras like a refusal, tool calls."""
     if not _RARE_FIELDS.isdisjoint(message):
         content = [*_reasoning(message), *content, *_trailing_parts(message)]
     if calls := message.get("tool_calls"):

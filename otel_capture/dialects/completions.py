@@ -1,6 +1,6 @@
-"""Text completions: OpenAI's legacy endpoint, and the like bodies of the models on Bedrock.
+"""Text completions: OpenAI's legacy endpoint, and the similar bodies of models on Bedrock.
 
-The prompt is one user item. A reply with ``choices`` is read as Chat Completions reads it.
+The prompt becomes one user item. ``chat.py`` reads the replies that have ``choices``.
 """
 
 from typing import Any
@@ -21,7 +21,7 @@ def _prompt(body: Fields) -> Any:
 
 
 def has_prompt(body: Fields) -> bool:
-    """A stored prompt of the Responses API is an object."""
+    """Whether the body has a prompt to complete. A stored Responses prompt (an object) does not count."""
     return type(_prompt(body)) in (str, list)
 
 
@@ -32,7 +32,7 @@ def _request(body: Fields) -> Request | None:
     if type(prompt) is list and len(prompt) == 1 and type(prompt[0]) is not int:
         prompt = unwrap(prompt[0])
     if type(prompt) is list and prompt and type(prompt[0]) is not int:
-        # Several conversations in one call: an entry of no known kind, so that we claim nothing of them.
+        # A batch of prompts is several conversations. An entry of unknown type marks the call unsupported.
         return Request([{"type": "prompts", "prompts": prompt}], tools=[])
     content = [prompt if type(prompt) is str else {"type": "tokens", "tokens": prompt}]
     if suffix := as_text(body.get("suffix")):
@@ -41,7 +41,7 @@ def _request(body: Fields) -> Request | None:
 
 
 def completions_of(body: Fields) -> list[Fields]:
-    """Each completion in a Bedrock model's reply or chunk, as a choice of OpenAI's."""
+    """Return each completion in a Bedrock model's reply or chunk, in the form of an OpenAI choice."""
     found = [(body, text) for text in _TEXTS if isinstance(body.get(text), str)]
     for key, text in _LISTS.items():
         found += [(one, text) for one in map(as_fields, as_list(body.get(key))) if one.keys() & _REASONS]

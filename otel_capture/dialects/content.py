@@ -1,4 +1,4 @@
-"""Content as parts: each block goes to the first dialect that knows it."""
+"""Turn a message's content into parts. The first dialect that recognises a block reads it."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -46,7 +46,7 @@ def _other_readers(block: Fields) -> list[BlockReader]:
 def bind(
     table: Mapping[str, Callable[[Fields], Result] | Nesting[Result]],
 ) -> dict[str, Callable[[Fields], Result]]:
-    """A dialect's table, in which each reader of nested blocks has been given ``read_content``."""
+    """Return a dialect's table, with ``read_content`` bound to the reader inside each ``Nesting``."""
     return {
         name: partial(reader.read, read_content) if isinstance(reader, Nesting) else reader
         for name, reader in table.items()

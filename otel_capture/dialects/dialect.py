@@ -1,4 +1,4 @@
-"""What a dialect tells the rest of the package."""
+"""The ``Dialect`` record that each dialect's module fills in, and helpers for writing one."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -13,21 +13,24 @@ EntryReader = Callable[[Fields], Item | None]
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
-    """Every function here gives None for a value that is not of its dialect."""
+    """How to read one API's format. Each function returns ``None`` for a value in another format."""
 
     provider: str = ""  # the usual `gen_ai.provider.name`
     operation: str = "chat"
-    reads_other_requests: bool = False  # others' can look the same, so only a reply tells the provider
+    # Other providers' requests can have the same shape, so only the reply shows who the provider is.
+    reads_other_requests: bool = False
+    # Readers of blocks, by the block's `type`; or, for blocks without one, by a field such as `toolUse`.
     blocks_by_type: Mapping[str, BlockReader | Nesting[Pieces | None]] = field(default_factory=dict)
     blocks_by_field: Mapping[str, BlockReader | Nesting[Pieces | None]] = field(default_factory=dict)
-    # The entries that are not messages.
+    # Readers of the entries that are not messages, by `type`, such as `function_call`.
     entries: Mapping[str, EntryReader | Nesting[Item | None]] = field(default_factory=dict)
     tool: Callable[[Fields], list[Fields] | None] = lambda definition: None
     request: Callable[[Fields], Request | None] = lambda body: None
     reply: Callable[[Fields], Reply | None] = lambda body: None
-    # Where the body holds render options: a field, or a field inside one, and the option's name.
+    # Maps a body's fields to our names for render options. A nested mapping reads a nested field:
+    # `{"text": {"format": "response_format"}}` takes that option from `body["text"]["format"]`.
     options: Mapping[str, str | Mapping[str, str]] = field(default_factory=dict)
-    not_options: tuple[str, ...] = ()  # its fields that have the name of another dialect's option
+    not_options: tuple[str, ...] = ()  # fields that are options only in another dialect, such as `prompt`
 
 
 def function_tool(definition: Fields, schema_key: str) -> Fields:
@@ -37,16 +40,17 @@ def function_tool(definition: Fields, schema_key: str) -> Fields:
 
 
 def dig(value: Any, *path: str) -> Any:
+    """Follow ``path`` through nested objects. Return ``None`` if a field on the way is missing."""
     for key in path:
         value = optional_fields(value).get(key)
     return unwrap(value)
 
 
 def total(*counts: int | None) -> int | None:
-    """The sum of the counts, if the first is known."""
+    """Add up the counts. Return ``None`` if the first is unknown; a later unknown one counts as 0."""
     return None if counts[0] is None else sum(count or 0 for count in counts)
 
 
 def is_unfinished(fields: Fields, reason_key: str) -> bool:
-    """A stream's accumulator has the field for the finish reason, and nothing in it yet."""
+    """Whether the finish reason is present but ``None``, as in a stream that has not ended."""
     return reason_key in fields and fields[reason_key] is None

@@ -57,7 +57,7 @@ _OPTIONS = {
 
 
 def _part(read_content: ContentReader, block: Fields) -> Pieces:
-    """Any part. Bedrock's text block is one too."""
+    """Read any Gemini part. This also reads Bedrock's ``{"text": ...}`` block, which has the same shape."""
     part = present(block)
     part.pop("partMetadata", None)
     signature, is_thought = part.pop("thoughtSignature", None), part.pop("thought", False)
@@ -102,7 +102,11 @@ def _tool(definition: Fields) -> list[Fields] | None:
 
 
 def _contents(contents: Any) -> list[Any]:
-    """As the client sends them: a nested list is the user's, and a run of bare parts is one speaker's."""
+    """Group ``contents`` into messages, as Gemini's client does before it sends them.
+
+    A nested list is one user message. Bare parts in a row form one message: the model's if they are function
+    calls, and otherwise the user's. So ``["Look:", image]`` is one user message with two parts.
+    """
     contents = unwrap(contents)
     if type(contents) is not list:
         contents = [contents]
@@ -126,7 +130,7 @@ def _contents(contents: Any) -> list[Any]:
 
 
 def _bare_part(part: Any) -> Any:
-    """The client takes an uploaded file for the part that refers to it."""
+    """Replace an uploaded file with a part that refers to it, as the client does."""
     fields = {} if isinstance(part, str) else present(part)
     if "uri" in fields and "mimeType" in fields:
         return {"fileData": {"fileUri": fields["uri"], "mimeType": fields["mimeType"]}}
@@ -146,7 +150,7 @@ def _request(body: Fields) -> Request | None:
 
 
 def _declared(tool: Any) -> Any:
-    """The client takes a Python function for its declaration."""
+    """The client accepts a Python function as a tool. Describe it by its name, docstring and annotations."""
     if not callable(tool):
         return tool
     signature = repr(getattr(tool, "__annotations__", None))

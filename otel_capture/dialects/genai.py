@@ -20,7 +20,7 @@ from .dialect import Dialect
 
 
 def _recorded(block: Fields, key: str) -> Any:
-    """An instrumentation that hides content leaves the part and takes this field out."""
+    """Return a required field. If it is missing, the instrumentation hid the content, so we raise."""
     if key not in block:
         raise IncompleteError(f"a part has no {key}")
     return block[key]
@@ -47,7 +47,7 @@ def _reasoning(block: Fields) -> Pieces | None:
 
 
 def text_first(parts: list[Part], blocks: Any) -> list[Part]:
-    """Undo an artefact: instrumentations of Chat Completions list a turn's calls before its text."""
+    """Move a turn's tool calls after its text: instrumentations of Chat Completions list the calls first."""
     if len(parts) > 1 and type(parts[0]) is ToolCall and type(parts[-1]) is Text and _is_ours(blocks):
         return sorted(parts, key=lambda part: type(part) is ToolCall)
     return parts
@@ -58,7 +58,7 @@ def _is_ours(blocks: Any) -> bool:
 
 
 def output_messages(messages: Any) -> Reply:
-    """Each output message is one choice. One that ends in ``error`` is what a broken stream left."""
+    """Read each output message as one choice. The finish reason ``error`` means a broken stream: no reply."""
     choices = [as_fields(message) for message in as_list(messages)]
     reasons = tuple([as_text(choice.get("finish_reason")) for choice in choices])
     if "error" in reasons:

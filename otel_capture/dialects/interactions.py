@@ -51,7 +51,7 @@ def _kind(value: Any) -> Any:
 
 
 def _parts(read_content: ContentReader, content: Any) -> list[Part]:
-    """Its media blocks are read here alone, as other dialects have blocks of their names."""
+    """Read a step's content. Media bypasses ``read_content``, as other dialects use the same type names."""
     parts: list[Part] = []
     for block in [content] if isinstance(content, str) else as_list(content):
         parts += _media(as_fields(block)) if _kind(block) in _MEDIA else flatten(read_content([block]))

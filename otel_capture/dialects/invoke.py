@@ -12,7 +12,10 @@ _ENVELOPE = {"body", "contentType", "stream"}
 
 
 def open_request(request: Fields) -> tuple[Fields, str]:
-    """The body inside the client's arguments, or else the request itself; and Bedrock, if it is the host."""
+    """Unwrap the body from InvokeModel's arguments. Any other request is returned unchanged.
+
+    The second value is Bedrock's provider name if the request goes to Bedrock, and otherwise ``""``.
+    """
     if "body" in request and request.keys().isdisjoint(("messages", "input", "contents")):
         body = as_fields(_opened(request["body"]))
         if request.get("modelId"):
@@ -32,5 +35,5 @@ def open_reply(response: Any) -> Any:
 
 
 def _opened(body: Any) -> Any:
-    """Any other stream is refused: reading it would take it from the application."""
+    """Parse a body. The only stream that we read is ``BytesIO``, as we would use up any other."""
     return parsed(body.getvalue() if isinstance(body, io.BytesIO) else body)

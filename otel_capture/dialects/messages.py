@@ -33,7 +33,7 @@ def read_entries(
     """Add the entries of a message list to ``items``. An error names the entry's place in the list."""
     index = first_index
     check_count(index + len(entries))
-    if not is_bounded:  # else the caller has checked them, or has had all of them as bytes
+    if not is_bounded:  # `is_bounded` says that the caller has already checked their size
         check_sharing(entries)
     try:
         for entry in entries:
@@ -55,7 +55,7 @@ def read_entries(
 
 
 def read_instructions(instructions: Any) -> list[Item]:
-    """Instructions given outside the list: item 0, unless there are none."""
+    """Read instructions given outside the message list as one system item, or as none if they are empty."""
     try:
         check_sharing(instructions)
         parts = flatten(read_content(instructions))
@@ -79,7 +79,7 @@ def _other_entry(entry: Fields) -> Item:
 
 
 def _model_turn(message: Fields) -> Item:
-    """The results of tools that the provider ran stay in the turn."""
+    """Read a model's message. Results of tools that the provider ran stay inside the turn, as parts."""
     content = message.get("content")
     parts: list[Part]
     if (blocks := message.get("parts")) is not None:

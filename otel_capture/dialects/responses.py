@@ -109,7 +109,7 @@ def _reasoning(entry: Fields) -> Item:
 
 
 def reference(entry: Fields) -> Item:
-    """Its id is its content. What a client refers to is, as a rule, earlier output."""
+    """Read an ``item_reference``. Only its id is known. It usually points to output, so it is the model's."""
     return Item(ASSISTANT, opaque({"type": "item_reference", "id": entry.get("id")}))
 
 

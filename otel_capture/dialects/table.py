@@ -21,7 +21,7 @@ DIALECTS = (
 
 
 def merge(tables: Iterable[Mapping[str, Value]]) -> dict[str, list[Value]]:
-    """For each name, what every dialect has under it, in order."""
+    """Combine the dialects' tables into one that maps each name to all of its values, in order."""
     merged: dict[str, list[Value]] = {}
     for table in tables:
         for name, value in table.items():

@@ -12,7 +12,7 @@ from . import read_entries, read_instructions, read_items, read_reply, read_tool
 
 MAX_TEXT_CHARS = 100_000
 _EMPTY_PROMPT = "[empty prompt]"
-_MAX_ITEM_CHARS = 2_000_000  # of one transcript; later items are left out of diffs
+_MAX_ITEM_CHARS = 2_000_000  # for all items of one transcript; diffs leave out the items past it
 
 
 @dataclass(slots=True)
@@ -101,7 +101,7 @@ def item_text(item: Item) -> str:
 
 
 def cut(text: str) -> str:
-    """Cut in the middle: the instructions and the latest turns matter most."""
+    """Shorten a long text by removing its middle, as the instructions and the latest turns matter most."""
     if len(text) <= MAX_TEXT_CHARS:
         return text
     half = MAX_TEXT_CHARS // 2 - 40

@@ -1,7 +1,15 @@
-"""One form for every dialect: a conversation is a list of items, and an item is a list of parts.
+"""The provider-neutral form of a conversation, which ``dialects`` produces and ``digests`` hashes.
 
-Nothing changes these once they are built. They are not frozen only because that triples the cost of
-building one, and there are several for each message.
+- An *entry* is one element of a request's message list, as the provider's API has it.
+- An *item* is our form of one message or one tool result: a role and a list of parts.
+- A *part* is one piece of an item, such as a text, a tool call or an image.
+- A *turn* is an item that the model wrote. Several entries in a row can make one turn.
+
+Read this file first. ``values.py`` reads the client libraries' objects, ``canonical.py`` writes JSON in one
+fixed form, ``errors.py`` has the size limits, and ``caching.py`` has the prompt cache's settings.
+
+Treat a finished item as read-only. The classes are not frozen only because that triples the cost of building
+one, and there are several for each message.
 """
 
 from dataclasses import dataclass, field
@@ -16,13 +24,13 @@ UNKNOWN = "unknown"  # the role of a top-level item that no dialect defines
 @dataclass(slots=True)
 class Text:
     text: str
-    source: Any = None  # the structured payload, where this is its canonical JSON
+    source: Any = None  # if a tool returned structured data: that data, and `text` is its canonical JSON
 
 
 @dataclass(slots=True)
 class Reasoning:
     text: str
-    sealed: bool = False  # a signature, or encrypted
+    sealed: bool = False  # `text` is a signature or encrypted content, and not readable
 
 
 @dataclass(slots=True)
@@ -35,7 +43,7 @@ class ToolCall:
 
 @dataclass(slots=True)
 class ToolResult:
-    """The head of a result. The parts that follow it are its payload."""
+    """The first part of a tool result. The parts after it are the *payload*: what the tool returned."""
 
     call_id: str
     is_error: bool = False
@@ -50,12 +58,14 @@ class Media:
 
 @dataclass(slots=True)
 class Opaque:
+    """A block or an entry that we do not interpret, kept as canonical JSON."""
+
     json: str
 
 
 @dataclass(slots=True)
 class Hint:
-    """Counts for replay only, as few dialects can say it: an image's detail, a file's name."""
+    """A detail that few dialects have, such as a file's name. Replay covers it; fingerprints do not."""
 
     json: str
 
@@ -71,7 +81,7 @@ class Item:
 
 
 def append_item(items: list[Item], item: Item) -> None:
-    """Add ``item``; consecutive entries of one model are one turn."""
+    """Add ``item`` to ``items``. If it and the last item are by the same model, merge them into one turn."""
     if item.role == ASSISTANT and items and items[-1].role == ASSISTANT and items[-1].name == item.name:
         items[-1].parts.extend(item.parts)
     else:
@@ -79,7 +89,7 @@ def append_item(items: list[Item], item: Item) -> None:
 
 
 def split_open_turn(items: list[Item]) -> tuple[list[Item], list[Item]]:
-    """The items that are closed, and the model turns at their end, which the next entry may continue."""
+    """Split off the model turns at the end of ``items``. They are *open*: the next entry may add to them."""
     closed = len(items)
     while closed and items[closed - 1].role == ASSISTANT:
         closed -= 1
@@ -87,7 +97,7 @@ def split_open_turn(items: list[Item]) -> tuple[list[Item], list[Item]]:
 
 
 def split_thought(text: str) -> tuple[str, str]:
-    """A leading ``<think>`` block, if there is one, and the rest."""
+    """Split a text into its leading ``<think>`` block, or ``""`` if it has none, and the rest."""
     if "<" in text and text.lstrip().startswith("<think>"):
         thought, end, rest = text.partition("</think>")
         if end:
@@ -100,13 +110,13 @@ class Request:
     """A request taken apart. ``messages``, ``instructions`` and ``tools`` may be ``JsonText``."""
 
     messages: Any
-    instructions: Any = None  # those given outside the list
+    instructions: Any = None  # a system prompt given outside the message list
     tools: Any = None  # None: not recorded
-    options: dict[str, Any] = field(default_factory=dict)  # the other render options
+    options: dict[str, Any] = field(default_factory=dict)  # other settings that change the prompt
     model: str = ""
     previous_response_id: str = ""
     server_conversation: str = ""  # a conversation whose history the provider keeps
-    host: str = ""  # the provider, where it serves another maker's dialect
+    host: str = ""  # the provider, if it differs from the dialect's: Bedrock, for a Claude body sent there
     caching: CacheOptions | None = None
 
 
@@ -114,7 +124,8 @@ class Request:
 class Reply:
     """A reply taken apart. Each choice is the list of entries that it adds to the conversation.
 
-    Choices past the last finish reason repeat earlier ones, in another form in which they may come back.
+    There may be more choices than finish reasons. The extra ones repeat earlier choices in another form that
+    the next request may send, such as a Gemini stream with its chunks not joined.
     """
 
     choices: list[list[Any]]  # none if the reply did not finish

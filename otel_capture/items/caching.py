@@ -1,23 +1,31 @@
-"""What a request or a reply says of the prompt cache. No digest covers it, and ``None`` is not seen."""
+"""What a request or a reply says about the provider's prompt cache. No digest covers these values.
+
+A *marker* is a field such as ``cache_control``, which asks the provider to cache the prompt up to there.
+``None`` means that we did not see the value.
+"""
 
 from dataclasses import dataclass
 
 
 @dataclass(slots=True)
 class CacheOptions:
-    key: int = 0  # a mark of `prompt_cache_key`; 0 without one
-    lifetime_seconds: int | None = None  # of the last marker
-    on_request: bool = False  # it has switched off the provider's own markers
-    marks_opening: bool | None = None  # whether its tools or instructions have a marker
+    """The cache settings of a request."""
+
+    key: int = 0  # the `hash` of `prompt_cache_key`; 0 without one
+    lifetime_seconds: int | None = None  # from the request's options, or else from its last marker
+    on_request: bool = False  # automatic caching is off, so only the request's markers count
+    marks_opening: bool | None = None  # whether the tools or instructions have a marker
     tier: str = ""
 
 
 @dataclass(slots=True)
 class CacheReceipt:
-    is_garbled: bool = False  # a figure of its usage is no count
-    # Where the usage adds up several iterations: the input, read and written tokens of the first.
+    """What a reply reports about the cache, apart from the tokens read and written."""
+
+    is_garbled: bool = False  # a cache figure in the usage is negative, or not an integer
+    # If the model ran several times for one call: the first run's input, read and written tokens.
     first_iteration: tuple[int | None, int | None, int | None] | None = None
-    long_write_tokens: int | None = None
+    long_write_tokens: int | None = None  # tokens written with the provider's longer lifetime
     lifetime_seconds: int | None = None
     tier: str = ""
-    diagnosis: str = ""
+    diagnosis: str = ""  # the provider's own reason for a cache miss

@@ -18,16 +18,16 @@ _LEAVES = frozenset({str, int, bool, type(None)})
 
 
 def canonicalize_tool_arguments(value: Any) -> str:
-    """Arguments with sorted keys and no spaces: to compare, never to send.
+    """Return tool arguments as JSON with sorted keys and no spaces. Use it to compare, never to send.
 
-    A string is read as JSON, and is returned as it is if it is none. ``None`` gives ``""``.
+    A string is parsed as JSON first, and is returned unchanged if it is not JSON. ``None`` gives ``""``.
     """
     check_sharing(value)
     return canonical_arguments(value)
 
 
 def canonical_arguments(value: Any) -> str:
-    """Of a value whose size is known to be bounded."""
+    """Like ``canonicalize_tool_arguments``, for a value whose size has already been checked."""
     if type(value) is dict:
         return _dumps(value)
     if type(value) is not str:
@@ -36,7 +36,7 @@ def canonical_arguments(value: Any) -> str:
             return "" if value is None else _dumps(value)
     try:
         arguments = orjson.loads(value)
-        if _is_portable(arguments, 1):  # not so if an integer past 64 bits became a float
+        if _is_portable(arguments, 1):  # False if orjson read an integer past 64 bits as a float
             return orjson.dumps(arguments, option=orjson.OPT_SORT_KEYS).decode()
     except orjson.JSONDecodeError:
         pass
@@ -64,9 +64,10 @@ def _dumps(value: Any, sort_keys: bool = True) -> str:
 
 
 def as_sent(value: Any) -> str:
-    """Arguments or a payload with their own key order and spacing. Not stable between releases.
+    """Return arguments or a payload as text, keeping their key order, and the spacing of a string.
 
-    Only for a value that has been made canonical, and so is within the limits.
+    The result may differ between releases, so no digest may use it. This checks no limits: pass only a value
+    that has already been made canonical.
     """
     if type(value) is str:
         return value
@@ -77,7 +78,7 @@ def as_sent(value: Any) -> str:
 
 
 def _is_portable(value: Any, depth: int) -> bool:
-    """Whether ``value`` holds only built-in types, and no float that needs an exponent."""
+    """Whether orjson and ``json`` agree on ``value``: only built-in types, and no float with an exponent."""
     kind = type(value)
     if kind is dict:
         value = value.values()
@@ -92,7 +93,7 @@ def _is_portable(value: Any, depth: int) -> bool:
 
 
 def canonical_base64(content: str | bytes) -> str:
-    """Bytes, or base64 of any style, as standard padded base64. Large media is never decoded."""
+    """Return bytes, or base64 of any style, as standard padded base64, without decoding anything."""
     if isinstance(content, bytes):
         return base64.b64encode(content).decode()
     for old, new in (("-", "+"), ("_", "/"), ("\n", ""), ("\r", ""), (" ", "")):
@@ -105,7 +106,7 @@ def canonical_base64(content: str | bytes) -> str:
 
 @dataclass(slots=True)
 class JsonText:
-    """JSON from an attribute, not parsed yet: most of it has usually been seen before."""
+    """JSON from a span attribute. We delay parsing, as the memo usually knows most of it already."""
 
     text: str
 
@@ -117,14 +118,14 @@ class JsonText:
             raise TooLargeError("nested too deeply") from None
         except ValueError:
             pass
-        # Raised out here, as the decoder's own error holds the whole text.
+        # Raise outside the `except`, or our error would carry the decoder's, which holds the whole text.
         if self.text.lstrip()[:1] in ("[", "{"):
             raise IncompleteError("the JSON was cut or damaged")
         raise ShapeError("expected JSON")
 
 
 def parsed(body: Any) -> Any:
-    """A body as a built-in value, also where it is still the JSON that crossed the wire."""
+    """Return a request or reply body as a built-in value. A string or bytes is parsed as JSON."""
     body = unwrap(body)
     if type(body) is bytes:
         body = body.decode()
@@ -132,4 +133,5 @@ def parsed(body: Any) -> Any:
 
 
 def loaded(value: Any) -> Any:
+    """Parse ``value`` if it is ``JsonText``, and otherwise return it unchanged."""
     return value.load() if type(value) is JsonText else value

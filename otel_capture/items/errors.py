@@ -1,6 +1,6 @@
 """What can be wrong with a conversation, and the limits past which we do not read one.
 
-No message here may quote content: a type's name and an index are all that it gets.
+An error message must never quote content. It may give only a type's name and an index.
 """
 
 MAX_BYTES = 128 * 2**20
@@ -43,7 +43,10 @@ def check_depth(depth: int) -> None:
 
 
 def located(error: Exception, place: str) -> Exception:
-    """The error to raise for ``error`` at ``place``. Only our own messages are safe to repeat."""
+    """Return an error like ``error`` that names ``place``.
+
+    We repeat only our own errors' messages, because any other may quote content.
+    """
     if isinstance(error, (ShapeError, IncompleteError, TooLargeError)):
         return type(error)(f"{place}: {error}")
     if isinstance(error, RecursionError):

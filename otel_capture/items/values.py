@@ -1,4 +1,4 @@
-"""The clients' own objects as plain values. Nothing here changes or consumes its input."""
+"""Read the client libraries' objects as built-in values. Nothing here changes or consumes its input."""
 
 import base64
 import datetime
@@ -16,19 +16,19 @@ SCALARS = frozenset({str, int, float, bool, type(None)})
 # What the clients of OpenAI, Anthropic and Mistral pass for an argument that was left out.
 _OMITTED = frozenset({"NotGiven", "Omit", "Unset"})
 _CACHE_MARKERS = frozenset({"cache_control", "cachePoint", "prompt_cache_breakpoint"})
-# Under these keys a null is data: they hold arguments, payloads and schemas.
+# These keys hold arguments, payloads and schemas. A null inside them is data, so `tidy` keeps it.
 VERBATIM_KEYS = frozenset(
     {"args", "arguments", "input", "input_schema", "json", "parameters", "response", "schema"}
 )
 _VALUE_BYTES = 64  # about what a copy of one value takes
-_LONG_TEXT = 256  # shorter strings are not worth following
+_LONG_TEXT = 256  # `check_sharing` ignores repeats of shorter strings
 _LEVELS = MAX_DEPTH + 16  # with room for the message around a value; what lies deeper is refused anyway
 
 
 def unwrap(value: Any) -> Any:
-    """The built-in value that ``value`` stands for, one level deep.
+    """Convert ``value`` to a built-in value, one level deep: a Pydantic model gives a dict of its fields.
 
-    A model's fields are read in place: ``model_dump`` is slow, and its warnings quote content.
+    We read those fields directly, because ``model_dump`` is slow and its warnings quote content.
     """
     if type(value) in SCALARS or type(value) in (dict, list, bytes):
         return value
@@ -82,7 +82,7 @@ def optional_fields(value: Any) -> Fields:
 
 
 def as_list(value: Any) -> list[Any]:
-    """A list, or none for null. An iterator is refused: reading it would take it from the caller."""
+    """Return ``value`` as a list, or ``[]`` for ``None``. An iterator is refused, as we would use it up."""
     items = value if type(value) is list else unwrap(value)
     if items is None:
         return []
@@ -92,7 +92,7 @@ def as_list(value: Any) -> list[Any]:
 
 
 def as_text(value: Any) -> str:
-    """A string, or the empty one for null."""
+    """Return ``value`` as a string, or ``""`` for ``None``."""
     text = value if type(value) is str else unwrap(value)
     if text is None:
         return ""
@@ -106,9 +106,10 @@ def as_count(value: Any) -> int | None:
 
 
 def check_sharing(value: Any) -> None:
-    """Refuse ``value`` if what it repeats by reference would take over ``MAX_BYTES`` to copy.
+    """Raise ``TooLargeError`` if copying the objects that ``value`` repeats would take over ``MAX_BYTES``.
 
-    Each object is visited once, however often it is referred to. Any other fault is left for the reader.
+    After ``x = [x, x]`` forty times, ``x`` is tiny in memory but terabytes as JSON. This check does not
+    expand such references, so it stays fast. It leaves any other fault for the code that reads the value.
     """
     seen: dict[int, Any] = {}  # holds each object, so that no id is used again
     sizes: dict[int, tuple[int, Any]] = {}
@@ -199,7 +200,7 @@ def _tidy(value: Any, depth: int) -> Any:
     fields = {}
     for key, inner in value.items():
         if key not in _CACHE_MARKERS and unwrap(inner) is not None:
-            # Models spell a field that is a Python keyword as ``async_`` or ``from_``.
+            # Pydantic models spell a field that is a Python keyword as ``async_`` or ``from_``.
             name = key.removesuffix("_") if is_model else _key(key)
             fields[name] = (_plain if name in VERBATIM_KEYS else _tidy)(inner, depth + 1)
     return fields

@@ -1,4 +1,15 @@
-"""Spans as calls. Each convention has one file, and one line in the table below."""
+"""Read a model call from a span, whichever instrumentation library recorded it.
+
+- A *reader* knows where one library puts the request and the reply. Each has a file, and a line in
+  ``READERS``.
+- A *scope* is the span's instrumentation scope name, which usually tells us the library.
+- *The conventions* are OpenTelemetry's semantic conventions for GenAI: the ``gen_ai.*`` attributes.
+- A *fact* is something known about a call apart from its content, such as its model or its token counts.
+- A *placeholder* is text that a library writes instead of content, such as ``__REDACTED__``.
+
+Read ``view.py`` first, then ``semconv.py``, which most readers build on. The entry points are ``reader_for``
+and ``read_call`` below.
+"""
 
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -34,7 +45,7 @@ from . import (
 )
 from .view import Reader, SpanView
 
-# The first to know a span reads it, so a library comes before the convention that it builds on.
+# The first reader that recognises a span reads it. So put a library before the convention that it builds on.
 READERS = (
     crewai.READER,
     dspy.READER,
@@ -64,14 +75,17 @@ READERS = (
 
 @lru_cache(maxsize=1024)
 def _readers_of(scope: str) -> tuple[Reader, ...]:
-    """A library's own readers, with the conventions last. A scope that none names is known by its keys."""
+    """Return the readers to try for a scope, ending with the reader of the conventions.
+
+    If no reader names the scope, we try each one that can recognise a span without it (``Reader.travels``).
+    """
     own = [reader for reader in READERS if any(fnmatchcase(scope, glob) for glob in reader.scopes)]
     return tuple(dict.fromkeys([*(own or (reader for reader in READERS if reader.travels)), semconv.READER]))
 
 
 @lru_cache(maxsize=1024)
 def _marks_of(scope: str, reader_scopes: tuple[str, ...]) -> tuple[str, ...]:
-    """A library's placeholders. A convention that travels takes its own along."""
+    """Return the placeholders to look for: those of the span's scope, and those of ``reader_scopes``."""
     globs = (glob for glob in placeholders.MARKS if glob in reader_scopes or fnmatchcase(scope, glob))
     return tuple(mark for glob in globs for mark in placeholders.MARKS[glob])
 

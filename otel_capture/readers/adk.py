@@ -1,4 +1,7 @@
-"""Google ADK: the conventions on `generate_content`, or Gemini's own bodies on a `call_llm` around it."""
+"""Google ADK, which follows the conventions on `generate_content` spans.
+
+The enclosing `call_llm` span has Gemini's own bodies. We read those if the inner span has no messages.
+"""
 
 import re
 from typing import Any
@@ -13,7 +16,7 @@ from .view import Reader, SpanView, check_none_dropped
 
 _OUTER = "call_llm"
 _REQUEST, _RESPONSE = "gcp.vertex.agent.llm_request", "gcp.vertex.agent.llm_response"
-_OWN_ID = "adk-"  # of a tool call that came without one
+_OWN_ID = "adk-"  # the prefix of an id that ADK makes up for a tool call without one
 _CURE = (
     "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=EVENT_ONLY and set up a logger provider; without "
     "inline media, SPAN_ONLY will do. On ADK 1.x, also set "
@@ -34,7 +37,7 @@ def _is_call(span: SpanView) -> bool:
 def _request(span: SpanView) -> Request | None:
     if span.name == _OUTER:
         return _gemini_request(span)
-    # Its log record for each message is of no use: it has no tools, and by default no content.
+    # We ignore ADK's log record for each message: it has no tools, and by default no content.
     request = semconv.request(span) if semconv.has_messages(span) else None
     if request is not None:
         request.messages = _mended(loaded(request.messages))
@@ -53,7 +56,10 @@ def _reply(span: SpanView) -> Reply | None:
 
 
 def _is_last_piece(span: SpanView, response: Fields, turn: Fields) -> bool:
-    """Earlier releases hand on a stream's text and its tool calls apart, and record only the last."""
+    """Whether only the end of a streamed reply was recorded.
+
+    Earlier ADK releases emit a stream's text and its tool calls separately, and record only the last of them.
+    """
     is_joined = "partial" in response or any("text" in part for part in turn["parts"])
     return bool(span.unrecorded.get("is_stream")) and not is_joined
 
@@ -75,7 +81,7 @@ def _part(part: Fields, called: set[str]) -> Fields:
     if kind == "tool_call":
         called.add(part["name"])
         part = {**part, "arguments": part.get("arguments") or {}}
-    # For a missing id it writes the tool's name and the part's place.
+    # ADK replaces a missing id with the tool's name and the part's index, such as `search_0`.
     call_id = part.get("id") or ""
     made_up = re.fullmatch(r"(.+)_\d+", call_id)
     return {**part, "id": None} if call_id.startswith(_OWN_ID) or (made_up and made_up[1] in called) else part
@@ -110,12 +116,12 @@ def _had_media(span: SpanView) -> bool:
 def _usage(span: SpanView) -> Fields:
     try:
         return optional_fields(_body(span, _RESPONSE).get("usage_metadata"))
-    except MALFORMED:  # the reply's reader says so
+    except MALFORMED:  # `_reply` reports a damaged response
         return {}
 
 
 def _facts(span: SpanView) -> dict[str, Any]:
-    """ADK 1.x has no attribute for cached tokens, which would pass for Gemini's omitted zero."""
+    """Find the cached tokens. ADK 1.x has no attribute for them, which for Gemini would read as zero."""
     cached = span.unrecorded.get("cached_tokens") or _usage(span).get("cached_content_token_count")
     return {facts.CACHE_READ_TOKENS[0]: cached} if type(cached) is int else {}
 

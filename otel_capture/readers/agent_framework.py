@@ -1,4 +1,4 @@
-"""Microsoft Agent Framework: the GenAI conventions, with the server's state for a conversation id."""
+"""Microsoft Agent Framework. It follows the conventions, but its conversation id names server-side state."""
 
 from typing import Any
 
@@ -28,7 +28,10 @@ def _request(span: SpanView) -> Request | None:
 
 
 def _server_state(span: SpanView) -> str:
-    """A protocol adapter may write an id of the application's over it."""
+    """Return the id of the response or conversation that the server keeps for this call, or ``""``.
+
+    We prefer the library's own variable, as a protocol adapter may overwrite the attribute with another id.
+    """
     state = span.unrecorded.get("conversation_id", span.attributes.get(facts.CONVERSATION_ID))
     return "" if state in (None, _NO_SERVER_STATE) else str(state)
 
@@ -44,7 +47,7 @@ def _facts(span: SpanView) -> dict[str, Any]:
 
 def _reply(span: SpanView) -> Reply | None:
     reply = semconv.reply(span)
-    if reply is not None and reply.choices:  # its messages are those of one choice
+    if reply is not None and reply.choices:  # all the output messages belong to one choice
         reply.choices = [[message for choice in reply.choices for message in choice]]
     return reply
 

@@ -11,7 +11,7 @@ from .view import check_uncut
 
 
 def responses_request(entries: str, response: Any, value_limit: int | None) -> Request:
-    """The SDK records the input alone. The rest of the request is known from the response's echo of it."""
+    """Rebuild a Responses request. The SDK records only the input, but the response repeats the rest."""
     echo = optional_fields(loaded(response))
     if not echo:
         raise IncompleteError("the instructions were not recorded")
@@ -29,7 +29,11 @@ def responses_request(entries: str, response: Any, value_limit: int | None) -> R
 
 
 def reply(output: Any) -> Reply | None:
-    """A response; or for Chat Completions a list of one message, or if streamed of one made-up response."""
+    """Read the SDK's output, which has one of three forms.
+
+    The Responses API gives a response. Chat Completions gives a list of one message or, if it was streamed, a
+    list of one response that the SDK made up.
+    """
     output = loaded(output)
     if type(output) is not list:
         return None if output is None else bodies.reply(output)

@@ -1,4 +1,4 @@
-"""A provider's own request or reply, which some libraries record whole, as JSON."""
+"""Read a provider's own request or reply body, which some libraries record whole as JSON."""
 
 import json
 import re
@@ -39,15 +39,15 @@ def reply(body: Any) -> Reply | None:
 
 
 def split(text: str) -> tuple[Fields, str, JsonText | None]:
-    """A body with its history emptied, the history's key, and the history still unparsed.
+    """Parse a body except for its message list, which grows on every call and is mostly in the memo.
 
-    Parsing the history would cost more on every call of a conversation. A body that is not laid out as
-    expected is parsed whole, and has no history apart.
+    Return the body with that list emptied, the list's key, and the list as unparsed JSON. If the text is not
+    laid out as expected, return ``(the whole parsed body, "", None)``.
     """
     check_size(len(text))
     head, key, start = _members(text, 0, _HISTORY_KEYS)
     if key:
-        # Of the lists that end after this one starts, it is the first that only members of the body follow.
+        # The message list ends at the first `]` that is followed only by members and the body's last `}`.
         for bracket in _LIST_END.finditer(text, start):
             tail, _, end = _members(text, bracket.end(), ())
             if end == len(text) - 1 and text[end] == "}":
@@ -58,7 +58,10 @@ def split(text: str) -> tuple[Fields, str, JsonText | None]:
 
 
 def _members(text: str, position: int, list_keys: tuple[str, ...]) -> tuple[Fields, str, int]:
-    """Read an object's members up to its end, or up to a list under one of the keys, and say where."""
+    """Parse an object's members from ``position`` until they end, or a list under ``list_keys`` starts.
+
+    Return the members, that list's key or ``""``, and the position at which we stopped.
+    """
     members: Fields = {}
     while member := _KEY.match(text, position):
         if member[1] in list_keys and text.startswith("[", member.end()):

@@ -20,8 +20,8 @@ OMITS_ZERO = (
     "openinference.instrumentation.langchain",
     "pydantic-ai",
 )
-MAKES_UP_ZERO = ("openlit.instrumentation.openai",)  # where the provider gave no figure
-# It takes a stream's figures from the last event, and writes zeros if that has none.
+MAKES_UP_ZERO = ("openlit.instrumentation.openai",)  # writes 0 if the provider gave no figure
+# This scope takes a stream's figures from the last event, and writes zeros if that has none.
 _LOSES_STREAMED = "openlit.instrumentation.anthropic"
 _KEYS = frozenset((*facts.CACHE_READ_TOKENS, *facts.CACHE_WRITE_TOKENS))
 _GEMINI = ("gcp.gen_ai", "gcp.gemini")
@@ -30,7 +30,7 @@ _GEMINI = ("gcp.gen_ai", "gcp.gemini")
 def cache_usage(
     rules: Rules, call: Call, scope: str, attributes: Mapping[str, Any], parent: Earlier | None
 ) -> CacheUsage | None:
-    """``None`` if there is none that can be true."""
+    """Return a call's tokens read from and written to the cache, or ``None`` if we cannot trust them."""
     if receipt := call.cache_receipt:
         if receipt.is_garbled:
             return None

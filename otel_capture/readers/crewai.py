@@ -9,7 +9,7 @@ from ..items.errors import IncompleteError
 from . import openinference, placeholders, reprs
 from .view import Reader, SpanView, check_none_dropped, check_uncut, json_value
 
-# CrewAI writes what lies this deep as its `repr`, such as the name in a tool call.
+# CrewAI records values nested this deep, such as the name in a tool call, as their `repr`.
 _REPR_DEPTH = 5
 
 
@@ -26,7 +26,7 @@ def _request(span: SpanView) -> Request | None:
 
 
 def _reply(span: SpanView) -> Reply | None:
-    """Beside tool calls the model's text is not recorded, nor does CrewAI send it back."""
+    """If a reply has tool calls, CrewAI neither records its text nor sends that text back to the model."""
     text = _value(span, "output")
     if type(text) is not JsonText:
         return None if text is None else Reply([[{"role": ASSISTANT, "content": text}]])

@@ -19,7 +19,7 @@ _USAGE = {
     "cache_read_tokens": facts.CACHE_READ_TOKENS[0],
     "cache_write_tokens": facts.CACHE_WRITE_TOKENS[0],
 }
-# Each kind of part as the GenAI conventions have it. Of media there is only a summary.
+# Converts each kind of part to the conventions' form. Media is missing, as DSPy records only a summary.
 _PARTS: dict[Any, Callable[[Fields], Fields]] = {
     "text": lambda part: {"type": "text", "content": part["text"]},
     "refusal": lambda part: {"type": "text", "content": part["text"]},
@@ -39,7 +39,7 @@ _PARTS: dict[Any, Callable[[Fields], Fields]] = {
 
 
 def _is_call(span: SpanView) -> bool | None:
-    """A prompt that is a string, and the messages of older releases, are recorded as OpenInference does."""
+    """Accept only spans with a ``Request``. OpenInference's reader takes string prompts and old releases."""
     text = span.attributes.get(openinference.INPUT)
     is_request = type(text) is str and text.startswith('{"prompt": "Request(model=')
     return True if is_request and span.name.endswith(("LM.__call__", "LM.acall")) else None
@@ -67,7 +67,7 @@ def _reply(span: SpanView) -> Reply | None:
 
 
 def _facts(span: SpanView) -> dict[str, Any]:
-    with suppress(*MALFORMED):  # the reply gets a status for it
+    with suppress(*MALFORMED):  # `_reply` reports a damaged response
         response = _response(span)
         found = {key: response["usage"].get(name) for name, key in _USAGE.items()}
         found[facts.RESPONSE_ID[0]] = response.get("id")

@@ -1,4 +1,4 @@
-"""What the conventions say of a call beside its content. In each row the first key that is set counts."""
+"""Where spans keep a call's facts, such as its model and tokens. In each tuple, the first key set wins."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -45,7 +45,8 @@ INPUT_WITHOUT_CACHE = (
     "openlit.instrumentation.bedrock",
 )
 
-# By scope and span name: facts under keys too common for the allow-list, and the conventions' keys for them.
+# Some facts have a key such as `name`, too generic for redaction to let through. For each (scope, span name),
+# this maps such keys to the conventions' keys.
 _RENAMED = {
     ("logfire.openai_agents", "Function: {name}"): {"name": "gen_ai.tool.name"},
     ("logfire.openai_agents", "Agent run: {name!r}"): {"name": "gen_ai.agent.name"},
@@ -57,6 +58,7 @@ _RENAMED = {
 
 
 def renamed(span: SpanView) -> dict[str, Any]:
+    """Return the span's attributes that ``_RENAMED`` lists, under the conventions' keys."""
     keys = _RENAMED.get((span.scope, span.name), {})
     # Logfire writes a missing value as JSON.
     return {
@@ -65,7 +67,7 @@ def renamed(span: SpanView) -> dict[str, Any]:
 
 
 def inherited(span: SpanView) -> dict[str, Any]:
-    """The conversation of the agent, or of the ``model_call``, that a call is inside of."""
+    """Return the conversation id of an enclosing agent or ``model_call``, for a call that has none."""
     if CONVERSATION_ID not in span.attributes:
         for outer in span.ancestors():
             found = outer.attributes.get(CONVERSATION_ID)
@@ -91,13 +93,13 @@ def count(attributes: Mapping[str, Any], keys: tuple[str, ...]) -> int | None:
 
 
 def whole_input(scope: str, tokens: int | None, read: int | None, written: int | None) -> int | None:
-    """The input tokens with the cached ones."""
+    """Return the input tokens including cached ones, which some libraries leave out of their count."""
     if tokens is not None and scope.startswith(INPUT_WITHOUT_CACHE):
         return tokens + (read or 0) + (written or 0)
     return tokens
 
 
 def input_tokens(scope: str, attributes: Mapping[str, Any]) -> int | None:
-    """With the cached ones."""
+    """Return a span's input tokens, including cached ones."""
     read, written = count(attributes, CACHE_READ_TOKENS), count(attributes, CACHE_WRITE_TOKENS)
     return whole_input(scope, count(attributes, INPUT_TOKENS), read, written)

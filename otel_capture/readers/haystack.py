@@ -1,4 +1,4 @@
-"""Haystack's own tracing: what a chat generator was given and gave, in an agent or as a component."""
+"""Haystack's own tracing: the input and output of a chat generator, in an agent or as a component."""
 
 from contextlib import suppress
 from typing import Any
@@ -27,7 +27,7 @@ _USAGE_DETAILS = ("prompt_tokens_details", "input_tokens_details")
 
 
 def _is_call(span: SpanView) -> bool | None:
-    """The application names the scope, so a span is known by its name."""
+    """Recognise a call by the span's name, because the application chooses the scope."""
     if span.name == "haystack.component.run":
         return str(span.attributes.get(f"{_COMPONENT}.type")).endswith("ChatGenerator")
     return True if span.name in (_AGENT_STEP, "haystack.chat_generator.run") else None
@@ -48,7 +48,7 @@ def _request(span: SpanView) -> Request | None:
         [entry for message in messages for entry in as_sent(message)],
         tools=tools_of(given.get("tools")) if has_tools else None,
         options=read_options(settings),
-        # Only replies name the model, so a call that failed goes by the reply before it.
+        # Only replies name the model, so for a failed call we use the last reply in its history.
         model=as_text(_meta(span).get("model")) or next(filter(None, map(model_of, reversed(messages))), ""),
         previous_response_id=as_text(settings.get("previous_response_id")),
     )
@@ -82,12 +82,12 @@ def _recorded(span: SpanView, side: str) -> Fields:
     if type(text) is not str:
         check_none_dropped(span)
         return {}
-    # Where one value is no JSON, such as a stream's callback, Haystack takes the `repr` of all.
+    # If any value is not JSON, such as a stream's callback, Haystack records the `repr` of the whole object.
     return as_fields(reprs.load(text) if text.startswith("{'") else JsonText(text).load())
 
 
 def _meta(span: SpanView) -> Fields:
-    with suppress(*MALFORMED):  # the reply gets a status for it
+    with suppress(*MALFORMED):  # `_reply` reports a damaged output
         return as_fields(fields_of(_recorded(span, "output")["replies"][0])["meta"])
     return {}
 

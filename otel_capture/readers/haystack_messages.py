@@ -1,4 +1,4 @@
-"""Haystack's messages and tools, from their JSON or their ``repr``, as the GenAI conventions have them."""
+"""Convert Haystack's messages and tools, recorded as JSON or as a ``repr``, to the conventions' form."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from ..items.errors import IncompleteError
 from ..items.values import Fields, as_fields, as_list, as_text, optional_fields
 
-# By a field that only that kind of part has. Of images and files there is only the size.
+# Each key is a field that only one kind of part has. Media is missing, as Haystack records only its size.
 _PARTS: dict[str, Callable[[Fields], Fields]] = {
     "text": lambda part: {"type": "text", "content": part["text"]},
     "reasoning_text": lambda part: {"type": "reasoning", "content": part["reasoning_text"]},
@@ -29,12 +29,13 @@ def fields_of(message: Any) -> Fields:
 
 
 def as_made(message: Fields) -> Fields:
+    """Convert a message, keeping its parts in Haystack's order."""
     parts = list(map(_part, as_list(message.get("content"))))
     return {"role": message.get("role"), "name": message.get("name"), "parts": parts}
 
 
 def as_sent(message: Fields) -> list[Fields]:
-    """To OpenAI's Responses, Haystack sends a turn's text after its calls."""
+    """Convert a message to the entries that Haystack sends. For Responses, text follows the tool calls."""
     made = as_made(message)
     if not any(_responses_id(_bare(part)) for part in as_list(message.get("content"))):
         return [made]
@@ -56,18 +57,18 @@ def _part(value: Any) -> Fields:
 
 
 def _bare(value: Any) -> Fields:
-    """In JSON, each part but text lies under the name of its kind."""
+    """Unwrap a part. In JSON, every part but text is nested under its kind: ``{"tool_call": {...}}``."""
     part = as_fields(value)
     return part if len(part) != 1 or "text" in part else as_fields(*part.values())
 
 
 def _responses_id(call: Fields) -> Any:
-    """There, `id` is that of the item."""
+    """Return the call id from the Responses API, if there is one. Such a call's ``id`` is the entry's id."""
     return optional_fields(call.get("extra")).get("call_id")
 
 
 def tools_of(value: Any) -> list[Fields]:
-    """A list of tools and toolsets, or one toolset. Each is written as what would make it again."""
+    """Read a list of tools and toolsets, or one toolset. Haystack records their constructors' arguments."""
     tools: list[Fields] = []
     for entry in map(as_fields, [value] if type(value) is dict else as_list(value)):
         fields = as_fields(entry.get("data", entry))

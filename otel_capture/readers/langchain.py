@@ -5,7 +5,7 @@ from typing import Any
 from ..items.values import Fields, as_fields, as_list
 from .flattened import chat_call
 
-# A turn's content has the provider's block for each of its tool calls, which `tool_calls` has again.
+# LangChain lists each tool call twice: in `tool_calls`, and in the content as a block of one of these types.
 CALL_BLOCKS = ("tool_use", "function_call", "tool_call")
 REASONING_BLOCKS = ("thinking", "redacted_thinking", "reasoning")
 

@@ -1,4 +1,4 @@
-"""Langfuse: a generation's input and output are much what the client took and gave."""
+"""Langfuse, whose `generation` spans hold roughly the client's own arguments and result."""
 
 from typing import Any
 
@@ -67,7 +67,7 @@ def _reply(span: SpanView) -> Reply | None:
 
 
 def _entries(text: str) -> list[Any] | None:
-    """The model's entries, unless this is text, which may be JSON too."""
+    """Parse the output as the model's entries. Return ``None`` for reply text, even if that is JSON."""
     if not text.startswith(('{"', '[{"')):
         return None
     try:

@@ -1,4 +1,4 @@
-"""Langfuse's usage, which is JSON: OpenAI's own object, or buckets that do not overlap."""
+"""Read Langfuse's token usage. It is JSON: OpenAI's usage object, or separate counts that we add up."""
 
 import json
 import re

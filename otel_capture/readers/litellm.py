@@ -1,4 +1,4 @@
-"""LiteLLM's ``otel`` callback: the conventions' attributes, with messages half in Chat's form."""
+"""LiteLLM's ``otel`` callback. It uses the conventions' attributes, with some Chat Completions fields."""
 
 from contextlib import suppress
 from typing import Any
@@ -52,7 +52,7 @@ def _reply(span: SpanView) -> Reply | None:
     completions = elements(span.attributes, COMPLETION)
     check_uncut(completions, span.value_limit)
     if completions and not _has_calls(reply.choices[0][0]):
-        # On the application's own span, those of an earlier call may still be there.
+        # On the application's own span, the tool calls of an earlier reply may still be there.
         if span.scope != _SCOPE or len(reply.choices) > 1:
             raise IncompleteError("the tool calls cannot be told from those of another reply")
         reply.choices[0][0]["tool_calls"] = [
@@ -68,7 +68,7 @@ def _has_calls(message: Fields) -> bool:
 
 
 def _facts(span: SpanView) -> dict[str, Any]:
-    """Its cache figures are only in the `repr` of the usage."""
+    """Read the cache figures, which LiteLLM records only in the `repr` of the usage."""
     with suppress(*MALFORMED):
         usage = reprs.load(span.attributes["metadata.usage_object"])
         reply, _ = read_reply({"choices": [], "usage": usage})

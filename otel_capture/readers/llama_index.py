@@ -8,7 +8,7 @@ from . import openinference, placeholders
 from .view import Reader, SpanView, check_uncut
 
 _PROMPTS = "llm.prompts"
-# The methods that send a request. A structured model's only hand it on to another's.
+# The methods that send a request. Those of `StructuredLLM` only pass it on to another model.
 _SENDS = re.compile(r"(?!StructuredLLM\.)\w+\.a?(stream_)?(chat|complete)")
 _LATER_BLOCK = re.compile(r"(llm\.\w+\.\d+\.message\.)contents\.([1-9]\d?)\.message_content\.type")
 

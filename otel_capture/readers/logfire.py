@@ -9,7 +9,7 @@ _ENDINGS = (semconv.OUTPUT, semconv.FINISH_REASONS, "gen_ai.response.id")
 
 
 def _only_opens(span: SpanView) -> bool:
-    """A stream's span ends with the headers. A log at the stream's end has the request and the reply."""
+    """Detect a stream's first span, which ends when the headers arrive. A later log has the whole call."""
     attributes = span.attributes
     is_span = attributes.get("logfire.span_type") == "span"
     return is_span and not span.failed and not span.dropped and not any(key in attributes for key in _ENDINGS)

@@ -13,7 +13,7 @@ from .semconv import FINISH_REASONS
 from .view import Reader, SpanView, check_none_dropped
 
 _INPUTS, _OUTPUTS = "mlflow.spanInputs", "mlflow.spanOutputs"
-# Under any other format they are a framework's own objects.
+# With any other message format, the inputs and outputs are a framework's own objects.
 _CLIENT_FORMATS = ('"openai"', '"anthropic"', '"groq"', '"mistral"')
 # What the clients take for an argument that is not given, as MLflow writes it.
 _NOT_GIVEN = re.compile(r'": "(?:NOT_GIVEN|<\w+\.Omit object at 0x\w+>)"')
@@ -32,7 +32,7 @@ _USAGE = {
 
 
 def _is_call(span: SpanView) -> bool | None:
-    """Its type `LLM` is also given to a count of tokens and a transcription."""
+    """Accept only `CHAT_MODEL`. MLflow also gives the type `LLM` to token counts and transcriptions."""
     return True if span.attributes.get("mlflow.spanType") == '"CHAT_MODEL"' else None
 
 
@@ -68,7 +68,7 @@ def _has_finished(span: SpanView, body: dict[str, Any]) -> bool:
 
 
 def _object(span: SpanView, key: str) -> str | None:
-    """What is no JSON object is the name of one, such as a stream."""
+    """Return the attribute if it is a client's JSON object. For a stream, say, MLflow records only a name."""
     if span.attributes.get("mlflow.message.format") not in _CLIENT_FORMATS:
         return None
     text = span.attributes.get(key)
@@ -87,7 +87,7 @@ def _facts(span: SpanView) -> dict[str, Any]:
     with suppress(*MALFORMED):
         usage = JsonText(span.attributes["mlflow.chat.tokenUsage"]).load()
         found |= {key: usage[name] for name, key in _USAGE.items() if type(usage.get(name)) is int}
-    with suppress(*MALFORMED):  # its switch for the conventions would take these from the reply
+    with suppress(*MALFORMED):  # take these from the reply, as MLflow's own GenAI export would
         if reply := _reply(span):
             reasons = tuple(filter(None, reply.finish_reasons))
             names = {facts.RESPONSE_ID[0]: reply.id, _RESPONSE_MODEL: reply.model, FINISH_REASONS: reasons}

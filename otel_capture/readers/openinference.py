@@ -22,7 +22,7 @@ CURE = (
     "images raise OPENINFERENCE_BASE64_IMAGE_MAX_LENGTH."
 )
 
-# Elsewhere the input and the output are a framework's own objects, or only the last message.
+# Under other scopes, the input and the output are a framework's own objects, or only the last message.
 _CLIENT_SCOPES = (SCOPE + "openai", SCOPE + "anthropic")
 _AGENTS_SCOPE = SCOPE + "openai_agents"
 
@@ -79,7 +79,7 @@ def reply(span: SpanView) -> Reply | None:
 
 
 def whole(span: SpanView, key: str) -> JsonText | None:
-    """An attribute that needs no other, so that it does not matter which others were dropped."""
+    """Return an attribute that holds a whole body. If it is there, dropped attributes do not matter."""
     text = span.attributes.get(key)
     if text is None:
         check_none_dropped(span)
@@ -101,7 +101,7 @@ def _messages(span: SpanView, name: str) -> list[Fields]:
 
 
 def _message(fields: Fields) -> Fields:
-    """As Chat Completions has it."""
+    """Convert a flattened message to the form of Chat Completions."""
     blocks = [block for content in elements(fields, "message.contents") for block in _blocks(content)]
     calls = [
         chat_call(*(call.get(f"tool_call.{key}") for key in ("id", "function.name", "function.arguments")))

@@ -1,4 +1,4 @@
-"""OpenLIT: the GenAI conventions, less whatever it has no part for, such as OpenAI's tool calls."""
+"""OpenLIT. It follows the conventions, but leaves out some content, such as OpenAI's tool calls."""
 
 from ..dialects import read_request
 from ..items import SYSTEM, Reply, Request
@@ -20,7 +20,7 @@ def _is_call(span: SpanView) -> bool | None:
 
 
 def _request(span: SpanView) -> Request | None:
-    # Its log record comes with content capture off too, but the span's attribute does not.
+    # Only the span's attribute shows that content capture is on. OpenLIT emits its log record either way.
     if semconv.INPUT not in span.attributes:
         return None
     if "request" in span.unrecorded:
@@ -30,7 +30,7 @@ def _request(span: SpanView) -> Request | None:
         raise IncompleteError("entries are left out without a trace")
     request.messages = [as_fields(message) for message in as_list(loaded(request.messages))]
     if any(message.get("role") == SYSTEM for message in request.messages):
-        request.instructions = None  # a copy of those
+        request.instructions = None  # they only repeat the system messages
     parts = _parts(request.messages)
     calls = {part.get("id") for part in parts if part.get("type") == "tool_call"}
     if any(part.get("type") == "tool_call_response" and part.get("id") not in calls for part in parts):
@@ -39,7 +39,7 @@ def _request(span: SpanView) -> Request | None:
 
 
 def _reply(span: SpanView) -> Reply | None:
-    """It joins several choices into one, and gives a stream that did not finish the reason `stop`."""
+    """Read a reply only if it is whole. OpenLIT merges choices, and labels an unfinished stream `stop`."""
     attributes = span.attributes
     is_whole = any(attributes.get(semconv.FINISH_REASONS, ())) and not _is_responses(span)
     if (

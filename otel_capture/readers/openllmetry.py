@@ -1,4 +1,4 @@
-"""OpenLLMetry on the Responses API. On the others it follows the GenAI conventions."""
+"""OpenLLMetry on the Responses API. On other APIs it follows the conventions, and needs no reader."""
 
 from typing import Any
 
@@ -26,7 +26,10 @@ def _request(span: SpanView) -> Request | None:
 
 
 def _with_call_ids(messages: Any) -> Any:
-    """A tool call is recorded under its item's id. Its call id is known only from the result, by order."""
+    """Give each tool call the id from its result, because OpenLLMetry records the entry's id instead.
+
+    A result belongs to the unanswered call with the same id, or else to the oldest unanswered call.
+    """
     waiting: list[Fields] = []
     for message in as_list(messages):
         for part in map(as_fields, as_list(as_fields(message).get("parts"))):
@@ -43,7 +46,7 @@ def _with_call_ids(messages: Any) -> Any:
 def _reply(span: SpanView) -> Reply | None:
     reply = semconv.reply(span)
     for (message,) in reply.choices if reply else ():
-        # It leaves reasoning out of requests, so in a reply it would seem to have been dropped.
+        # OpenLLMetry omits reasoning from requests. If we kept it here, the next call would seem to drop it.
         parts = [
             part for part in map(as_fields, as_list(message.get("parts"))) if part["type"] != "reasoning"
         ]

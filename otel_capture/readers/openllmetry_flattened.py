@@ -65,7 +65,7 @@ def _reply(span: SpanView) -> Reply | None:
     choices = [{**_message(fields, is_reply=True), "role": ASSISTANT} for fields in answers]
     has_calls = any(choice["tool_calls"] for choice in choices)
     if span.name == RESPONSES_SPAN:
-        # Its tool calls have their items' ids, and its requests leave reasoning out.
+        # These spans give a tool call its entry's id and not its call id, and omit reasoning from requests.
         return None if has_calls else Reply([choices])
     if not any(fields.get("finish_reason") for fields in completions):
         return None
@@ -75,7 +75,7 @@ def _reply(span: SpanView) -> Reply | None:
 
 
 def _is_anthropic_stream(span: SpanView) -> bool:
-    """Its spans of ``messages.stream`` are not flagged, and differ only in what they lack."""
+    """Detect a stream. A span of ``messages.stream`` has no flag, but it lacks the response's model."""
     return bool(span.attributes.get("llm.is_streaming")) or "gen_ai.response.model" not in span.attributes
 
 
@@ -87,7 +87,7 @@ def _elements(span: SpanView, name: str) -> list[Fields]:
 
 
 def _message(fields: Fields, is_reply: bool = False) -> Fields:
-    """As Chat Completions has it."""
+    """Convert a flattened message to the form of Chat Completions."""
     role, content = fields.get("role"), fields.get("content")
     if not is_reply and (blocks := _blocks(content)):
         if role == TOOL:

@@ -46,7 +46,7 @@ def _parts(part: Fields) -> list[Any]:
 
 
 def _reply(span: SpanView) -> Reply | None:
-    """Only Chat Completions has a finish reason here, but LangChain reports no reply that did not finish."""
+    """Accept a reply without a finish reason: LangChain reports only replies that finished."""
     messages = as_list(loaded(json_value(span, semconv.OUTPUT)))
     return output_messages([_message(as_fields(message)) for message in messages])
 

@@ -7,8 +7,8 @@ from ..items.canonical import JsonText
 from ..items.errors import IncompleteError, check_depth
 from .view import SpanView
 
-# By the glob of a scope, as its reader has it. A mark is spelled as in JSON, so one in quotes is a whole
-# value, and prose that only mentions it is content.
+# The placeholders for each scope glob, spelled as they appear in JSON. One in quotes matches only a whole
+# string: '"<elided>"' matches the value "<elided>", but not the text "it printed <elided> twice".
 MARKS = {
     "com.anthropic.sdk.python": ('{"type":"anthropic_',),  # a block that the conventions have no part for
     "gcp.vertex.agent": ('"<elided>"', '"<not serializable>"', '"<inline_data: '),
@@ -28,7 +28,7 @@ MARKS = {
 
 
 def check(span: SpanView, content: Any) -> None:
-    """``content`` is an attribute, as JSON or bare text, or a structured value."""
+    """Raise if ``content`` has a placeholder. It may be JSON, bare text or a structured value."""
     if span.marks and _holds(content, span.marks, 0):
         raise IncompleteError("the library wrote a placeholder for content")
 

@@ -22,7 +22,7 @@ _CURE = (
 
 def _request(span: SpanView) -> Request | None:
     request = semconv.request(span)
-    # It records what it sends to Chat Completions. Other APIs get added tools in forms of their own.
+    # Pydantic AI records a change of tools as it sends it to Chat Completions. Other APIs get another form.
     is_chat = facts.text(span.attributes, facts.RESPONSE_ID).startswith("chatcmpl")
     if not is_chat and _TOOLS_CHANGED in str(span.attributes.get(semconv.INPUT)):
         raise IncompleteError("a change of tools was not recorded as it was sent")

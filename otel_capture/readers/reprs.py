@@ -47,5 +47,5 @@ def load(text: str) -> Any:
         return json.loads(_TOKEN.sub(as_json, text))
     except (ValueError, LookupError):
         pass
-    # Raised out here, as the decoder's own error holds the whole text.
+    # Raise outside the `except`, or our error would carry the decoder's, which holds the whole text.
     raise IncompleteError("an object was cut, or not recorded as plain values")

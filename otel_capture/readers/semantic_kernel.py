@@ -18,7 +18,7 @@ def _request(span: SpanView) -> Request | None:
 
 
 def _reply(span: SpanView) -> Reply | None:
-    """An agent has put its name on a streamed reply by the time that is logged."""
+    """Remove the speaker's name, which an agent adds to a streamed reply before the reply is logged."""
     reply = semconv.reply(span)
     if reply is not None:
         reply.choices = [[{**entry, "name": None} for entry in choice] for choice in reply.choices]

@@ -74,7 +74,7 @@ def with_settings(request: Request, span: SpanView) -> Request:
 
 
 def _instructions(holder: SpanView | Event) -> Any:
-    """A list of parts by the conventions; some libraries write the bare text."""
+    """Read the instructions. The conventions ask for a list of parts, but some libraries write bare text."""
     value = json_value(holder, INSTRUCTIONS)
     if type(value) is JsonText and not value.text[:64].replace(" ", "").replace("\n", "").startswith(_LISTS):
         check_uncut(value.text, holder.value_limit)
@@ -96,7 +96,7 @@ def reply(span: SpanView) -> Reply | None:
 
 
 def finished_reply(messages: Any, span: SpanView) -> Reply:
-    """An abandoned stream leaves the part of its reply that had come, without a finish reason."""
+    """Read output messages. Give no choices for an abandoned stream, which has text but no finish reason."""
     found = output_messages(messages)
     if not any(found.finish_reasons) and not span.attributes.get(FINISH_REASONS):
         has_empty_reason = any("finish_reason" in as_fields(message) for message in as_list(messages))
@@ -110,6 +110,7 @@ def has_messages(span: SpanView) -> bool:
 
 
 def _holder(span: SpanView, key: str) -> SpanView | Event | None:
+    """Return the span if it has the attribute, or else its last event that does."""
     if key in span.attributes:
         return span
     return next((event for event in reversed(span.events) if key in event.attributes), None)

@@ -1,4 +1,4 @@
-"""OpenInference on smolagents, which records the agent's memory and not what is made of it for the model."""
+"""OpenInference on smolagents. It records the agent's memory, from which we rebuild the sent messages."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ def _request(span: SpanView) -> Request | None:
 
 
 def _as_sent(messages: list[Fields]) -> list[Fields]:
-    """Neighbours of one role become one message, in which neighbouring texts are joined."""
+    """Merge neighbouring messages of one role and join their neighbouring texts, as smolagents does."""
     sent: list[Fields] = []
     for message in messages:
         role, content = _ROLES.get(message["role"], message["role"]), message["content"]
@@ -45,7 +45,7 @@ def _append(blocks: list[Any], block: Fields) -> None:
 
 
 def _reply(span: SpanView) -> Reply | None:
-    """The flattened reply has its reasoning as text, and no arguments that were an object."""
+    """Read the raw output. The flattened one has reasoning as text, and drops arguments given as objects."""
     output = openinference.whole(span, openinference.OUTPUT)
     if output is None:
         return None

@@ -56,7 +56,7 @@ def _message(message: Fields) -> Fields:
 
 
 def _part(part: Fields) -> Fields:
-    """A result keeps Bedrock's blocks, and any other block of Bedrock's has its name as its type."""
+    """Convert a part back to Bedrock's block. For other blocks, Strands puts the name in ``type``."""
     kind = part["type"]
     if kind == "tool_call_response":
         return {"toolResult": {"toolUseId": part["id"], "content": part["response"]}}
@@ -64,7 +64,7 @@ def _part(part: Fields) -> Fields:
 
 
 def _tools(span: SpanView) -> Any:
-    """The agent's span has the tools that its run began with, and by default only their names."""
+    """Find the call's tools. The fallback is the agent's span: its first tools, by default only as names."""
     specs = span.unrecorded.get("tools")
     if specs is None and (agent := semconv.agent_of(span)):
         if semconv.TOOLS not in agent.attributes:

@@ -1,4 +1,4 @@
-"""What a reader gets to see of a span, and what it is."""
+"""The two types that every reader uses: ``SpanView``, its input, and ``Reader``, its interface."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +22,8 @@ class Event:
 
 @dataclass(slots=True)
 class SpanView:
+    """A span as the readers see it, without any of the SDK's types."""
+
     scope: str
     name: str
     attributes: Mapping[str, Any]
@@ -30,14 +32,14 @@ class SpanView:
     dropped_events: int = 0
     value_limit: int | None = None
     failed: bool = False
-    masked: bool = False  # a function of the application's may have changed the content
+    masked: bool = False  # the application's masking function may have changed the content
     ended: bool = True
-    parent: Callable[[], "SpanView | None"] = lambda: None  # without its events
+    parent: Callable[[], "SpanView | None"] = lambda: None  # the parent's view has no events
     unrecorded: Mapping[str, Any] = field(default_factory=dict)  # see `sdk/unrecorded.py`
-    marks: tuple[str, ...] = ()  # its library's placeholders
+    marks: tuple[str, ...] = ()  # the placeholders that the span's library writes
 
     def ancestors(self) -> Iterator["SpanView"]:
-        """The spans that it is inside of, nearest first, up to the first that is no GenAI library's."""
+        """Yield the enclosing spans, nearest first. Stop at the first that is not from a GenAI library."""
         span = self.parent()
         while span is not None:
             yield span
@@ -46,14 +48,16 @@ class SpanView:
 
 @dataclass(frozen=True, slots=True)
 class Reader:
-    """One span convention.
+    """How to read the spans of one library or convention.
 
-    ``is_call`` says whether a span is a model call, or ``None`` for a span of another convention.
-    ``request`` and ``reply`` give ``None`` for what was not recorded, and raise ``IncompleteError`` for
-    what was cut or masked. They are called apart, so a damaged reply leaves the request's digests.
-    ``only_opens`` says that a later span will report the call, so that this one gets no row.
-    ``facts`` gives, under the conventions' keys, what the library records of a call in a way of its own;
-    ``None`` withdraws a key that it uses for something else.
+    - ``is_call`` says whether a span is a model call. It returns ``None`` to leave the span to the next
+      reader.
+    - ``request`` and ``reply`` return ``None`` if nothing was recorded, and raise ``IncompleteError`` if the
+      content was cut or masked. We call them separately, so a damaged reply does not lose the request's
+      digests.
+    - ``only_opens`` is true if a later span will report this call, so that we do not report it twice.
+    - ``facts`` translates the library's own attributes to the conventions' keys. The value ``None`` removes a
+      key that the library uses with another meaning.
     """
 
     is_call: Callable[[SpanView], bool | None]
@@ -61,9 +65,9 @@ class Reader:
     reply: Callable[[SpanView], Reply | None]
     only_opens: Callable[[SpanView], bool] = lambda span: False
     scopes: tuple[str, ...] = ()  # globs of the instrumentation scopes whose spans it reads
-    travels: bool = False  # its keys are also written under scopes that no reader names
+    travels: bool = False  # also try this reader on spans whose scope no reader names
     facts: Callable[[SpanView], dict[str, Any]] = lambda span: {}
-    nests: bool = False  # it may report one call twice, on a span and on its child
+    nests: bool = False  # the library may report one call twice, on a span and on its child
     cure: str = ""  # for the warning: how to make the library record more
 
 
@@ -83,7 +87,7 @@ def json_value(holder: SpanView | Event, key: str) -> Any:
 
 
 def check_uncut(value: Any, limit: int | None, depth: int = 0) -> None:
-    """The length limit leaves no trace, so a string of just that length counts as cut."""
+    """Raise if a string is exactly ``limit`` long. The SDK cuts without a trace, so it may have been cut."""
     if limit is None:
         return
     check_depth(depth)

@@ -1,4 +1,4 @@
-"""Microsoft Agent Framework, by its spans alone. The matrix has the library itself."""
+"""Microsoft Agent Framework, by its spans alone. tests/matrix runs the real library."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The botocore instrumentation, by its events alone. The matrix has the library itself."""
+"""The botocore instrumentation, by its events alone. tests/matrix runs the real library."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""OpenLIT, by its spans alone. The matrix has the library itself."""
+"""OpenLIT, by its spans alone. tests/matrix runs the real library."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Strands Agents, by its spans alone. The matrix has the library itself."""
+"""Strands Agents, by its spans alone. tests/matrix runs the real library."""
 
 import json
 

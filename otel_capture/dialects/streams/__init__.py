@@ -1,6 +1,8 @@
-"""The list of a stream's chunks as the body that the same call gives unstreamed.
+"""Join a stream's chunks into the reply body that the same call would return without streaming.
 
-A stream that broke off gives a body that its dialect knows for unfinished.
+A *chunk* is one event of the stream. If the stream broke off, the body is one that its dialect reads as
+unfinished. Start with ``whole_reply`` below. Each provider has a module, and ``deltas.py`` has what they
+share.
 """
 
 from collections.abc import Callable
@@ -11,7 +13,7 @@ from ...items.values import Fields, as_fields, check_sharing
 from ..dialect import dig
 from . import anthropic, bedrock, gemini, openai
 
-# Each gives None for another's chunks.
+# Each function returns None for the chunks of another API.
 _JOINERS: tuple[Callable[[list[Fields]], Fields | None], ...] = (
     openai.chat,
     openai.responses,
@@ -25,7 +27,7 @@ _END = ("[DONE]", b"[DONE]")
 
 
 def whole_reply(chunks: list[Any]) -> Fields | None:
-    """``None`` for a list of anything else."""
+    """Return the joined body, or ``None`` if the list is not a stream that we know."""
     opened = [_opened(chunk) for chunk in chunks if not (type(chunk) in (str, bytes) and chunk in _END)]
     check_sharing(opened)
     return next((body for join in _JOINERS if (body := join(opened)) is not None), None)

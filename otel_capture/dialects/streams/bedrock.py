@@ -1,4 +1,4 @@
-"""The streams of ConverseStream, which Nova's own is like, and of Bedrock's text completions."""
+"""Join Bedrock's streams: ConverseStream, Nova's similar stream, and text completions."""
 
 from ...items.values import Fields, as_list, optional_fields
 from ..completions import completions_of

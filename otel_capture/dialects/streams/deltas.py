@@ -1,4 +1,4 @@
-"""What all streams do: send a value in pieces."""
+"""Helpers that put a value back together from the pieces in which a stream sent it."""
 
 import json
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from typing import Any
 from ...items.errors import check_depth
 from ...items.values import Fields, as_fields, optional_fields, unwrap
 
-# Strings that come whole, though perhaps on every piece.
+# These strings are never split, but may be repeated on every piece, so we must not append them.
 _NAMES = frozenset({"id", "type", "role", "name", "format", "phase", "mime_type"})
 
 
@@ -64,7 +64,7 @@ def _starts_another(first: Fields, piece: Fields) -> bool:
 
 
 def with_whole_text(blocks: list[Any]) -> list[Fields]:
-    """The blocks, with each run of texts as one."""
+    """Merge text blocks that follow each other into one."""
     whole: list[Fields] = []
     for is_text, run in groupby(map(optional_fields, blocks), lambda block: "text" in block):
         pieces = list(run)
@@ -73,7 +73,7 @@ def with_whole_text(blocks: list[Any]) -> list[Fields]:
 
 
 def latest(objects: Iterable[Any]) -> Fields:
-    """The last value that each field was given, as of a usage that is sent again as it grows."""
+    """Return the last value of each field. A stream may send its usage several times as it grows."""
     return {
         key: value
         for fields in objects
@@ -83,7 +83,7 @@ def latest(objects: Iterable[Any]) -> Fields:
 
 
 def by_index(pieces: Iterable[Any], key: str = "index") -> list[list[Fields]]:
-    """The pieces of each choice or block, in the order of these."""
+    """Group the pieces by the choice or block that they belong to, sorted by its index."""
     groups: dict[int, list[Fields]] = {}
     for piece in map(as_fields, pieces):
         groups.setdefault(piece.get(key) or 0, []).append(piece)
