@@ -1,6 +1,7 @@
 """The names of the attributes that we write. Users store them, so none may change."""
 
 STATUS = "otel_capture.status"
+SOURCE = "otel_capture.source"
 
 FINGERPRINT_VERSION = "otel_capture.fingerprint.version"
 FINGERPRINT_KEY_ID = "otel_capture.fingerprint.key_id"

@@ -16,6 +16,8 @@ from .settings import debug_exchanges_enabled, warn_once
 
 OK, NO_CONTENT, INCOMPLETE = "ok", "no_content", "incomplete"
 UNSUPPORTED, TOO_LARGE, ERROR = "unsupported", "too_large", "error"
+# Where a call was read: from the arguments of `model_call`, from HTTP, or from an instrumentation's span.
+DIRECT, WIRE, SPAN = "direct", "wire", "span"
 OPAQUE = "O"  # the kind of part that a server's tool leaves in a reply
 _TOKEN_CHARS = 4
 
@@ -40,10 +42,16 @@ class Call:
     cache_write_tokens: int | None = None
     cache_options: CacheOptions | None = None
     cache_receipt: CacheReceipt | None = None
-    is_verbatim: bool = False  # its bodies were given to us as they were sent, not as a library records them
+    source: str = SPAN
+    is_in_process_trace: bool = False  # lineage treats all such calls as if they had one trace id
     transcript: Transcript | None = None  # text, and only while the ring is on
     prefill: list[Item] = field(default_factory=list)  # text, and only until the reply is added
     placement: Any = None  # an index and its verdict, left by the first processor that needs them
+
+    @property
+    def is_verbatim(self) -> bool:
+        """Whether we saw the bodies as they were sent, and not as a library records them."""
+        return self.source != SPAN
 
     @property
     def request_tokens(self) -> int | None:

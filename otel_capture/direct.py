@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from opentelemetry import context, trace
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, TracerProvider
 
-from .call import Call, add_reply, begin_call
+from .call import DIRECT, Call, add_reply, begin_call
 from .dialects import read_reply, read_request
 from .items import Reply, Request
 from .processors.state import state_of
@@ -147,7 +147,7 @@ def _start(
     call = None
     if (recording := spans.unwrap_span(span)) is not None:
         call = state_of(recording).call = begin_call(lambda: parsed or read_request(request)[0])
-        call.is_verbatim = True
+        call.source = DIRECT
     return ModelCall(span, call, host)
 
 

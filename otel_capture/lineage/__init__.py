@@ -119,7 +119,7 @@ class Lineage:
 
     def _place(self, call: Call, origin: Origin, conversation: str) -> Verdict:
         index, request = self._index, call.closed
-        record = new_record(next(self._serials), origin, conversation)
+        record = new_record(next(self._serials), call, origin, conversation)
         if request is None or call.render is None or not request.supported:
             record.keys += (key(UNREADABLE),)
             index.add(record)

@@ -11,7 +11,7 @@ from ..digests.render import Render
 from ..items import ASSISTANT
 from .alignment import Stretch, align, common_length
 from .index import Index
-from .record import ANSWERED, CONVERSATION, REPLY, TRACE, Record, key
+from .record import ANSWERED, CONVERSATION, REPLY, Record, key
 
 LAST_ITEMS = 32  # how far back from its end a request is searched for a rare item
 _NO_CONVERSATION = key(CONVERSATION, "")
@@ -30,7 +30,7 @@ class Scope:
 
     def __init__(self, index: Index, asker: Record, is_near: bool) -> None:
         self.index, self.is_near = index, is_near
-        others = (key(TRACE, asker.span[0]),) if is_near else ()
+        others = (asker.trace,) if is_near else ()
         own = (key(CONVERSATION, asker.conversation),)
         self._parts = (own, (*others, _NO_CONVERSATION)) if asker.conversation else (others,)
 

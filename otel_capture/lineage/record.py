@@ -57,6 +57,7 @@ class Record:
     span: Flat  # an `Origin`
     conversation: str
     keys: tuple[int, ...]
+    trace: int = 0  # the key of its trace in the index
     render: int = 0  # the key of its render in the index; 0 if the call could not be read
     instruction_items: tuple[Flat, ...] = ()
     instructions: int = 0  # the key of the instructions' sizes and text hashes in the index
@@ -98,10 +99,11 @@ items_of_choice = getter(Choice, "first", "last")
 keys_of = getter(Record, "keys")
 
 
-def new_record(serial: int, origin: Origin, conversation: str) -> Record:
+def new_record(serial: int, call: Call, origin: Origin, conversation: str) -> Record:
     """Start a record with what is known even if the request is unreadable."""
-    keys = key(TRACE, origin.trace_id), key(CONVERSATION, conversation)
-    return Record(serial, tuple(origin), conversation, keys, family=serial)
+    trace = key(TRACE, None if call.is_in_process_trace else origin.trace_id)
+    keys = trace, key(CONVERSATION, conversation)
+    return Record(serial, tuple(origin), conversation, keys, trace=trace, family=serial)
 
 
 def fill_record(record: Record, call: Call, request: Prefix) -> None:

@@ -50,7 +50,7 @@ def read_span(span: Any, state: SpanState) -> None:
     state.call = call
     state.conversation = facts.text(view.attributes, facts.CONVERSATION)
     state.conversation_id = str(view.attributes.get(facts.CONVERSATION_ID) or "")
-    spans.add_attributes(span, {attributes.STATUS: call.status})
+    spans.add_attributes(span, {attributes.STATUS: call.status, attributes.SOURCE: call.source})
     if not view.failed and (call.status == NO_CONTENT or (call.status == INCOMPLETE and cure)):
         warn_once(
             f"A model call {_OUTCOMES[call.status]}. {cure or _ANY_CURE} "

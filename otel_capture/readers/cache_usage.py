@@ -5,7 +5,7 @@ from typing import Any
 
 from ..cache import CacheUsage, Rules, checked_usage
 from ..cache.reference import note_of
-from ..call import Call
+from ..call import WIRE, Call
 from ..lineage import Earlier
 from . import facts
 
@@ -38,6 +38,8 @@ def cache_usage(
             return checked_usage(*receipt.first_iteration)
     if call.cache_read_tokens is not None or call.cache_write_tokens is not None:
         return checked_usage(call.input_tokens, call.cache_read_tokens, call.cache_write_tokens)
+    if call.source == WIRE:  # the reply had no figure, whatever an instrumentation wrote on the span
+        scope, attributes = "", {key: attributes[key] for key in facts.PROVIDER if key in attributes}
     read = written = None
     if recorded := _KEYS.intersection(attributes):
         for key in recorded:

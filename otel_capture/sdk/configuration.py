@@ -29,7 +29,7 @@ def set_configured_provider() -> None:
 
 
 def _configure_traces() -> None:
-    """Set up tracing alone. The SDK's full configurator would also set the global meter and logger providers."""
+    """Set up tracing alone. The SDK's full configurator would also set a global meter and logger."""
     exporters: dict[str, Any] = {}
     default = "none" if settings.file() and not any(map(os.environ.get, _ENDPOINTS)) else "otlp"
     for name in (os.environ.get("OTEL_TRACES_EXPORTER") or default).lower().replace(" ", "").split(","):

@@ -160,7 +160,9 @@ def test_so_does_running_all_at_once():
 )
 def test_each_works_alone(processor, group):
     row, together = Pipeline([processor()]).span(ATTRIBUTES), Pipeline().span(ATTRIBUTES)
-    assert row == {name: value for name, value in together.items() if name.split(".")[0] in (group, "status")}
+    assert row == {
+        name: value for name, value in together.items() if name.split(".")[0] in (group, "status", "source")
+    }
     assert ("gen_ai.input.messages" in row.span.attributes) == (group != "count")
 
 
