@@ -74,6 +74,11 @@ def remember(trace_id: int, texts: Iterable[str]) -> None:
         _guard.run(_remember, trace_id, messages)
 
 
+def remember_reply(trace_id: int, body: object) -> None:
+    """Remember the strings of a failed reply. ``body`` is its parsed JSON, or its text if it is not JSON."""
+    remember(trace_id, texts_in(body))
+
+
 def _remember(trace_id: int, messages: tuple[Message, ...]) -> None:
     for trace in (trace_id, NO_TRACE):
         by_trace[trace] = by_trace.get(trace, PassingErrors())._with(messages)
