@@ -4,6 +4,7 @@ import pytest
 
 import otel_capture
 from otel_capture import settings
+from otel_capture.redaction import quoted_errors
 
 
 @pytest.fixture(autouse=True)
@@ -13,6 +14,7 @@ def clean_slate(monkeypatch):
         if name.startswith("OTEL_"):
             monkeypatch.delenv(name)
     settings._warned.clear()
+    quoted_errors.forget()
     otel_capture.clear_exchanges()
 
 

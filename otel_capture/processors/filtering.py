@@ -44,8 +44,8 @@ class SpanFilter:
             elif self.every_span and not is_spared:
                 removal.remove_text(span, self.scrubber)
             else:
-                if of_trace := quoted_errors.by_trace.get(span.context.trace_id):
-                    error_removal.remove_from_span(span, of_trace)
+                if errors := quoted_errors.passing(span.context.trace_id, span.start_time):
+                    error_removal.remove_from_span(span, errors)
                 if not is_spared:
                     self._warn_of_prose(span)
                 if state is ORDINARY:

@@ -1,3 +1,4 @@
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -91,14 +92,12 @@ def log_processor_of(provider: Any) -> CountsOnlyLogProcessor | None:
 
 
 def _remove_passing_errors(record: Any) -> None:
-    trace_id = record.trace_id or quoted_errors.NO_TRACE
-    if error_removal.is_about_an_error(record):
-        if (span := _open_span(record)) is not None and spans.events_of(span) and is_genai(span):
-            error_removal.remember_errors(span)
-    elif trace_id == quoted_errors.NO_TRACE:
-        return
-    if of_trace := quoted_errors.by_trace.get(trace_id):
-        error_removal.remove_from_record(record, of_trace)
+    # A GenAI span that is still open may have recorded the error already, as it does before a retry.
+    span = _open_span(record) if error_removal.is_about_an_error(record) else None
+    if span is not None and spans.events_of(span) and is_genai(span):
+        error_removal.remember_errors(span)
+    if errors := quoted_errors.passing(record.trace_id or quoted_errors.NO_TRACE, time.time_ns()):
+        error_removal.remove_from_record(record, errors)
 
 
 def _hand_to_span(record: Any, event: Event) -> None:

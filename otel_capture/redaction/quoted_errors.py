@@ -1,115 +1,116 @@
-"""Passing errors: a provider's error quotes the prompt, and each span and log that it passes repeats it.
+"""Remember the errors of model calls, so that they can be taken off the application's spans and logs.
 
-An error is remembered as hashes of runs of its words, so that no text is held, and so that it is still
-known inside another error's message, in a stack trace, or with its quotes escaped.
+A provider's error often quotes the prompt, and the application then records, logs or raises it again. We
+call that a *passing error*. Only hashes of its phrases are kept; `quotes` says which.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from ..guard import Guard
+from . import quotes
 from .prose import texts_in
 from .scrub import is_allowed
 
-NO_TRACE = 0  # the id that a log record has once the error has left its last span
+NO_TRACE = 0  # the trace id of a log record, or of a call, that has no span around it
 
-_RUN_WORDS = 8
-_MAX_RUNS = 64  # of one message
-_MAX_ERRORS = 16  # of one trace
+_LIFETIME_NS = 5 * 60 * 10**9  # outside the error's own trace
+_MAX_MARKS = 100_000
 _MAX_TRACES = 1024
-_MIN_TELLING_CHARS = 16  # a shorter message, such as "timeout", turns up anywhere by chance
+_LONG_WORD = 16  # a shorter one, such as "orders", turns up anywhere by chance
 
 _ERROR_KEY = re.compile("error|exception", re.IGNORECASE)
-_WORD = re.compile(r"\w+")
-# What all stack traces have in common, and escapes.
-_NO_MESSAGE = re.compile(
-    r'^([ |]*)File ".*\n(?:\1  .*\n)*|^[ |]*(?:Traceback \(|The above exception|During handling).*|\\+[nrt]',
-    re.MULTILINE,
-)
+_LETTER = re.compile(r"\w")
+
+# Times are in nanoseconds since the epoch, like a span's.
+by_trace: dict[int, int] = {}  # the time of each trace's first error; empty if there has been no error
+_marks: dict[int, int] = {}  # the time of the last error that had each mark
+_last_error_time = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
-    run_words: int
-    runs: frozenset[int]
-    is_telling: bool
+def remember(trace_id: int, texts: Iterable[str]) -> None:
+    """Remember the messages of an error that happened just now."""
+    marks: list[int] = []
+    for text in dict.fromkeys(texts):
+        if phrases := quotes.telling_phrases(text):
+            marks += map(hash, phrases)
+        elif word := quotes.only_word(text):  # too little to go by in other traces
+            marks += hash((trace_id, word)), hash((NO_TRACE, word))
+    if marks:
+        _guard.run(_store, trace_id, marks)
+
+
+def remember_reply(trace_id: int, body: object) -> None:
+    """Remember a failed reply, or a stream's error event. ``body`` is its parsed JSON, or else its text."""
+    remember(trace_id, [str(body)])
+
+
+def _store(trace_id: int, marks: list[int]) -> None:
+    global _last_error_time
+    now = _last_error_time = time.time_ns()
+    _marks.update(dict.fromkeys(marks, now))
+    if len(_marks) > _MAX_MARKS:  # keep the newest three quarters, so that sorting is rare
+        for mark in sorted(_marks, key=_marks.__getitem__)[: -_MAX_MARKS * 3 // 4]:
+            del _marks[mark]
+    by_trace.setdefault(trace_id, now)
+    if len(by_trace) > _MAX_TRACES:
+        del by_trace[next(iter(by_trace))]
+
+
+def forget() -> None:
+    by_trace.clear()
+    _marks.clear()
+
+
+_guard = Guard(forget)
 
 
 @dataclass(frozen=True, slots=True)
 class PassingErrors:
-    messages: tuple[Message, ...] = ()
+    """The errors that one span or log record may quote: all that happened at ``since`` or later."""
 
-    def plus(self, texts: Iterable[str]) -> "PassingErrors":
-        return self._with(filter(None, map(_message, texts)))
-
-    def _with(self, messages: Iterable[Message]) -> "PassingErrors":
-        return PassingErrors(tuple(dict.fromkeys((*messages, *self.messages)))[:_MAX_ERRORS])
+    trace_id: int
+    since: int
 
     def are_in(self, value: object, is_about_an_error: bool) -> bool:
-        sought = [message for message in self.messages if message.is_telling or is_about_an_error]
-        for text in texts_in(value) if sought else ():
-            words = _words(str(text))
-            for length in {message.run_words for message in sought}:
-                runs = set(_runs(words, length))
-                if not all(runs.isdisjoint(message.runs) for message in sought):
-                    return True
+        """Whether a string in the value quotes one of them."""
+        for text in texts_in(value):
+            words = quotes.words_of(str(text))
+            lone = [(self.trace_id, word) for word in words if is_about_an_error or len(word) >= _LONG_WORD]
+            times = filter(None, map(_marks.get, map(hash, chain(quotes.phrases_in(words), lone))))
+            if any(moment >= self.since for moment in times):
+                return True
         return False
 
     def keys_in(self, fields: Mapping[str, Any]) -> list[str]:
-        """The keys that quote one. If a stack trace does, its message goes too; the type never does."""
-        texts = [key for key, value in fields.items() if any(texts_in(value)) and not is_allowed(key, value)]
-        of_error = list(filter(_ERROR_KEY.search, texts))
+        """The keys that quote one. If a stack trace does, its message goes too, but never the type."""
+        texts = [key for key, value in fields.items() if not is_allowed(key, value)]
+        of_error = [key for key in filter(_ERROR_KEY.search, texts) if any(texts_in(fields[key]))]
         found = of_error if any(self.are_in(fields[key], True) for key in of_error) else []
         return found + [key for key in texts if key not in of_error and self.are_in(fields[key], False)]
 
 
-by_trace: dict[int, PassingErrors] = {}  # oldest first
-_guard = Guard(by_trace.clear)
+def passing(trace_id: int, start_time: int) -> PassingErrors | None:
+    """The errors to look for in a span or log record that began at ``start_time``, if there are any.
 
-
-def remember(trace_id: int, texts: Iterable[str]) -> None:
-    if messages := PassingErrors().plus(texts).messages:
-        _guard.run(_remember, trace_id, messages)
-
-
-def remember_reply(trace_id: int, body: object) -> None:
-    """Remember the strings of a failed reply. ``body`` is its parsed JSON, or its text if it is not JSON."""
-    remember(trace_id, texts_in(body))
-
-
-def _remember(trace_id: int, messages: tuple[Message, ...]) -> None:
-    for trace in (trace_id, NO_TRACE):
-        by_trace[trace] = by_trace.get(trace, PassingErrors())._with(messages)
-    if len(by_trace) > _MAX_TRACES:
-        del by_trace[next(filter(None, by_trace))]
+    The start counts, not the end, because a span may record an error and then stay open for hours.
+    """
+    if not by_trace:
+        return None
+    since = start_time - _LIFETIME_NS
+    if trace_id != NO_TRACE:
+        since = min(since, by_trace.get(trace_id, since))
+    return PassingErrors(trace_id, since) if since <= _last_error_time else None
 
 
 def messages_in(fields: Mapping[str, Any]) -> list[str]:
-    """An error without words of its own may still have a cause, which only its stack trace shows."""
+    """The error's message in these attributes. If it has none, the stack trace, which shows its causes."""
     for key in ("exception.message", "error.message"):
-        if isinstance(text := fields.get(key), str) and _WORD.search(text):
+        if isinstance(text := fields.get(key), str) and _LETTER.search(text):
             return [text]
     stack_trace = fields.get("exception.stacktrace")
     return [stack_trace.rstrip().rpartition("\n")[0]] if isinstance(stack_trace, str) else []
-
-
-def _message(text: str) -> Message | None:
-    words = _words(text)
-    if not words:
-        return None
-    length = min(len(words), _RUN_WORDS)
-    runs = list(_runs(words, length))
-    # The start is what survives a length limit; the rest is sampled.
-    half = _MAX_RUNS // 2
-    sample = runs[:half] + runs[half :: len(runs) // half + 1]
-    return Message(length, frozenset(sample), len(text) >= _MIN_TELLING_CHARS)
-
-
-def _words(text: str) -> list[str]:
-    return _WORD.findall(_NO_MESSAGE.sub(" ", text))
-
-
-def _runs(words: Sequence[str], length: int) -> Iterator[int]:
-    return map(hash, zip(*(words[start:] for start in range(length)), strict=False))

@@ -28,7 +28,7 @@ class OrdinaryShapes:
         try:
             if span._events._dq or span._span_processor._span_processors is not self._last_word.harmless:
                 return None
-            if quoted_errors.by_trace and span._context.trace_id in quoted_errors.by_trace:
+            if quoted_errors.by_trace and quoted_errors.passing(span._context.trace_id, span._start_time):
                 return None
             fields = span._attributes._dict
             for value in fields.values():

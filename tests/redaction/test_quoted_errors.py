@@ -1,5 +1,6 @@
 """A provider's error quotes the prompt, and passes through the application's spans and logs."""
 
+import json
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -7,6 +8,7 @@ from opentelemetry.trace import StatusCode
 
 import otel_capture
 from otel_capture.redaction import quoted_errors
+from tests.redaction.test_provider_errors import SHORT, UNRELATED, gateway_error, refusal, validation_error
 from tests.sdk.records import Logs
 from tests.tracing import Pipeline
 
@@ -134,13 +136,34 @@ def test_an_unrelated_error_stays_whole_beside_it(message):
     assert outer.status.description == "ValueError: The database is down"
 
 
-def test_another_trace_keeps_the_same_words():
+@pytest.mark.parametrize(("message", "stays"), [("SECRET", True), ("Flagged: SECRET", False)])
+def test_another_trace_keeps_the_same_message_only_if_it_is_one_word(message, stays):
     pipeline = Pipeline()
     with request(pipeline):
-        fail(pipeline, "SECRET")
+        fail(pipeline, message)
     with request(pipeline):
-        raise ValueError("SECRET")
-    assert pipeline.last().span.status.description == "ValueError: SECRET"
+        raise ValueError(message)
+    assert pipeline.last().span.status.description == (f"ValueError: {message}" if stays else None)
+
+
+def test_a_span_that_is_named_after_it_gets_its_kind_for_a_name():
+    pipeline = Pipeline()
+    with suppress(ValueError):
+        fail(pipeline, "Flagged: SECRET")
+    pipeline.tracer.start_span("retry after Flagged: SECRET").end()
+    assert pipeline.last().span.name == "internal"
+
+
+@pytest.mark.parametrize("trace_id", [0, 7])
+@pytest.mark.parametrize("reply", [refusal, gateway_error, validation_error, "Bad input: {}".format])
+@pytest.mark.parametrize("said", [*SHORT, "Diabetes"])
+def test_a_failed_reply_is_enough_to_know_it_by(said, reply, trace_id):
+    logs, body = Logs(), reply(said)
+    Pipeline(logger_provider=logs.provider)
+    quoted_errors.remember_reply(trace_id, body)
+    for text in (f"Error code: 400 - {body}", json.dumps(body, indent=2), *UNRELATED):
+        logs.emit(text)
+    assert [record.body for record in logs.records()] == [None, None, *UNRELATED]
 
 
 def test_log_records_lose_it_too():
@@ -170,7 +193,10 @@ def test_log_records_lose_it_too():
 
 def test_what_is_remembered_is_bounded_and_holds_no_text():
     pipeline = Pipeline()
-    for number in range(1100):
+    messages = [" ".join(f"SECRET{number}x{word}" for word in range(100)) for number in range(1300)]
+    for message in messages:
         with suppress(ValueError):
-            fail(pipeline, f"SECRET {number}", by_type_alone)
-    assert len(quoted_errors.by_trace) == 1024 and "SECRET" not in repr(quoted_errors.by_trace)
+            fail(pipeline, message, by_type_alone)
+    assert len(quoted_errors.by_trace) == 1024 and 75_000 <= len(quoted_errors._marks) <= 100_000
+    assert "SECRET" not in repr(vars(quoted_errors))
+    assert pipeline.span({"reason": messages[-250]}).span.attributes == {}

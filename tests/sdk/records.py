@@ -1,5 +1,6 @@
 """A real SDK logger provider whose exporter was added first."""
 
+import logging
 import traceback
 from importlib import import_module
 
@@ -22,15 +23,36 @@ class Logs:
         self.provider.get_logger(scope).emit(body=body, **fields)
 
     def error(self, body, error):
-        attributes = {
-            "exception.type": type(error).__name__,
-            "exception.message": str(error),
-            "exception.stacktrace": "".join(traceback.format_exception(error)),
-        }
-        self.emit(body, attributes=attributes, severity_number=api.SeverityNumber.ERROR)
+        self.emit(body, attributes=fields_of(error), severity_number=api.SeverityNumber.ERROR)
 
     def records(self):
         return [record for record, _ in self._exported]
 
     def text(self):
         return "".join(text for _, text in self._exported)
+
+
+class Bridge(logging.Handler):
+    """From Python's `logging` to the SDK, which no longer has a handler of its own."""
+
+    def __init__(self, logs):
+        super().__init__()
+        self.logs = logs
+
+    def emit(self, record):
+        extra = {
+            key: value for key, value in vars(record).items() if key not in vars(logging.makeLogRecord({}))
+        }
+        self.logs.emit(
+            record.getMessage(),
+            attributes=extra | (fields_of(record.exc_info[1]) if record.exc_info else {}),
+            severity_number=api.SeverityNumber[record.levelname.removesuffix("ING")],
+        )
+
+
+def fields_of(error):
+    return {
+        "exception.type": type(error).__name__,
+        "exception.message": str(error),
+        "exception.stacktrace": "".join(traceback.format_exception(error)),
+    }

@@ -13,7 +13,7 @@ from otel_capture.sdk.span_shapes import OrdinaryShapes
 from tests.sdk.test_last_word import Writer
 from tests.tracing import Pipeline
 
-ERROR = "The provider refused the prompt"
+ERROR = "Bad input: I am ill"
 SPANS = st.tuples(
     st.sampled_from(["shop", "shop", "mcp"]),
     st.sampled_from(["step", "step", "haystack.run"]),
@@ -37,7 +37,7 @@ def fail(pipeline):
 
 
 def outcome(span, change, other):
-    quoted_errors.by_trace.clear()  # Hypothesis seeds the SDK's random ids
+    quoted_errors.forget()
     pipeline = Pipeline()
     with patch.object(filtering, "warn_once") as warn, pipeline.trace():
         for step in (span, span, other, change, span):
