@@ -2,19 +2,20 @@
 
 import functools
 from collections.abc import Callable
-from contextlib import ContextDecorator
+from contextlib import ContextDecorator, suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
 from opentelemetry import context, trace
-from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, TracerProvider
+from opentelemetry.trace import Span, StatusCode, TracerProvider
 
 from .call import DIRECT, Call, add_reply, begin_call
 from .dialects import read_reply, read_request
-from .items import Reply, Request
+from .dialects.dialect import Dialect
+from .items import Reply
 from .processors.state import state_of
-from .readers import facts, semconv
 from .sdk import spans
+from .wire import call_span, framing
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,33 +33,22 @@ class ModelCall:
         self._is_finished = False
 
     def set_response(self, response: Any) -> None:
-        """Take the provider's reply: its body, the client's object, or the list of a stream's chunks."""
+        """Take the reply: its body, the client's object, a stream's raw bytes, or the list of its chunks."""
         if self._call is not None and response is not None and self.span.is_recording():
             self._is_finished = True
             add_reply(self._call, lambda: self._read(response))
 
     def _read(self, response: Any) -> Reply:
-        reply, dialect = read_reply(response)
+        reply, dialect = read_reply(framing.without_framing(response))
         self._is_finished = bool(reply.choices)
-        fields = {
-            facts.PROVIDER[0]: self._host or dialect.provider,
-            facts.RESPONSE_ID[0]: reply.id,
-            "gen_ai.response.model": reply.model,
-            semconv.FINISH_REASONS: tuple(filter(None, reply.finish_reasons)),
-            facts.INPUT_TOKENS[0]: reply.input_tokens,
-            facts.OUTPUT_TOKENS[0]: reply.output_tokens,
-            "gen_ai.usage.reasoning.output_tokens": reply.reasoning_tokens,
-            "gen_ai.usage.cache_read.input_tokens": reply.cache_read_tokens,
-            "gen_ai.usage.cache_write.input_tokens": reply.cache_write_tokens,
-        }
-        self.span.set_attributes(_known(fields))
+        self.span.set_attributes(call_span.reply_fields(reply, self._host or dialect.provider))
         return reply
 
     def _end(self, error: type[BaseException] | None) -> None:
         # What is no `Exception` stops the caller, not the call: a closed generator, a cancelled task.
         if error is not None and (issubclass(error, Exception) or not self._is_finished):
             # Not the message, as the SDK would: providers' errors quote the prompt.
-            self.span.set_attribute("error.type", error.__qualname__)
+            self.span.set_attribute(call_span.ERROR_TYPE, error.__qualname__)
             self.span.set_status(StatusCode.ERROR)
         self.span.end()
 
@@ -124,44 +114,14 @@ def model_call(
 def _start(
     request: Any, model: str | None, conversation_id: str | None, provider: TracerProvider | None
 ) -> ModelCall:
-    fields: dict[str, Any] = {semconv.OPERATION: "chat"}
-    parsed: Request | None = None
-    host = ""
-    try:
+    parsed, dialect = None, Dialect()
+    with suppress(Exception):  # it is read again below, where the error becomes the status
         parsed, dialect = read_request(request)
         model = parsed.model = model or parsed.model
-        conversation_id = conversation_id or parsed.server_conversation
-        host = parsed.host
-        fields = {
-            semconv.OPERATION: dialect.operation,
-            facts.PROVIDER[0]: host or (None if dialect.reads_other_requests else dialect.provider),
-            semconv.PREVIOUS_RESPONSE_ID: parsed.previous_response_id,
-        }
-    except Exception:
-        pass  # read again below, where the error becomes the status
-    fields |= {facts.MODEL[0]: model, facts.CONVERSATION_ID: conversation_id and str(conversation_id)}
-
-    tracer = _tracer(provider or trace.get_tracer_provider())
-    name = f"{fields[semconv.OPERATION]} {model or ''}".rstrip()
-    span = tracer.start_span(name, kind=SpanKind.CLIENT, attributes=_known(fields))
+    fields = call_span.request_fields(parsed, dialect, model, conversation_id and str(conversation_id))
+    span = call_span.start(provider or trace.get_tracer_provider(), fields)
     call = None
     if (recording := spans.unwrap_span(span)) is not None:
         call = state_of(recording).call = begin_call(lambda: parsed or read_request(request)[0])
         call.source = DIRECT
-    return ModelCall(span, call, host)
-
-
-_last_tracer: tuple[TracerProvider, Tracer] | None = None
-
-
-def _tracer(provider: TracerProvider) -> Tracer:
-    """Keep the last tracer, as ``get_tracer`` is slow. ``cache`` would need a hashable provider."""
-    global _last_tracer
-    last = _last_tracer
-    if last is None or last[0] is not provider:
-        last = _last_tracer = provider, provider.get_tracer("otel_capture")
-    return last[1]
-
-
-def _known(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value or value == 0}
+    return ModelCall(span, call, parsed.host if parsed else "")

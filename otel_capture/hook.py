@@ -32,6 +32,8 @@ class CompletionHook:
             span = spans.unwrap_span(span)
             if span is None or span.end_time is not None or not (inputs or system_instruction):
                 return
+            if state_of(span).exchange is not None:
+                return  # the wire has this call, and has it first hand
             view = view_of(span)
             if semconv.is_call(view) is False:
                 return

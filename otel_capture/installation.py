@@ -23,6 +23,7 @@ from .sdk import logs, providers
 from .sdk.logfire import guard_logfire
 from .sdk.mlflow import watch_mlflow
 from .settings import Globs, Key
+from .wire import adapters, exchange
 
 _lock = threading.RLock()
 _for_later_logs: CountsOnlyLogProcessor | None = None  # waits for a global logger provider to be set
@@ -37,13 +38,18 @@ def install(
     spare: Globs = None,
     lineage_max_bytes: int | None = None,
     logger_provider: Any = None,
+    wire: bool | None = None,
 ) -> Any:
     """Add the span processors to ``provider`` (default: the global one), and return it.
 
     Where no SDK provider is set, the SDK makes one by the ``OTEL_*`` variables. This also guards
     ``logger_provider``, and the global one, even if that is set later. A later call adds nothing, and
     applies the arguments that it is given. Raises ``RuntimeError`` on an SDK on which text would stay.
+
+    With ``wire=True`` (``OTEL_CAPTURE_WIRE``), model calls are read from the HTTP requests of this process,
+    so they need no instrumentation. ``wire=False`` switches that off again.
     """
+    reads_wire = settings.wire(wire)
     keep = None if keep is None else settings.keep(keep)  # an iterator can be read only once
     spare = None if spare is None else settings.spare(spare)
     wanted: dict[type[CaptureProcessor], dict[str, Any]] = {
@@ -67,6 +73,9 @@ def install(
         add_ours = partial(_add_missing, processors=processors)  # to a provider that a library makes later
         guard_logfire(provider, add_ours, processors[0]._filter.apply_afresh)
         watch_mlflow(add_ours)
+        if wire is not None or (reads_wire and adapters.current_provider() is None):
+            adapters.send_calls_to(provider if reads_wire else None)
+        exchange.abandon_all_at_exit()
     return provider
 
 

@@ -17,6 +17,7 @@ EVERY_SPAN = "OTEL_CAPTURE_EVERY_SPAN"
 SPARE = "OTEL_CAPTURE_SPARE"
 LINEAGE_MAX_BYTES = "OTEL_CAPTURE_LINEAGE_MAX_BYTES"
 FILE = "OTEL_CAPTURE_FILE"
+WIRE = "OTEL_CAPTURE_WIRE"
 DEBUG_EXCHANGES = "OTEL_CAPTURE_DEBUG_EXCHANGES"
 
 DEFAULT_LINEAGE_MAX_BYTES = 64 * 2**20
@@ -77,13 +78,21 @@ def _globs(argument: str, variable: str, given: Globs) -> list[str]:
 
 
 def every_span(given: bool | None) -> bool:
+    return _switch("every_span", EVERY_SPAN, given)
+
+
+def wire(given: bool | None) -> bool:
+    return _switch("wire", WIRE, given)
+
+
+def _switch(argument: str, variable: str, given: bool | None) -> bool:
     if given is not None:
         if not isinstance(given, bool):
-            raise TypeError(f"every_span must be a bool, not {type(given).__name__}")
+            raise TypeError(f"{argument} must be a bool, not {type(given).__name__}")
         return given
-    value = os.environ.get(EVERY_SPAN, "").strip().lower()
+    value = os.environ.get(variable, "").strip().lower()
     if value not in _TRUE + _FALSE:
-        warn_once(f"{EVERY_SPAN} must be true or false; using false")
+        warn_once(f"{variable} must be true or false; using false")
     return value in _TRUE
 
 

@@ -11,6 +11,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 
 from .installation import install
+from .processors import process_trace
 from .processors.shared_lineage import PlacingProcessor
 from .processors.span_file import otlp_line
 from .report.analysis.conditions import NAMES, blind_spot, names_of
@@ -19,6 +20,7 @@ from .report.model.calls import ReportedCall, hex_ids
 from .report.render.json_output import render_json
 from .report.render.wording import counted
 from .sdk import providers
+from .wire import adapters, exchange
 
 __all__ = ["Recording", "recording"]
 
@@ -55,7 +57,9 @@ class Recording:
             heading = f"{', '.join(sorted(matched))} in {counted(len(found), 'call')}"
             raise AssertionError("\n".join([heading, *found[:_CALLS_LISTED]]))
         if not report.totals.calls:
-            raise AssertionError("no model call was recorded; is the client instrumented, on this provider?")
+            raise AssertionError(
+                "no model call was recorded; use recording(wire=True) to read calls from HTTP"
+            )
         if reason := blind_spot(report.conversations, forbidden):
             raise AssertionError(f"cannot judge: {reason}")
 
@@ -90,11 +94,12 @@ class _Recorder(SpanProcessor):
 
 
 @contextmanager
-def recording(provider: Any = None) -> Iterator[Recording]:
+def recording(provider: Any = None, *, wire: bool = False) -> Iterator[Recording]:
     """Record the model calls of a block, after calling ``install`` on ``provider``.
 
     The default is the global provider; if there is none, one is set that exports nothing. Earlier calls are
-    forgotten, so that no test depends on which ran before it.
+    forgotten, so that no test depends on which ran before it. With ``wire=True`` the calls are read from HTTP
+    for the length of the block, so the agent needs no instrumentation.
     """
     if provider is None or isinstance(provider, trace.ProxyTracerProvider):
         if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
@@ -108,7 +113,15 @@ def recording(provider: Any = None) -> Iterator[Recording]:
         if isinstance(processor, PlacingProcessor):
             processor._forget()
     recorder.open.append(run := Recording())
+    wire_before = adapters.current_provider()
+    adapters.send_calls_to(provider if wire else wire_before)
+    process_trace.switch_on()
     try:
         yield run
     finally:
+        if wire and len(recorder.open) == 1:
+            exchange.abandon_all()
+        if wire:
+            adapters.send_calls_to(wire_before)
+        process_trace.switch_off()
         recorder.open.remove(run)

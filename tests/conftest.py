@@ -5,6 +5,7 @@ import pytest
 import otel_capture
 from otel_capture import settings
 from otel_capture.redaction import quoted_errors
+from otel_capture.wire import adapters
 
 
 @pytest.fixture(autouse=True)
@@ -16,6 +17,7 @@ def clean_slate(monkeypatch):
     settings._warned.clear()
     quoted_errors.forget()
     otel_capture.clear_exchanges()
+    adapters.send_calls_to(None)
 
 
 @pytest.fixture

@@ -17,9 +17,12 @@ PACKAGE = Path(otel_capture.__file__).parent
 TREES = {path.relative_to(PACKAGE): ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")}
 # From the top down. A module imports from its own layer and from those below it.
 LAYERS = [
-    "__init__ installation direct hook instrumentor testing",
+    "__init__ direct hook instrumentor testing",
     "report",
+    "autoload",
+    "installation",
     "fingerprint replay exchanges errors",
+    "wire",
     "processors",
     "sdk",
     "redaction",

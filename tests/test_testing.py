@@ -1,16 +1,25 @@
 """`otel_capture.testing`."""
 
+import json
 import re
 import subprocess
 import sys
 
+import httpx
 import pytest
+import vcr
 
 from examples.loopback import serve
 from otel_capture.testing import recording
 from tests.report.run.conftest import Model
 from tests.tracing import ROOT, Pipeline, run_python
+from tests.wire.endpoint import PATH, serve_script, whole
+from tests.wire.libraries import post
 
+STOCK_REPLY = {
+    "choices": [{"message": {"role": "assistant", "content": "No."}, "finish_reason": "stop"}],
+    "usage": {"prompt_tokens": 20, "completion_tokens": 2},
+}
 AGENT = """
 from openai import OpenAI
 
@@ -86,6 +95,41 @@ def test_it_needs_no_extra_and_makes_a_provider_that_exports_nothing():
         print(run.report["totals"]["calls"], any(name.endswith("trace_exporter") for name in sys.modules))
     """)
     assert (done.stdout, done.stderr) == ("1 False\n", "")
+
+
+def ask_twice(post, clocks):
+    """No span, no conversation id and a stock reply: only the process ties the two calls together."""
+    history = []
+    for clock in clocks:
+        history.append({"role": "user", "content": "Is it late?"})
+        post({"model": "m", "messages": [{"role": "system", "content": f"It is {clock}."}, *history]})
+        history.append(STOCK_REPLY["choices"][0]["message"])
+
+
+def test_the_wire_with_a_mock_transport_finds_a_clock_and_is_off_afterwards(pipeline):
+    client = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, json=STOCK_REPLY)))
+    for clocks in ([9, 9], [9, 10]):
+        with recording(pipeline.provider, wire=True) as run:
+            ask_twice(lambda body: client.post(f"https://model.test{PATH}", json=body), clocks)
+        run.assert_none("rewritten" if clocks == [9, 9] else "loop")
+    with pytest.raises(AssertionError, match="instructions_changed"):
+        run.assert_none("rewritten")
+    client.post(f"https://model.test{PATH}", json={"messages": []})
+    assert len(pipeline.exporter.get_finished_spans()) == 4
+
+
+@pytest.mark.parametrize("library", ["httpx", "httpx2-async", "requests", "aiohttp"])
+def test_the_wire_with_a_recorded_and_a_replayed_cassette(library, pipeline, tmp_path):
+    def play(url, mode):
+        cassette = vcr.use_cassette(tmp_path / "cassette.yaml", record_mode=mode)
+        with recording(pipeline.provider, wire=True) as run, cassette:
+            ask_twice(lambda body: post(library, url + PATH, json.dumps(body).encode()), [9, 10])
+        return [(call["status"], call["input_tokens"]) for call in run.report["conversations"][0]["calls"]]
+
+    with serve_script() as endpoint:
+        endpoint.replies = [whole(STOCK_REPLY)] * 2
+        recorded = play(endpoint.url, "once")
+    assert play(endpoint.url, "none") == recorded == [("root", 20), ("rewritten", 20)]
 
 
 @pytest.mark.parametrize(("clocks", "outcome"), [([9, 9], "1 passed"), ([9, 10], "instructions_changed")])

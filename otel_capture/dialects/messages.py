@@ -5,6 +5,7 @@ from typing import Any
 from ..items import ASSISTANT, SYSTEM, TOOL, UNKNOWN, USER, Item, Part, Text, append_item
 from ..items.errors import MALFORMED, ShapeError, check_count, located
 from ..items.values import Fields, as_fields, as_text, check_sharing, unwrap
+from . import ollama
 from .anthropic import system_settings
 from .blocks import flatten, read_payload, tool_result
 from .chat import model_parts
@@ -88,6 +89,8 @@ def _model_turn(message: Fields) -> Item:
         parts = [Text(content)]
     else:
         parts = [] if content is None else flatten(read_content(content))
+    if "thinking" in message:
+        parts = ollama.thinking(message) + parts
     name = message.get("name")
     return Item(ASSISTANT, model_parts(message, parts), "" if name is None else as_text(name))
 
@@ -111,6 +114,8 @@ def _read_message(role: str, message: Fields, items: list[Item]) -> None:
             if not parts:
                 return
             role = USER if role == TOOL else role
+    if "images" in message:
+        parts += ollama.images(message)
     if role == SYSTEM:
         parts += system_settings(message)
     name = message.get("name")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from . import anthropic, bedrock, chat, completions, gemini, genai, interactions, responses
+from . import anthropic, bedrock, chat, completions, gemini, genai, interactions, ollama, responses
 
 Value = TypeVar("Value")
 
@@ -16,6 +16,7 @@ DIALECTS = (
     interactions.DIALECT,
     responses.DIALECT,
     completions.DIALECT,
+    ollama.DIALECT,
     genai.DIALECT,
 )
 

@@ -3,11 +3,12 @@
 from typing import Any
 
 from .. import attributes
-from ..call import INCOMPLETE, NO_CONTENT, end_call
-from ..readers import facts, read_call, reader_for
+from ..call import DIRECT, INCOMPLETE, NO_CONTENT, SPAN, WIRE, end_call
+from ..readers import facts, read_call, reader_for, semconv
 from ..readers.view import SpanView
 from ..sdk import spans
 from ..settings import warn_once
+from . import process_trace, wire_duplicates
 from .duplicates import is_duplicate, wraps_its_call
 from .span_context import note_end, view_of
 from .state import SpanState
@@ -25,8 +26,12 @@ _ANY_CURE = (
 def read_span(span: Any, state: SpanState) -> None:
     state.is_read = True
     note_end(span)
+    if state.exchange is not None:
+        _settle_exchange(span, state)
     view, call, cure = view_of(span), state.call, ""
     state.logs, state.call, state.unrecorded = [], None, {}
+    if state.yields_to_wire and (call is not None or reader_for(view) or semconv.is_call(view)):
+        return wire_duplicates.remove_usage(span)
     if call is None:
         reader = reader_for(view)
         if reader is None:
@@ -44,9 +49,14 @@ def read_span(span: Any, state: SpanState) -> None:
     call.response_id = call.response_id or facts.text(view.attributes, facts.RESPONSE_ID)
     if call.input_tokens is None:
         call.input_tokens = facts.input_tokens(view.scope, view.attributes)
-    if is_duplicate(span, state, call):
-        return
     call.model = call.model or facts.text(view.attributes, facts.MODEL)
+    if call.source == WIRE:
+        wire_duplicates.remember(span, call)
+    elif call.source == SPAN and wire_duplicates.was_on_the_wire(span, call):
+        return wire_duplicates.remove_usage(span)
+    elif is_duplicate(span, state, call):
+        return
+    call.is_in_process_trace |= span.parent is None and process_trace.is_on()
     state.call = call
     state.conversation = facts.text(view.attributes, facts.CONVERSATION)
     state.conversation_id = str(view.attributes.get(facts.CONVERSATION_ID) or "")
@@ -56,6 +66,21 @@ def read_span(span: Any, state: SpanState) -> None:
             f"A model call {_OUTCOMES[call.status]}. {cure or _ANY_CURE} "
             "otel-capture removes the text before export."
         )
+
+
+def _settle_exchange(span: Any, state: SpanState) -> None:
+    """An HTTP call was sent inside this span. It becomes the span's call, or gets a span of its own."""
+    exchange, state.exchange = state.exchange, None
+    view = view_of(span)
+    if state.call is not None and state.call.source == DIRECT:
+        exchange.discard()
+        state.yields_to_wire = False
+    elif reader := reader_for(view):
+        _amend(span, view, reader.facts(view))
+        state.call = exchange.move_to(span, view.failed)
+        state.yields_to_wire = state.call is None
+    else:
+        exchange.release()
 
 
 def _amend(span: Any, view: SpanView, fields: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """Track which GenAI spans enclose a span, and build the view of it that a reader gets."""
 
 import weakref
+from collections.abc import Iterator
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -21,20 +22,32 @@ def note_start(span: Any, parent_context: Context | None) -> None:
     The two can differ. When two instrumentations trace one call, the first may not make its span the current
     one, so the second span is not its child.
     """
-    state, latest = state_of(span), _latest.get()
-    while latest is not None and (earlier := latest()) is not None and earlier.end_time is not None:
-        latest = state_of(earlier).around
-    # A framework may call the client from another task, to which it hands only the parent span.
-    parent = spans.unwrap_span(get_current_span(parent_context))
+    state, parent = state_of(span), spans.unwrap_span(get_current_span(parent_context))
     state.parent = parent and weakref.ref(parent)
-    if parent is not None and hasattr(parent, STATE) and parent.end_time is None:
-        earlier = latest() if latest else None
-        if earlier is None or earlier.start_time < parent.start_time:
-            latest = weakref.ref(parent)
-    if (around := latest() if latest else None) is not None:
-        state.around, state.around_id = latest, around.context.span_id
+    if (around := next(open_spans(parent), None)) is not None:
+        state.around, state.around_id = weakref.ref(around), around.context.span_id
     _latest.set(weakref.ref(span))
     state.unrecorded = unrecorded.at_start(spans.scope_name(span))
+
+
+def open_spans(current: Any) -> Iterator[Any]:
+    """The GenAI spans that are open in this context, innermost first. ``current`` is the current span."""
+    latest = _first_open(_latest.get())
+    # A framework may call the client from another task, to which it hands only the parent span.
+    is_open = hasattr(current, STATE) and current.end_time is None
+    span = current if is_open and (latest is None or latest.start_time < current.start_time) else latest
+    while span is not None:
+        yield span
+        span = _first_open(state_of(span).around)
+
+
+def _first_open(reference: "weakref.ref[Any] | None") -> Any:
+    """The span behind the reference if it is still open, and else the nearest open span around it."""
+    while reference is not None and (span := reference()) is not None:
+        if span.end_time is None:
+            return span
+        reference = state_of(span).around
+    return None
 
 
 def note_end(span: Any) -> None:

@@ -26,6 +26,9 @@ class SpanState:
     parent: "weakref.ref[Any] | None" = None
     holds_a_call: bool = False  # a child of its own library was one
     unrecorded: dict[str, Any] = field(default_factory=dict)  # text, and only until the span ends
+    # The HTTP call that was sent inside this span. It is told when the span ends, and may then set `call`.
+    exchange: Any = None
+    yields_to_wire: bool = False  # an HTTP call inside this span has its row on another span
     is_read: bool = False
     conversation: str = ""
     conversation_id: str = ""

@@ -13,6 +13,7 @@ from ..settings import warn_once
 from . import probe, providers
 
 _GUARDED = "_otel_capture_guarded"  # a mark on the provider, as not every one can be hashed
+_ADDS_A_HEADER = "com.anthropic.sdk.python"  # this client sends `traceparent` as soon as its tracer records
 
 
 class ProviderWatch(trace.TracerProvider):
@@ -103,7 +104,7 @@ class ProviderWatch(trace.TracerProvider):
         @wraps(get_tracer)
         def get_recording_tracer(proxy: Any, *scope: Any, **options: Any) -> trace.Tracer:
             tracer = get_tracer(proxy, *scope, **options)
-            if isinstance(tracer, trace.ProxyTracer):
+            if isinstance(tracer, trace.ProxyTracer) and tracer._instrumenting_module_name != _ADDS_A_HEADER:
                 tracer._noop_tracer = _LateTracer(self._fallback, scope, options)  # type: ignore[assignment]
             return tracer
 

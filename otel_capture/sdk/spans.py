@@ -35,6 +35,10 @@ def pipeline_of(span: Any) -> Any:
     return getattr(span, "_span_processor", None)
 
 
+def processors_of(span: Any) -> Sequence[object]:
+    return getattr(pipeline_of(span), "_span_processors", ())
+
+
 def fields_of(attributes: Any) -> Mapping[str, Any]:
     """Attributes as a plain mapping, not copied."""
     fields: Mapping[str, Any] = getattr(attributes, "_dict", attributes) or {}

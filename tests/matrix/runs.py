@@ -11,6 +11,8 @@ from tests.matrix.setups import SETUPS
 BARE, CAPTURED, LIMITED = "bare", "captured", "limited"
 # With the library unknown to the filter: a few acts under `every_span`, and then `unguarded` without it.
 STRANGER = "stranger"
+# With the wire on beside the instrumentation.
+WIRE = "wire"
 _STRANGER_ACTS = ("plain", "streamed", "refused", "rich", "embedding")
 
 _pool = ThreadPoolExecutor(2)
@@ -20,7 +22,7 @@ _runs: dict[tuple[str, str], Future[Run]] = {}
 
 def kinds(name: str) -> list[str]:
     setup = SETUPS[name]
-    return [CAPTURED, BARE, STRANGER, *([LIMITED] if setup.limited else []), *setup.variants]
+    return [CAPTURED, BARE, STRANGER, WIRE, *([LIMITED] if setup.limited else []), *setup.variants]
 
 
 def start(name: str, *only: str) -> None:
@@ -50,6 +52,8 @@ def make(name: str, kind: str, *acts: str) -> Run:
     elif kind == STRANGER:
         settings |= {"MATRIX_STRANGER": "1", "OTEL_CAPTURE_EVERY_SPAN": "true"}
         plays = [*setup.plays(*_STRANGER_ACTS), f"{setup.apis[0]}.unguarded"]
+    elif kind == WIRE:
+        settings["OTEL_CAPTURE_WIRE"] = "true"
     elif kind != CAPTURED:
         variant = setup.variants[kind]
         settings, plays = {**settings, **variant.settings}, setup.plays(variant.act)

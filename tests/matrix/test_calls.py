@@ -62,7 +62,10 @@ def verdict(attributes: dict[str, Any]) -> list[Any]:
     return [attributes.get(f"lineage.{key}") for key in ("status", "change", "change_index")]
 
 
-@each("name kind", [case for case in RUNS if case[0] in MODEL_SETUPS])
+READ_FROM_SPANS = [(name, kind) for name, kind in RUNS if name in MODEL_SETUPS and kind != runs.WIRE]
+
+
+@each("name kind", READ_FROM_SPANS)
 def test_no_call_is_ok_with_wrong_lineage(name: str, kind: str) -> None:
     run = runs.result(name, kind)
     for play in run.exchanges:
@@ -77,7 +80,7 @@ def test_no_call_is_ok_with_wrong_lineage(name: str, kind: str) -> None:
                 parent = call.span.span_id
 
 
-@each("name kind", [case for case in RUNS if case[0] in MODEL_SETUPS])
+@each("name kind", READ_FROM_SPANS)
 def test_no_status_fingerprint_or_cache_figure_is_wrong(name: str, kind: str) -> None:
     for play, call in all_calls(runs.result(name, kind)):
         assert call.found["status"] in ("ok", "incomplete", "no_content"), play

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from otel_capture.dialects.request_text import split
 from otel_capture.errors import IncompleteError
-from otel_capture.readers.bodies import split
 
 KEYS = st.sampled_from(["messages", "input", "tools", "role", "a-b", 'x": ['])
 TEXTS = st.sampled_from(["", "]", '], "tools": []}', '"', "\\", "]}", "é"])

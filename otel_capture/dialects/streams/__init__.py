@@ -11,7 +11,7 @@ from typing import Any
 from ...items.canonical import parsed
 from ...items.values import Fields, as_fields, check_sharing
 from ..dialect import dig
-from . import anthropic, bedrock, gemini, openai
+from . import anthropic, bedrock, gemini, ollama, openai
 
 # Each function returns None for the chunks of another API.
 _JOINERS: tuple[Callable[[list[Fields]], Fields | None], ...] = (
@@ -22,6 +22,7 @@ _JOINERS: tuple[Callable[[list[Fields]], Fields | None], ...] = (
     bedrock.completion,
     gemini.generate_content,
     gemini.interaction,
+    ollama.chat,
 )
 _END = ("[DONE]", b"[DONE]")
 

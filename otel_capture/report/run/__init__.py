@@ -1,6 +1,6 @@
 """`otel-capture run`: run a command with its model calls traced into a file, and report on that.
 
-`startup/sitecustomize.py` is the way into each Python under the command, and `inside` does the work there.
+This is the parent process. `otel_capture/autoload/` is the part that runs inside the command.
 """
 
 import os
@@ -10,21 +10,26 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ... import attributes, settings
+from ...autoload import notes
+from ...autoload.instrumentations import client_modules
 from ...processors.span_file import append
 from ..model.errors import Failure
 from ..model.values import printable
 from ..output import say
-from . import notes
 from .process import run_to_the_end
 
 _FAILED, _CANNOT_RUN, _NOT_FOUND = 2, 126, 127
 _STDERR = 2
-_STARTUP = Path(__file__).with_name("startup")
-# For the instrumentations that the agent starts itself. Neither puts text on a span that had none.
-_DEFAULTS = {
-    "OTEL_INSTRUMENTATION_GENAI_COMPLETION_HOOK": "otel_capture",
-    "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT": "4096",
-}
+_STARTUP = Path(notes.__file__).with_name("startup")
+_CLIENTS_VARIABLE = "OTEL_CAPTURE_RUN_CLIENTS"  # more modules for `sitecustomize` to watch
+# An instrumentation that flattens messages needs more attributes than the SDK allows by default.
+_DEFAULTS = {"OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT": "4096"}
+_WHAT_WE_READ = (
+    "we read calls to the common model APIs that go through httpx, aiohttp, requests, urllib3 or botocore",
+    "we cannot read gRPC, WebSockets, in-process models or other HTTP clients; "
+    "trace those with otel_capture.model_call, or install their instrumentation",
+    "if the agent did make such a call, see whether OTEL_SDK_DISABLED or a sampler is in the way",
+)
 
 
 def run(
@@ -57,9 +62,25 @@ def run(
             )
         else:
             verdict, trouble = _FAILED, "no model call was seen"
-        for line in [trouble, *notes.advice(noted)] if trouble else ():
-            say(line)
+        for line in [trouble, *_advice(noted)] if trouble else ():
+            say(printable(line))
         return status or verdict
+
+
+def _advice(noted: Path) -> list[str]:
+    """What to do about a run without a model call that could be read."""
+    found = notes.read(noted)
+    if not found:
+        return [
+            "the command started no Python that reads PYTHONPATH; -E, -I and -S, a container and a cleared "
+            "environment all hide one"
+        ]
+    unable = [
+        f"{python} could not start otel-capture: {reason}; install it there"
+        for python, reason in found[notes.UNABLE].items()
+    ]
+    broken = [f"{package} did not start: {reason}" for package, reason in found[notes.BROKEN].items()]
+    return [*unable, *broken, *(_WHAT_WE_READ if found[notes.STARTED] else ())]
 
 
 def _refuse(program: str) -> int:
@@ -93,6 +114,7 @@ def _environment(spans: Path, noted: Path) -> dict[str, str]:
         "PYTHONPATH": os.pathsep.join(paths),
         settings.FILE: str(spans.absolute()),
         notes.VARIABLE: str(noted),
+        _CLIENTS_VARIABLE: ",".join(client_modules().values()),
     }
     return {**_DEFAULTS, **os.environ, **ours}
 

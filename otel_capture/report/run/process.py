@@ -3,40 +3,59 @@
 import os
 import signal
 import subprocess
-import threading
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from types import FrameType
 
 _STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-# A signal for the whole process group has reached the command too, and a second would cut its clean-up short.
-_GRACE_SECONDS = 2
+_WITNESS_SECONDS = 0.5  # how long a signal that was sent to the whole group may take to end the witness
 
 
 def run_to_the_end(command: Sequence[str], environment: Mapping[str, str], stdout: int | None) -> int:
-    """The command's exit status. A signal to stop is the command's to handle: this process lives on."""
-    process = subprocess.Popen(command, env=environment, stdout=stdout, close_fds=False)
+    """The command's exit status. A signal to stop is the command's to handle: this process lives on.
 
-    def pass_on(number: int, _: FrameType | None) -> None:
-        if number != signal.SIGINT or not _is_in_the_foreground():
-            timer = threading.Timer(_GRACE_SECONDS, process.send_signal, [number])
-            timer.daemon = True
-            timer.start()
-
-    handlers = {number: signal.signal(number, pass_on) for number in _STOPS}
+    The command must get each signal once, as a second one would cut its clean-up short. A signal for our
+    process group has reached it already, and one for this process alone has not. A handler cannot tell the
+    two apart, so we keep an idle *witness* process in the group, and see whether the signal ended it.
+    """
+    witnesses = [_new_witness()]
     try:
-        status = process.wait()
+        process = subprocess.Popen(command, env=environment, stdout=stdout, close_fds=False)
+
+        def pass_on(number: int, _: FrameType | None) -> None:
+            witness = witnesses[-1]
+            with suppress(subprocess.TimeoutExpired):
+                witness.wait(_WITNESS_SECONDS)
+                witnesses.append(_new_witness())
+            if witness.returncode is None or not _is_in_our_group(process):
+                process.send_signal(number)
+
+        # The command has inherited a signal that is ignored, as under `nohup`. We go on ignoring it too.
+        stops = [number for number in _STOPS if signal.getsignal(number) != signal.SIG_IGN]
+        handlers = {number: signal.signal(number, pass_on) for number in stops}
+        try:
+            status = process.wait()
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
     finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+        for witness in witnesses:
+            witness.kill()
+            witness.communicate()
     return status if status >= 0 else 128 - status
 
 
-def _is_in_the_foreground() -> bool:
-    """If so, the terminal has sent its Ctrl-C to the command as well. A Windows console always does."""
-    if not hasattr(os, "tcgetpgrp"):
+def _new_witness() -> subprocess.Popen[bytes]:
+    """It waits for input that never comes, so it also ends if we are killed."""
+    command = [sys.executable, "-I", "-S", "-c", "input()"]
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+
+
+def _is_in_our_group(process: subprocess.Popen[bytes]) -> bool:
+    try:
+        return os.getpgid(process.pid) == os.getpgrp()
+    except (AttributeError, OSError):  # Windows has no groups, or the command has ended
         return True
-    for stream in range(3):
-        with suppress(OSError):
-            return os.tcgetpgrp(stream) == os.getpgrp()
-    return False

@@ -73,10 +73,13 @@ def test_a_python_without_the_package_runs_on_and_is_named(shell):
 
 
 @pytest.mark.parametrize("send", [os.killpg, os.kill])
-def test_ctrl_c_lets_the_agent_clean_up_and_gives_the_report(shell, send):
-    process = shell.start("--json", *shell.script(CONVERSE, WAIT), start_new_session=True)
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_one_signal_reaches_the_agent_once_and_it_has_time_to_clean_up(shell, send, number):
+    handler = "import signal; signal.signal(signal.SIGTERM, signal.default_int_handler)"
+    agent = shell.script(CONVERSE, handler, WAIT.replace("0.2", "3" if send is os.killpg else "0.2"))
+    process = shell.start("--json", *agent, start_new_session=True)
     assert process.stderr.readline() == "ready\n"
-    send(process.pid, signal.SIGINT)
+    send(process.pid, number)
     result = shell.finish(process)
     assert (result.status, len(result.calls)) == (130, 4)
 
@@ -95,6 +98,11 @@ def test_ctrl_c_at_a_terminal_reaches_the_agent_once(shell):
     result = shell.finish(process)
     os.close(keyboard), os.close(terminal)
     assert (result.status, len(result.calls)) == (130, 4)
+
+
+def test_a_python_that_makes_no_call_is_told_what_we_cannot_read(shell):
+    result = shell.agent("import httpx")
+    assert result.status == 2 and "gRPC" in result.err and "otel_capture.model_call" in result.err
 
 
 def test_children_and_forks_are_covered_wherever_they_work(shell):

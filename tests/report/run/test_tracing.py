@@ -4,7 +4,6 @@ import pytest
 
 from examples.loopback import serve
 from tests.matrix.environments import programs
-from tests.matrix.stand_in import StandIn
 from tests.report.run.conftest import AGENTS, CONVERSE
 from tests.test_environments import environment, uv
 
@@ -77,10 +76,8 @@ def test_the_wheel_in_a_new_environment(shell):
         return shell.run(*options, "--output", "spans.jsonl", "--", python, AGENTS / agent)
 
     assert "`report` extra" in run("plain.py").err
-    advice = run("plain.py", "--json")
-    assert advice.status == 2 and "pip install opentelemetry-instrumentation-genai-openai\n" in advice.err
 
-    uv("pip", "install", "--python", python, f"{wheel}[report]", "opentelemetry-instrumentation-genai-openai")
+    uv("pip", "install", "--python", python, f"{wheel}[report]")
     check_the_clock_is_named(run("plain.py", "--json"))
     assert "instructions_changed" in run("plain.py").out
 
@@ -93,7 +90,7 @@ def test_the_wheel_in_a_new_environment(shell):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("family", ["openinference", "opentelemetry"])
-def test_another_family_of_the_agents_own_replaces_ours(shell, family):
+def test_the_agents_own_instrumentation_of_another_family(shell, family):
     shell.programs = programs("current")
     instrument = f"""
     from {family}.instrumentation.openai import OpenAIInstrumentor
@@ -106,22 +103,7 @@ def test_another_family_of_the_agents_own_replaces_ours(shell, family):
 
 
 @pytest.mark.slow
-def test_where_there_is_no_official_instrumentation_another_is_used(shell):
-    shell.programs = programs("current")
-    agent = """
-    trace.set_tracer_provider(provider)
-    from anthropic import Anthropic
-
-    Anthropic().messages.create(model="m", max_tokens=9, messages=[{"role": "user", "content": "PRIVATE"}])
-    """
-    with serve(StandIn().answer) as url:
-        shell.variables |= {"ANTHROPIC_BASE_URL": f"{url}/play", "ANTHROPIC_API_KEY": "test"}
-        assert [call["capture"] for call in shell.agent(OWN_PROVIDER, agent).calls] == ["ok"]
-    assert "openinference" in shell.read("theirs.json") and "PRIVATE" not in shell.read("theirs.json")
-
-
-@pytest.mark.slow
-def test_a_provider_that_cannot_be_guarded_gets_nothing_from_our_instrumentation(shell):
+def test_a_provider_that_cannot_be_guarded_gets_nothing_from_us(shell):
     foreign = """
     from opentelemetry import trace
 
@@ -160,4 +142,4 @@ def test_pydantic_ai_needs_no_instrumentation(shell):
     """
     result = shell.agent(agent)
     assert [call["status"] for call in result.calls] == ["root", "continued"]
-    assert "pydantic-ai" in shell.read("spans.jsonl") and "PRIVATE" not in shell.read("spans.jsonl")
+    assert "PRIVATE" not in shell.read("spans.jsonl")

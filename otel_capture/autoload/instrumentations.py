@@ -1,40 +1,33 @@
-"""Inside each Python of a run: guard its providers, and trace the clients that it imports."""
+"""Switch on the installed instrumentations of clients that the wire cannot see, such as those on gRPC."""
 
 import inspect
-import sys
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
-from fnmatch import fnmatchcase
 from functools import partial, wraps
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from ...readers import READERS
-from ...redaction.recognition import is_genai_scope
-from ...sdk.provider_watch import ProviderWatch
-from ...settings import warn_once
+from ..redaction.recognition import is_genai_scope
+from ..sdk.provider_watch import ProviderWatch
+from ..settings import warn_once
 from . import notes
-from .clients import CLIENTS
-from .imports import after_import
 
+# Clients have the names that their instrumentations have as entry points. The wire sees all that these send.
+_ON_THE_WIRE = frozenset(
+    {"anthropic", "bedrock", "google_genai", "groq", "litellm", "mistralai", "ollama", "together"}
+    | {"openai", "openai_agents"}
+)
+# The module of a client, where that has another name.
+_MODULES = {"langchain": "langchain_core", "google_generativeai": "google.generativeai"}
 # Of several instrumentations for one client, the first of these is used.
 _PREFERRED = ("opentelemetry.instrumentation.genai.", "openinference.", "")
 # OpenLLMetry would skip a request with an image, and add a header to each.
 _CONSTRUCTOR_OPTIONS = {"upload_base64_image": None, "enable_trace_context_propagation": False}
-_PYDANTIC_AI = "pydantic_ai"
 
 
-def start(install: Callable[..., object]) -> None:
-    watch = ProviderWatch(install, _traces_calls)
-    watch.start()
-    Instrumentations(watch).start()
-    notes.note(notes.STARTED, sys.executable)
-
-
-def _traces_calls(scope: str) -> bool:
-    globs = ("otel_capture", *(glob for reader in READERS for glob in reader.scopes))
-    return any(fnmatchcase(scope, glob) for glob in globs)
+def client_modules() -> dict[str, str]:
+    """The module of each client that has an instrumentation for us to switch on."""
+    return {client: _MODULES.get(client, client) for client in _installed()}
 
 
 class Instrumentations:
@@ -46,15 +39,10 @@ class Instrumentations:
         self._ours: dict[str, Any] = {}
         self._theirs: set[str] = set()
 
-    def start(self) -> None:
-        waiting: dict[str, Callable[[], None]] = {
-            CLIENTS[name].module if name in CLIENTS else name: partial(self._trace, name)
-            for name in (*CLIENTS, *self._installed)
-        }
-        waiting[_PYDANTIC_AI] = self._trace_pydantic_ai
-        after_import(waiting)
-        with suppress(ImportError):  # then no instrumentation is installed either
-            self._yield_to_the_application()
+    def start(self, after_import: Callable[[str, Callable[[], None]], None]) -> None:
+        self._yield_to_the_application()
+        for client in self._installed:
+            after_import(_MODULES.get(client, client), partial(self._trace, client))
 
     def _trace(self, client: str) -> None:
         if client in self._theirs:
@@ -65,8 +53,7 @@ class Instrumentations:
             except Exception as error:
                 notes.note(notes.BROKEN, entry.dist.name if entry.dist else entry.module, str(error))
             else:
-                return notes.note(notes.TRACED, client)
-        notes.note(notes.UNTRACED, client)
+                return
 
     def _switch_on(self, kind: Any) -> Any:
         accepted = inspect.signature(kind.__init__).parameters
@@ -82,16 +69,6 @@ class Instrumentations:
                 raise_exception_on_conflict=True,
             )
         return instrumentor
-
-    def _trace_pydantic_ai(self) -> None:
-        """Its instrumentation is built in."""
-        try:
-            library = sys.modules[_PYDANTIC_AI]
-            library.Agent.instrument_all(library.InstrumentationSettings(tracer_provider=self._watch))
-        except Exception as error:
-            notes.note(notes.BROKEN, _PYDANTIC_AI, str(error))
-        else:
-            notes.note(notes.TRACED, _PYDANTIC_AI)
 
     def _yield_to_the_application(self) -> None:
         """Otherwise its own `instrument` would be refused, and its provider and options go unused."""
@@ -116,7 +93,6 @@ class Instrumentations:
         for client, entries in self._installed.items():
             if any(f"{module}.".startswith(f"{entry.module}.") for entry in entries):
                 self._theirs.add(client)
-                notes.note(notes.TRACED, client)
                 if ours := self._ours.pop(client, None):
                     ours.uninstrument()
 
@@ -125,8 +101,9 @@ def _installed() -> dict[str, list[EntryPoint]]:
     """The GenAI instrumentations of each client, best first. The spans of any other would keep their text."""
     found = defaultdict(list)
     for entry in sorted(entry_points(group="opentelemetry_instrumentor"), key=_rank):
-        if is_genai_scope(entry.module) and entry.name != "otel_capture":
-            found[entry.name.replace("-", "_")].append(entry)
+        client = entry.name.replace("-", "_")
+        if is_genai_scope(entry.module) and client != "otel_capture" and client not in _ON_THE_WIRE:
+            found[client].append(entry)
     return dict(found)
 
 

@@ -1,0 +1,40 @@
+"""Begin an exchange for a request that a library is about to send, unless another library has begun one."""
+
+import weakref
+from contextvars import ContextVar
+
+from opentelemetry.trace import TracerProvider
+
+from .. import exchange
+from ..exchange import Exchange, Headers
+
+tracer_provider: TracerProvider | None = None  # None while the wire is off
+
+# The last exchange that began in this context, and the library that sent it.
+_last: ContextVar[tuple[str, "weakref.ref[Exchange]"] | None] = ContextVar("otel_capture_sent", default=None)
+
+
+def begin(library: str, host: str, port: int, path: str, headers: Headers, body: object) -> Exchange | None:
+    """A body that is not in memory, such as a generator, is not read: that would take it from the library."""
+    # One library may send through another, as LiteLLM's httpx does through aiohttp. The outer one counts.
+    if tracer_provider is None or awaiting_reply() is not None:
+        return None
+    if isinstance(body, (bytearray, memoryview)):
+        body = bytes(body)
+    if not isinstance(body, (bytes, str)):
+        return None
+    begun = exchange.begin(tracer_provider, host, port, path, headers, body)
+    if begun is not None:
+        _last.set((library, weakref.ref(begun)))
+    return begun
+
+
+def awaiting_reply(library: str | None = None) -> Exchange | None:
+    """The exchange inside whose sending we are, if any. With ``library``, only one of that library."""
+    last = _last.get()
+    found = last[1]() if last is not None and library in (None, last[0]) else None
+    return found if found is not None and found.awaits_reply else None
+
+
+def default_port(scheme: str) -> int:
+    return 443 if scheme == "https" else 80

@@ -1,0 +1,56 @@
+"""Undo a body's ``Content-Encoding``. A body that was cut short gives the part that had arrived."""
+
+import zlib
+from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from ..items.errors import ShapeError, check_size
+
+_STEP = 1024  # a body is unpacked in steps, so that we can stop once it is past the size limit
+
+
+def decompress(data: bytes, encoding: str) -> bytes:
+    for name in reversed(encoding.lower().replace(",", " ").split()):
+        if name in _DECODERS:
+            data = _unpack(data, _DECODERS[name])
+    return data
+
+
+def _unpack(data: bytes, new_decoder: Callable[[], Any]) -> bytes:
+    decoder, unpacked = new_decoder(), bytearray()
+    for start in range(0, len(data), _STEP):
+        rest = data[start : start + _STEP]
+        while rest:
+            unpacked += decoder.decompress(rest)
+            check_size(len(unpacked))
+            # A server may compress each event of a stream by itself.
+            rest, decoder = (decoder.unused_data, new_decoder()) if decoder.eof else (b"", decoder)
+    return bytes(unpacked)
+
+
+def _zlib() -> Any:
+    return zlib.decompressobj(zlib.MAX_WBITS | 32)  # takes the header of gzip or of deflate
+
+
+def _brotli() -> Any:
+    return SimpleNamespace(decompress=_installed("brotli", "brotlicffi").Decompressor().process, eof=False)
+
+
+def _zstd() -> Any:
+    decoder = _installed("compression.zstd", "backports.zstd", "zstandard").ZstdDecompressor()
+    return decoder.decompressobj() if hasattr(decoder, "decompressobj") else decoder
+
+
+def _installed(*modules: str) -> ModuleType:
+    """An HTTP library asks for an encoding only if it has one of the modules that read it."""
+    for name in modules:
+        try:
+            return import_module(name)
+        except ImportError:
+            continue
+    raise ShapeError(f"the body's encoding needs the module {modules[-1]}")
+
+
+_DECODERS = {"gzip": _zlib, "x-gzip": _zlib, "deflate": _zlib, "br": _brotli, "zstd": _zstd}

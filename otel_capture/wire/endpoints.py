@@ -1,0 +1,64 @@
+"""Which URLs are model calls, and which request headers we read."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+
+@dataclass(frozen=True, slots=True)
+class ModelEndpoint:
+    endings: tuple[str, ...]
+    model_in_path: str = ""  # a pattern that the path must have; its group is the model's name
+    provider: str = ""  # set where the URL tells the provider and the body does not
+    needs_model: bool = False  # other services have this path too, so the body must name a model
+
+
+_ENDPOINTS = (
+    ModelEndpoint(("/completions", "/responses", "/interactions")),
+    ModelEndpoint(("/messages",), needs_model=True),
+    # Many web applications call their own chat route this, and send it `messages` but no model.
+    ModelEndpoint(("/api/chat",), provider="ollama", needs_model=True),
+    ModelEndpoint((":generateContent", ":streamGenerateContent"), r"/models/([^/]+):\w+$"),
+    ModelEndpoint(
+        (":rawPredict", ":streamRawPredict"), r"/models/(?!count-tokens:)([^/]+):\w+$", "gcp.vertex_ai"
+    ),
+    # A request for an embedding can look just like one for a text completion.
+    ModelEndpoint(
+        ("/converse", "/converse-stream", "/invoke", "/invoke-with-response-stream"),
+        r"/model/(?!.*embed)(.+)/[\w-]+$",
+        "aws.bedrock",
+    ),
+)
+# A quick first test for the adapters: a path that ends otherwise is no model call.
+ENDINGS = tuple(ending for endpoint in _ENDPOINTS for ending in endpoint.endings)
+
+# The first of these that a request has is its conversation id. The second header names a sub-agent.
+_SESSION_HEADERS = {
+    "thread-id": "",
+    "x-session-id": "",
+    "session-id": "",
+    "x-claude-code-session-id": "x-claude-code-agent-id",
+    "x-litellm-session-id": "",
+    "x-grok-conv-id": "",
+}
+
+
+def endpoint_of(path: str) -> tuple[ModelEndpoint, str] | None:
+    """The endpoint of a path without its query, and the model if the path names one."""
+    for endpoint in _ENDPOINTS:
+        if path.endswith(endpoint.endings):
+            if not endpoint.model_in_path:
+                return endpoint, ""
+            match = re.search(endpoint.model_in_path, path)
+            return (endpoint, unquote(match[1])) if match else None
+    return None
+
+
+def session_id(headers: Mapping[str, str]) -> str:
+    """``headers`` has its names in lower case."""
+    for name, agent_header in _SESSION_HEADERS.items():
+        if session := headers.get(name):
+            agent = headers.get(agent_header)
+            return f"{session}/{agent}" if agent else session
+    return ""

@@ -1,0 +1,251 @@
+"""One HTTP request and its reply, as bytes. An adapter or the proxy does the I/O and tells us of each step.
+
+    exchange = begin(provider, host, port, path, headers, body)    # None if it is no model call
+    exchange.respond(status, headers)
+    exchange.feed(chunk)                                           # for each piece of the reply
+    exchange.end()                                                 # or end(error), or close()
+
+None of these raises. The span is made when the exchange is over, with the times at which it began and ended.
+"""
+
+import atexit
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from contextvars import copy_context
+from functools import wraps
+from time import time_ns
+from typing import Any, ParamSpec, TypeVar
+
+from opentelemetry import trace
+from opentelemetry.trace import StatusCode, TracerProvider
+
+from ..call import WIRE, Call, add_reply, begin_call
+from ..dialects import read_reply
+from ..items import Reply
+from ..items.errors import TooLargeError
+from ..processors import process_trace
+from ..processors.state import state_of
+from ..readers import facts, semconv
+from ..redaction import quoted_errors
+from ..sdk import spans
+from ..settings import warn_once
+from . import call_span, framing
+from .bodies import ReplyBody, SentRequest, read_sent_request
+from .enclosing import EnclosingSpans
+
+Headers = Iterable[tuple[Any, Any]]
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_ERROR_IN_REPLY = "error_in_reply"  # the `error.type` of a reply that has the status 200 and holds an error
+# A host keeps its own value under each of these groups of keys. For any other key, ours is first hand.
+_HOSTS_OWN = (facts.CONVERSATION, facts.PROVIDER, (semconv.OPERATION,), (call_span.ERROR_TYPE,))
+
+_unrecorded: "weakref.WeakValueDictionary[int, Exchange]" = weakref.WeakValueDictionary()
+
+
+def never_raises(function: Callable[Arguments, Result]) -> Callable[Arguments, Result | None]:
+    """For the functions that run in the middle of the application's request."""
+
+    @wraps(function)
+    def guarded(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result | None:
+        try:
+            return function(*arguments, **keywords)
+        except Exception as error:
+            # Only the type: the message of an error that is not ours may quote the prompt.
+            warn_once(f"An HTTP request could not be traced ({type(error).__name__}); it was not disturbed")
+            return None
+
+    return guarded
+
+
+@never_raises
+def begin(
+    provider: TracerProvider, host: str, port: int, path: str, headers: Headers, body: bytes | str
+) -> "Exchange | None":
+    """Call this before a POST is sent. ``path`` has no query, and the current span is the call's parent."""
+    sent = read_sent_request(host, port, path, _by_name(headers), body)
+    return None if sent is None else Exchange(provider, sent)
+
+
+class Exchange:
+    def __init__(self, provider: TracerProvider, sent: SentRequest) -> None:
+        self._provider, self._sent = provider, sent
+        self._context, self._process = copy_context(), os.getpid()
+        self._trace_id = trace.get_current_span().get_span_context().trace_id
+        self.start = self._end = time_ns()
+        self._body: ReplyBody | None = None
+        self._reply: Reply | None = None
+        self._reply_fields: dict[str, Any] = {}
+        self._unreadable: type[Exception] | None = None  # the kind of error that reading the reply raised
+        self._error_type = ""
+        self._is_over = self._is_held = self._is_alone = False
+        self._recorded = threading.Lock()  # taken once, by the thread that records or discards the call
+        enclosing = EnclosingSpans()
+        self._is_alone = process_trace.is_on() and enclosing.only_trace_the_request()
+        self._is_held = enclosing.offer(self)
+        _unrecorded[id(self)] = self
+
+    @property
+    def awaits_reply(self) -> bool:
+        return self._body is None and not self._is_over
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self._error_type)
+
+    @never_raises
+    def respond(self, status: int, headers: Headers = ()) -> None:
+        self._body, self._end = ReplyBody(_by_name(headers)), time_ns()
+        if status >= 300:
+            self._error_type = str(status)
+        if 300 <= status < 400:  # a redirect: the request that follows it is the call
+            self.discard()
+
+    @never_raises
+    def feed(self, chunk: bytes, is_decoded: bool = False) -> None:
+        """``is_decoded`` says that the HTTP library has already undone the ``Content-Encoding``."""
+        if self._body is not None and not self._is_over:
+            self._body.add(chunk, is_decoded)
+            self._end = time_ns()
+            if self._body.is_whole():
+                self.end()
+
+    @never_raises
+    def end(self, error: BaseException | None = None) -> None:
+        """The reply's body has ended, or ``error`` has stopped the request."""
+        if isinstance(error, GeneratorExit):  # the application has dropped its iterator over the reply
+            self.close()
+        elif not self._is_over:
+            self._end = time_ns()
+            self._finish(is_cut=error is not None, error=error)
+
+    @never_raises
+    def close(self) -> None:
+        """The application reads no further. The call ends at the last chunk that it got."""
+        if not self._is_over:
+            self._finish(is_cut=True)
+
+    @never_raises
+    def release(self) -> None:
+        """Take the call from its host. It gets a span of its own, now or once it is over."""
+        self._is_held = False
+        if self._is_over and self._claim():
+            self._context.run(self._make_span)
+
+    def discard(self) -> None:
+        self._claim()
+
+    @never_raises
+    def move_to(self, span: Any, is_failure: bool) -> Call | None:
+        """Put the call on its host's span, which is ending. If the reply goes on, release it instead."""
+        if is_failure or self._has_all_that_counts():
+            self.close()
+        if not (self._is_over and self._claim()):
+            self.release()
+            return None
+        theirs, fields = spans.attributes_of(span), self._fields()
+        for keys in _HOSTS_OWN:
+            if facts.text(theirs, keys):
+                fields.pop(keys[0], None)
+        # Some instrumentations write a zero where the provider gave no cache figure.
+        made_up = (*facts.CACHE_READ_TOKENS, *facts.CACHE_WRITE_TOKENS) if self._reply else ()
+        kept = {key: value for key, value in theirs.items() if value != 0 or key not in made_up}
+        spans.replace_attributes(span, kept | fields)
+        return self._call()
+
+    @never_raises
+    def abandon(self) -> None:
+        """Record the call as it stands, because nobody else will."""
+        if not self._recorded.locked():
+            self.close()
+            self.release()
+
+    __del__ = abandon
+
+    def _has_all_that_counts(self) -> bool:
+        """Whether the stream so far has the reply's end and its usage, which Chat Completions sends last."""
+        if self._is_over or self._body is None:
+            return self._is_over
+        with suppress(Exception):
+            reply, _ = read_reply(framing.unframe(self._body.decoded()))
+            return bool(reply.choices) and reply.output_tokens is not None
+        return False
+
+    def _finish(self, is_cut: bool, error: BaseException | None = None) -> None:
+        body, self._body = self._body, None
+        try:
+            if body is not None:
+                self._read(body.decoded())
+        except Exception as unreadable:
+            if isinstance(unreadable, TooLargeError) or not (is_cut or self.has_failed):
+                self._unreadable = type(unreadable)
+        # An error after the reply's last chunk, such as a cancelled task, does not fail the call.
+        if error is not None and not (self._reply and self._reply.choices):
+            self._error_type = self._error_type or type(error).__qualname__
+        self._is_over = True
+        if not self._is_held:
+            self.release()
+
+    def _read(self, data: bytes) -> None:
+        """An error may quote the prompt, and the client is about to raise it. So it is remembered first."""
+        if self.has_failed:
+            return quoted_errors.remember_reply(self._trace_id, framing.json_or_text(data))
+        reply = framing.unframe(data)
+        for error in framing.errors_in(reply):
+            self._error_type = _ERROR_IN_REPLY
+            quoted_errors.remember_reply(self._trace_id, error)
+        self._reply, dialect = read_reply(reply)
+        self._reply_fields = call_span.reply_fields(self._reply, self._sent.provider or dialect.provider)
+
+    def _claim(self) -> bool:
+        _unrecorded.pop(id(self), None)
+        is_original = self._process == os.getpid()  # a forked child has a copy of each open exchange
+        return self._recorded.acquire(blocking=False) and is_original
+
+    def _fields(self) -> dict[str, Any]:
+        error = {call_span.ERROR_TYPE: self._error_type} if self.has_failed else {}
+        return self._sent.fields | self._reply_fields | error
+
+    def _call(self) -> Call:
+        call = begin_call(self._sent.read)
+        call.source, call.is_in_process_trace = WIRE, self._is_alone
+        add_reply(call, self._get_reply)
+        return call
+
+    def _get_reply(self) -> Reply | None:
+        if self._unreadable is not None:
+            raise self._unreadable
+        return self._reply
+
+    def _make_span(self) -> None:
+        span = call_span.start(self._provider, self._fields(), self.start)
+        if self.has_failed:
+            span.set_status(StatusCode.ERROR)
+        if (recording := spans.unwrap_span(span)) is not None:
+            state_of(recording).call = self._call()
+        span.end(self._end)
+
+
+def abandon_all() -> None:
+    """Record the calls whose streams are still open, before the spans are flushed."""
+    for reference in _unrecorded.valuerefs():
+        if (exchange := reference()) is not None:
+            exchange.abandon()
+
+
+def abandon_all_at_exit() -> None:
+    """Call this once a provider is made. Exit handlers run last first, so ours then runs before its own."""
+    atexit.unregister(abandon_all)
+    atexit.register(abandon_all)
+
+
+def _by_name(headers: Headers) -> dict[str, str]:
+    return {_text(name).lower(): _text(value) for name, value in headers}
+
+
+def _text(value: Any) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else str(value)

@@ -1,0 +1,3 @@
+from tests.report.run.conftest import shell
+
+__all__ = ["shell"]

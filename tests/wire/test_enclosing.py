@@ -1,0 +1,136 @@
+"""A call that an instrumentation or `model_call` traces too is still one row."""
+
+import anthropic
+import httpx2
+import openai
+import pytest
+from opentelemetry.instrumentation.genai.anthropic import AnthropicInstrumentor
+from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
+from opentelemetry.trace import SpanKind
+
+import otel_capture
+from otel_capture.hook import CompletionHook
+from tests.conversations import GENAI, STORY
+from tests.wire.conftest import assert_as_model_call
+from tests.wire.endpoint import EVENTS, PATH, REPLY, REQUEST, streamed, whole
+from tests.wire.libraries import TLS
+from tests.wire.test_endpoints import CLAUDE_REPLY
+
+CHAT = {"gen_ai.operation.name": "chat"}
+TOKENS = "gen_ai.usage.input_tokens"
+
+
+@pytest.fixture
+def http(endpoint):
+    with httpx2.Client(verify=TLS, base_url=endpoint.url) as client:
+        yield client
+
+
+@pytest.fixture
+def client(http, endpoint):
+    return openai.OpenAI(base_url=f"{endpoint.url}/v1", api_key="test", http_client=http)
+
+
+@pytest.fixture
+def instrumented(wire):
+    instrumentors = OpenAIInstrumentor(), AnthropicInstrumentor()
+    for instrumentor in instrumentors:
+        instrumentor.instrument(tracer_provider=wire.provider, completion_hook=CompletionHook())
+    yield
+    for instrumentor in instrumentors:
+        instrumentor.uninstrument()
+
+
+def library_span(wire, attributes=CHAT, scope="openinference.library"):
+    return wire.provider.get_tracer(scope).start_as_current_span("chat", attributes=attributes)
+
+
+def with_usage(wire):
+    return [span for span in wire.spans() if TOKENS in span.attributes]
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_the_row_is_the_instrumentations_span_and_the_last_attempt_counts(
+    is_streamed, wire, instrumented, client, endpoint
+):
+    endpoint.replies = [whole({}, 429, retry_after_ms="1"), streamed() if is_streamed else whole()]
+    list(client.chat.completions.create(**REQUEST, stream=is_streamed))
+    (span,) = wire.spans()
+    assert span.instrumentation_scope.name != "otel_capture" and "error.type" not in span.attributes
+    assert_as_model_call(wire.last(), REQUEST, REPLY)
+
+
+def test_it_is_not_the_span_that_anthropics_client_makes_inside_it(
+    wire, instrumented, http, endpoint, monkeypatch
+):
+    monkeypatch.setattr("opentelemetry.trace._TRACER_PROVIDER", wire.provider)
+    endpoint.replies = [whole(CLAUDE_REPLY)]
+    client = anthropic.Anthropic(base_url=endpoint.url, api_key="test", http_client=http)
+    client.messages.create(**REQUEST, max_tokens=9)
+    (row,) = wire.rows()
+    assert_as_model_call(row, REQUEST, CLAUDE_REPLY)
+    assert len(wire.spans()) == 2 and with_usage(wire) == [row.span] and row.span.parent is None
+
+
+def test_model_call_is_trusted_before_the_wire(wire, instrumented, client):
+    with otel_capture.model_call(REQUEST, tracer_provider=wire.provider) as call:
+        call.set_response(client.chat.completions.create(**REQUEST))
+    (row,) = wire.rows()
+    assert row["source"] == "direct" and with_usage(wire) == [row.span]
+
+
+def test_an_http_instrumentations_span_may_lie_between(wire, http):
+    with library_span(wire), wire.tracer.start_as_current_span("POST", kind=SpanKind.CLIENT):
+        http.post(PATH, json=REQUEST)
+    assert [span.name for span in wire.spans()] == ["POST", "chat"] and wire.last()["source"] == "wire"
+
+
+def test_the_applications_own_chat_span_keeps_its_conversation_id(wire, http):
+    with library_span(wire, CHAT | {"gen_ai.conversation.id": "theirs"}, "shop"):
+        http.post(PATH, json=REQUEST, headers={"session-id": "sent"})
+    (span,) = wire.spans()
+    assert span.attributes["gen_ai.conversation.id"] == "theirs"
+    assert_as_model_call(wire.last(), REQUEST, REPLY)
+
+
+def test_a_span_that_encloses_several_calls_is_none_of_them(wire, http):
+    with library_span(wire, CHAT | {TOKENS: 15_000}):
+        for _ in range(3):
+            http.post(PATH, json=REQUEST)
+    rows = wire.rows()
+    assert [row.span.parent for row in rows] == [wire.spans()[-1].context] * 3
+    assert with_usage(wire) == [row.span for row in rows]
+    assert rows[0].span.end_time < rows[1].span.start_time
+
+
+def test_a_span_that_ends_before_its_stream_leaves_the_row_to_ours(wire, http, endpoint):
+    endpoint.replies = [streamed()]
+    with library_span(wire):
+        reply = http.send(http.build_request("POST", PATH, json=REQUEST), stream=True)
+    reply.read()
+    assert_as_model_call(*wire.rows(), REQUEST, REPLY)
+
+
+def test_a_span_that_ends_once_the_reply_and_its_usage_have_come_is_the_row(wire, http, endpoint):
+    endpoint.replies = [streamed([b"".join(EVENTS[:-1]), endpoint.gate])]
+    with library_span(wire):
+        reply = http.send(http.build_request("POST", PATH, json=REQUEST), stream=True)
+        next(chunks := reply.iter_bytes())
+    chunks.close()
+    assert len(wire.spans()) == 1
+    assert_as_model_call(wire.last(), REQUEST, REPLY)
+
+
+def test_a_call_that_the_wire_cannot_see_is_still_read_from_its_span(wire, http):
+    with wire.trace():
+        http.post(PATH, json=REQUEST)
+        wire.span(GENAI.attributes(STORY[:2], STORY[2]))
+    assert [row["source"] for row in wire.rows()] == ["wire", "span"]
+
+
+def test_a_reply_without_a_cache_figure_is_not_taken_to_have_read_nothing(
+    wire, instrumented, client, endpoint
+):
+    endpoint.replies = [whole(REPLY | {"usage": {"prompt_tokens": 5000, "completion_tokens": 9}})]
+    client.chat.completions.create(**REQUEST)
+    assert wire.last()["cache.status"] == "unreported"

@@ -1,0 +1,132 @@
+"""Ways to send and read that only some HTTP libraries have."""
+
+import asyncio
+import gc
+import gzip
+import json
+
+import aiohttp
+import httpx
+import httpx2
+import pytest
+import requests
+import urllib3
+
+from tests.tracing import run_python
+from tests.wire.conftest import assert_as_model_call
+from tests.wire.endpoint import BODY, EVENTS, PATH, REPLY, REQUEST, Reply, streamed, whole
+from tests.wire.libraries import TLS
+
+
+@pytest.mark.parametrize("module", [httpx, httpx2])
+def test_a_mock_transport(module, wire):
+    transport = module.MockTransport(lambda request: module.Response(200, json=REPLY))
+    assert module.Client(transport=transport).post(f"https://model.test{PATH}", json=REQUEST).json() == REPLY
+    assert_as_model_call(*wire.rows(), REQUEST, REPLY)
+    assert wire.rows()[0].span.attributes["server.port"] == 443
+
+
+@pytest.mark.parametrize("module", [httpx, httpx2])
+def test_a_reply_still_knows_how_long_it_took(module, wire, endpoint):
+    with module.Client(verify=TLS) as client:
+        assert client.post(endpoint.url + PATH, json=REQUEST).elapsed.total_seconds() > 0
+
+
+def test_a_request_that_passes_through_two_libraries_is_one_call(wire, endpoint):
+    async def through_aiohttp(request):
+        async with aiohttp.request("POST", str(request.url), data=request.content) as response:
+            return httpx.Response(response.status, content=await response.read())
+
+    client = httpx.AsyncClient(transport=httpx.MockTransport(through_aiohttp))
+    asyncio.run(client.post(endpoint.url + PATH, json=REQUEST))
+    assert_as_model_call(*wire.rows(), REQUEST, REPLY)
+
+
+def test_parallel_tasks_are_each_a_call(wire, endpoint):
+    async def five():
+        async with aiohttp.ClientSession(f"{endpoint.url}/v1/") as session:
+            replies = await asyncio.gather(
+                *(session.post("chat/completions", json=REQUEST) for _ in range(5))
+            )
+            return [await reply.json() for reply in replies]
+
+    assert asyncio.run(five()) == [REPLY] * 5 and [row["status"] for row in wire.rows()] == ["ok"] * 5
+
+
+def test_aiohttp_raising_for_a_status(wire, endpoint):
+    async def send():
+        async with aiohttp.ClientSession(raise_for_status=True) as session:
+            await session.request("post", endpoint.url + PATH, json=REQUEST)
+
+    endpoint.replies = [whole({}, 503)]
+    with pytest.raises(aiohttp.ClientResponseError):
+        asyncio.run(send())
+    assert wire.last().span.attributes["error.type"] == "503"
+
+
+def test_each_of_urllib3s_own_retries_is_a_row(wire, endpoint):
+    endpoint.replies = [whole({}, 503), whole({}, 429)]
+    retries = urllib3.Retry(status_forcelist=[429, 503], allowed_methods=None)
+    assert urllib3.request("POST", endpoint.url + PATH, json=REQUEST, retries=retries).json() == REPLY
+    assert [row.span.attributes.get("error.type") for row in wire.rows()] == ["503", "429", None]
+    assert_as_model_call(wire.last(), REQUEST, REPLY)
+
+
+@pytest.mark.parametrize("decodes", [True, False])
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda reply: reply.data,
+        lambda reply: b"".join(iter(lambda: reply.read(7), b"")),
+        lambda reply: b"".join(reply.stream(7, reply.decode_content)),
+        lambda reply: b"".join(reply.read_chunked(decode_content=reply.decode_content)),
+    ],
+)
+def test_every_way_to_read_from_urllib3(read, decodes, wire, endpoint):
+    plain = json.dumps(REPLY).encode()
+    endpoint.replies = [Reply([packed := gzip.compress(plain)], 200, {"Content-Encoding": "gzip"})]
+    options = {"preload_content": False, "decode_content": decodes}
+    reply = urllib3.request("POST", endpoint.url + PATH, body=BODY, **options)
+    assert read(reply) == (plain if decodes else packed)
+    assert_as_model_call(*wire.rows(), REQUEST, REPLY)
+
+
+def test_a_reply_that_is_dropped_unclosed_gives_its_row_at_once(wire, endpoint):
+    endpoint.replies = [streamed([EVENTS[0], endpoint.gate])]
+    gc.disable()
+    try:
+        next(requests.post(endpoint.url + PATH, data=BODY, stream=True).iter_content(None))
+        assert [row["status"] for row in wire.rows()] == ["ok"]
+    finally:
+        gc.enable()
+
+
+def test_a_stream_that_is_open_at_exit_gives_one_row_also_after_a_fork(endpoint, tmp_path):
+    endpoint.replies = [streamed([EVENTS[0], endpoint.gate])]
+    code = f"""
+        import os, sys, requests, otel_capture
+        otel_capture.install(wire=True)
+        reply = requests.post({endpoint.url + PATH!r}, json={REQUEST!r}, stream=True)
+        if os.fork():
+            os.wait()
+    """
+    done = run_python(code, OTEL_CAPTURE_FILE=str(tmp_path / "spans"))
+    assert done.stderr == "" and (tmp_path / "spans").read_text().count("otel_capture.status") == 1
+
+
+def test_a_library_is_patched_when_it_is_imported_later_and_we_import_none(endpoint, tmp_path):
+    code = f"""
+        import sys, otel_capture
+        otel_capture.install()
+        assert not sys.modules.keys() & {{"httpx", "httpx2", "aiohttp", "urllib3"}}
+        import asyncio, aiohttp, httpx, httpx2, requests
+        url, request = {endpoint.url + PATH!r}, {REQUEST!r}
+        for library in (httpx, httpx2, requests):
+            library.post(url, json=request)
+        async def send():
+            async with aiohttp.request("POST", url, json=request) as reply:
+                await reply.read()
+        asyncio.run(send())
+    """
+    done = run_python(code, OTEL_CAPTURE_WIRE="true", OTEL_CAPTURE_FILE=str(tmp_path / "spans"))
+    assert done.stderr == "" and (tmp_path / "spans").read_text().count('"wire"') == 4
