@@ -70,7 +70,10 @@ processors:
           # To here.
           - set(span.attributes["cache_read_tokens"], 0) where span.attributes["cache_read_tokens"] < 0
           - set(span.attributes["cache_write_tokens"], 0) where span.attributes["cache_write_tokens"] < 0
-          # Some libraries leave the cached tokens out of the input.
+          # Some libraries leave the cached tokens out of the input, but not a call that we read first hand.
+          - >-
+            set(span.attributes["input_without_cache"], false)
+            where span.attributes["otel_capture.source"] == "direct" or span.attributes["otel_capture.source"] == "wire"
           - >-
             set(span.attributes["input_tokens"], Int(span.attributes["input_tokens"])
             + Int(span.attributes["cache_read_tokens"]) + Int(span.attributes["cache_write_tokens"]))

@@ -54,7 +54,9 @@ WITH
     SpanAttributes AS a,
     (key -> nullIf(a[key], '')) AS text_of,
     (key -> toUInt64OrNull(a[key])) AS count_of,
-    (prefix -> startsWith(ScopeName, prefix)) AS in_scope,
+    -- A call that we read first hand counts as ours, whichever library's span it is on.
+    if(a['otel_capture.source'] IN ('direct', 'wire'), 'otel_capture', ScopeName) AS read_by,
+    (prefix -> startsWith(read_by, prefix)) AS in_scope,
     -- From here, generate_keys.py writes the keys of otel_capture/readers/facts.py.
     coalesce(text_of('gen_ai.request.model'), text_of('llm.model_name'), text_of('langfuse.observation.model.name')) AS
         stated_model,
@@ -86,7 +88,7 @@ SELECT
     Timestamp AS start,
     call_id(TraceId, SpanId) AS id,
     ServiceName AS service,
-    ScopeName AS scope,
+    read_by AS scope,
     ifNull(stated_model, '') AS model,
     ifNull(stated_conversation, '') AS conversation_id,
     stated_input + left_out AS input_tokens,

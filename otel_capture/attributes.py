@@ -2,6 +2,9 @@
 
 STATUS = "otel_capture.status"
 SOURCE = "otel_capture.source"
+BACKEND = "otel_capture.backend"
+SERVICE_TIER = "otel_capture.service_tier"
+BILLED_USD = "otel_capture.billed_usd"
 
 FINGERPRINT_VERSION = "otel_capture.fingerprint.version"
 FINGERPRINT_KEY_ID = "otel_capture.fingerprint.key_id"

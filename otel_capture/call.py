@@ -33,6 +33,7 @@ class Call:
     tools_recorded: bool = False
     replies: list[Prefix] = field(default_factory=list)  # the request plus each choice
     model: str = ""
+    reply_model: str = ""  # the model that the reply names
     response_id: str = ""
     previous_response_id: str = ""
     server_conversation: str = ""
@@ -40,6 +41,7 @@ class Call:
     input_tokens: int | None = None
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
+    billed_usd: float | None = None
     cache_options: CacheOptions | None = None
     cache_receipt: CacheReceipt | None = None
     source: str = SPAN
@@ -99,7 +101,7 @@ def add_reply(call: Call, get_reply: Callable[[], Reply | None]) -> None:
             return
         call.response_id, call.input_tokens = reply.id, reply.input_tokens
         call.cache_read_tokens, call.cache_write_tokens = reply.cache_read_tokens, reply.cache_write_tokens
-        call.cache_receipt = reply.caching
+        call.cache_receipt, call.reply_model, call.billed_usd = reply.caching, reply.model, reply.billed_usd
         if call.transcript is not None:
             call.transcript.response = reply_text(reply)
         if call.closed is None:

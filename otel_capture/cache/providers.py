@@ -58,7 +58,22 @@ _MODELS = (
 _UNKNOWN = Rules()
 
 
+def model_names(asked: str, answered: str, provider: str, server: str) -> list[str]:
+    """Return the names under which to look up a call's model, in lower case and best first.
+
+    The request's name comes first, as it can say more, such as a region. But on Azure a request names a
+    deployment, which its owner may have called anything.
+    """
+    names = (answered, asked) if _is_azure(provider, server) else (asked, answered)
+    return [name.lower() for name in names if name]
+
+
+def _is_azure(provider: str, server: str) -> bool:
+    return provider.startswith(("azure", "az.")) or server.endswith((".azure.com", ".azure-api.net"))
+
+
 @lru_cache(maxsize=256)
-def rules_for(model: str) -> Rules:
-    name = model.lower()
-    return next((rules for pattern, rules in _MODELS if re.search(pattern, name)), _UNKNOWN)
+def rules_for(asked: str, answered: str = "", provider: str = "", server: str = "") -> Rules:
+    """Return the rules for a call whose request names the model ``asked``, and its reply ``answered``."""
+    names = model_names(asked, answered, provider, server)
+    return next((rules for name in names for pattern, rules in _MODELS if re.search(pattern, name)), _UNKNOWN)

@@ -22,6 +22,7 @@ from .dialect import Dialect
 from .messages import ENTRIES, read_entries, read_instructions
 from .streams import whole_reply
 from .table import DIALECTS, merge
+from .usage import billed_usd, usage_of
 
 __all__ = [
     "read_entries",
@@ -100,7 +101,8 @@ def read_reply(body: Any) -> tuple[Reply, Dialect]:
         if reply is not None:
             if len(reply.choices) > 1:  # later checks see one choice at a time, and miss what they share
                 check_sharing(reply.choices)
-            reply.caching = caching.read_cache_receipt(fields)
+            usage = usage_of(fields)
+            reply.caching, reply.billed_usd = caching.read_cache_receipt(fields, usage), billed_usd(usage)
             return reply, dialect
     if fields.get("role") in ("assistant", "model"):
         return genai.output_messages([fields]), genai.DIALECT

@@ -15,6 +15,7 @@ from .blocks import (
     tool_result,
 )
 from .dialect import Dialect, dig, function_tool, is_unfinished, total
+from .usage import billed_usages
 
 _SERVER_TOOL_BLOCKS = (
     "server_tool_use",
@@ -89,19 +90,23 @@ def _request(body: Fields) -> Request | None:
     return Request(body["messages"], body.get("system"), tools, previous_response_id=previous_id)
 
 
+def _sum(usages: list[Fields], name: str) -> int | None:
+    return total(*[as_count(usage.get(name)) for usage in usages])
+
+
 def _reply(body: Fields) -> Reply | None:
     if "content" not in body or not ("stop_reason" in body or "usage" in body):
         return None
     usage = optional_fields(body.get("usage"))
-    read = as_count(usage.get("cache_read_input_tokens"))
-    written = as_count(usage.get("cache_creation_input_tokens"))
+    billed = billed_usages(usage)
+    read, written = _sum(billed, "cache_read_input_tokens"), _sum(billed, "cache_creation_input_tokens")
     return Reply(
         [] if is_unfinished(body, "stop_reason") else [[{"role": "assistant", "content": body["content"]}]],
         id=as_text(body.get("id")),
         model=as_text(body.get("model")),
         finish_reasons=(as_text(body.get("stop_reason")),),
-        input_tokens=total(as_count(usage.get("input_tokens")), read, written),
-        output_tokens=as_count(usage.get("output_tokens")),
+        input_tokens=total(_sum(billed, "input_tokens"), read, written),
+        output_tokens=_sum(billed, "output_tokens"),
         reasoning_tokens=as_count(dig(usage, "output_tokens_details", "thinking_tokens")),
         cache_read_tokens=read,
         cache_write_tokens=written,

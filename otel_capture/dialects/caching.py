@@ -7,9 +7,10 @@ from typing import Any
 
 from ..items import SYSTEM, Request
 from ..items.caching import CacheOptions, CacheReceipt
-from ..items.errors import ShapeError
-from ..items.values import Fields, as_count, unwrap
+from ..items.values import Fields, as_count, loose_fields
+from .casing import present
 from .dialect import total
+from .usage import billed_usages
 
 _LIFETIMES = {
     "5m": 300,
@@ -24,6 +25,10 @@ _SETTINGS = frozenset(
     {"cache_control", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"}
     | {"service_tier", "serviceTier", "speed"}
 )
+# With one of these fields, a usage may be a sum over several runs of the model.
+_SUMS = frozenset(
+    {"iterations", "initial_input_tokens", "toolUsePromptTokenCount", "tool_use_prompt_token_count"}
+)
 _SYSTEM = (SYSTEM, "developer")
 _MARKERS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
 # We look for markers only in the instructions and the last entries. A full search would slow every call.
@@ -32,21 +37,22 @@ _LAST_ENTRIES = 3
 _WRITES = {
     "ephemeral_5m_input_tokens": (300, False),
     "ephemeral_1h_input_tokens": (3600, True),
+    "ephemeral_30m_input_tokens": (1800, False),
+    "ephemeral_12h_input_tokens": (43200, True),
     "ttl_30m_tokens": (1800, False),
     "ttl_12h_tokens": (43200, True),
     "5m": (300, False),
     "1h": (3600, True),
 }
-_NOTHING: Fields = {}
 
 
 def read_cache_options(body: Fields, request: Request) -> CacheOptions:
     options, last = CacheOptions(), None
     if not _SETTINGS.isdisjoint(body):
         options.key = hash(_word(body.get("prompt_cache_key")))
-        options.on_request = _fields(body.get("prompt_cache_options")).get("mode") == "explicit"
+        options.on_request = loose_fields(body.get("prompt_cache_options")).get("mode") == "explicit"
         options.lifetime_seconds, options.tier = _lifetime(body), _tier(body)
-        last = _fields(body.get("cache_control"))
+        last = loose_fields(body.get("cache_control"))
     entries = request.messages if type(request.messages) is list else []
     last = last or _last_marker(entries[-_LAST_ENTRIES:])
     opening = _last_marker(request.instructions or entries[:1])
@@ -54,30 +60,30 @@ def read_cache_options(body: Fields, request: Request) -> CacheOptions:
         options.lifetime_seconds = options.lifetime_seconds or _LIFETIMES.get(_word(last.get("ttl")))
         # With no marker at all, `marks_opening` stays None: the recording library may have removed them.
         is_instructed = (
-            request.instructions or _fields(entries[0] if entries else None).get("role") in _SYSTEM
+            request.instructions or loose_fields(entries[0] if entries else None).get("role") in _SYSTEM
         )
         options.marks_opening = bool((opening and is_instructed) or _last_marker(request.tools))
     return options
 
 
-def read_cache_receipt(body: Fields) -> CacheReceipt:
-    usage = _fields(body.get("usage") or body.get("usageMetadata") or body.get("usage_metadata"))
-    details = _fields(usage.get("prompt_tokens_details") or usage.get("input_tokens_details"))
+def read_cache_receipt(body: Fields, usage: Fields) -> CacheReceipt:
+    details = loose_fields(usage.get("prompt_tokens_details") or usage.get("input_tokens_details"))
     receipt = CacheReceipt(_is_garbled(usage) or _is_garbled(details))
     if not (_SETTINGS.isdisjoint(body) and _SETTINGS.isdisjoint(usage)):
         receipt.lifetime_seconds, receipt.tier = _lifetime(body), _tier(body) or _tier(usage)
-    if usage.get("iterations") or usage.get("initial_input_tokens"):
+    if "provider" in body:
+        receipt.backend = _word(body["provider"])
+    if not _SUMS.isdisjoint(usage):
         receipt.first_iteration = _first_iteration(usage)
-    by_lifetime = (
-        usage.get("cache_creation") or usage.get("cacheDetails") or details.get("cache_write_tokens_details")
-    )
-    if by_lifetime and (writes := _writes(by_lifetime)):
-        receipt.lifetime_seconds = min(lifetime for lifetime, _ in writes)  # the shorter ones come last
-        receipt.long_write_tokens = sum(tokens for (_, is_long), tokens in writes.items() if is_long)
+    if writes := [write for each in billed_usages(usage) for write in _writes(each, details)]:
+        receipt.lifetime_seconds = min(lifetime for lifetime, _, _ in writes)  # the shorter ones come last
+        receipt.long_write_tokens = sum(tokens for _, is_long, tokens in writes if is_long)
     if diagnostics := body.get("diagnostics"):
-        receipt.diagnosis = _word(_fields(_fields(diagnostics).get("cache_miss_reason")).get("type"))
+        receipt.diagnosis = _word(
+            loose_fields(loose_fields(diagnostics).get("cache_miss_reason")).get("type")
+        )
     elif diagnostics := body.get("prompt_cache_diagnostics"):
-        receipt.diagnosis = _word(_fields(diagnostics).get("reason"))
+        receipt.diagnosis = _word(loose_fields(diagnostics).get("reason"))
     return receipt
 
 
@@ -88,7 +94,7 @@ def _last_marker(holders: Any, depth: int = 3) -> Fields | None:
     for holder in reversed(holders):
         if type(holder) is dict:
             for name in _MARKERS:
-                if name in holder and (marker := _fields(holder[name])):
+                if name in holder and (marker := loose_fields(holder[name])):
                     return marker
             if type(inner := holder.get("content")) is list and (found := _last_marker(inner, depth - 1)):
                 return found
@@ -97,7 +103,7 @@ def _last_marker(holders: Any, depth: int = 3) -> Fields | None:
 
 def _lifetime(body: Fields) -> int | None:
     """Read the cache lifetime from OpenAI's options. A reply repeats them, with the defaults filled in."""
-    asked = _fields(body.get("prompt_cache_options")).get("ttl") or body.get("prompt_cache_retention")
+    asked = loose_fields(body.get("prompt_cache_options")).get("ttl") or body.get("prompt_cache_retention")
     return _LIFETIMES.get(_word(asked)) if asked else None
 
 
@@ -105,7 +111,7 @@ def _tier(fields: Fields) -> str:
     if fields.get("speed") == "fast":
         return "fast"
     tier = fields.get("service_tier") or fields.get("serviceTier")
-    return (_word(tier) or _word(_fields(tier).get("type"))) if tier else ""
+    return (_word(tier) or _word(loose_fields(tier).get("type"))) if tier else ""
 
 
 def _is_garbled(figures: Fields) -> bool:
@@ -123,11 +129,15 @@ def _first_iteration(usage: Fields) -> tuple[int | None, int | None, int | None]
     A usage can add up several runs, including compactions and advisors, which have other prompts. Gemini
     reports only the first run's input, so we cap its total of cached tokens at that.
     """
+    if usage.get("toolUsePromptTokenCount") or usage.get("tool_use_prompt_token_count"):
+        usage = present(usage)
+        read = as_count(usage.get("cachedContentTokenCount"))
+        return as_count(usage.get("promptTokenCount")), read or 0, None
     first = as_count(usage.get("initial_input_tokens"))
     if first and first != usage.get("total_input_tokens"):
         return first, min(as_count(usage.get("total_cached_tokens")) or 0, first), None
     iterations = usage.get("iterations")
-    for iteration in map(_fields, iterations if type(iterations) is list else ()):
+    for iteration in map(loose_fields, iterations if type(iterations) is list else ()):
         if iteration.get("type") == "message":
             read = as_count(iteration.get("cache_read_input_tokens"))
             written = as_count(iteration.get("cache_creation_input_tokens"))
@@ -135,19 +145,22 @@ def _first_iteration(usage: Fields) -> tuple[int | None, int | None, int | None]
     return None
 
 
-def _writes(figures: Any) -> dict[tuple[int, bool], int]:
+def _writes(usage: Fields, details: Fields) -> list[tuple[int, bool, int]]:
+    """Return a lifetime in seconds, whether it is the longer one, and the tokens written, for each used."""
+    figures = (
+        usage.get("cache_creation")
+        or usage.get("cacheDetails")
+        or details.get("cache_write_tokens_details")
+        or details.get("cache_creation_token_details")  # LiteLLM's
+    )
+    if not figures:
+        return []
     if type(figures) is list:  # Bedrock's
-        figures = {_word(detail.get("ttl")): detail.get("inputTokens") for detail in map(_fields, figures)}
-    return {_WRITES[name]: n for name, n in _fields(figures).items() if name in _WRITES and as_count(n)}
-
-
-def _fields(value: Any) -> Fields:
-    if type(value) is dict:
-        return value
-    try:
-        return fields if value is not None and type(fields := unwrap(value)) is dict else _NOTHING
-    except ShapeError:
-        return _NOTHING
+        figures = {
+            _word(detail.get("ttl")): detail.get("inputTokens") for detail in map(loose_fields, figures)
+        }
+    counts = loose_fields(figures).items()
+    return [(*_WRITES[name], tokens) for name, tokens in counts if name in _WRITES and as_count(tokens)]
 
 
 def _word(value: Any) -> str:

@@ -5,9 +5,10 @@ from typing import Any
 from ..items import Part, Reasoning, Reply, Request, Text, ToolCall
 from ..items.canonical import canonical_json
 from ..items.errors import ShapeError
-from ..items.values import Fields, as_count, as_fields, as_list, as_text, optional_fields, tidy
+from ..items.values import Fields, as_count, as_fields, as_list, as_text, tidy
 from .blocks import Pieces, file_media, hint, inline_media, linked_media, opaque, text_block, tool_call
 from .dialect import Dialect, dig, function_tool, is_unfinished
+from .usage import completed, usage_of
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
 _SELF_HOSTED_OPTIONS = (
@@ -118,8 +119,8 @@ def _reply(body: Fields) -> Reply | None:
     # Mistral and DeepSeek on Bedrock call it `stop_reason`.
     reasons = [choice.get("finish_reason", choice.get("stop_reason")) for choice in choices]
     finished = not any(is_unfinished(choice, "finish_reason") for choice in choices)
-    usage = optional_fields(body.get("usage"))
-    return Reply(
+    usage = usage_of(body)
+    reply = Reply(
         [[_message(choice)] for choice in choices if finished],
         id=as_text(body.get("id")),
         model=as_text(body.get("model")),
@@ -130,6 +131,7 @@ def _reply(body: Fields) -> Reply | None:
         cache_read_tokens=_first_count(usage, _CACHE_READ),
         cache_write_tokens=_first_count(usage, _CACHE_WRITE),
     )
+    return completed(reply, usage)
 
 
 def _message(choice: Fields) -> Fields:

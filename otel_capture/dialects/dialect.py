@@ -51,6 +51,12 @@ def total(*counts: int | None) -> int | None:
     return None if counts[0] is None else sum(count or 0 for count in counts)
 
 
+def known_total(*counts: int | None) -> int | None:
+    """Add up counts of which a server leaves out those that are 0. Return ``None`` if all are unknown."""
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
+
+
 def is_unfinished(fields: Fields, reason_key: str) -> bool:
     """Whether the finish reason is present but ``None``, as in a stream that has not ended."""
     return reason_key in fields and fields[reason_key] is None

@@ -30,7 +30,7 @@ from .blocks import (
     tool_result,
 )
 from .casing import camel, deep_camel, present
-from .dialect import Dialect, function_tool, is_unfinished, total
+from .dialect import Dialect, function_tool, is_unfinished, known_total, total
 
 UNJOINED = "unjoinedContent"  # our own field on a streamed candidate: its parts as the chunks had them
 _PART_FIELDS = (
@@ -175,8 +175,10 @@ def _reply(body: Fields) -> Reply | None:
         id=as_text(body.get("responseId")),
         model=as_text(body.get("modelVersion")),
         finish_reasons=tuple(as_text(present(candidate).get("finishReason")) for candidate in candidates),
-        input_tokens=as_count(usage.get("promptTokenCount")),
-        output_tokens=total(
+        input_tokens=total(
+            as_count(usage.get("promptTokenCount")), as_count(usage.get("toolUsePromptTokenCount"))
+        ),
+        output_tokens=known_total(
             as_count(usage.get("candidatesTokenCount")), as_count(usage.get("thoughtsTokenCount"))
         ),
         reasoning_tokens=as_count(usage.get("thoughtsTokenCount")),

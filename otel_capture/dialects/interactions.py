@@ -19,7 +19,7 @@ from .blocks import (
     tool_call,
     tool_result,
 )
-from .dialect import Dialect, total
+from .dialect import Dialect, known_total
 from .responses import opaque_item
 
 # The Responses API also has `input`. These tell the two apart.
@@ -131,7 +131,7 @@ def _reply(body: Fields) -> Reply | None:
         model=as_text(body.get("model")),
         finish_reasons=(status,),
         input_tokens=as_count(usage.get("total_input_tokens")),
-        output_tokens=total(as_count(usage.get("total_output_tokens")), thoughts),
+        output_tokens=known_total(as_count(usage.get("total_output_tokens")), thoughts),
         reasoning_tokens=thoughts,
         cache_read_tokens=as_count(usage.get("total_cached_tokens")),
     )

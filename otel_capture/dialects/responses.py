@@ -21,6 +21,7 @@ from .blocks import (
 )
 from .chat import custom_call
 from .dialect import Dialect, dig, function_tool
+from .usage import completed
 
 _METADATA = frozenset({"id", "status", "logprobs", "annotations", "index", "created_by"})
 _UNFINISHED = ("queued", "in_progress", "failed", "cancelled")
@@ -147,7 +148,7 @@ def _reply(body: Fields) -> Reply | None:
     entries = [as_fields(entry) for entry in as_list(body["output"])]
     status = as_text(body.get("status"))
     usage = optional_fields(body.get("usage"))
-    return Reply(
+    reply = Reply(
         [entries] if entries and status not in _UNFINISHED else [],
         id=as_text(body.get("id")),
         model=as_text(body.get("model")),
@@ -158,6 +159,7 @@ def _reply(body: Fields) -> Reply | None:
         cache_read_tokens=as_count(dig(usage, "input_tokens_details", "cached_tokens")),
         cache_write_tokens=as_count(dig(usage, "input_tokens_details", "cache_write_tokens")),
     )
+    return completed(reply, usage)
 
 
 DIALECT = Dialect(

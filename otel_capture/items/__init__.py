@@ -138,3 +138,4 @@ class Reply:
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     caching: CacheReceipt | None = None
+    billed_usd: float | None = None  # what the reply says that the call cost

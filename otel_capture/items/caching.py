@@ -28,4 +28,5 @@ class CacheReceipt:
     long_write_tokens: int | None = None  # tokens written with the provider's longer lifetime
     lifetime_seconds: int | None = None
     tier: str = ""
+    backend: str = ""  # the provider to which a gateway sent the call
     diagnosis: str = ""  # the provider's own reason for a cache miss

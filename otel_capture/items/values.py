@@ -81,6 +81,16 @@ def optional_fields(value: Any) -> Fields:
     return {} if unwrap(value) is None else as_fields(value)
 
 
+def loose_fields(value: Any) -> Fields:
+    """Return an object's fields, or none for any other value. For fields that no digest depends on."""
+    if type(value) is dict:
+        return value
+    try:
+        return fields if value is not None and type(fields := unwrap(value)) is dict else {}
+    except ShapeError:
+        return {}
+
+
 def as_list(value: Any) -> list[Any]:
     """Return ``value`` as a list, or ``[]`` for ``None``. An iterator is refused, as we would use it up."""
     items = value if type(value) is list else unwrap(value)

@@ -3,14 +3,15 @@ from dataclasses import replace
 from typing import Any
 
 from .. import attributes
-from ..cache import CacheUsage, Rules, judge, rules_for
+from ..cache import CacheUsage, Rules, judge
 from ..cache.reference import Note, find_reference, note_of, remember
 from ..call import Call
 from ..digests.text_marks import BLOCK_CHARS, leading_chars
 from ..items.caching import CacheOptions, CacheReceipt
 from ..lineage import REPEATED
 from ..readers import facts
-from ..readers.cache_usage import cache_usage
+from ..readers.cache_usage import cache_usage, rules_of
+from ..redaction.names import is_identifier, is_name
 from ..sdk import spans
 from .shared_lineage import PlacingProcessor
 from .state import SpanState
@@ -35,19 +36,21 @@ class CacheProcessor(PlacingProcessor):
         if verdict.status == REPEATED and verdict.earlier:
             verdict = note_of(verdict.earlier).attempt or verdict
         options, receipt = call.cache_options or _NO_OPTIONS, call.cache_receipt or _NO_RECEIPT
-        rules = rules_for(call.model)
+        rules = rules_of(call, fields)
         if options.on_request:
             rules = replace(rules, on_request=True)
+        tier = _tier(options, receipt, fields)
         earlier, reference, start = verdict.earlier, None, span.start_time
         usage = cache_usage(rules, call, spans.scope_name(span), fields, earlier)
         if call.request and call.render and call.request.supported:
-            note = _note(call, usage, fields)
+            note = _note(call, usage, tier, fields)
             if usage:
                 earlier, reference = find_reference(rules, usage, self._lineage, verdict, call, note, start)
             remember(self._lineage, placed, verdict, call, note)
         status, missed_tokens, cause = judge(rules, usage, reference, receipt.diagnosis)
 
-        known: dict[str, Any] = {attributes.CACHE_STATUS: status}
+        known = _billing(call, tier, receipt)
+        known[attributes.CACHE_STATUS] = status
         if usage:
             known[attributes.CACHE_MISSED_TOKENS] = missed_tokens
             if long_writes := _long_writes(rules, usage, options, receipt):
@@ -64,16 +67,33 @@ class CacheProcessor(PlacingProcessor):
         spans.add_attributes(span, known)
 
 
-def _note(call: Call, usage: CacheUsage | None, fields: Mapping[str, Any]) -> Note:
+def _tier(options: CacheOptions, receipt: CacheReceipt, fields: Mapping[str, Any]) -> str:
+    """Return the tier that served the call, or else the one that it asked for; ``""`` if it is not known."""
+    tier = receipt.tier or facts.text(fields, facts.SERVICE_TIER) or options.tier
+    return "" if tier == "auto" else tier
+
+
+def _billing(call: Call, tier: str, receipt: CacheReceipt) -> dict[str, Any]:
+    """Return the attributes that say who served the call, and at what price."""
+    known: dict[str, Any] = {}
+    if tier and is_identifier(tier):
+        known[attributes.SERVICE_TIER] = tier
+    if receipt.backend and is_name(receipt.backend):
+        known[attributes.BACKEND] = receipt.backend
+    if call.billed_usd is not None:
+        known[attributes.BILLED_USD] = call.billed_usd
+    return known
+
+
+def _note(call: Call, usage: CacheUsage | None, tier: str, fields: Mapping[str, Any]) -> Note:
     options, receipt = call.cache_options or _NO_OPTIONS, call.cache_receipt or _NO_RECEIPT
     server = facts.text(fields, facts.SERVER_ADDRESS)
-    tier = receipt.tier or facts.text(fields, facts.SERVICE_TIER) or options.tier
     return Note(
         usage[:] if usage else None,
         receipt.lifetime_seconds or options.lifetime_seconds,
         options.key if call.cache_options else None,
         hash(server) if server else None,
-        hash(tier) if tier not in ("", "auto") else None,
+        hash(tier) if tier else None,
         options.marks_opening,
     )
 

@@ -3,11 +3,10 @@ from typing import Any
 from opentelemetry.trace import Link, SpanContext, TraceFlags
 
 from .. import attributes
-from ..cache import rules_for
 from ..cache.lost_tokens import lost_tokens
 from ..call import Call
 from ..lineage import CONTINUED, REWRITTEN, Verdict
-from ..readers.cache_usage import cache_usage
+from ..readers.cache_usage import cache_usage, rules_of
 from ..ring.diff import Rewrite
 from ..sdk import spans
 from .shared_lineage import PlacingProcessor
@@ -54,6 +53,7 @@ class LineageProcessor(PlacingProcessor):
 def _lost_tokens(span: Any, verdict: Verdict, call: Call) -> int | None:
     if verdict.status != REWRITTEN:
         return 0 if verdict.status == CONTINUED else None
-    rules = rules_for(call.model)
-    usage = cache_usage(rules, call, spans.scope_name(span), spans.attributes_of(span), verdict.earlier)
+    fields = spans.attributes_of(span)
+    rules = rules_of(call, fields)
+    usage = cache_usage(rules, call, spans.scope_name(span), fields, verdict.earlier)
     return lost_tokens(rules, verdict, call, usage.read if usage else 0)

@@ -1,9 +1,9 @@
-"""A call's cache figures, from its reply or else from its span."""
+"""A call's cache rules and figures, from its reply or else from its span."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from ..cache import CacheUsage, Rules, checked_usage
+from ..cache import CacheUsage, Rules, checked_usage, rules_for
 from ..cache.reference import note_of
 from ..call import WIRE, Call
 from ..lineage import Earlier
@@ -25,6 +25,15 @@ MAKES_UP_ZERO = ("openlit.instrumentation.openai",)  # writes 0 if the provider 
 _LOSES_STREAMED = "openlit.instrumentation.anthropic"
 _KEYS = frozenset((*facts.CACHE_READ_TOKENS, *facts.CACHE_WRITE_TOKENS))
 _GEMINI = ("gcp.gen_ai", "gcp.gemini")
+
+
+def rules_of(call: Call, attributes: Mapping[str, Any]) -> Rules:
+    return rules_for(
+        call.model,
+        call.reply_model or facts.text(attributes, facts.REPLY_MODEL),
+        facts.text(attributes, facts.PROVIDER),
+        facts.text(attributes, facts.SERVER_ADDRESS),
+    )
 
 
 def cache_usage(

@@ -10,6 +10,7 @@ RESPONSE_ID_PREFIX = "resp_"  # of the Responses API
 
 CONVERSATION = (CONVERSATION_ID, "session.id", "traceloop.association.properties.session_id")
 MODEL = ("gen_ai.request.model", "llm.model_name", "langfuse.observation.model.name")
+REPLY_MODEL = ("gen_ai.response.model", "llm.response.model_name")
 RESPONSE_ID = ("gen_ai.response.id",)
 PROVIDER = ("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system")
 SERVER_ADDRESS = ("server.address",)
@@ -21,6 +22,12 @@ SERVICE_TIER = tuple(
 )
 INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
 OUTPUT_TOKENS = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
+REASONING_TOKENS = (
+    "gen_ai.usage.reasoning.output_tokens",
+    "gen_ai.usage.reasoning_tokens",
+    "gen_ai.usage.details.reasoning_tokens",
+    "llm.token_count.completion_details.reasoning",
+)
 CACHE_READ_TOKENS = (
     "gen_ai.usage.cache_read.input_tokens",
     "gen_ai.usage.cache_read_input_tokens",

@@ -159,6 +159,11 @@ def test_the_json_has_these_fields_in_version_1(report):
         "harmless": False,
         "tool_cycle_turns": None,
         "loop": False,
+        "source": "direct",
+        "backend": None,
+        "service_tier": None,
+        "reasoning_tokens": None,
+        "billed_usd": None,
     }
     assert worst == {
         "id": "café-7",

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ...cache import HIT, rules_for
+from ...cache import HIT
 from ...cache.causes import EXPIRED
 from ...lineage import REWRITTEN
 from ..linking.changes import trim_of
@@ -106,7 +106,7 @@ def _long_lifetime_gain(call: ReportedCall) -> float | None:
     hours.
     """
     rates, use = call.rates, call.cache
-    lifetime = rules_for(call.setup.model or "").long_lifetime_seconds
+    lifetime = call.rules.long_lifetime_seconds
     if lifetime is None or rates is None or rates.long_write is None or rates.read is None:
         return None
     in_time = use.cause == EXPIRED and (use.age_seconds or 0) <= lifetime

@@ -6,12 +6,14 @@ from operator import itemgetter
 from typing import Any
 
 from ... import attributes
+from ...call import DIRECT, SPAN, WIRE
 from ...lineage import CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
 from ...readers import facts
 from ..model.calls import CacheUse, Endpoint, Outcome, Relation, ReportedCall, Setup, SpanOrigin
 from ..model.errors import BadInput
 from ..model.values import (
     Value,
+    amount,
     attribute_values,
     call_id,
     count,
@@ -25,7 +27,7 @@ from ..model.values import (
 
 _PLACES: dict[str, int] = {}
 _RESOURCE_PLACES = {"service.name": 0, "host.name": 1, "process.pid": 2, "service.instance.id": 3}
-_ORIGIN_NOT_YET_KNOWN = SpanOrigin()
+_OUR_SCOPE = "otel_capture"
 _QUOTED = re.compile(r'"([^"]*)"')
 _CHARS_TO_A_UNIT = 16
 _ERROR_CODES = (2, "STATUS_CODE_ERROR")
@@ -40,13 +42,22 @@ def _picker(*keys: str) -> "itemgetter[Any]":
 
 
 _capture_status = _picker(attributes.STATUS)
+_source = _picker(attributes.SOURCE)
+_billed_usd = _picker(attributes.BILLED_USD)
 _conversation_id = _picker(*facts.CONVERSATION)
 _input_tokens = _picker(*facts.INPUT_TOKENS)
 _output_tokens = _picker(*facts.OUTPUT_TOKENS)
+_reasoning_tokens = _picker(*facts.REASONING_TOKENS)
 _cached_tokens = _picker(*facts.CACHE_READ_TOKENS)
 _written_tokens = _picker(*facts.CACHE_WRITE_TOKENS)
 _input_chars = _picker(attributes.COUNT_INPUT_CHARS)
-_ENDPOINT_KEYS = (facts.PROVIDER, facts.SERVER_ADDRESS, facts.SERVICE_TIER)
+_ENDPOINT_KEYS = (
+    facts.PROVIDER,
+    facts.SERVER_ADDRESS,
+    (attributes.SERVICE_TIER, *facts.SERVICE_TIER),
+    (attributes.BACKEND,),
+    facts.REPLY_MODEL,
+)
 _endpoint_values = _picker(*chain(*_ENDPOINT_KEYS))
 _reference_values = _picker(attributes.CACHE_REUSABLE_TOKENS, attributes.CACHE_AGE_SECONDS)
 _parent_ids = _picker(attributes.LINEAGE_PARENT_TRACE_ID, attributes.LINEAGE_PARENT_SPAN_ID)
@@ -98,9 +109,9 @@ def set_call_origins(calls: list[ReportedCall], resource: Any, scope: Any) -> No
         values = attribute_values(resource, _RESOURCE_PLACES)
     except BadInput:
         values = [None] * len(_RESOURCE_PLACES)
-    origin = _origin(scope_name(scope), *values)
+    library = scope_name(scope)
     for call in calls:
-        call.origin = origin
+        call.origin = origin = _origin(library, call.origin.source, *values)
         call.input_tokens = facts.whole_input(
             origin.scope or "", call.input_tokens, call.cached_tokens, call.written_tokens
         )
@@ -126,15 +137,17 @@ def read_call(span: Any) -> ReportedCall | None:
         microseconds(span, "startTimeUnixNano"),
         microseconds(span, "endTimeUnixNano"),
         name(*_conversation_id(values)),
-        _ORIGIN_NOT_YET_KNOWN,
+        _origin(None, _source(values)),  # `set_call_origins` adds the rest
         _setup(*_setup_values(values)),
         _endpoint(*_endpoint_values(values)),
         _outcome(type(status) is dict and status.get("code") in _ERROR_CODES, *_outcome_values(values)),
         chars and chars // _CHARS_TO_A_UNIT,
         count(*_input_tokens(values)),
         count(*_output_tokens(values)),
+        count(*_reasoning_tokens(values)),
         count(*_cached_tokens(values)),
         count(*_written_tokens(values)),
+        amount(_billed_usd(values)),
         digest(source, attributes.REPLAY_SOURCE_DIGEST)
         or digest(conversation, attributes.FINGERPRINT_CONVERSATION),
         digest(history, attributes.FINGERPRINT_HISTORY),
@@ -148,9 +161,20 @@ def read_call(span: Any) -> ReportedCall | None:
 
 
 @memoized
-def _origin(scope: Value, service: Value, host: Value, pid: Value, instance: Value) -> SpanOrigin:
+def _origin(
+    scope: Value,
+    source: Value,
+    service: Value = None,
+    host: Value = None,
+    pid: Value = None,
+    instance: Value = None,
+) -> SpanOrigin:
+    if source in (DIRECT, WIRE):
+        scope = _OUR_SCOPE
+    elif scope and not source:  # a span of an earlier release
+        source = DIRECT if scope == _OUR_SCOPE else SPAN
     process = ":".join(part for part in (name(host), name(pid)) if part)
-    return SpanOrigin(name(service), name(instance) or process or None, name(scope))
+    return SpanOrigin(name(service), name(instance) or process or None, name(scope), name(source))
 
 
 @memoized
@@ -182,8 +206,8 @@ def _outcome(
 @memoized
 def _endpoint(*values: Value) -> Endpoint:
     choices = iter(values)
-    provider, server, tier = (name(*islice(choices, len(keys))) for keys in _ENDPOINT_KEYS)
-    return Endpoint(provider, server, None if tier == "auto" else tier)
+    provider, server, tier, backend, model = (name(*islice(choices, len(keys))) for keys in _ENDPOINT_KEYS)
+    return Endpoint(provider, server, None if tier == "auto" else tier, backend, model)
 
 
 @memoized

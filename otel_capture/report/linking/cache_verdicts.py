@@ -38,7 +38,7 @@ def _comparable_parent(call: ReportedCall) -> ReportedCall | None:
 
 
 def _judge(call: ReportedCall, usage: cache.CacheUsage | None, parent: ReportedCall | None) -> CacheUse:
-    rules = cache.rules_for(call.setup.model or "")
+    rules = call.rules
     reference = _reference(rules, call, usage, parent) if usage and parent else None
     status, missed_tokens, cause = cache.judge(rules, usage, reference)
     use = _cache_use(status, cause, missed_tokens, call.cache.long_write_tokens)

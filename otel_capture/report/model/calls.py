@@ -12,7 +12,7 @@ from datetime import datetime, timezone
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from ...cache import HIT, UNREPORTED
+from ...cache import HIT, UNREPORTED, Rules, rules_for
 from ...lineage import AMBIGUOUS, CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
 
 STATUSES = (ROOT, CONTINUED, REWRITTEN, REPEATED, AMBIGUOUS, UNKNOWN)
@@ -30,6 +30,9 @@ class SpanOrigin(NamedTuple):
     service: str | None = None
     process: str | None = None
     scope: str | None = None
+    """`otel_capture` for every call that we read first hand, whichever library's span it is on."""
+    source: str | None = None
+    """Where the call was read: `direct`, `wire` or `span`."""
 
 
 class Setup(NamedTuple):
@@ -86,10 +89,14 @@ class Endpoint(NamedTuple):
     provider: str | None
     server: str | None
     tier: str | None
+    backend: str | None
+    """The provider to which a gateway sent the call."""
+    model: str | None
+    """The model that the reply names. `Setup.model` is the request's."""
 
 
 class Rates(NamedTuple):
-    """Dollars for one input token: uncached, read from the cache, or written to it.
+    """Dollars for one token: of uncached input, read from the cache, written to it, or of output.
 
     `long_write` is for a write with the longer cache lifetime. `None` is "not known".
     """
@@ -98,6 +105,7 @@ class Rates(NamedTuple):
     read: float | None
     write: float
     long_write: float | None
+    output: float | None
 
 
 class Relation(NamedTuple):
@@ -132,8 +140,12 @@ class ReportedCall:
     input_tokens: int | None
     """All input tokens, including those read from the cache and written to it."""
     output_tokens: int | None
+    reasoning_tokens: int | None
+    """Those of the output tokens that were reasoning."""
     cached_tokens: int | None
     written_tokens: int | None
+    billed_usd: float | None
+    """What the reply said that the whole call cost."""
     request: int | None
     """A digest of the whole request. A retry has the same one."""
     history: int | None
@@ -158,6 +170,14 @@ class ReportedCall:
     @property
     def trace_id(self) -> bytes:
         return self.id[:TRACE_ID_BYTES]
+
+    @property
+    def rules(self) -> Rules:
+        """How the cache of this call's model works."""
+        served = self.endpoint
+        return rules_for(
+            self.setup.model or "", served.model or "", served.provider or "", served.server or ""
+        )
 
     @property
     def reused_tokens(self) -> int | None:
@@ -200,6 +220,7 @@ class ReportedCall:
         self.input_size = first(self.input_size, self.input_size)
         self.input_tokens = first(self.input_tokens, self.input_tokens)
         self.output_tokens = first(self.output_tokens, self.output_tokens)
+        self.reasoning_tokens = first(self.reasoning_tokens, self.reasoning_tokens)
         self.cached_tokens = first(self.cached_tokens, self.cached_tokens)
         self.written_tokens = first(self.written_tokens, self.written_tokens)
 

@@ -78,6 +78,14 @@ def count(*choices: Any) -> int | None:
     return None
 
 
+def amount(value: Any) -> float | None:
+    """The value as a sum of dollars, if it can be one."""
+    try:
+        return dollars if value is not None and 0 <= (dollars := float(value)) < _LARGEST_COUNT else None
+    except (TypeError, ValueError):
+        return None
+
+
 def digest(text: Any, key: str) -> int | None:
     """Shorten a hex digest to its first 60 bits. Raises `BadInput`, naming `key`, if it is malformed.
 

@@ -1,5 +1,5 @@
 """The prices of models, and what the input of one call cost.
 
-Read `prices.py` first: it finds a call's rates. `costs.py` turns those into dollars, and `price_file.py`
-reads the user's own prices.
+Read `prices.py` first: it finds a call's rates. They come from the user's own prices, which `price_file.py`
+reads, or from `list_prices.py`. `costs.py` turns rates into dollars.
 """

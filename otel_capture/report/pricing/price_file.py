@@ -56,7 +56,10 @@ def _price(columns: list[str], cells: list[str]) -> tuple[str, Rates]:
     row = {column: cell for column, cell in zip(columns, cells, strict=False) if cell}
     if "" in row or any(cells[len(columns) :]):
         raise BadInput("the row has a cell under no column; a decimal mark must be a point")
-    rates = rates_of(*(_dollars(column, row.get(column)) for column in _PRICES))
+    # Earlier releases ignored this column, so a cell that is no price only leaves the price unknown.
+    output = _NUMBER.fullmatch(row.get("output", ""))
+    prices = [_dollars(column, row.get(column)) for column in _PRICES]
+    rates = rates_of(*prices, float(output[1]) if output else None)
     if rates is None or _MODEL not in row:
         raise BadInput(f"the row needs a `{_MODEL}` and an `{_INPUT}`")
     return row[_MODEL], rates

@@ -99,6 +99,11 @@ def call_record(call: ReportedCall) -> dict[str, Any]:
         "harmless": call.is_harmless,
         "tool_cycle_turns": outcome.tool_cycle_turns,
         "loop": outcome.is_loop,
+        "source": call.origin.source,
+        "backend": call.endpoint.backend,
+        "service_tier": call.endpoint.tier,
+        "reasoning_tokens": call.reasoning_tokens,
+        "billed_usd": call.billed_usd,
     }
 
 
