@@ -69,11 +69,11 @@ def _added(
                 hook.on_completion(span=span, **arguments)
             span.end()
             seconds += (thread_time() - start) * (1 if with_us else -1)
-        _check(span, call)
+        check(span, call)
     return seconds / len(calls) * 1e6
 
 
-def _check(span, call: Call) -> None:
+def check(span, call: Call) -> None:
     """A path that gave up early would look fast."""
     found = span.attributes
     assert found["otel_capture.status"] == "ok" and "otel_capture.fingerprint.next_history" in found
@@ -107,7 +107,7 @@ def model_call(calls: list[Call]) -> float:
         ) as traced:
             traced.set_response(response)
         seconds += thread_time() - start
-        _check(traced.span, call)
+        check(traced.span, call)
     return seconds / len(calls) * 1e6
 
 

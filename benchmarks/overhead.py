@@ -19,7 +19,7 @@ from statistics import median
 from unittest import mock
 
 import otel_capture
-from benchmarks import contenders, endurance, pauses, peer, workloads
+from benchmarks import contenders, endurance, pauses, peer, wire, workloads
 
 PEER = peer.load()
 # Each workload, and how many rounds it gets.
@@ -46,6 +46,7 @@ REFERENCES = {
     "SHA-256": contenders.one_sha256,
 }
 PATHS = {
+    "wire": wire.added,
     "JSON attributes": contenders.json_attributes,
     "model_call": contenders.model_call,
     "hook": contenders.completion_hook,
@@ -53,8 +54,8 @@ PATHS = {
 }
 # The most that a path may take, as a share of the peer's time. These guard against getting slower.
 TARGETS = {
-    "agent, 100 calls": {"JSON attributes": 1 / 3, "model_call": 0.4, "hook": 0.45},
-    "agent, 1,000 calls": {"JSON attributes": 1 / 15, "model_call": 1 / 8, "hook": 1 / 4},
+    "agent, 100 calls": {"wire": 1 / 2, "JSON attributes": 1 / 3, "model_call": 0.4, "hook": 0.45},
+    "agent, 1,000 calls": {"wire": 1 / 8, "JSON attributes": 1 / 15, "model_call": 1 / 8, "hook": 1 / 4},
     **{
         name: dict.fromkeys(("JSON attributes", "model_call"), 1.6 if name.startswith("window") else 0.8)
         for name in REWRITES
@@ -161,6 +162,25 @@ def ordinary_spans() -> None:
         row(name, f"{median(without):.1f}", f"{median(with_us):.1f}", share)
 
 
+def other_requests() -> None:
+    table("An HTTP request that is no model call: microseconds", "Without us", "With us", "Ratio")
+    otel_capture.install(contenders.provider(False), wire=True)
+    timers = {str(us): lambda _, us=us: wire.other_request(us) for us in (False, True)}
+    without, with_us = measure(timers, lambda _: None, 101).values()
+    ratio = judged("a request that is no model call", ratio_of(with_us, without), 1.02)
+    row(f"{median(without):.1f}", f"{median(with_us):.1f}", ratio)
+
+
+def wire_memory() -> None:
+    with get_context("spawn").Pool(1) as new_process:
+        grown = new_process.apply(wire.memory_growth)
+    calls = [f"{wire.MEMORY_CALLS * step // len(grown):,}" for step in range(1, len(grown) + 1)]
+    table("MiB by which the process has grown after so many calls on the wire", *calls)
+    row(*(f"{mib:.0f}" for mib in grown))
+    if grown[-1] > 1.05 * max(grown[:-2]):
+        _missed.append("flat memory on the wire")
+
+
 def scaling() -> None:
     def first_call(calls: list) -> float:
         ours = contenders.provider(True)
@@ -215,7 +235,17 @@ def fast_hash() -> None:
 def main() -> int:
     sections = {
         f.__name__: f
-        for f in (per_call, rewrites, when_full, pure_functions, ordinary_spans, scaling, fast_hash)
+        for f in (
+            per_call,
+            rewrites,
+            when_full,
+            pure_functions,
+            ordinary_spans,
+            other_requests,
+            wire_memory,
+            scaling,
+            fast_hash,
+        )
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=list(sections), action="append")

@@ -4,6 +4,7 @@ We patch the client's method that hands one request to its transport. So we see 
 redirect, with any transport, also a mock or a replayed recording.
 """
 
+import inspect
 from collections.abc import AsyncIterator, Iterator
 from functools import wraps
 from types import ModuleType
@@ -16,17 +17,19 @@ from . import sending
 
 def patch(httpx: ModuleType) -> None:
     send, send_async = httpx.Client._send_single_request, httpx.AsyncClient._send_single_request
+    if len(inspect.signature(send).parameters) != 2:
+        raise TypeError("the method takes more than the request")
     # httpx checks a stream's class to tell a sync one from an async one.
     sync_stream = type("SyncStream", (_SyncTap, httpx.SyncByteStream), {})
     async_stream = type("AsyncStream", (_AsyncTap, httpx.AsyncByteStream), {})
 
     @wraps(send)
-    def traced_send(client: Any, request: Any, *more: Any, **options: Any) -> Any:
-        exchange = _begin(httpx, request)
+    def traced_send(client: Any, request: Any) -> Any:
+        exchange = _begin(httpx, request) if _may_be_call(request) else None
         if exchange is None:
-            return send(client, request, *more, **options)
+            return send(client, request)
         try:
-            response = send(client, request, *more, **options)
+            response = send(client, request)
         except BaseException as error:
             exchange.end(error)
             raise
@@ -34,12 +37,12 @@ def patch(httpx: ModuleType) -> None:
         return response
 
     @wraps(send_async)
-    async def traced_send_async(client: Any, request: Any, *more: Any, **options: Any) -> Any:
-        exchange = _begin(httpx, request)
+    async def traced_send_async(client: Any, request: Any) -> Any:
+        exchange = _begin(httpx, request) if _may_be_call(request) else None
         if exchange is None:
-            return await send_async(client, request, *more, **options)
+            return await send_async(client, request)
         try:
-            response = await send_async(client, request, *more, **options)
+            response = await send_async(client, request)
         except BaseException as error:
             exchange.end(error)
             raise
@@ -50,11 +53,13 @@ def patch(httpx: ModuleType) -> None:
     httpx.AsyncClient._send_single_request = traced_send_async
 
 
+def _may_be_call(request: Any) -> bool:
+    return bool(request.method == "POST" and request.url.path.endswith(ENDINGS))
+
+
 @never_raises
 def _begin(httpx: ModuleType, request: Any) -> Exchange | None:
     url = request.url
-    if request.method != "POST" or not url.path.endswith(ENDINGS):
-        return None
     body = b"".join(request.stream) if isinstance(request.stream, httpx.ByteStream) else None
     path, port = url.raw_path.decode().partition("?")[0], url.port or sending.default_port(url.scheme)
     return sending.begin(httpx.__name__, url.host, port, path, request.headers.raw, body)
