@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-TARGETS ?= dialects readers report
+TARGETS ?= dialects framing readers report
 FUZZ_SECONDS ?= 600
 
 .PHONY: demo test test-slow test-stack lint bench fuzz clean
