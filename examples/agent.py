@@ -7,7 +7,7 @@ from itertools import cycle
 from typing import Any
 
 from openai import OpenAI
-from opentelemetry.util.genai.handler import get_telemetry_handler
+from opentelemetry import trace
 
 from examples.shop import HANDBOOK, TOOLS
 
@@ -23,6 +23,7 @@ CUSTOMER = (
     "A replacement would be great. Please send it to the same address.",
 )
 _MAX_CALLS_PER_ANSWER = 8
+_tracer = trace.get_tracer("bike_shop")
 _SCHEMA = {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]}
 _DEFINITIONS: Any = [
     {
@@ -57,7 +58,8 @@ def run(
     """
     balancer = cycle(clients)
     messages: Messages = [{"role": "system", "content": INSTRUCTIONS}]
-    with get_telemetry_handler().invoke_local_agent(agent_name="bike-shop", conversation_id=conversation_id):
+    about = {"gen_ai.agent.name": "bike-shop", "gen_ai.conversation.id": conversation_id}
+    with _tracer.start_as_current_span("invoke_agent bike-shop", attributes=about):
         for question in CUSTOMER:
             messages.append({"role": "user", "content": question})
             for _ in range(_MAX_CALLS_PER_ANSWER):
@@ -73,10 +75,11 @@ def run(
 
 def _use_tool(call: dict[str, Any]) -> dict[str, Any]:
     name, arguments = call["function"]["name"], call["function"]["arguments"]
-    with get_telemetry_handler().tool(name, tool_call_id=call["id"]) as traced:
+    with _tracer.start_as_current_span(f"execute_tool {name}", attributes={"gen_ai.tool.name": name}) as span:
         try:
             result = json.dumps(TOOLS[name](**json.loads(arguments)))
         except (KeyError, TypeError, ValueError):
             result = "There is no such tool, or it takes other arguments."
-        traced.arguments, traced.tool_result = arguments, result
+        # The hard case for otel-capture: the agent puts text on a span of its own.
+        span.set_attributes({"gen_ai.tool.call.arguments": arguments, "gen_ai.tool.call.result": result})
     return {"role": "tool", "tool_call_id": call["id"], "content": result}

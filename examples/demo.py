@@ -1,4 +1,4 @@
-"""Run one agent in four ways, with its text on its spans, and show what reaches the backend."""
+"""Run one agent in four ways, read its calls from the wire, and show what reaches the backend."""
 
 import argparse
 import os
@@ -12,7 +12,6 @@ import openai
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as grpc
 from opentelemetry.exporter.otlp.proto.http import trace_exporter as http
-from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
@@ -94,11 +93,7 @@ def start_tracing(receiver_url: str) -> TracerProvider:
         provider.add_span_processor(BatchSpanProcessor(exporters.OTLPSpanExporter()))
     trace.set_tracer_provider(provider)
 
-    otel_capture.install(provider)
-
-    # The hard case, so that the search below can fail: the instrumentation puts all text on its spans.
-    os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "SPAN_ONLY"
-    OpenAIInstrumentor().instrument()
+    otel_capture.install(provider, wire=True)
     return provider
 
 

@@ -24,8 +24,13 @@ def test_it_names_each_cause_finds_no_text_and_ends_with_the_report(tmp_path):
     assert ran.stdout.endswith(f"{tmp_path / 'report.html'}\n") and (tmp_path / "report.html").exists()
 
 
-def test_without_us_its_search_finds_the_text(tmp_path):
-    ran = demo("--out", str(tmp_path), before="otel_capture.install = lambda provider: None")
+def test_with_an_instrumentation_in_our_place_its_search_finds_the_text(tmp_path):
+    instrument = (
+        "from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor\n"
+        "import os; os.environ['OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT'] = 'SPAN_ONLY'\n"
+        "otel_capture.install = lambda provider, wire: OpenAIInstrumentor().instrument()"
+    )
+    ran = demo("--out", str(tmp_path), before=instrument)
     searched, found = re.search(r"for (\d+) phrases that were said: (\d+) found", ran.stdout).groups()
     assert ran.returncode == 1 and int(found) > 0.9 * int(searched)
 
