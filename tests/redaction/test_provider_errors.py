@@ -103,10 +103,10 @@ class Shop:
         return [event.attributes["exception.type"] for event in self.pipeline.last().span.events]
 
 
-@pytest.fixture(params=["instrumentation", "model_call", "record_exception"])
+@pytest.fixture(params=["instrumentation", "model_call", "record_exception", "wire"])
 def shop(request, client):
     """One case for each way in which we learn of a call."""
-    shop = Shop(client)
+    shop = Shop(client, wire=request.param == "wire")
     if request.param == "instrumentation":
         OpenAIInstrumentor().instrument(tracer_provider=shop.pipeline.provider)
         request.addfinalizer(OpenAIInstrumentor().uninstrument)
