@@ -14,8 +14,10 @@ from examples.loopback import serve
 from examples.receiver import Receiver
 from tests.tracing import ROOT
 
-SDK_RELEASES = ["==1.40.*", "==1.41.*", "==1.42.*", "==1.43.*", "==1.44.*", "==1.45.*", ">=1.46"]
+# Those that differ for us: the oldest, the first to ignore writes to a span that is ending, and the newest.
+SDK_RELEASES = ["==1.40.*", "==1.43.*", ">=1.46"]
 TEST_TOOLS = ["pytest", "hypothesis"]
+HTTP_LIBRARIES = ["aiohttp", "brotli", "httpx", "httpx2", "requests"]
 # What touches the SDK, and needs no client library.
 SDK_TESTS = [
     "tests/processors",
@@ -97,7 +99,7 @@ def test_it_installs_and_runs_the_snippet_on_its_core_dependencies(source, tmp_p
 
 @pytest.mark.slow
 @pytest.mark.parametrize("release", SDK_RELEASES)
-def test_every_sdk_release(release, tmp_path):
+def test_each_sdk_release_that_differs(release, tmp_path):
     python = environment(tmp_path, ROOT, f"opentelemetry-sdk{release}", *TEST_TOOLS)
     # Also a patch that the instrumentations have not caught up with.
     uv("pip", "install", "--python", python, "--upgrade", f"opentelemetry-sdk{release}")
@@ -117,8 +119,8 @@ def test_the_oldest_python_with_the_oldest_dependencies(tmp_path):
         "blake3==1.0.0",
         "wrapt==1.14.1",
     )
-    python = environment(tmp_path, f"{ROOT}[report]", *oldest, *TEST_TOOLS, python=works[0])
-    more = "tests/items", "tests/digests", "tests/report"
+    python = environment(tmp_path, f"{ROOT}[report]", *oldest, *TEST_TOOLS, *HTTP_LIBRARIES, python=works[0])
+    more = "tests/items", "tests/digests", "tests/report", "tests/wire/test_library_features.py"
     run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *SDK_TESTS, *more)
 
 

@@ -101,7 +101,7 @@ def test_ctrl_c_at_a_terminal_reaches_the_agent_once(shell):
 
 
 def test_a_python_that_makes_no_call_is_told_what_we_cannot_read(shell):
-    result = shell.agent("import httpx")
+    result = shell.agent("import otel_capture")
     assert result.status == 2 and "gRPC" in result.err and "otel_capture.model_call" in result.err
 
 
