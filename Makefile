@@ -37,5 +37,5 @@ clean:
 $(READY): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q uv
-	$(BIN)/uv pip install -q --python $(BIN)/python -e '.[auto,report]' --group dev
+	$(BIN)/uv pip install -q --python $(BIN)/python -e '.[auto,proxy,report]' --group dev
 	touch $@

@@ -37,10 +37,11 @@ LAYERS = [
     "attributes settings guard",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
-# The same for report/, except that names on one line may not import each other. `proxy` is yet to come.
+# The same for report/, except that names on one line may not import each other.
 REPORT_LAYERS = [
     "__init__ cli",
-    "audit run proxy",
+    "audit run",
+    "proxy",
     "arguments output progress",
     "render",
     "analysis",

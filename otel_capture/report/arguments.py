@@ -23,8 +23,29 @@ def parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     run.add_argument("--output", metavar="FILE", help="keep the spans in this file, which is replaced")
+    run.add_argument(
+        "--proxy",
+        action="store_true",
+        help="read the calls through a local proxy, for an agent that is not written in Python",
+    )
     _add_report_options(run)
     run.add_argument("agent", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+
+    proxy = commands.add_parser(
+        "proxy",
+        help="forward HTTP requests to a model server, and export a span for each model call",
+        epilog="exit status: 0 stopped by SIGTERM or Ctrl-C; 2 could not start",
+        allow_abbrev=False,
+    )
+    proxy.add_argument("upstream", metavar="UPSTREAM", help="the server's URL, such as http://localhost:8000")
+    proxy.add_argument(
+        "--listen",
+        metavar="[HOST:]PORT",
+        type=_address,
+        default="127.0.0.1:4319",
+        help="default: %(default)s",
+    )
+    proxy.add_argument("--output", metavar="FILE", help="append the spans to this file")
 
     report = commands.add_parser(
         "report",
@@ -56,6 +77,13 @@ def parser() -> argparse.ArgumentParser:
         help="the application's own scopes, whose prose is wanted; their GenAI content still counts",
     )
     return command
+
+
+def _address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise argparse.ArgumentTypeError("expected a port, or an address such as 127.0.0.1:4319")
+    return host.strip("[]"), int(port)
 
 
 def _add_files(command: argparse.ArgumentParser) -> None:

@@ -53,7 +53,13 @@ def _run(arguments: Namespace) -> int:
     from .run import run
 
     reporter = _reporter(arguments, [arguments.output] if arguments.output else [])
-    return run(arguments.agent, arguments.output, reporter, arguments.json)
+    return run(arguments.agent, arguments.output, reporter, arguments.json, arguments.proxy)
+
+
+def _proxy(arguments: Namespace) -> int:
+    from .proxy import proxy
+
+    return proxy(arguments.upstream, arguments.listen, arguments.output)
 
 
 def _audit(arguments: Namespace) -> int:
@@ -67,7 +73,7 @@ def _audit(arguments: Namespace) -> int:
     return _MATCHED if result.findings else _PARTLY_READ if result.tally.problems.count else _OK
 
 
-_COMMANDS = {"report": _report, "run": _run, "audit": _audit}
+_COMMANDS = {"report": _report, "run": _run, "proxy": _proxy, "audit": _audit}
 
 
 def _reporter(arguments: Namespace, span_files: Sequence[str]) -> Callable[[Sequence[str]], int]:

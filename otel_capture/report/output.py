@@ -1,12 +1,14 @@
-"""The command's two streams: results on standard output, and what went wrong on standard error."""
+"""Where a command writes: results on standard output, what went wrong on standard error, spans in a file."""
 
 import io
 import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from .model.errors import Failure
+from .model.values import printable
 
 
 def write(pieces: Iterable[str], is_json: bool) -> None:
@@ -26,3 +28,23 @@ def write(pieces: Iterable[str], is_json: bool) -> None:
 
 def say(message: str) -> None:
     print(f"otel-capture: {message}", file=sys.stderr)
+
+
+def prepare_span_file(spans: Path, replace: bool) -> None:
+    """Make the file of `--output`, or say why not. A slip such as `--output agent.py` must cost nothing."""
+    try:
+        problem = _unfit_for_spans(spans) if spans.exists() else None
+        if problem is None:
+            spans.open("wb" if replace else "ab").close()
+    except OSError as error:
+        problem = error.strerror
+    if problem is not None:
+        raise Failure(f"cannot write {printable(str(spans))}: {problem}")
+
+
+def _unfit_for_spans(existing: Path) -> str | None:
+    if not existing.is_file():
+        return "--output needs a plain file"
+    with existing.open("rb") as file:
+        head = file.read(64)
+    return "it holds something other than spans" if head and b'"resourceSpans"' not in head else None

@@ -28,6 +28,18 @@ def set_configured_provider() -> None:
         trace.set_tracer_provider(TracerProvider())
 
 
+def new_configured_provider() -> trace.TracerProvider:
+    """The same provider, caught on its way to becoming the global one. No other thread may be setting one."""
+    caught: list[trace.TracerProvider] = []
+    set_provider = trace._set_tracer_provider
+    trace._set_tracer_provider = lambda tracer_provider, log: caught.append(tracer_provider)
+    try:
+        set_configured_provider()
+    finally:
+        trace._set_tracer_provider = set_provider
+    return caught[0] if caught else TracerProvider()
+
+
 def _configure_traces() -> None:
     """Set up tracing alone. The SDK's full configurator would also set a global meter and logger."""
     exporters: dict[str, Any] = {}

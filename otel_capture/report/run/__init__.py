@@ -1,11 +1,13 @@
 """`otel-capture run`: run a command with its model calls traced into a file, and report on that.
 
-This is the parent process. `otel_capture/autoload/` is the part that runs inside the command.
+This is the parent process. `otel_capture/autoload/` is the part that runs inside the command. With
+`--proxy` nothing of ours runs there; see `through_proxy.py`.
 """
 
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,8 +17,10 @@ from ...autoload.instrumentations import client_modules
 from ...processors.span_file import append
 from ..model.errors import Failure
 from ..model.values import printable
-from ..output import say
+from ..output import prepare_span_file, say
+from ..proxy import require_extra
 from .process import run_to_the_end
+from .through_proxy import PROXY_ADVICE, proxied_environment
 
 _FAILED, _CANNOT_RUN, _NOT_FOUND = 2, 126, 127
 _STDERR = 2
@@ -33,7 +37,11 @@ _WHAT_WE_READ = (
 
 
 def run(
-    agent: Sequence[str], output: str | None, report_on: Callable[[Sequence[str]], int], is_json: bool = False
+    agent: Sequence[str],
+    output: str | None,
+    report_on: Callable[[Sequence[str]], int],
+    is_json: bool = False,
+    is_proxied: bool = False,
 ) -> int:
     """The command's exit status if it failed, and else the report's.
 
@@ -44,16 +52,19 @@ def run(
         raise Failure("run needs a command, as in: otel-capture run -- python agent.py")
     if not shutil.which(command[0]):
         return _refuse(command[0])
+    if is_proxied:
+        require_extra()
     with TemporaryDirectory(prefix="otel-capture-", ignore_cleanup_errors=True) as folder:
         spans, noted = Path(output or Path(folder, "spans.jsonl")), Path(folder, "notes")
-        if problem := _start_anew(spans):
-            raise Failure(f"cannot write {printable(str(spans))}: {problem}")
+        prepare_span_file(spans, replace=True)
         noted.touch()
-        try:
-            status = run_to_the_end(command, _environment(spans, noted), _STDERR if is_json else None)
-        except OSError as error:
-            say(f"cannot run {printable(command[0])}: {error.strerror}")
-            return _CANNOT_RUN
+        tracing = proxied_environment(spans) if is_proxied else nullcontext(_environment(spans, noted))
+        with tracing as environment:
+            try:
+                status = run_to_the_end(command, environment, _STDERR if is_json else None)
+            except OSError as error:
+                say(f"cannot run {printable(command[0])}: {error.strerror}")
+                return _CANNOT_RUN
         _add_to_the_users_file(spans)
         if _mentions(spans, attributes.STATUS):
             verdict = report_on([str(spans)])
@@ -62,7 +73,7 @@ def run(
             )
         else:
             verdict, trouble = _FAILED, "no model call was seen"
-        for line in [trouble, *_advice(noted)] if trouble else ():
+        for line in [trouble, *(PROXY_ADVICE if is_proxied else _advice(noted))] if trouble else ():
             say(printable(line))
         return status or verdict
 
@@ -73,7 +84,8 @@ def _advice(noted: Path) -> list[str]:
     if not found:
         return [
             "the command started no Python that reads PYTHONPATH; -E, -I and -S, a container and a cleared "
-            "environment all hide one"
+            "environment all hide one",
+            "for an agent that is not written in Python, try `otel-capture run --proxy`",
         ]
     unable = [
         f"{python} could not start otel-capture: {reason}; install it there"
@@ -91,21 +103,6 @@ def _refuse(program: str) -> int:
     cure = f"; try `otel-capture run -- python {name}`" if program.endswith(".py") else ""
     say(f"{name} is not a program{cure}")
     return _CANNOT_RUN
-
-
-def _start_anew(spans: Path) -> str | None:
-    """Empty the file, or say why not. A slip such as `--output agent.py` must cost nothing."""
-    try:
-        if spans.exists():
-            if not spans.is_file():
-                return "--output needs a plain file"
-            with spans.open("rb") as file:
-                if (head := file.read(64)) and b'"resourceSpans"' not in head:
-                    return "it holds something other than spans"
-        spans.write_bytes(b"")
-    except OSError as error:
-        return error.strerror
-    return None
 
 
 def _environment(spans: Path, noted: Path) -> dict[str, str]:

@@ -25,8 +25,13 @@ def begin(library: str, host: str, port: int, path: str, headers: Headers, body:
         return None
     begun = exchange.begin(tracer_provider, host, port, path, headers, body)
     if begun is not None:
-        _last.set((library, weakref.ref(begun)))
+        mark_as_begun(library, begun)
     return begun
+
+
+def mark_as_begun(library: str, begun: Exchange) -> None:
+    """Until its reply comes, no adapter begins another exchange in this context."""
+    _last.set((library, weakref.ref(begun)))
 
 
 def awaiting_reply(library: str | None = None) -> Exchange | None:

@@ -1,0 +1,63 @@
+"""`run --proxy`: point the command's base URLs at a proxy in this process."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from urllib.parse import SplitResult
+from urllib.request import getproxies_environment
+
+from ... import settings
+from ...processors import process_trace
+from ..proxy import LOOPBACK, listen, proxying
+from ..proxy.upstream import ANTHROPIC, split_url, upstream_at
+
+# Each variable, and what clients take for it when it is not set.
+_BASE_URLS = {
+    "OPENAI_BASE_URL": "https://api.openai.com/v1",
+    "ANTHROPIC_BASE_URL": ANTHROPIC,
+    "GOOGLE_GEMINI_BASE_URL": "https://generativelanguage.googleapis.com",
+}
+PROXY_ADVICE = (
+    f"the proxy sees only the calls of a client that takes its address from {', '.join(_BASE_URLS)}",
+    "Codex and some other agents need an option for that; see docs/proxy.md",
+)
+
+
+def base_urls() -> dict[str, SplitResult]:
+    """Where the command would send its calls without us."""
+    return {name: split_url(os.environ.get(name) or own, name) for name, own in _BASE_URLS.items()}
+
+
+@contextmanager
+def proxied_environment(spans: Path) -> Iterator[dict[str, str]]:
+    """The command's environment. The proxy runs, and writes to ``spans``, until the block ends."""
+    ours = (settings.FILE, settings.WIRE)  # with these, a command in Python could record each call again
+    environment = {name: value for name, value in os.environ.items() if name not in ours}
+    # The report needs every call, also one whose `traceparent` says that it is not sampled.
+    variables = {settings.FILE: str(spans), "OTEL_TRACES_SAMPLER": "always_on"}
+    with ExitStack() as stack:
+        upstreams = {}
+        for name, url in base_urls().items():
+            listener = stack.enter_context(listen(LOOPBACK, 0))
+            upstreams[listener] = upstream_at(url)
+            environment[name] = _moved_to(listener.getsockname()[1], url)
+        process_trace.switch_on()  # the calls are all of one command, which those of a shared proxy are not
+        stack.callback(process_trace.switch_off)
+        stack.enter_context(proxying(upstreams, variables))
+        yield environment | _no_proxy_for_loopback()
+
+
+def _moved_to(port: int, url: SplitResult) -> str:
+    """Only the server changes, as some clients look at the path to decide what to add to it."""
+    user, at, _ = url.netloc.rpartition("@")
+    return url._replace(scheme="http", netloc=f"{user}{at}{LOOPBACK}:{port}").geturl()
+
+
+def _no_proxy_for_loopback() -> dict[str, str]:
+    """Else the command would send its calls, unencrypted, to the user's own proxy and not to ours."""
+    proxies = getproxies_environment()
+    exempt = proxies.pop("no", "")
+    if not proxies or exempt == "*":
+        return {}
+    return dict.fromkeys(("NO_PROXY", "no_proxy"), f"{exempt},{LOOPBACK}".lstrip(","))
