@@ -18,7 +18,7 @@ from tests.matrix.stand_in import Exchange, StandIn
 ROOT = Path(__file__).parents[2]
 
 # A scenario inherits none of the developer's keys, settings or files, and no library may call home.
-_SETTINGS = {
+SETTINGS = {
     "ANTHROPIC_API_KEY": "test",
     "AWS_ACCESS_KEY_ID": "test",
     "AWS_SECRET_ACCESS_KEY": "test",
@@ -26,6 +26,7 @@ _SETTINGS = {
     "AWS_EC2_METADATA_DISABLED": "true",
     "GOOGLE_API_KEY": "test",
     "OPENAI_API_KEY": "test",
+    "AGNO_TELEMETRY": "false",
     "DO_NOT_TRACK": "1",
     "LANGSMITH_TRACING": "false",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
@@ -73,7 +74,7 @@ def run(setup: Setup, programs: Path, plays: Sequence[str], settings: Mapping[st
 @cache
 def _forker(programs: Path, thread: int) -> subprocess.Popen[str]:
     """One for each environment and thread. It ends when this process does."""
-    environment = {"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT), **_SETTINGS}
+    environment = {"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT), **SETTINGS}
     command = [programs / "python", "-m", "tests.matrix.forker"]
     return subprocess.Popen(
         command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True

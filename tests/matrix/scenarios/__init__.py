@@ -18,6 +18,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 import otel_capture
+import tests.matrix.offline.sitecustomize  # noqa: F401
 from tests.matrix.conversation import REFUSED
 from tests.redaction.strangers import forget_every_library
 
@@ -67,19 +68,5 @@ def perform(apis: Mapping[str, Callable[[str, str], object]]) -> None:
                 gc.collect()  # Logfire reports such a stream only when it is collected
 
 
-def _stay_on_loopback(event: str, arguments: tuple) -> None:
-    """End the process before a library looks up or connects to another host: it would swallow an error."""
-    if event == "socket.getaddrinfo":
-        host = arguments[0]
-    elif event == "socket.connect" and isinstance(arguments[1], tuple):
-        host = arguments[1][0]
-    else:
-        return
-    if host not in ("127.0.0.1", b"127.0.0.1"):
-        print(f"A library tried to reach {host!r}.", file=sys.stderr, flush=True)
-        os._exit(1)
-
-
-sys.addaudithook(_stay_on_loopback)
 if "MATRIX_STRANGER" in os.environ:
     forget_every_library()

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 from examples.loopback import Answer
 from tests.matrix import conversation
-from tests.matrix.stand_in import anthropic, bedrock, chat, gemini, responses
+from tests.matrix.stand_in import anthropic, bedrock, chat, gemini, ollama, responses
 from tests.matrix.stand_in.pieces import server_sent_events
 from tests.matrix.stand_in.script import Script, tool_conversation, turn_number
 
@@ -35,6 +35,7 @@ _ENDPOINTS = (
     _Endpoint("v1/chat/completions", chat),
     _Endpoint("v1/responses", responses),
     _Endpoint("v1/messages", anthropic),
+    _Endpoint("api/chat", ollama, framing=ollama.json_lines),
     _Endpoint(
         "v1(?:beta)?/models/(?P<model>.+):(?P<stream>stream)?[gG]enerateContent", gemini, gemini.refusal
     ),
