@@ -80,6 +80,8 @@ class PassingErrors:
         """Whether a string in the value quotes one of them."""
         for text in texts_in(value):
             words = quotes.words_of(str(text))
+            if len(words) < 2 and len(text) < _LONG_WORD and not is_about_an_error:
+                continue  # most attributes are like this
             lone = [(self.trace_id, word) for word in words if is_about_an_error or len(word) >= _LONG_WORD]
             times = filter(None, map(_marks.get, map(hash, chain(quotes.phrases_in(words), lone))))
             if any(moment >= self.since for moment in times):

@@ -30,6 +30,8 @@ _UNSPACED = (
 _LETTERS = rf"[^\W{_UNSPACED}]+"
 # A model's name, a request's id or an address is one word, though it has several parts.
 _WORD = re.compile(rf"{_LETTERS}(?:(?:[-./@]|://){_LETTERS})*|\w")
+_NOT_PLAIN = re.compile(r"[&%\\\n]")
+_ENTITY = re.compile(r"&#?\w{1,8};")  # `html.unescape` raises on a very long number
 # JSON inside JSON doubles each backslash, so any number of them starts an escape.
 _ESCAPE = re.compile(
     r"\\+(?:(?P<bytes>x{0}{{2}}(?:\\+x{0}{{2}})*)|(?P<units>u{0}{{4}}(?:\\+u{0}{{4}})*)"
@@ -117,8 +119,10 @@ def _sample(entries: Sequence[_Entry]) -> Sequence[_Entry]:
 
 def _plain(text: str) -> str:
     """The text without escapes and stack frames, in lower case, and with JSON's null as Python prints it."""
-    text = _ESCAPE.sub(_unescaped, unquote(html.unescape(text)))
-    return _STACK_FRAMES.sub("\n", text).casefold().replace("null", "none")
+    if _NOT_PLAIN.search(text):
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+        text = _STACK_FRAMES.sub("\n", _ESCAPE.sub(_unescaped, unquote(text)))
+    return text.casefold().replace("null", "none")
 
 
 def _unescaped(escape: re.Match[str]) -> str:

@@ -17,6 +17,7 @@ MESSAGES = [
     "Error code: 400 - {'error': {'message': \"Invalid prompt: 'SECRET\\nof mine' was flagged\"}}",
     "The prompt\nSECRET\n" + " ".join(map(str, range(3000))),
     "无效的提示 SECRET",
+    "Odd escapes: SECRET \\ud800 \\xff \\Uffffffff %zz &#" + "1" * 5000,
 ]
 
 
