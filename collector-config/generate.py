@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 
 from otel_capture import attributes
-from otel_capture.redaction import allowlist, libraries, names, span_names
+from otel_capture.redaction import allowlist, hosts, libraries, names, span_names
 
 TARGET = Path(__file__).with_name("counts-only.yaml")
 
@@ -57,6 +57,8 @@ processors:
           - set(span.status.message, "")
           # OTTL cannot reach a link's attributes. Unless the package has filtered them, the links go.
           - set(span.links, nil) where span.attributes["$filtered"] == nil
+          # A URL goes, but its host stays.
+          - $hosts
           - >-
             set(span.attributes, Filter(span.attributes, (key, value) =>
             $stays))
@@ -98,6 +100,7 @@ def render() -> str:
         identifier=literal(f"^{names.IDENTIFIER}$"),
         filtered=attributes.COUNT_REMOVED_FIELDS,
         stays="\n            or ".join(reasons_to_stay()),
+        hosts="\n          - ".join(map(keep_host, hosts.URL_KEYS)),
         operations="\n          - ".join(operations()),
         loses_name="\n            or ".join(reasons_to_lose_a_name()),
     )
@@ -119,6 +122,13 @@ def reasons_to_stay() -> list[str]:
         f"({json_key} and IsString(value) and IsMatch(value, {literal(JSON_OF_NUMBERS)}))",
         f"IsMatch(key, {literal(OPERATORS_KEYS)})",
     ]
+
+
+def keep_host(url_key: str) -> str:
+    host, url = (f'span.attributes["{key}"]' for key in (hosts.HOST_KEY, url_key))
+    pattern = literal(hosts.HOST_IN_URL)
+    found = f'TrimSuffix(TrimPrefix(ExtractPatterns({url}, {pattern})["host"], "["), "]")'
+    return f"set({host}, {found}) where {host} == nil and IsString({url}) and IsMatch({url}, {pattern})"
 
 
 def operations() -> list[str]:

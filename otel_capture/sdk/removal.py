@@ -6,6 +6,7 @@ from opentelemetry.sdk.trace import Event
 from opentelemetry.trace import Link, Status
 
 from ..attributes import COUNT_REMOVED_FIELDS
+from ..redaction.hosts import HOST_KEY, host_of
 from ..redaction.names import is_identifier
 from ..redaction.scrub import Scrubber
 from ..redaction.span_names import span_name
@@ -14,7 +15,10 @@ from . import spans
 
 def remove_text(span: Any, scrubber: Scrubber) -> None:
     """Apply the allow-list, and add the fields that went to the span's count."""
-    kept, total = scrubber.scrub(spans.attributes_of(span))
+    fields = spans.attributes_of(span)
+    kept, total = scrubber.scrub(fields)
+    if HOST_KEY not in kept and (host := host_of(fields)):
+        kept[HOST_KEY] = host
 
     def scrubbed(holder: Event | Link) -> Any:
         nonlocal total

@@ -16,6 +16,7 @@ from otel_capture import attributes
 from otel_capture.redaction import allowlist, libraries, span_names
 from otel_capture.redaction.scrub import Scrubber
 from tests.matrix.receiver import Receiver
+from tests.redaction.test_hosts import HOSTS
 from tests.stack import crafted, programs, servers
 from tests.stack.crafted import any_value, send_logs, send_spans, span
 from tests.stack.servers import Collector
@@ -179,6 +180,14 @@ def test_it_keeps_just_what_the_package_keeps(tmp_path: Path) -> None:
     backend = through(tmp_path, lambda collector: send_spans(collector, [span(each) for each in sent]))
 
     assert [each.attributes for each in backend.spans] == [Scrubber([]).scrub(each)[0] for each in sent]
+
+
+def test_it_keeps_the_host_of_a_url(tmp_path: Path) -> None:
+    sent = [span(GENAI | {"http.url": url}) for url in HOSTS]
+
+    backend = through(tmp_path, lambda collector: send_spans(collector, sent))
+
+    assert [each.attributes.get("server.address") for each in backend.spans] == list(HOSTS.values())
 
 
 def test_it_names_spans_just_as_the_package_does(tmp_path: Path) -> None:
