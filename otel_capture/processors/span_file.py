@@ -2,6 +2,7 @@
 
 import base64
 import os
+from contextlib import suppress
 
 import orjson
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
@@ -39,8 +40,21 @@ class SpanFileProcessor(SpanProcessor):
 
 
 def append(path: str, lines: bytes) -> None:
+    """Append in one write. If a writer was killed in the middle of a line, start a new line first."""
     with open(os.open(path, _APPEND, 0o666), "ab") as file:
-        file.write(lines)
+        file.write(b"\n" + lines if _ends_in_a_torn_line(path, file.fileno()) else lines)
+
+
+def _ends_in_a_torn_line(path: str, appending: int) -> bool:
+    size = os.fstat(appending).st_size
+    if size and os.path.isfile(path):
+        with suppress(OSError), open(path, "rb", buffering=0) as file:  # we may be allowed only to write
+            file.seek(size - 1)
+            if file.read(1) != b"\n":
+                # A line that another process is writing looks torn too. An empty write waits for its end.
+                os.write(appending, b"")
+                return os.fstat(appending).st_size == size
+    return False
 
 
 def otlp_line(span: ReadableSpan) -> bytes:

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from otel_capture.report.cli import main
 from tests.tracing import Pipeline, run_python
 
 REQUEST = {"model": "m", "messages": [{"role": "user", "content": "PRIVATE question"}]}
@@ -54,6 +55,15 @@ def test_forks_and_threads_write_whole_lines_and_lose_none_at_a_hard_exit(file):
     """)
     assert done.stderr == ""
     assert len(spans_in(file)) == 1 + 4 * 2 * 25
+
+
+def test_a_torn_last_line_does_not_swallow_the_next_span(file, capsys):
+    Pipeline().call(REQUEST, RESPONSE)
+    file.write_bytes(torn := file.read_bytes()[:-200])
+    row = Pipeline().call(REQUEST, RESPONSE)
+    assert main(["report", str(file), "--json"]) == 3
+    assert row.id in capsys.readouterr().out
+    assert file.read_bytes().splitlines()[:-1] == [torn]
 
 
 def test_a_rotated_file_is_begun_anew(file):
