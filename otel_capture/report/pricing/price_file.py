@@ -2,7 +2,6 @@
 
 import csv
 import re
-from itertools import chain
 
 from ..input.files import read_lines
 from ..model.calls import Rates
@@ -16,15 +15,18 @@ _HEADER = f"the first row must name the columns: {_MODEL}, {_INPUT}, and any of 
 _NUMBER = re.compile(r"\$?\s*((?:\d{1,6}(?:\.\d*)?|\.\d+)(?:e[+-]?0?\d)?)", re.ASCII)
 # Unknown columns are ignored. But one that matches this is probably a misspelled price, and is refused.
 _OF_THE_CACHE = re.compile("cach|read|writ")
+_DELIMITERS = ",;\t|"
+_DECIMAL_COMMA = "a decimal mark must be a point, not a comma"
 _LONGEST_LINE = 1 << 16
 
 
 def read_prices(file: str) -> OwnPrices:
     faults: list[str] = []
-    lines = read_lines(file, _LONGEST_LINE, faults)
-    first = next(lines, "")
-    delimiter = max(",;\t", key=first.count)
-    rows = csv.reader(chain([first], lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+    lines = list(read_lines(file, _LONGEST_LINE, faults))
+    if faults:
+        raise Failure(f"{printable(file)}: {faults[0]}")
+    above, delimiter = _find_header(lines)
+    rows = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True, strict=True)
     prices: dict[str, Rates] = {}
     columns: list[str] = []
     try:
@@ -39,10 +41,20 @@ def read_prices(file: str) -> OwnPrices:
             else:
                 columns = _columns(cells)
     except (BadInput, csv.Error) as error:
-        raise Failure(f"{printable(file)}:{rows.line_num}: {error}") from None
-    if faults or not prices:
-        raise Failure(f"{printable(file)}: {faults[0] if faults else 'it has no prices'}")
+        raise Failure(f"{printable(file)}:{above + rows.line_num}: {error}") from None
+    if not prices:
+        raise Failure(f"{printable(file)}: it has no prices")
     return list(prices.items())
+
+
+def _find_header(lines: list[str]) -> tuple[int, str]:
+    """The number of lines above the header, such as a title or `sep=;`, and the header's delimiter."""
+    for above, line in enumerate(lines):
+        for delimiter in _DELIMITERS:
+            cells = {cell.strip().strip('"').strip().lower() for cell in line.split(delimiter)}
+            if {_MODEL, _INPUT} <= cells and not line.startswith("#"):
+                return above, delimiter
+    return 0, _DELIMITERS[0]  # the first row will be refused
 
 
 def _columns(cells: list[str]) -> list[str]:
@@ -55,7 +67,7 @@ def _columns(cells: list[str]) -> list[str]:
 def _price(columns: list[str], cells: list[str]) -> tuple[str, Rates]:
     row = {column: cell for column, cell in zip(columns, cells, strict=False) if cell}
     if "" in row or any(cells[len(columns) :]):
-        raise BadInput("the row has a cell under no column; a decimal mark must be a point")
+        raise BadInput(f"the row has a cell under no column; {_DECIMAL_COMMA}")
     # Earlier releases ignored this column, so a cell that is no price only leaves the price unknown.
     output = _NUMBER.fullmatch(row.get("output", ""))
     prices = [_dollars(column, row.get(column)) for column in _PRICES]
@@ -68,5 +80,6 @@ def _price(columns: list[str], cells: list[str]) -> tuple[str, Rates]:
 def _dollars(column: str, cell: str | None) -> float | None:
     number = _NUMBER.fullmatch(cell or "")
     if cell and not number:
-        raise BadInput(f"`{column}` is not dollars for a million tokens, such as 3.75")
+        hint = f"; {_DECIMAL_COMMA}" if "," in cell else ""
+        raise BadInput(f"`{column}` is not dollars for a million tokens, such as 3.75{hint}")
     return float(number[1]) if number else None

@@ -7,6 +7,9 @@ import pytest
 from tests.report.crafted import EPOCH_SECONDS, call, document, lines
 
 HEADER = "model,input,cache_read\n"
+COMMA = (
+    "`input` is not dollars for a million tokens, such as 3.75; a decimal mark must be a point, not a comma"
+)
 ONE_CALL = lines(document(call("a", others={"gen_ai.usage.cache_read.input_tokens": 600})))
 
 
@@ -68,6 +71,9 @@ def test_a_model_without_a_price_costs_null(linked):
         HEADER + "claude*,5\nGPT-*,10,1\n*,99,99",
         '# ours\r\n\r\nCache_Read, Model, Input,\r\n"$1.00", gpt-4o , 10.,\r\n,,,\r\n',
         "model;input;output;cache_read\ngpt-4o;1.00E+01;30;1",
+        "sep=;\r\nmodel;input;cache_read\r\ngpt-4o;10;1\r\n",
+        'Prices by model, input only;;\n"Q3" 2026;;\n;;\n"Model";"Input";"Cache_Read"\ngpt-4o;10;1\n',
+        "Our prices,,\n" + HEADER + "gpt-4o,10,1\n",
         (HEADER + "gpt-4o,10,1\n").replace(",", "\t"),
         (HEADER + "gpt-4o,10,1\n").encode("utf-8-sig"),
         (HEADER + "gpt-4o,10,1\n").encode("utf-16"),
@@ -83,7 +89,8 @@ def test_own_prices_go_before_the_bundled_ones(report, content):
     [
         ("gpt-4o,10,1\n", ":1: the first row must name the columns"),
         ("model,input,cache_raed\n", ":1: the first row must name the columns"),
-        ("model;input\ngpt-4o;2,5\n", ":2: `input` is not dollars"),
+        ("model;input\ngpt-4o;2,5\n", f":2: {COMMA}"),
+        ("sep=;\nOur prices\nmodel;input\ngpt-4o;2,5\n", f":4: {COMMA}"),
         (HEADER + "\ngpt-4o,ten\n", ":3: `input` is not dollars"),
         (HEADER + "gpt-4o,10,-1\n", ":2: `cache_read` is not dollars"),
         (HEADER + "gpt-4o,nan\n", ":2: `input` is not dollars"),
