@@ -2,6 +2,7 @@
 
 import gc
 import os
+import traceback
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +25,7 @@ from .render.json_output import render_json
 from .render.wording import counted
 
 _OK, _MATCHED, _FAILED, _PARTLY_READ, _INTERRUPTED = 0, 1, 2, 3, 130
+_NO_MEMORY = "out of memory; allow it more, or give it fewer spans at a time"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,13 +38,23 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _status_of(work: Callable[[], int]) -> int:
+    """Do the work, and turn any error into status 2. Python would give 1, which means a match."""
     try:
         return work()
-    except Failure as failure:
-        say(str(failure))
-        return _FAILED
     except KeyboardInterrupt:
         return _INTERRUPTED
+    except MemoryError:
+        reason = _NO_MEMORY  # said below, when the work's memory is free again
+    except ImportError as error:  # a library cannot be mapped into memory, or is damaged
+        reason = f"cannot load a library, perhaps for lack of memory: {error}"
+    except (Failure, OSError) as failure:
+        reason = str(failure)
+    except Exception as error:
+        # Not its message, which may quote the input.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        reason = f"unexpected {type(error).__name__} at {place.filename}:{place.lineno}"
+    say(reason)
+    return _FAILED
 
 
 def _report(arguments: Namespace) -> int:
@@ -124,7 +136,8 @@ def _present(report: Report, arguments: Namespace) -> int:
     else:
         from .render.terminal import render_tables
 
-        write([render_tables(report)], is_json=False)
+        # Rendered inside `write`, because Rich touches standard output too, and that can fail.
+        write(map(render_tables, [report]), is_json=False)
     if arguments.html is not None:
         _write_page(report, Path(arguments.html))
     return _exit_status(report, arguments.fail_on)

@@ -2,12 +2,15 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 
 from .input.files import files_in
 from .input.loader import ShowProgress
+
+_SECONDS_BETWEEN_DRAWS = 0.5
 
 
 @contextmanager
@@ -22,6 +25,16 @@ def progress_bar(paths: Sequence[str]) -> Iterator[ShowProgress]:
     files = [file for path in paths for file in files_in(path)]
     total_bytes = sum(map(os.path.getsize, files)) if all(map(os.path.isfile, files)) else None
     columns = TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as bar:
+    # Rich would draw from a thread, which cannot start under a tight limit on memory.
+    with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
         task = bar.add_task("", total=total_bytes)
-        yield lambda step, size: bar.update(task, description=step, advance=size)
+        drawn_step, drawn_at = "", 0.0
+
+        def show(step: str, size: int) -> None:
+            nonlocal drawn_step, drawn_at
+            bar.update(task, description=step, advance=size)
+            if step != drawn_step or time.monotonic() - drawn_at > _SECONDS_BETWEEN_DRAWS:
+                drawn_step, drawn_at = step, time.monotonic()
+                bar.refresh()
+
+        yield show

@@ -1,21 +1,24 @@
-"""Run the tasks of a long job in worker processes. The first tasks run here, so a short job starts none."""
+"""Run the tasks of a long job in worker processes. The first tasks run here, so a short job starts none.
+
+Each worker has a pipe and one task at a time. The standard library's pools need threads, and hang when one
+cannot start, as under a tight limit on memory.
+"""
 
 import gc
 import multiprocessing
 import os
 import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from contextlib import suppress
-from typing import TypeVar
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar, cast
 
 _TASKS_BEFORE_WORKERS = 32
 # One process feeds all the workers. More of them would only wait for it, and each takes memory.
 _MOST_WORKERS = 3
-# Some sandboxes have no semaphores or allow no new process, and a worker can be killed.
-_NO_WORKERS = (OSError, NotImplementedError, BrokenExecutor)
+# Some sandboxes allow no new process, and a worker can be killed.
+_NO_WORKER = (OSError, EOFError)
 _LARGEST_REUSED_BLOCK = 1 << 24
 
 _Task = TypeVar("_Task")
@@ -24,59 +27,74 @@ _Result = TypeVar("_Result")
 
 class Workers:
     def __init__(self) -> None:
-        self._count = min(_cores(), _MOST_WORKERS)
         self._tasks = 0
-        self._pool: ProcessPoolExecutor | None = None
+        self._idle: list[Connection] = []
+        self._cleanup = ExitStack()
 
     def map(self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> Iterator[_Result]:
         """Like the built-in `map`, but workers run a few tasks ahead. If they fail, tasks run here."""
-        pending: deque[tuple[_Task, Future[_Result] | None]] = deque()
+        pending: deque[tuple[_Task, Connection | None]] = deque()
 
         def oldest() -> _Result:
-            task, future = pending.popleft()
-            with suppress(BrokenExecutor):
-                if future:
-                    return future.result()
+            task, worker = pending.popleft()
+            with suppress(*_NO_WORKER):
+                if worker:
+                    result = worker.recv()
+                    self._idle.append(worker)
+                    return cast(_Result, result)
             return function(task)
 
         for task in tasks:
+            results = []
+            while pending and not self._idle:
+                results.append(oldest())
             pending.append((task, self._submit(function, task)))
-            if len(pending) > 2 * self._count:
-                yield oldest()
+            yield from results  # only now, so that the worker does not wait for our caller
         while pending:
             yield oldest()
 
     def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown(cancel_futures=True)
+        self._cleanup.close()
 
-    def _submit(self, function: Callable[[_Task], _Result], task: _Task) -> Future[_Result] | None:
+    def _submit(self, function: Callable[[_Task], Any], task: _Task) -> Connection | None:
+        """Send the task to an idle worker, and return that worker's pipe."""
         self._tasks += 1
-        if self._tasks <= _TASKS_BEFORE_WORKERS or self._count == 1:
-            return None
-        try:
-            if not self._pool:
+        with suppress(*_NO_WORKER):
+            if self._tasks == _TASKS_BEFORE_WORKERS + 1 and _cores() > 1:
                 _reuse_large_blocks()
-                # Forking is unsafe when the caller has threads, and would copy the calls read so far.
-                self._pool = ProcessPoolExecutor(
-                    self._count, multiprocessing.get_context("spawn"), _set_up_worker
-                )
-            return self._pool.submit(function, task)
-        except _NO_WORKERS:
-            self._count = 1
-            return None
+                for _ in range(min(_cores(), _MOST_WORKERS)):
+                    self._start_worker()
+            if self._idle:
+                worker = self._idle.pop()
+                worker.send((function, task))
+                return worker
+        return None
+
+    def _start_worker(self) -> None:
+        ours, theirs = multiprocessing.Pipe()
+        self._cleanup.enter_context(ours)
+        with theirs:
+            # Forking is unsafe when the caller has threads, and would copy the calls read so far.
+            process = multiprocessing.get_context("spawn").Process(target=_work, args=[theirs], daemon=True)
+            process.start()
+        self._cleanup.callback(process.join)
+        self._cleanup.callback(process.kill)  # callbacks run last to first
+        self._idle.append(ours)
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _set_up_worker() -> None:
-    """Make a worker ignore Ctrl-C, which the parent process handles, and exit when the parent does."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+def _work(parent: Connection) -> None:
+    """A worker's life. It ends without a word when the parent does, or when a task fails."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     gc.disable()
     _reuse_large_blocks()
+    with suppress(Exception):  # the parent runs a failed task again, and reports the error
+        while True:
+            function, task = parent.recv()
+            parent.send(function(task))
 
 
 def _reuse_large_blocks() -> None:
@@ -85,10 +103,5 @@ def _reuse_large_blocks() -> None:
     Otherwise every copy of a task, on its way to a worker, gets fresh pages from the kernel, which is slow.
     See M_MMAP_THRESHOLD in mallopt(3).
     """
-    bytes(_LARGEST_REUSED_BLOCK)
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+    with suppress(MemoryError):
+        bytes(_LARGEST_REUSED_BLOCK)

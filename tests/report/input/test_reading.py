@@ -6,7 +6,7 @@ import json
 import multiprocessing
 import sys
 import tracemalloc
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing.context import SpawnProcess
 from pathlib import Path
 from unittest import mock
 from unittest.mock import Mock
@@ -341,30 +341,24 @@ def test_a_long_document_is_never_in_memory_whole(monkeypatch, tmp_path):
     assert peak < 1000 * len(span) / 4
 
 
-class FailingPool(ThreadPoolExecutor):
-    def submit(self, *_):
-        return super().submit(self.fail)
-
-    def fail(self):
-        raise BrokenExecutor
-
-
-def no_pool(*_):
-    raise PermissionError
+def killed(process, start=SpawnProcess.start):
+    start(process)
+    process.kill()
 
 
 @pytest.mark.parametrize(
-    "pool", [ProcessPoolExecutor, lambda *_: FailingPool(), no_pool], ids=["working", "killed", "forbidden"]
+    "start", [SpawnProcess.start, killed, PermissionError], ids=["working", "killed", "forbidden"]
 )
-def test_worker_processes_change_nothing_in_the_report(report, monkeypatch, pool):
+def test_worker_processes_change_nothing_in_the_report_and_need_no_thread(report, monkeypatch, start):
     content = CLEAN + "junk\n" + FIRST + SECOND[:-9]
     alone = report(content, "--json")
     monkeypatch.setattr(loader_module, "_BATCH_LENGTH", 1)
     monkeypatch.setattr(workers, "_TASKS_BEFORE_WORKERS", 1)
     monkeypatch.setattr(workers, "_cores", lambda: 2)
-    monkeypatch.setattr(workers, "ProcessPoolExecutor", start := Mock(side_effect=pool))
-    assert report(content, "--json") == alone
-    assert (start.call_count, multiprocessing.active_children()) == (1, [])
+    monkeypatch.setattr("threading.Thread.start", Mock(side_effect=RuntimeError("can't start new thread")))
+    with mock.patch.object(SpawnProcess, "start", autospec=True, side_effect=start) as started:
+        assert report(content, "--json") == alone
+    assert started.called and multiprocessing.active_children() == []
 
 
 def read(content):
