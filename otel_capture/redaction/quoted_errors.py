@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import chain
+from math import inf
 from typing import Any
 
 from ..guard import Guard
@@ -21,6 +21,7 @@ NO_TRACE = 0  # the trace id of a log record, or of a call, that has no span aro
 _LIFETIME_NS = 5 * 60 * 10**9  # outside the error's own trace
 _MAX_MARKS = 100_000
 _MAX_TRACES = 1024
+_MAX_UNMARKED = 4096
 _LONG_WORD = 16  # a shorter one, such as "orders", turns up anywhere by chance
 
 _ERROR_KEY = re.compile("error|exception", re.IGNORECASE)
@@ -30,6 +31,8 @@ _LETTER = re.compile(r"\w")
 by_trace: dict[int, int] = {}  # the time of each trace's first error; empty if there has been no error
 _marks: dict[int, int] = {}  # the time of the last error that had each mark
 _last_error_time = 0
+# A memo, because most spans repeat the same strings: the hashes of strings in which no mark was found.
+_unmarked: set[int] = set()
 
 
 def remember(trace_id: int, texts: Iterable[str]) -> None:
@@ -50,9 +53,10 @@ def remember_reply(trace_id: int, body: object) -> None:
 
 
 def _store(trace_id: int, marks: list[int]) -> None:
-    global _last_error_time
+    global _last_error_time, _unmarked
     now = _last_error_time = time.time_ns()
     _marks.update(dict.fromkeys(marks, now))
+    _unmarked = set()
     if len(_marks) > _MAX_MARKS:  # keep the newest three quarters, so that sorting is rare
         for mark in sorted(_marks, key=_marks.__getitem__)[: -_MAX_MARKS * 3 // 4]:
             del _marks[mark]
@@ -78,15 +82,21 @@ class PassingErrors:
 
     def are_in(self, value: object, is_about_an_error: bool) -> bool:
         """Whether a string in the value quotes one of them."""
-        for text in texts_in(value):
-            words = quotes.words_of(str(text))
-            if len(words) < 2 and len(text) < _LONG_WORD and not is_about_an_error:
-                continue  # most attributes are like this
-            lone = [(self.trace_id, word) for word in words if is_about_an_error or len(word) >= _LONG_WORD]
-            times = filter(None, map(_marks.get, map(hash, chain(quotes.phrases_in(words), lone))))
-            if any(moment >= self.since for moment in times):
-                return True
-        return False
+        return any(self._are_in_text(text, is_about_an_error) for text in texts_in(value))
+
+    def _are_in_text(self, text: str | bytes, is_about_an_error: bool) -> bool:
+        unmarked = _unmarked  # taken first, so that another thread's new error discards what we add
+        if hash(text) in unmarked:
+            return False
+        words = quotes.words_of(str(text))
+        lone_words = [word for word in words if hash((NO_TRACE, word)) in _marks]
+        marks = list(filter(_marks.__contains__, map(hash, quotes.phrases_in(words))))
+        if not marks and not lone_words:
+            if len(unmarked) >= _MAX_UNMARKED:
+                unmarked.clear()
+            unmarked.add(hash(text))
+        marks += (hash((self.trace_id, w)) for w in lone_words if is_about_an_error or len(w) >= _LONG_WORD)
+        return any(_marks.get(mark, -inf) >= self.since for mark in marks)
 
     def keys_in(self, fields: Mapping[str, Any]) -> list[str]:
         """The keys that quote one. If a stack trace does, its message goes too, but never the type."""

@@ -28,12 +28,20 @@ class OrdinaryShapes:
         try:
             if span._events._dq or span._span_processor._span_processors is not self._last_word.harmless:
                 return None
-            if quoted_errors.by_trace and quoted_errors.passing(span._context.trace_id, span._start_time):
-                return None
             fields = span._attributes._dict
             for value in fields.values():
                 if len(value) > MAX_CHARS if type(value) is str else type(value) not in _NUMBERS:
                     return None
+            if quoted_errors.by_trace and _may_quote_an_error(span):
+                return None
             return hash((span._instrumentation_scope._name, span._name, *fields))
         except Exception:
             return None
+
+
+def _may_quote_an_error(span: Any) -> bool:
+    errors = quoted_errors.passing(span._context.trace_id, span._start_time)
+    if errors is None:
+        return False
+    texts = span._name, span._status.description, *span._attributes._dict.values()
+    return bool(span._links._dq) or errors.are_in(texts, True)

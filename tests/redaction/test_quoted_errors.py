@@ -147,6 +147,26 @@ def test_another_trace_keeps_the_same_message_only_if_it_is_one_word(message, st
     assert pipeline.last().span.status.description == (f"ValueError: {message}" if stays else None)
 
 
+@pytest.mark.parametrize("place", ["attribute", "status", "link"])
+def test_a_string_that_was_harmless_goes_once_an_error_has_it(place):
+    pipeline = Pipeline()
+
+    def span_after(error):
+        with suppress(ValueError):
+            fail(pipeline, error)
+        with pipeline.trace() as span:
+            if place == "attribute":
+                span.set_attribute("reason", "Flagged: SECRET")
+            if place == "status":
+                span.set_status(StatusCode.ERROR, "Flagged: SECRET")
+            if place == "link":
+                span.add_link(span.get_span_context(), {"reason": "Flagged: SECRET"})
+        return pipeline.last().span.to_json()
+
+    assert "SECRET" in span_after("Flagged: other")
+    assert "SECRET" not in span_after("Flagged: SECRET")
+
+
 def test_a_span_that_is_named_after_it_gets_its_kind_for_a_name():
     pipeline = Pipeline()
     with suppress(ValueError):
