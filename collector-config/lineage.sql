@@ -29,19 +29,21 @@ CREATE TABLE IF NOT EXISTS otel_capture_call_rows (
     recorded_lost_tokens Nullable(UInt64),
     cache_status LowCardinality(Nullable(String)),
     cache_cause LowCardinality(Nullable(String)),
-    missed_tokens Nullable(UInt64)
+    missed_tokens Nullable(UInt64),
+    options UInt64
 )
 ENGINE = ReplacingMergeTree
 PARTITION BY toDate(start)
 ORDER BY (start, id)
 TTL toDateTime(start) + INTERVAL 30 DAY -- as `ttl` in clickhouse.yaml
 SETTINGS ttl_only_drop_parts = 1;
+ALTER TABLE otel_capture_call_rows ADD COLUMN IF NOT EXISTS options UInt64; -- the previous release had none
 
 -- Version 0.1.0 kept its rows inside `otel_capture_calls`, without the cache's columns. They are copied before
 -- it is replaced, as their spans may be gone. In a new database, the view is made only so that this can run.
 CREATE VIEW IF NOT EXISTS otel_capture_calls AS SELECT * FROM otel_capture_call_rows;
-INSERT INTO otel_capture_call_rows (* EXCEPT (cache_status, cache_cause, missed_tokens))
-SELECT * EXCEPT '^(cache_|missed_)' FROM otel_capture_calls
+INSERT INTO otel_capture_call_rows (* EXCEPT (cache_status, cache_cause, missed_tokens, options))
+SELECT * EXCEPT '^(cache_|missed_|options)' FROM otel_capture_calls
 WHERE NOT hasColumnInTable(currentDatabase(), 'otel_capture_calls', 'cache_status');
 DROP VIEW otel_capture_calls;
 
@@ -111,7 +113,8 @@ SELECT
     count_of('otel_capture.lineage.lost_tokens') AS recorded_lost_tokens,
     text_of('otel_capture.cache.status') AS cache_status,
     text_of('otel_capture.cache.cause') AS cache_cause,
-    count_of('otel_capture.cache.missed_tokens') AS missed_tokens
+    count_of('otel_capture.cache.missed_tokens') AS missed_tokens,
+    toUInt64(digest('otel_capture.replay.options_digest')) AS options
 FROM otel_capture_spans;
 
 -- First the spans that arrive from now on, and then those that are there, so that none falls between.
@@ -228,7 +231,12 @@ WITH
         AND (alike OR (position(parent.model, child.model) = 0 AND position(child.model, parent.model) = 0))
         AS model_changed,
     alike AND summarized AND parent.tools != child.tools AS tools_changed,
-    alike AND summarized AND parent.render != child.render AND NOT (model_changed OR tools_changed) AS options_changed,
+    -- Spans of earlier releases have only the render digest, which also covers an option that has its default.
+    alike AND summarized AND if(
+        parent.options != 0 AND child.options != 0,
+        parent.options != child.options,
+        parent.render != child.render AND NOT (model_changed OR tools_changed)
+    ) AS options_changed,
     parent.next_history != child.history AS history_changed,
     history_changed AND summarized AND parent.instructions != child.instructions AS instructions_changed,
     history_changed AND NOT instructions_changed AS items_changed,

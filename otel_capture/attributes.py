@@ -20,6 +20,7 @@ REPLAY_EMPTY_TOOL_CONTENT_DIGEST = "otel_capture.replay.empty_tool_content_diges
 REPLAY_RENDER_DIGEST = "otel_capture.replay.render_digest"
 REPLAY_INSTRUCTIONS_DIGEST = "otel_capture.replay.instructions_digest"
 REPLAY_TOOLS_DIGEST = "otel_capture.replay.tools_digest"
+REPLAY_OPTIONS_DIGEST = "otel_capture.replay.options_digest"
 
 COUNT_INPUT_ITEMS = "otel_capture.count.input_items"
 COUNT_MODEL_TURNS = "otel_capture.count.model_turns"
@@ -46,9 +47,11 @@ LINEAGE_CHANGES = "otel_capture.lineage.changes"
 LINEAGE_CHANGE = "otel_capture.lineage.change"
 LINEAGE_CHANGE_INDEX = "otel_capture.lineage.change_index"
 LINEAGE_CHANGE_ROLE = "otel_capture.lineage.change_role"
+LINEAGE_CHANGE_TOOL = "otel_capture.lineage.change_tool"
 LINEAGE_ECHO = "otel_capture.lineage.echo"
 LINEAGE_REUSED_CHARS = "otel_capture.lineage.reused_chars"
 LINEAGE_LOST_TOKENS = "otel_capture.lineage.lost_tokens"
+LINEAGE_DROPPED_TOKENS = "otel_capture.lineage.dropped_tokens"
 
 CACHE_STATUS = "otel_capture.cache.status"
 CACHE_REUSABLE_TOKENS = "otel_capture.cache.reusable_tokens"
@@ -57,5 +60,8 @@ CACHE_CAUSE = "otel_capture.cache.cause"
 CACHE_AGE_SECONDS = "otel_capture.cache.age_seconds"
 CACHE_CHANGE_OFFSET = "otel_capture.cache.change_offset"
 CACHE_LONG_WRITE_TOKENS = "otel_capture.cache.long_write_tokens"
+CACHE_LIFETIME_SECONDS = "otel_capture.cache.lifetime_seconds"
+CACHE_REQUEST_TOKENS = "otel_capture.cache.request_tokens"
+CACHE_MARKS_END = "otel_capture.cache.marks_end"
 
 ALL = frozenset(value for name, value in dict(globals()).items() if name.isupper())

@@ -34,11 +34,16 @@ class Call:
     replies: list[Prefix] = field(default_factory=list)  # the request plus each choice
     model: str = ""
     reply_model: str = ""  # the model that the reply names
+    server: str = ""  # its address
     response_id: str = ""
+    reply_item_ids: tuple[str, ...] = ()
     previous_response_id: str = ""
     server_conversation: str = ""
+    continues_thread: bool = False
+    stores_tools: bool = False
     outer_instructions: ItemDigest = EMPTY.item  # the server does not carry these over to the next call
     input_tokens: int | None = None
+    output_tokens: int | None = None
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     billed_usd: float | None = None
@@ -56,6 +61,14 @@ class Call:
         return self.source != SPAN
 
     @property
+    def is_summed(self) -> bool:
+        """Whether the provider ran a tool of its own, and does not say how many tokens the request had."""
+        turn = self.replies[0].turn if self.replies else None
+        if turn is None or OPAQUE not in turn.item.kinds:
+            return False
+        return not (self.cache_receipt and self.cache_receipt.first_iteration)
+
+    @property
     def request_tokens(self) -> int | None:
         """How many tokens the request had.
 
@@ -65,8 +78,7 @@ class Call:
         """
         if self.cache_receipt and self.cache_receipt.first_iteration:
             return self.cache_receipt.first_iteration[0]
-        turn = self.replies[0].turn if self.replies else None
-        if turn and OPAQUE in turn.item.kinds and self.input_tokens and self.request and self.render:
+        if self.is_summed and self.input_tokens and self.request and self.render:
             return min(self.input_tokens, (self.render.tool_chars + self.request.chars) // _TOKEN_CHARS)
         return self.input_tokens
 
@@ -80,6 +92,7 @@ def begin_call(get_request: Callable[[], Request | None]) -> Call:
             call.model, call.tools_recorded = request.model, request.tools is not None
             call.previous_response_id = request.previous_response_id
             call.server_conversation = request.server_conversation
+            call.continues_thread, call.stores_tools = request.continues_thread, request.stores_tools
             call.cache_options = request.caching
             instructions, closed, call.prefill = incremental.history(request)
             call.closed, call.request = closed, extend(closed, call.prefill)
@@ -99,7 +112,8 @@ def add_reply(call: Call, get_reply: Callable[[], Reply | None]) -> None:
         reply = get_reply()
         if reply is None:
             return
-        call.response_id, call.input_tokens = reply.id, reply.input_tokens
+        call.response_id, call.reply_item_ids = reply.id, reply.item_ids
+        call.input_tokens, call.output_tokens = reply.input_tokens, reply.output_tokens
         call.cache_read_tokens, call.cache_write_tokens = reply.cache_read_tokens, reply.cache_write_tokens
         call.cache_receipt, call.reply_model, call.billed_usd = reply.caching, reply.model, reply.billed_usd
         if call.transcript is not None:

@@ -8,7 +8,7 @@ from .providers import Rules
 
 NOT_ENABLED, EXPIRED, CONCURRENT = "not_enabled", "expired", "concurrent"
 MARKER_MISPLACED, REWRITTEN, OPENING_VARIES = "marker_misplaced", "rewritten", "opening_varies"
-KEY_CHANGED, SERVER_CHANGED = "key_changed", "server_changed"
+KEY_CHANGED, SERVER_CHANGED, SERVER_REWROTE = "key_changed", "server_changed", "server_rewrote"
 LOOKBACK, UNEXPLAINED = "lookback", "unexplained"
 
 
@@ -45,14 +45,15 @@ def _concurrent(rules: Rules, usage: CacheUsage, reference: Reference) -> bool:
 def _marker_misplaced(rules: Rules, usage: CacheUsage, reference: Reference) -> bool | None:
     """Whether the reference's last marker was too early, or on content that this call does not send.
 
-    The tokens that a call read and wrote end at its last marker, so their sum gives the marker's position.
+    The tokens that a call read and wrote end at its last marker, so their sum gives the marker's position,
+    unless the request shows it.
     """
+    if not reference.is_parent:
+        return rules.at_markers and reference.marked_only_the_unshared and not reference.opening_varies
     if not rules.on_request or reference.usage is None or reference.usage.written is None:
         return False
-    if not reference.is_parent:
-        return reference.marked_only_the_unshared and not reference.opening_varies
     marker = reference.usage.read + reference.usage.written
-    if reference.usage.input_tokens - marker < rules.miss_tokens:
+    if reference.marked_the_end or reference.usage.input_tokens - marker < rules.miss_tokens:
         # The marker was at the end of the prompt, which is only wrong if that item was not sent again.
         return reference.last_item_dropped
     # The marker was early, say on the system prompt. Blame it if this call read about that far and stopped.
@@ -82,7 +83,7 @@ CAUSES = {
     ),
     MARKER_MISPLACED: MissCause(
         "no marker lay at the end of what came back",
-        "mark the last block that the next call will send again",
+        "mark the end of the instructions, and the last block that the next call will send again",
         _marker_misplaced,
     ),
     REWRITTEN: MissCause(
@@ -96,14 +97,19 @@ CAUSES = {
         lambda rules, usage, reference: reference.opening_varies,
     ),
     KEY_CHANGED: MissCause(
-        "the call had another prompt_cache_key",
+        "the call had another cache key: prompt_cache_key, session_id, user or cache_salt",
         "keep one key for calls that share a prefix",
         lambda rules, usage, reference: reference.key_changed,
     ),
     SERVER_CHANGED: MissCause(
-        "the call went to another server or service tier",
-        "keep a conversation on one endpoint and tier",
+        "the call went to another server, service tier or backend of a gateway",
+        "pin the gateway's provider, and keep a conversation on one endpoint and tier",
         lambda rules, usage, reference: reference.server_changed,
+    ),
+    SERVER_REWROTE: MissCause(
+        "the provider changed the prompt: it dropped earlier thinking, or cleared or compacted the context",
+        "ask it to keep earlier thinking, and to clear the context seldom and much at a time",
+        lambda rules, usage, reference: reference.server_rewrote,
     ),
     LOOKBACK: MissCause(
         "more blocks were added than the provider looks back over",

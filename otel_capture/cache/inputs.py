@@ -20,17 +20,20 @@ class Reference:
     """
 
     reusable_tokens: int
+    read_before: int = 0  # what the earlier call read, if this call only appended to it
     usage: CacheUsage | None = None
     age_seconds: float | None = None
     lifetime_seconds: int | None = None  # the cache lifetime that the earlier call asked for
     was_running: bool | None = None  # the earlier call had not ended when this one began
     is_parent: bool = True  # also true for a repeated call; false if the two share only an opening
     marked_only_the_unshared: bool | None = None  # the earlier call had markers only after the opening
+    marked_the_end: bool | None = None  # the earlier call's request had a marker on its last block
     last_item_dropped: bool | None = None  # this call sends all of the earlier call's items but the last
     rewritten: bool | None = None  # the prompt changed in a way that invalidates this provider's cache
     opening_varies: bool | None = None
     key_changed: bool | None = None
     server_changed: bool | None = None
+    server_rewrote: bool | None = None
     blocks_added: int | None = None
 
 

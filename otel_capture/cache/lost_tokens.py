@@ -4,7 +4,7 @@ from ..call import Call
 from ..digests.render import Render
 from ..digests.text_marks import leading_chars
 from ..lineage import Earlier, Extent, Verdict
-from ..lineage.diagnosis import RESERIALIZED
+from ..lineage.diagnosis import MODEL_CHANGED, OPTIONS_CHANGED, RESERIALIZED, TOOLS_CHANGED, TOOLS_REORDERED
 from ..lineage.verdict import Measurement
 from .providers import Rules
 from .sizes import SPARSE_CHARS, size
@@ -40,10 +40,11 @@ def kept_size(rules: Rules, verdict: Verdict, call: Call) -> int | None:
     """
     parent, render = verdict.earlier, call.render
     assert parent and parent.render and render and call.request
-    options = changed_options(rules, parent.render, render)
+    options = changed_options(rules, parent.render, render) if OPTIONS_CHANGED in verdict.changes else set()
+    has_other_tools = TOOLS_CHANGED in verdict.changes or TOOLS_REORDERED in verdict.changes
     if (
-        parent.render.model != render.model
-        or parent.render.prompt_tools != render.prompt_tools
+        MODEL_CHANGED in verdict.changes
+        or (has_other_tools and parent.render.prompt_tools != render.prompt_tools)
         or (RESERIALIZED in verdict.changes and parent.render.serialization != render.serialization)
         or options - rules.message_options
     ):

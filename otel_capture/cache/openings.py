@@ -30,6 +30,7 @@ class Opening(NamedTuple):
     # The two openings are nearly the same, but not quite: say, the instructions contain a job id.
     varies: bool = False
     has_items: bool = False  # the calls also share messages after the instructions
+    intact: int = 0  # if it varies: the characters before the first difference
 
 
 def keys_of(call: Call, is_new: bool) -> list[int]:
@@ -94,6 +95,17 @@ def reusable_of_opening(rules: Rules, opening: Opening, call: Call, usage: Cache
     return min(estimate, max(at_least, usage.read))
 
 
+def is_variation_to_blame(rules: Rules, opening: Opening, reusable: int, read: int) -> bool:
+    """Whether the opening varies, and that explains the larger part of what was not read.
+
+    Most providers cache any prefix. If only the last line of the instructions varies, they can read nearly
+    all, so a read of 0 has another cause.
+    """
+    unread_before = reusable * opening.intact / opening.size - read
+    is_refuted = unread_before >= max(rules.miss_tokens, (reusable - read) / 2)
+    return opening.varies and (rules.whole_items or not is_refuted)
+
+
 def _shared_opening(
     rules: Rules, lineage: Lineage, verdict: Verdict, call: Call, earlier: Earlier
 ) -> Opening | None:
@@ -106,19 +118,20 @@ def _shared_opening(
         return None
     other_tools = old.prompt_tools != new.prompt_tools
     before, now = earlier.instructions, call.request.instructions
+    intact = leading_chars(old.prompt_tools, new.prompt_tools)
     if before.digest == now.digest:
         instructions = instructions_size(earlier)
         items = instructions if options else max(size(lineage.shared(verdict, earlier)), instructions)
-        return Opening(earlier, tools + items, other_tools, items > instructions)
+        return Opening(earlier, tools + items, other_tools, items > instructions, intact)
     leading = leading_chars(before.blocks, now.blocks)
+    intact += 0 if other_tools else leading
     shared = max(leading, shared_chars(before.sentences, now.sentences))
     if _is_similar(tools + shared, tools + before.chars, tools + now.chars):
-        return Opening(earlier, tools + shared, varies=True)
+        return Opening(earlier, tools + shared, varies=True, intact=intact)
     # Some providers cache only whole messages. There, instructions that start alike and end differently are
     # not reused at all, so they count as an opening that varies.
-    return Opening(
-        earlier, tools + leading, other_tools or (rules.whole_items and leading >= _MIN_OPENING_CHARS)
-    )
+    varies = other_tools or (rules.whole_items and leading >= _MIN_OPENING_CHARS)
+    return Opening(earlier, tools + leading, varies, intact=intact)
 
 
 def _is_similar(shared: int, one: int, other: int) -> bool:

@@ -5,9 +5,9 @@ The provider's usage and the reusable tokens decide whether a call missed. The c
 
 from typing import NamedTuple
 
-from .causes import CAUSES, DIAGNOSES, OPENING_VARIES, REWRITTEN
+from .causes import CAUSES, DIAGNOSES, OPENING_VARIES, REWRITTEN, SERVER_REWROTE
 from .inputs import CacheUsage, Reference
-from .providers import Rules
+from .providers import MISS_TOKENS, Rules
 
 STATUSES = (HIT := "hit", MISS := "miss", COLD := "cold", UNREPORTED := "unreported")
 
@@ -27,14 +27,24 @@ def judge(
     """Return the verdict. ``diagnosis`` is the provider's own reason for a miss, and wins over ours."""
     if usage is None:
         return _UNREPORTED
-    if reference is None or not is_miss(rules, usage, reference.reusable_tokens):
+    if reference is None or not is_miss(rules, usage, reference):
         return _HIT if usage.read else _COLD
     cause = DIAGNOSES.get(diagnosis or "")
     if cause == REWRITTEN and reference.opening_varies:
         cause = OPENING_VARIES
+    elif cause == REWRITTEN and reference.server_rewrote and not reference.rewritten:
+        cause = SERVER_REWROTE  # the provider saw another prompt, but the application had not changed it
     cause = cause or next(name for name, row in CAUSES.items() if row.applies(rules, usage, reference))
     return CacheVerdict(MISS, reference.reusable_tokens - usage.read, cause)
 
 
-def is_miss(rules: Rules, usage: CacheUsage, reusable_tokens: int) -> bool:
-    return reusable_tokens - usage.read >= rules.miss_tokens and reusable_tokens >= rules.minimum_tokens
+def is_miss(rules: Rules, usage: CacheUsage, reference: Reference) -> bool:
+    """Whether the call read too little.
+
+    A provider that caches in coarse steps may leave a whole step unread. But the step cannot explain why a
+    call that only appended reads less than its parent did.
+    """
+    missed = reference.reusable_tokens - usage.read
+    if missed > 0 and reference.read_before - usage.read >= MISS_TOKENS:
+        return True
+    return missed >= rules.miss_tokens and reference.reusable_tokens >= rules.minimum_tokens

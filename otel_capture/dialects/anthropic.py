@@ -87,7 +87,13 @@ def _request(body: Fields) -> Request | None:
         return None  # without `system` or `thread`, the Chat Completions dialect can read the request
     previous_id = as_text(dig(body, "thread", "previous_message_id"))
     tools = as_list(body.get("tools"))
-    return Request(body["messages"], body.get("system"), tools, previous_response_id=previous_id)
+    return Request(
+        body["messages"],
+        body.get("system"),
+        tools,
+        previous_response_id=previous_id,
+        continues_thread=bool(previous_id),
+    )
 
 
 def _sum(usages: list[Fields], name: str) -> int | None:

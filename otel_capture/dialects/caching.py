@@ -3,6 +3,7 @@
 No digest depends on these fields, so we skip one that has the wrong shape and do not raise.
 """
 
+from itertools import takewhile
 from typing import Any
 
 from ..items import SYSTEM, Request
@@ -19,20 +20,23 @@ _LIFETIMES = {
     "30m": 1800,
     "1h": 3600,
     "12h": 43200,
-    "24h": 86400,
+    "24h": 1800,  # a day is the most; OpenAI says that an entry usually lasts about half an hour
 }
+_KEYS = ("prompt_cache_key", "session_id", "cache_salt")  # OpenAI's, OpenRouter's and vLLM's
 _SETTINGS = frozenset(
-    {"cache_control", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"}
-    | {"service_tier", "serviceTier", "speed"}
+    {*_KEYS, "user", "cache_control", "prompt_cache_options", "prompt_cache_retention"}
+    | {"service_tier", "serviceTier", "speed", "reasoning", "context_management"}
 )
 # With one of these fields, a usage may be a sum over several runs of the model.
 _SUMS = frozenset(
     {"iterations", "initial_input_tokens", "toolUsePromptTokenCount", "tool_use_prompt_token_count"}
 )
+_REASONING_CONTEXTS = {"all_turns": True, "current_turn": False}
 _SYSTEM = (SYSTEM, "developer")
 _MARKERS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
-# We look for markers only in the instructions and the last entries. A full search would slow every call.
+# We look for markers only in the first entry and the last few. A full search would slow every call.
 _LAST_ENTRIES = 3
+SEARCHED_ENTRIES = 1 + _LAST_ENTRIES
 # For each usage field that counts written tokens: (lifetime in seconds, whether it is the longer lifetime).
 _WRITES = {
     "ephemeral_5m_input_tokens": (300, False),
@@ -47,22 +51,27 @@ _WRITES = {
 
 
 def read_cache_options(body: Fields, request: Request) -> CacheOptions:
-    options, last = CacheOptions(), None
+    options, automatic = CacheOptions(), None
     if not _SETTINGS.isdisjoint(body):
-        options.key = hash(_word(body.get("prompt_cache_key")))
+        keys = tuple([_word(body.get(name)) for name in _KEYS])
+        options.key = hash(keys) if any(keys) else 0
+        options.user = 0 if body.get("prompt_cache_key") else hash(_word(body.get("user")))
         options.on_request = loose_fields(body.get("prompt_cache_options")).get("mode") == "explicit"
         options.lifetime_seconds, options.tier = _lifetime(body), _tier(body)
-        last = loose_fields(body.get("cache_control"))
+        options.keeps_thinking = _keeps_thinking(body)
+        automatic = loose_fields(body.get("cache_control"))  # it stands for a marker on the last block
     entries = request.messages if type(request.messages) is list else []
-    last = last or _last_marker(entries[-_LAST_ENTRIES:])
-    opening = _last_marker(request.instructions or entries[:1])
-    if last := last or opening:
+    ending = entries[-_LAST_ENTRIES:]
+    last = (
+        automatic or _last_marker(ending) or _last_marker(entries[:1]) or _last_marker(request.instructions)
+    )
+    # With no marker at all, `marks_opening` stays None: the recording library may have removed them.
+    if last:
         options.lifetime_seconds = options.lifetime_seconds or _LIFETIMES.get(_word(last.get("ttl")))
-        # With no marker at all, `marks_opening` stays None: the recording library may have removed them.
-        is_instructed = (
-            request.instructions or loose_fields(entries[0] if entries else None).get("role") in _SYSTEM
-        )
-        options.marks_opening = bool((opening and is_instructed) or _last_marker(request.tools))
+        options.marks_end = bool(automatic) or _ends_with_marker(entries)
+        seen = entries[:1] if len(entries) > SEARCHED_ENTRIES else entries
+        system = list(takewhile(lambda entry: loose_fields(entry).get("role") in _SYSTEM, seen))
+        options.marks_opening = any(map(_last_marker, (request.instructions, system, request.tools)))
     return options
 
 
@@ -71,6 +80,8 @@ def read_cache_receipt(body: Fields, usage: Fields) -> CacheReceipt:
     receipt = CacheReceipt(_is_garbled(usage) or _is_garbled(details))
     if not (_SETTINGS.isdisjoint(body) and _SETTINGS.isdisjoint(usage)):
         receipt.lifetime_seconds, receipt.tier = _lifetime(body), _tier(body) or _tier(usage)
+        receipt.keeps_thinking = _keeps_thinking(body)
+    receipt.edits = _edits(body, usage)
     if "provider" in body:
         receipt.backend = _word(body["provider"])
     if not _SUMS.isdisjoint(usage):
@@ -99,6 +110,38 @@ def _last_marker(holders: Any, depth: int = 3) -> Fields | None:
             if type(inner := holder.get("content")) is list and (found := _last_marker(inner, depth - 1)):
                 return found
     return None
+
+
+def _ends_with_marker(holders: Any, depth: int = 3) -> bool:
+    """Whether the last of some messages or blocks has a marker, itself or on its last nested block."""
+    if type(holders) is not list or not holders or not depth:
+        return False
+    last = holders[-1]
+    if _last_marker([last], depth=1):
+        return True
+    return type(last) is dict and _ends_with_marker(last.get("content"), depth - 1)
+
+
+def _keeps_thinking(body: Fields) -> bool | None:
+    """Whether the thinking of earlier user turns stays in the prompt; ``None`` leaves that to the model."""
+    for edit in _objects(loose_fields(body.get("context_management")).get("edits")):
+        if _word(edit.get("type")).startswith("clear_thinking") and edit.get("keep"):
+            return True  # or some turns' worth: the reply then lists what was cleared
+    return _REASONING_CONTEXTS.get(_word(loose_fields(body.get("reasoning")).get("context")))
+
+
+def _edits(body: Fields, usage: Fields) -> int:
+    """Return a mark of the edits that the server made to the prompt, or 0 if the reply names none."""
+    edits = _objects(loose_fields(body.get("context_management")).get("applied_edits"))
+    made = [(_word(edit.get("type")), as_count(edit.get("cleared_input_tokens"))) for edit in edits]
+    for step in _objects(usage.get("iterations") or body.get("output")):
+        if step.get("type") == "compaction":
+            made.append((_word(step.get("id")), as_count(step.get("input_tokens"))))
+    return hash(tuple(made)) if made else 0
+
+
+def _objects(values: Any) -> list[Fields]:
+    return list(map(loose_fields, values)) if type(values) is list else []
 
 
 def _lifetime(body: Fields) -> int | None:
@@ -136,8 +179,7 @@ def _first_iteration(usage: Fields) -> tuple[int | None, int | None, int | None]
     first = as_count(usage.get("initial_input_tokens"))
     if first and first != usage.get("total_input_tokens"):
         return first, min(as_count(usage.get("total_cached_tokens")) or 0, first), None
-    iterations = usage.get("iterations")
-    for iteration in map(loose_fields, iterations if type(iterations) is list else ()):
+    for iteration in _objects(usage.get("iterations")):
         if iteration.get("type") == "message":
             read = as_count(iteration.get("cache_read_input_tokens"))
             written = as_count(iteration.get("cache_creation_input_tokens"))

@@ -47,9 +47,12 @@ def model_parts(message: Fields, content: list[Part]) -> list[Part]:
 
 
 def _reasoning(message: Fields) -> list[Part]:
+    values = [message.get(name) for name in _REASONING_FIELDS]
+    if type(values[0]) is str and values[0] == values[1]:  # some servers send one text under both names
+        del values[0]
     return [
         Reasoning(value) if type(value) is str else Reasoning(canonical_json(tidy(value)), sealed=True)
-        for value in map(message.get, _REASONING_FIELDS)
+        for value in values
         if value
     ]
 

@@ -2,9 +2,21 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 
-from ..items import ASSISTANT, SYSTEM, USER, Item, Part, Reasoning, Reply, Request
-from ..items.values import Fields, as_count, as_fields, as_list, as_text, optional_fields, tidy, unwrap
+from ..items import ASSISTANT, SYSTEM, USER, Item, Opaque, Part, Reasoning, Reply, Request
+from ..items.canonical import canonical_json
+from ..items.values import (
+    Fields,
+    as_count,
+    as_fields,
+    as_list,
+    as_text,
+    loose_fields,
+    optional_fields,
+    tidy,
+    unwrap,
+)
 from .blocks import (
     ContentReader,
     Nesting,
@@ -46,6 +58,7 @@ _OPAQUE_ROLES = {
     "mcp_call": ASSISTANT,
     "mcp_list_tools": ASSISTANT,
     "web_search_call": ASSISTANT,
+    "agent_message": USER,  # what another agent says is input to this one
     "compaction_trigger": USER,
     "mcp_approval_response": USER,
     "additional_tools": SYSTEM,
@@ -111,7 +124,9 @@ def _reasoning(entry: Fields) -> Item:
 
 def reference(entry: Fields) -> Item:
     """Read an ``item_reference``. Only its id is known. It usually points to output, so it is the model's."""
-    return Item(ASSISTANT, opaque({"type": "item_reference", "id": entry.get("id")}))
+    target = entry.get("id")
+    written = canonical_json(tidy({"type": "item_reference", "id": target}))
+    return Item(ASSISTANT, [Opaque(written, target if type(target) is str else "")])
 
 
 def _image(block: Fields) -> Pieces:
@@ -130,16 +145,31 @@ def _tool(definition: Fields) -> list[Fields] | None:
 
 
 def _request(body: Fields) -> Request | None:
-    if "messages" in body or not ("input" in body or "previous_response_id" in body):
+    is_warm_up = body.get("generate") is False
+    if "messages" in body or not ("input" in body or "previous_response_id" in body or is_warm_up):
         return None
     entries, conversation = unwrap(body.get("input")), unwrap(body.get("conversation"))
-    return Request(
+    request = Request(
         [{"role": USER, "content": entries}] if type(entries) is str else as_list(entries),
         instructions=body.get("instructions"),
         tools=as_list(body.get("tools")),
         previous_response_id=as_text(body.get("previous_response_id")),
         server_conversation=as_text(conversation["id"] if type(conversation) is dict else conversation),
     )
+    if not (request.previous_response_id or request.server_conversation):
+        _take_opening_tools(request)
+    return request
+
+
+def _take_opening_tools(request: Request) -> None:
+    """Move the tools of the ``additional_tools`` entries that open a history to the request's tools."""
+    if opening := list(takewhile(_adds_tools, map(loose_fields, request.messages))):
+        request.tools = [*request.tools, *(tool for entry in opening for tool in as_list(entry["tools"]))]
+        request.messages, request.stores_tools = request.messages[len(opening) :], True
+
+
+def _adds_tools(entry: Fields) -> bool:
+    return entry.get("type") == "additional_tools" and "tools" in entry
 
 
 def _reply(body: Fields) -> Reply | None:
@@ -158,6 +188,7 @@ def _reply(body: Fields) -> Reply | None:
         reasoning_tokens=as_count(dig(usage, "output_tokens_details", "reasoning_tokens")),
         cache_read_tokens=as_count(dig(usage, "input_tokens_details", "cached_tokens")),
         cache_write_tokens=as_count(dig(usage, "input_tokens_details", "cache_write_tokens")),
+        item_ids=tuple([entry["id"] for entry in entries if type(entry.get("id")) is str]),
     )
     return completed(reply, usage)
 

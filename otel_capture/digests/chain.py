@@ -199,8 +199,7 @@ def append(before: Prefix, items: Sequence[Flat]) -> Prefix:
             turn.assistant = link(ASSISTANT_TURNS, turn.assistant, forgiving)
             turn.count += 1
             turn.tool_calls += made
-            turn.runs = _next_runs(turn, calls) if calls in turn.calls else ()
-            turn.calls = (calls, *turn.calls[: _MAX_PERIOD - 1]) if calls else ()
+            turn.calls, turn.runs = repeats_after(turn.calls, turn.runs, calls)
         elif role == TOOL:
             prefix.tool_results += 1
             prefix.tool_result_chars += chars
@@ -237,7 +236,12 @@ def _extend_instructions(before: Instructions, added: list[Flat]) -> Instruction
     )
 
 
-def _next_runs(turn: Turn, calls: int) -> tuple[int, ...]:
-    """Return ``Turn.runs`` for the turn after ``turn``, given the mark of its tool calls."""
-    runs = zip_longest(turn.calls, turn.runs, fillvalue=0)
-    return tuple([run + 1 if earlier == calls else 0 for earlier, run in runs])
+def repeats_after(
+    calls: tuple[int, ...], runs: tuple[int, ...], made: int
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Return ``Turn.calls`` and ``Turn.runs`` after one more turn, whose ``ItemDigest.calls`` is ``made``."""
+    latest = (made, *calls[: _MAX_PERIOD - 1]) if made else ()
+    if made not in calls:
+        return latest, ()
+    pairs = zip_longest(calls, runs, fillvalue=0)
+    return latest, tuple([run + 1 if earlier == made else 0 for earlier, run in pairs])

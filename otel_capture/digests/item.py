@@ -17,6 +17,7 @@ from ..items import (
     Reasoning,
     Text,
     ToolCall,
+    ToolResult,
     split_thought,
 )
 from ..items.canonical import as_sent
@@ -57,6 +58,9 @@ class ItemDigest:
     media: int  # the number of media parts
     call_count: int  # the number of tool calls
     calls: int  # a mark of the tool calls that ignores their ids and order; 0 if there are none
+    tools: bytes  # a mark of each tool call's name, packed like `packed_marks`
+    # A mark of the id that the item points to: a result's tool call, or the last stored entry in a turn.
+    refers_to: int
     size: int  # an upper bound on the memory that this record takes, in bytes
     outline: tuple[bytes, bytes]  # for a system item: `text_marks.blocks` and `text_marks.sentences`
     blocks: int  # the number of content blocks, as a provider counts them
@@ -86,7 +90,7 @@ identity_of, size_of = getter(ItemDigest, "identity"), getter(ItemDigest, "size"
 def digest(item: Item) -> Flat:
     """Return the ``ItemDigest`` of ``item`` as a plain tuple. ``ItemDigest(*result)`` names its values."""
     parts = item.parts
-    fields, marks = [], []
+    fields, marks, tools, refers_to = [], [], [], 0
     kinds, serialization, text_chars, other_chars, reasoning_chars = "", 0, 0, 0, 0
     key_order, has_spelling, has_random_id, calls = 0, False, False, 0
     is_model = may_think = item.role == ASSISTANT  # only a model's first text can open with <think>
@@ -115,6 +119,7 @@ def digest(item: Item) -> Flat:
             kinds += CALL
             marks.append(hash((part.name, part.arguments)))
             calls += marks[-1]
+            tools.append(hash(part.name))
             if part.id:
                 kinds += CALL_ID
                 marks.append(hash(part.id))
@@ -127,10 +132,13 @@ def digest(item: Item) -> Flat:
             kinds += field[0]
             may_differ = may_differ or field[0] in (REASONING, SEALED, HINT)
             marks.append(hash(field))
-            if type(part) is Reasoning and not part.sealed:
+            if type(part) is ToolResult:
+                refers_to = hash(part.call_id)
+            elif type(part) is Reasoning and not part.sealed:
                 reasoning_chars += len(part.text)
             elif type(part) is Opaque:
                 other_chars += len(part.json)
+                refers_to = hash(part.refers_to) or refers_to
 
     forgiving = anonymous = strict = lenient = digest_item(item, fields)
     kept = forgive(item) if may_differ else parts
@@ -167,6 +175,8 @@ def digest(item: Item) -> Flat:
     result.media = kinds.count(MEDIA)
     result.call_count = kinds.count(CALL)
     result.calls = calls
+    result.tools = array("q", tools).tobytes() if tools else b""
+    result.refers_to = refers_to
     result.size = _ITEM_BYTES + _MARK_BYTES * len(marks) + len(outline[0]) + len(outline[1])
     result.outline = outline
     result.blocks = 1 if item.role == TOOL else len(kinds.translate(_NO_BLOCKS)) or 1

@@ -1,5 +1,6 @@
 """Digest the *render options*: the model, the tools and other settings that change the prompt's tokens."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,9 @@ _DEFAULTS: dict[str, tuple[Any, ...]] = {
     "thinking": ({"type": "disabled"},),
     "reasoning": ({},),
 }
+_THINKS_BY_DEFAULT = re.compile(r"claude-([a-z]+-([5-9]|\d\d)(?!\d)|mythos)", re.IGNORECASE)
+_THINKING_DEFAULTS = _DEFAULTS | {"thinking": ({"type": "adaptive"},)}
+_NAME = re.compile(r"[\w.:/-]{1,128}", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,10 +40,13 @@ class Render:
 
     digest: bytes
     tools_digest: bytes
+    options_digest: bytes  # of the options alone, without those that have their default
+    tool_names: tuple[str, ...]  # those that are shaped like a name, and so may be exported
     tool_count: int
     tool_chars: int  # without tools that set `defer_loading`, as those are not in the prompt
     # Marks that never leave the process, to tell which part changed.
     model: int
+    bare_model: int  # without a prefix such as `openai/`
     tool_set: int  # ignores the order of the tools
     prompt_tools: bytes  # `text_marks.outline` of the tools that are in the prompt
     options: tuple[tuple[str, int], ...]  # (name, mark of the value), sorted by name
@@ -51,14 +58,19 @@ def digest_render(model: str, tool_definitions: Any, options: Fields) -> Render:
     texts = [canonical_json(tool) for tool in tools]
     tools_digest = layout.digest_text(layout.TOOLS, f"[{','.join(texts)}]")
     in_prompt = [text for tool, text in zip(tools, texts, strict=True) if not tool.get("defer_loading")]
-    chosen = {name: value for name, value in options.items() if value not in _DEFAULTS.get(name, ())}
+    defaults = _THINKING_DEFAULTS if _THINKS_BY_DEFAULT.search(model) else _DEFAULTS
+    chosen = {name: value for name, value in options.items() if value not in defaults.get(name, ())}
+    names = [tool.get("name") for tool in tools]
     schemas = [tool.get("parameters") for tool in tools], chosen.get("response_format")
     return Render(
         layout.digest_text(layout.RENDER, canonical_json([model, tools_digest.hex(), options])),
         tools_digest,
+        options_digest=layout.digest_text(layout.OPTIONS, canonical_json(chosen)),
+        tool_names=tuple([name for name in names if type(name) is str and _NAME.fullmatch(name)]),
         tool_count=len(tools),
         tool_chars=sum(map(len, in_prompt)),
         model=hash(model),
+        bare_model=hash(model.rpartition("/")[2]),
         tool_set=hash(tuple(sorted(texts))),
         prompt_tools=outline(in_prompt),
         options=tuple([(name, hash(canonical_json(chosen[name]))) for name in sorted(chosen)]),

@@ -61,6 +61,7 @@ class Opaque:
     """A block or an entry that we do not interpret, kept as canonical JSON."""
 
     json: str
+    refers_to: str = ""  # if it stands for an entry that the server stores: that entry's id
 
 
 @dataclass(slots=True)
@@ -116,6 +117,8 @@ class Request:
     model: str = ""
     previous_response_id: str = ""
     server_conversation: str = ""  # a conversation whose history the provider keeps
+    continues_thread: bool = False  # the server keeps the first request's instructions and tools too
+    stores_tools: bool = False  # the tools came as entries, so a server that keeps the history keeps them
     host: str = ""  # the provider, if it differs from the dialect's: Bedrock, for a Claude body sent there
     caching: CacheOptions | None = None
 
@@ -138,4 +141,5 @@ class Reply:
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     caching: CacheReceipt | None = None
+    item_ids: tuple[str, ...] = ()  # the ids by which a later request may refer to the reply's entries
     billed_usd: float | None = None  # what the reply says that the call cost

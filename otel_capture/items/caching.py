@@ -11,11 +11,14 @@ from dataclasses import dataclass
 class CacheOptions:
     """The cache settings of a request."""
 
-    key: int = 0  # the `hash` of `prompt_cache_key`; 0 without one
+    key: int = 0  # a `hash` of `prompt_cache_key`, `session_id` and `cache_salt`; 0 without any
+    user: int = 0  # the `hash` of `user`, unless `prompt_cache_key` takes its place
     lifetime_seconds: int | None = None  # from the request's options, or else from its last marker
     on_request: bool = False  # automatic caching is off, so only the request's markers count
     marks_opening: bool | None = None  # whether the tools or instructions have a marker
+    marks_end: bool = False  # the last block has a marker
     tier: str = ""
+    keeps_thinking: bool | None = None  # whether it asks to keep the thinking of earlier user turns
 
 
 @dataclass(slots=True)
@@ -30,3 +33,5 @@ class CacheReceipt:
     tier: str = ""
     backend: str = ""  # the provider to which a gateway sent the call
     diagnosis: str = ""  # the provider's own reason for a cache miss
+    keeps_thinking: bool | None = None  # whether the server kept the thinking of earlier user turns
+    edits: int = 0  # a `hash` of what the server says that it cleared or compacted; 0 if nothing

@@ -23,6 +23,7 @@ from ..guard import Guard
 from . import search
 from .alignment import common_length
 from .comparison import compare, extent_of
+from .held_history import take_over
 from .index import Index
 from .query import AmbiguousError, Query
 from .record import (
@@ -125,13 +126,13 @@ class Lineage:
             index.add(record)
             return Verdict(UNKNOWN)
         fill_record(record, call, request)
-        query, request_key = Query(index, record, request, call.render), key_of_request(call, record)
+        query = Query(index, record, request, call.render)
         try:
-            verdict, kept = _judge(query, call, request_key)
+            verdict, kept = _judge(query, call)
         except AmbiguousError:
             verdict, kept = Verdict(AMBIGUOUS), 0
         verdict.serial, record.depth = record.serial, verdict.depth
-        keys, measurement = [*record.keys, request_key], None
+        keys, measurement = [*record.keys, key_of_request(call, record)], None
         if request.turn and not verdict.parent:
             keys.append(key(ORPHAN, request.opening))
         if verdict.status == UNKNOWN:
@@ -140,32 +141,33 @@ class Lineage:
             keys.append(key(RESPONSE, call.response_id))
         # If the server holds the history, the request has only the new items, so do not index its content.
         if not (call.previous_response_id or call.server_conversation):
-            keys += search.content_keys(query, call.replies)
+            keys += search.content_keys(query, call)
             if record.input_tokens is not None:
                 measurement = record.setting, record.extent, record.input_tokens
         record.keys = tuple(set(keys))
         items = request.items_from(request.instructions.count + kept)
         index.add(
             record,
-            call.render,
+            query.render,
             request.instructions,
             (verdict.earlier.serial if verdict.earlier else 0, kept, items, measurement),
         )
         return verdict
 
 
-def _judge(query: Query, call: Call, request_key: int) -> tuple[Verdict, int]:
+def _judge(query: Query, call: Call) -> tuple[Verdict, int]:
     """Return the verdict, and how many leading dialogue items the call shares with the earlier call."""
     record, turn = query.call, query.request.turn
     if call.server_conversation and not call.previous_response_id:
         return Verdict(UNKNOWN), 0  # we cannot tell which call of that conversation came last
-    if earlier := search.find_repeated(query, request_key):
+    match = search.by_response_id(query, call.previous_response_id) if call.previous_response_id else None
+    if match:
+        take_over(query, call, match.parent)
+    if earlier := search.find_repeated(query, key_of_request(call, record)):
         return _repeated(query, earlier), query.request.count - query.request.instructions.count
-    if call.previous_response_id:
-        match = search.by_response_id(query, call.previous_response_id)
-    elif turn is None:
-        return Verdict(ROOT, depth=0), 0
-    else:
+    if not call.previous_response_id:
+        if turn is None:
+            return Verdict(ROOT, depth=0), 0
         match = search.by_content(query, turn)
         if match and may_have_unseen_rival(query, turn):
             raise AmbiguousError

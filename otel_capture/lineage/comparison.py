@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from ..digests.item import ItemDigest, role_of
+from ..digests.item import CALL_ID, ItemDigest, forgiving_of, role_of
 from ..digests.plain_tuples import Flat, getter
-from ..items import SYSTEM
+from ..items import SYSTEM, TOOL
 from . import diagnosis
 from .alignment import common_length
-from .query import Match
+from .query import Match, tail
+from .record import Record
 from .verdict import CONTINUED, NOTHING, REWRITTEN, Extent, Measurement, Verdict
 
 _MAX_OTHER_SETTINGS = 8  # stop after skipping this many requests with another render or instructions
@@ -31,7 +32,11 @@ def compare(match: Match) -> tuple[Verdict, int]:
         request.items_from(request.instructions.count if match.place is None else match.place)
     )
     # The model, tools and options come before every item in the prompt, so a change to them reuses nothing.
-    ahead = diagnosis.render_changes(query.index.render(parent), query.render)
+    old_render, is_retold = query.index.render(parent), parent.is_verbatim != child.is_verbatim
+    if is_retold:  # a library records only some tools and options, and may spell the model in its own way
+        ahead = set() if old_render.bare_model == query.render.bare_model else {diagnosis.MODEL_CHANGED}
+    else:
+        ahead = diagnosis.render_changes(old_render, query.render)
     changes, kept = set[str](), 0
     if match.place is None:
         verdict.echo = diagnosis.EXACT  # the server sends its own reply back
@@ -41,7 +46,9 @@ def compare(match: Match) -> tuple[Verdict, int]:
             verdict.change_index, verdict.change_role, verdict.intact = 0, SYSTEM, NOTHING
     else:
         verdict.echo = _echo(match)
-        if _has_kept_the_dialogue(match):
+        if is_retold and _has_the_same_fingerprints(match):
+            kept = match.sides()[2]
+        elif _has_kept_the_dialogue(match):
             kept = earlier.extent.items - len(parent.instruction_items)
             if parent.instruction_items != child.instruction_items:
                 changes = {diagnosis.INSTRUCTIONS_CHANGED}
@@ -54,7 +61,20 @@ def compare(match: Match) -> tuple[Verdict, int]:
         verdict.status = REWRITTEN
         verdict.changes = tuple(filter((ahead | changes).__contains__, diagnosis.CHANGES))
         verdict.reused_chars = 0 if ahead else verdict.intact.chars
+    else:
+        verdict.dropped_tokens = _dropped_tokens(parent, child)
     return verdict, kept
+
+
+def _dropped_tokens(parent: Record, child: Record) -> int | None:
+    """Return how much smaller the input of a call that only appended is, if the counts can be compared."""
+    if parent.input_tokens is None or not child.input_tokens or child.input_tokens >= parent.input_tokens:
+        return None
+    if (parent.backend, parent.is_verbatim) != (child.backend, child.is_verbatim):
+        return None
+    if parent.is_summed or child.is_summed or parent.is_prefilled:
+        return None
+    return parent.input_tokens - child.input_tokens
 
 
 def _echo(match: Match) -> str:
@@ -77,6 +97,13 @@ def _has_kept_the_dialogue(match: Match) -> bool:
     )
 
 
+def _has_the_same_fingerprints(match: Match) -> bool:
+    """Whether the parent's request is intact, but for reasoning and formatting, which libraries leave out."""
+    turn, parent, child = match.query.request.turn, match.parent, match.query.call
+    old, new = (list(map(forgiving_of, record.instruction_items)) for record in (parent, child))
+    return turn is not None and turn.dialogue == parent.dialogue and old == new
+
+
 def _compare_items(match: Match, verdict: Verdict) -> set[str]:
     """Record the first changed item in ``verdict``, and return the kinds of change."""
     instructions, own = match.parent.instruction_items, match.query.call.instruction_items
@@ -85,7 +112,11 @@ def _compare_items(match: Match, verdict: Verdict) -> set[str]:
     intact = len(own) + common if instructions == own else common_length(instructions, own)
     if intact == len(items):
         return set()
+    if match.is_merged and intact == len(items) - len(tail(old)) - 1:
+        intact += 1  # the parent's last turn is still there, as the start of the merged one
     _locate_change(match, verdict, role_of(items[intact]), _start_of(items, intact, verdict.intact))
+    if verdict.change_role == TOOL:
+        verdict.change_tool = _tool_of(items[: intact + 1], match.query.render.tool_names)
     changes = diagnosis.item_changes(match.stretches()) if common < len(old) else set()
     # If the diff names no change, some of the parent's items are no longer before its reply: call that
     # removal.
@@ -94,6 +125,21 @@ def _compare_items(match: Match, verdict: Verdict) -> set[str]:
         if instructions != own
         else changes or {diagnosis.ITEMS_REMOVED}
     )
+
+
+def _tool_of(items: list[Flat], defined: tuple[str, ...]) -> str | None:
+    """Name the tool whose result is the last item, if the request defines it. A model can make a name up."""
+    after = tail(items)
+    if len(after) == len(items):
+        return None
+    turn, result = ItemDigest(*items[-len(after) - 1]), ItemDigest(*items[-1])
+    tools = memoryview(turn.tools).cast("q")
+    if turn.lacks_call_ids:  # the results then come in the order of the calls
+        ids, wanted = list(range(1, len(tools) + 1)), list(map(role_of, after)).count(TOOL)
+    else:
+        ids, wanted = turn.marks_of(CALL_ID), result.refers_to
+    marks = {tool for call_id, tool in zip(ids, tools, strict=True) if call_id == wanted}
+    return next((name for name in defined if {hash(name)} == marks), None)
 
 
 def _start_of(items: list[Flat], count: int, whole: Extent) -> Extent:

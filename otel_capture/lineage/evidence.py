@@ -74,6 +74,8 @@ def is_likely_parent(match: Match, turn: ItemDigest, scope: Scope, is_sole: bool
     if is_sole and is_unique(turn) and (kept or _count_turns(new) <= _count_turns(old)):
         return True
     is_rare = is_sole and turn.forgiving not in map(forgiving_of, new[-LAST_ITEMS:])
+    if is_rare and _is_reordered(old, new, scope):
+        return True
     if not kept:
         return is_rare and _is_cut(match, turn, scope)
     if not is_rare and _has_another_calls_tail(old, new, scope):
@@ -92,6 +94,12 @@ def is_likely_parent(match: Match, turn: ItemDigest, scope: Scope, is_sole: bool
         sum([item.text_chars for item in unpacked(list(rare))], is_rare * turn.text_chars)
         >= _DISTINCTIVE_TEXT
     )
+
+
+def _is_reordered(old: list[Flat], new: list[Flat], scope: Scope) -> bool:
+    """Whether ``new`` has just the items of ``old``, and one that is not in the opening is rare."""
+    is_same = len(old) == len(new) and sorted(map(forgiving_of, old)) == sorted(map(forgiving_of, new))
+    return is_same and any(scope.rare_items(old[first_turn(old) :]))
 
 
 def _count_turns(items: list[Flat]) -> int:

@@ -57,7 +57,16 @@ class Index:
         render = self.render(record) if record.render else None
         instructions = Instructions(record.instruction_items, *self._instructions.values[record.instructions])
         extent, note = Extent._make(record.extent), self._notes.get(record.serial, _NO_NOTE)[0]
-        return Earlier(record.origin, render, extent, record.input_tokens, note, instructions, record.serial)
+        return Earlier(
+            record.origin,
+            render,
+            extent,
+            record.input_tokens,
+            note,
+            instructions,
+            record.serial,
+            record.is_summed,
+        )
 
     def count(self, key: int) -> int:
         return 1 if key in self._single else len(self._several.get(key, ()))

@@ -1,4 +1,4 @@
-"""The last step of the search: find the near call with the longest dialogue that this request starts with.
+"""The last step of the search: find the call with the longest dialogue that this request starts with.
 
 We get here when no known call is tied to the request's last turn. Either the harness wrote or changed that
 turn, or another process served the parent. In the last case the result is an earlier ancestor.
@@ -11,7 +11,7 @@ from ..digests.item import CALL, CALL_ID, ItemDigest, flatten_item, role_of
 from ..items import ASSISTANT
 from .alignment import is_same_turn, unpacked
 from .evidence import is_distinctive_in_conversation, is_unique, looks_like_a_window
-from .query import AmbiguousError, Match, Query, first_turn
+from .query import LAST_ITEMS, AmbiguousError, Match, Query, first_turn
 from .record import DIALOGUE, ORPHAN, UNREADABLE, Record, key
 from .tie_breaking import MAX_READ, choose, is_task_shared
 
@@ -41,6 +41,26 @@ def by_prefix(query: Query, turn: Turn) -> Match | None:
         unreadable = next(near.records(key(UNREADABLE)), None)
         return None if match and unreadable and unreadable.origin.end > match.parent.origin.end else match
     return None
+
+
+def by_whole_request(query: Query, turn: Turn) -> Match | None:
+    """Find, in another trace, the one open call that sent exactly the items before the turn.
+
+    Its reply was cut off and not recorded, or the harness kept only a part of it. The history must have a
+    unique turn, so that no other conversation can have it.
+    """
+    history = query.dialogue[: turn.index - query.request.instructions.count]
+    if not any(item.role == ASSISTANT and is_unique(item) for item in unpacked(history[-LAST_ITEMS:])):
+        return None
+    found = list(islice(query.far.records(key(DIALOGUE, turn.dialogue)), MAX_READ))
+    senders = [record for record in found if record.dialogue == turn.dialogue]
+    if len(senders) != 1 or any(query.near.find(key(DIALOGUE, turn.dialogue))):
+        return None
+    match = _match(query, senders[0], turn.index, turn.item, is_direct=True)
+    fits = match.reply is None or (
+        _has_common_part(match.reply, turn.item) and not _has_other_ids(match.reply, turn.item)
+    )
+    return match if fits and query.index.is_open(match.parent.serial) else None
 
 
 def _match(query: Query, record: Record, place: int, returned: ItemDigest, is_direct: bool) -> Match:
@@ -147,7 +167,10 @@ def _could_come_from_reply(match: Match) -> bool:
     reply, returned = match.reply, match.returned
     if reply is None or returned is None:
         return True
+    return _has_common_part(reply, returned) or (CALL in reply.kinds) != (CALL in returned.kinds)
+
+
+def _has_common_part(reply: ItemDigest, returned: ItemDigest) -> bool:
     # With other ids, an equal tool call proves nothing: another agent may have made the same one.
     ignored = CALL if _has_other_ids(reply, returned) else CALL_ID
-    has_common_part = not set(reply.parts_without(ignored)).isdisjoint(returned.parts_without(ignored))
-    return has_common_part or (CALL in reply.kinds) != (CALL in returned.kinds)
+    return not set(reply.parts_without(ignored)).isdisjoint(returned.parts_without(ignored))

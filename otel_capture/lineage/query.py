@@ -35,9 +35,7 @@ class Scope:
         self._parts = (own, (*others, _NO_CONVERSATION)) if asker.conversation else (others,)
 
     def find(self, *keys: int) -> Iterator[int]:
-        """Yield the serial numbers of calls that have all the keys: the conversation's first, latest
-        first.
-        """
+        """Yield the serial numbers of the calls with all the keys, latest first, its conversation's ahead."""
         if keys and not self.index.count(keys[0]):
             return iter(())
         return chain.from_iterable(map(self.index.find, [keys + part for part in self._parts]))
@@ -97,6 +95,8 @@ class Match:
     reply: ItemDigest | None = None  # the candidate's reply; `returned` is the turn at `place`
     returned: ItemDigest | None = None
     is_direct: bool = True  # no other model turn lies between the two
+    # The items after the candidate's last turn were dropped, so its reply and that turn became one.
+    is_merged: bool = False
     _sides: tuple[list[Flat], list[Flat], int] | None = field(default=None, init=False)
     _stretches: list[Stretch] | None = field(default=None, init=False)
 

@@ -18,12 +18,13 @@ from .verdict import Origin
     RESPONSE,  # the response id
     HISTORY,  # the request and its reply together
     REPLY,
+    PART,  # a part of a reply that may come back without the rest: see `partial_replies.py`
     ANSWERED,  # an item of the tail, if the call got a reply
     RAREST,  # the last rare item before the tail, if every item of the tail was seen before
     ORPHAN,  # the first dialogue item of a call that has a turn, but no parent that we found
     UNSEEN,  # the first dialogue item and the item count of a call with the status `unknown`
     KEPT,  # a hash that was passed to `Lineage.keep`
-) = range(13)
+) = range(14)
 
 
 def key(kind: int, value: object = None) -> int:
@@ -74,7 +75,10 @@ class Record:
     setting: int = 0  # hash of the render and instructions
     is_prefilled: bool = False
     is_verbatim: bool = False
+    stores_tools: bool = False  # the server keeps the tools for a call that continues this one
     input_tokens: int | None = None
+    is_summed: bool = False
+    backend: int = 0  # hash of the server's address, and of the backend that it chose if it is a gateway
     chars: int = 0  # the size of the prompt, including any history that the server holds
     reply_chars: int = 0
     parent: Flat | None = None  # an `Origin`
@@ -120,6 +124,8 @@ def fill_record(record: Record, call: Call, request: Prefix) -> None:
     record.setting = hash((call.render and call.render.digest, instructions.digest))
     record.is_prefilled, record.is_verbatim = call.request is not request, call.is_verbatim
     record.input_tokens, record.chars = call.request_tokens, request.chars
+    record.is_summed, record.stores_tools = call.is_summed, call.stores_tools
+    record.backend = hash((call.server, call.cache_receipt.backend if call.cache_receipt else ""))
     record.reply_chars = call.replies[0].chars - request.chars if call.replies else 0
 
 

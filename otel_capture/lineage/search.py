@@ -6,25 +6,35 @@ Start at ``by_content``. It looks calls up under the keys that ``content_keys`` 
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from ..digests.chain import Prefix, Turn
+from ..call import Call
+from ..digests.chain import Turn
 from ..digests.item import ItemDigest, forgiving_of
 from .alignment import is_same_turn
 from .cross_trace import is_safe_across_traces
 from .diagnosis import render_changes
-from .evidence import is_likely_parent, is_unique
-from .prefix_search import by_prefix
+from .evidence import is_unique
+from .partial_replies import by_part, part_keys
+from .prefix_search import by_prefix, by_whole_request
 from .query import LAST_ITEMS, AmbiguousError, Match, Query, Scope, first_turn
 from .record import ANSWERED, DIALOGUE, HISTORY, RAREST, REPLY, RESPONSE, Record, key, reply_keys
-from .tie_breaking import MAX_READ, choose, has_rival, is_task_shared, open_first
+from .tie_breaking import (
+    MAX_READ,
+    are_twins,
+    choose,
+    choose_by_evidence,
+    has_rival,
+    is_task_shared,
+    open_first,
+)
 
 _MAX_ANSWERED = 8  # a call is indexed under at most this many items of its tail
 _MAX_WEIGHED = 8  # with more candidates than this for one rare item, the search is ambiguous
 
 
-def content_keys(query: Query, replies: list[Prefix]) -> list[int]:
+def content_keys(query: Query, call: Call) -> list[int]:
     """Return the keys under which later requests can find this call by its dialogue and replies."""
-    request = query.request
-    keys = [key(DIALOGUE, request.dialogue)]
+    request, replies = query.request, call.replies
+    keys = [key(DIALOGUE, request.dialogue), *part_keys(call)]
     for reply in replies:
         assert reply.turn is not None
         item = reply.turn.item
@@ -61,7 +71,7 @@ def by_content(query: Query, turn: Turn) -> Match | None:
     """Find the call that produced ``turn``, the request's last turn.
 
     Try in order: the same history and reply; the same but for the instructions; the same reply and a rare
-    item; and the longest dialogue that the request starts with.
+    item; a part of the reply; and the longest dialogue that the request starts with.
     """
     replies = reply_keys(turn.item)
     joins: list[tuple[int, ...]] = [(key(HISTORY, turn.history), reply) for reply in replies]
@@ -69,7 +79,13 @@ def by_content(query: Query, turn: Turn) -> Match | None:
         return match
     is_near = any(next(query.near.find(reply), 0) for reply in replies)
     scope = query.near if is_near else query.far
-    return _by_dialogue(query, turn, scope) or _by_rare_item(query, turn, scope) or by_prefix(query, turn)
+    return (
+        _by_dialogue(query, turn, scope)
+        or _by_rare_item(query, turn, scope)
+        or by_part(query, turn)
+        or by_prefix(query, turn)
+        or by_whole_request(query, turn)
+    )
 
 
 def _matches(query: Query, turn: Turn, records: Iterable[Record]) -> Iterator[Match]:
@@ -131,9 +147,9 @@ def _by_rare_item(query: Query, turn: Turn, scope: Scope) -> Match | None:
     found = list(islice(_matches(query, turn, records), _MAX_WEIGHED + 1))
     if not found:
         return None
-    if len(found) <= _MAX_WEIGHED and _are_twins(found):
+    if len(found) <= _MAX_WEIGHED and are_twins(found):
         found.sort(key=lambda match: not query.index.is_open(match.parent.serial))
-        return _choose_by_evidence(found, turn, scope, is_sole=True)
+        return choose_by_evidence(found, turn, scope, is_sole=True)
     history = query.dialogue[: turn.index - query.request.instructions.count]
     for mark in map(forgiving_of, scope.rare_items(history)):
         keys: list[tuple[int, ...]] = [
@@ -142,7 +158,7 @@ def _by_rare_item(query: Query, turn: Turn, scope: Scope) -> Match | None:
         holders = list(islice(_matches(query, turn, open_first(scope, keys)), _MAX_WEIGHED + 1))
         if len(holders) > _MAX_WEIGHED:
             raise AmbiguousError
-        if match := _choose_by_evidence(holders, turn, scope, is_sole=False):
+        if match := choose_by_evidence(holders, turn, scope, is_sole=False):
             return match
     # No rare item identifies a call. The result is ambiguous, not unknown, if a call with this reply ended
     # with the history's last item, or if the history is a summary, which leaves nothing to compare.
@@ -152,19 +168,3 @@ def _by_rare_item(query: Query, turn: Turn, scope: Scope) -> Match | None:
         if is_summary or any(next(scope.find(last, reply), 0) for reply in replies):
             raise AmbiguousError
     return None
-
-
-def _choose_by_evidence(matches: list[Match], turn: Turn, scope: Scope, is_sole: bool) -> Match | None:
-    fitting = [
-        match
-        for match in matches
-        if is_likely_parent(match, turn.item, scope, is_sole)
-        and (scope.is_near or is_safe_across_traces(match, turn.item, scope))
-    ]
-    if not _are_twins(fitting):
-        raise AmbiguousError
-    return choose(fitting, scope.is_near)
-
-
-def _are_twins(matches: list[Match]) -> bool:
-    return len({match.parent.identity for match in matches}) <= 1

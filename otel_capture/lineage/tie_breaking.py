@@ -12,8 +12,9 @@ from ..digests.item import forgiving_of, role_of
 from ..digests.plain_tuples import Flat
 from ..items import ASSISTANT, USER
 from .alignment import common_length, unpacked
+from .cross_trace import is_safe_across_traces
 from .diagnosis import EXACT, echo
-from .evidence import is_unique
+from .evidence import is_likely_parent, is_unique
 from .query import AmbiguousError, Match, Query, Scope, first_turn
 from .record import ANSWERED, DIALOGUE, ORPHAN, UNSEEN, Record, key, reply_keys
 
@@ -62,6 +63,23 @@ def choose(matches: Iterable[Match], is_near: bool) -> Match | None:
     if len(ranked) == MAX_READ or not (is_near or exact):
         raise AmbiguousError
     return max(ranked, key=lambda pair: pair[0])[1]
+
+
+def choose_by_evidence(matches: list[Match], turn: Turn, scope: Scope, is_sole: bool) -> Match | None:
+    """Choose among candidates whose history differs from the request's. See ``is_likely_parent``."""
+    fitting = [
+        match
+        for match in matches
+        if is_likely_parent(match, turn.item, scope, is_sole)
+        and (scope.is_near or is_safe_across_traces(match, turn.item, scope))
+    ]
+    if not are_twins(fitting):
+        raise AmbiguousError
+    return choose(fitting, scope.is_near)
+
+
+def are_twins(matches: list[Match]) -> bool:
+    return len({match.parent.identity for match in matches}) <= 1
 
 
 def is_task_shared(query: Query, first: Record) -> bool:

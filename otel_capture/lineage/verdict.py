@@ -50,6 +50,7 @@ class Earlier:
     note: Any  # what `Lineage.keep` was given for it, or None
     instructions: Instructions
     serial: int
+    is_summed: bool  # `input_tokens` is only an estimate: see `Call.is_summed`
 
 
 @dataclass(slots=True)
@@ -62,6 +63,8 @@ class Verdict:
     changes: tuple[str, ...] = ()
     change_index: int | None = None
     change_role: str | None = None
+    change_tool: str | None = None
+    dropped_tokens: int | None = None
     echo: str | None = None
     reused_chars: int | None = None
     earlier: Earlier | None = None  # the parent, or the call that this one repeats

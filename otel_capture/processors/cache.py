@@ -4,11 +4,15 @@ from typing import Any
 
 from .. import attributes
 from ..cache import CacheUsage, Rules, judge
-from ..cache.reference import Note, find_reference, note_of, remember
+from ..cache.note import Note, note_of
+from ..cache.reference import find_reference, remember
+from ..cache.server_edits import has_thinking, holds_thinking
+from ..cache.sizes import DENSE_CHARS
 from ..call import Call
+from ..dialects.caching import SEARCHED_ENTRIES
 from ..digests.text_marks import BLOCK_CHARS, leading_chars
 from ..items.caching import CacheOptions, CacheReceipt
-from ..lineage import REPEATED
+from ..lineage import REPEATED, Verdict
 from ..readers import facts
 from ..readers.cache_usage import cache_usage, rules_of
 from ..redaction.names import is_identifier, is_name
@@ -38,12 +42,12 @@ class CacheProcessor(PlacingProcessor):
         options, receipt = call.cache_options or _NO_OPTIONS, call.cache_receipt or _NO_RECEIPT
         rules = rules_of(call, fields)
         if options.on_request:
-            rules = replace(rules, on_request=True)
+            rules = replace(rules, on_request=True, at_markers=True)
         tier = _tier(options, receipt, fields)
         earlier, reference, start = verdict.earlier, None, span.start_time
         usage = cache_usage(rules, call, spans.scope_name(span), fields, earlier)
         if call.request and call.render and call.request.supported:
-            note = _note(call, usage, tier, fields)
+            note = _note(rules, verdict, call, usage, tier)
             if usage:
                 earlier, reference = find_reference(rules, usage, self._lineage, verdict, call, note, start)
             remember(self._lineage, placed, verdict, call, note)
@@ -53,15 +57,14 @@ class CacheProcessor(PlacingProcessor):
         known[attributes.CACHE_STATUS] = status
         if usage:
             known[attributes.CACHE_MISSED_TOKENS] = missed_tokens
-            if long_writes := _long_writes(rules, usage, options, receipt):
-                known[attributes.CACHE_LONG_WRITE_TOKENS] = long_writes
+            known |= _unusual(rules, call, usage)
         if reference:
             known[attributes.CACHE_REUSABLE_TOKENS] = reference.reusable_tokens
         if cause:
             known[attributes.CACHE_CAUSE] = cause
         if earlier and call.request:
             known[attributes.CACHE_AGE_SECONDS] = max(start - earlier.origin.start, 0) / 1e9
-            if earlier.instructions.digest != call.request.instructions.digest:
+            if earlier.instructions.digest != call.request.instructions.digest and not call.continues_thread:
                 same = leading_chars(earlier.instructions.blocks, call.request.instructions.blocks)
                 known[attributes.CACHE_CHANGE_OFFSET] = same - same % BLOCK_CHARS
         spans.add_attributes(span, known)
@@ -85,17 +88,56 @@ def _billing(call: Call, tier: str, receipt: CacheReceipt) -> dict[str, Any]:
     return known
 
 
-def _note(call: Call, usage: CacheUsage | None, tier: str, fields: Mapping[str, Any]) -> Note:
+def _note(rules: Rules, verdict: Verdict, call: Call, usage: CacheUsage | None, tier: str) -> Note:
+    assert call.request
     options, receipt = call.cache_options or _NO_OPTIONS, call.cache_receipt or _NO_RECEIPT
-    server = facts.text(fields, facts.SERVER_ADDRESS)
+    reply = call.replies[0] if call.replies else call.request
     return Note(
         usage[:] if usage else None,
-        receipt.lifetime_seconds or options.lifetime_seconds,
-        options.key if call.cache_options else None,
-        hash(server) if server else None,
+        call.output_tokens or (reply.chars - call.request.chars) // DENSE_CHARS,
+        _lifetime(options, receipt),
+        hash((options.key, rules.routes_by_user and options.user)) if call.cache_options else None,
+        hash(call.server) if call.server else None,
         hash(tier) if tier else None,
-        options.marks_opening,
+        hash(receipt.backend) if receipt.backend else None,
+        _marks_opening(rules, call, options),
+        options.marks_end,
+        receipt.edits,
+        bool(call.replies and reply.turn and has_thinking(reply.turn.item)),
+        holds_thinking(verdict, call),
     )
+
+
+def _lifetime(options: CacheOptions, receipt: CacheReceipt) -> int | None:
+    """Return the lifetime of the request's entry. A server's own tool makes short-lived writes beside it."""
+    return max(options.lifetime_seconds or 0, receipt.lifetime_seconds or 0) or None
+
+
+def _marks_opening(rules: Rules, call: Call, options: CacheOptions) -> bool | None:
+    """Whether the tools or instructions have a marker, or ``None`` if we may have overlooked one."""
+    assert call.request
+    if options.marks_opening:
+        return True
+    listed = call.request.instructions.count - bool(call.outer_instructions.chars)
+    if listed > 1 and call.request.count > SEARCHED_ENTRIES:
+        return None
+    # Where the provider sets the last marker itself, a request with no marker at all is the usual case.
+    return False if call.is_verbatim and not rules.on_request else options.marks_opening
+
+
+def _unusual(rules: Rules, call: Call, usage: CacheUsage) -> dict[str, Any]:
+    """Return what the token counts would hide from the report, which compares calls across processes."""
+    options, receipt = call.cache_options or _NO_OPTIONS, call.cache_receipt or _NO_RECEIPT
+    known: dict[str, Any] = {}
+    if long_writes := _long_writes(rules, usage, options, receipt):
+        known[attributes.CACHE_LONG_WRITE_TOKENS] = long_writes
+    if (lifetime := _lifetime(options, receipt)) not in (None, rules.lifetime_seconds):
+        known[attributes.CACHE_LIFETIME_SECONDS] = lifetime
+    if (tokens := call.request_tokens) not in (None, call.input_tokens):
+        known[attributes.CACHE_REQUEST_TOKENS] = tokens
+    if options.marks_end and usage.input_tokens - usage.read - (usage.written or 0) >= rules.miss_tokens:
+        known[attributes.CACHE_MARKS_END] = True
+    return known
 
 
 def _long_writes(rules: Rules, usage: CacheUsage, options: CacheOptions, receipt: CacheReceipt) -> int | None:

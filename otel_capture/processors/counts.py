@@ -2,6 +2,8 @@ from typing import Any
 
 from .. import attributes, settings
 from ..call import Call
+from ..digests.chain import Turn
+from ..digests.held_turns import HeldTurns
 from ..redaction.scrub import Scrubber, matcher
 from ..sdk import probe, spans
 from ..settings import Globs
@@ -22,6 +24,7 @@ class CountsOnlyProcessor(CaptureProcessor):
         if not probe.can_remove_text():
             raise probe.refusal("spans")
         self._filter: SpanFilter = SpanFilter()
+        self._held = HeldTurns()
         self._configure(
             keep=settings.keep(keep), every_span=settings.every_span(every_span), spare=settings.spare(spare)
         )
@@ -56,6 +59,17 @@ class CountsOnlyProcessor(CaptureProcessor):
         if call.replies and (turn := call.replies[0].turn):
             fields[attributes.COUNT_OUTPUT_CHARS] = call.replies[0].chars - request.chars
             fields[attributes.COUNT_OUTPUT_TOOL_CALLS] = turn.tool_calls - tool_calls
+            turn = self._in_whole_history(call, turn)
             fields[attributes.COUNT_TOOL_CALL_STREAK] = turn.streak
             fields[attributes.COUNT_TOOL_CYCLE_TURNS] = turn.cycle
         spans.add_attributes(span, fields)
+
+    def _in_whole_history(self, call: Call, reply: Turn) -> Turn:
+        """Return the reply as it follows any turns that the server holds, and remember it for the next."""
+        if reply.count == 1 and (history_id := call.previous_response_id or call.server_conversation):
+            reply = self._held.after(history_id, reply)
+        if call.server_conversation:
+            self._held.keep(call.server_conversation, reply)
+        if call.response_id and reply.calls:
+            self._held.keep(call.response_id, reply)
+        return reply

@@ -32,12 +32,16 @@ class LineageProcessor(PlacingProcessor):
             known[attributes.LINEAGE_REUSED_CHARS] = verdict.reused_chars
         if (lost := _lost_tokens(span, verdict, call)) is not None:
             known[attributes.LINEAGE_LOST_TOKENS] = lost
+        if verdict.dropped_tokens:
+            known[attributes.LINEAGE_DROPPED_TOKENS] = verdict.dropped_tokens
         if verdict.changes:
             known[attributes.LINEAGE_CHANGES] = verdict.changes
             known[attributes.LINEAGE_CHANGE] = verdict.changes[0]
         if verdict.change_index is not None:
             known[attributes.LINEAGE_CHANGE_INDEX] = verdict.change_index
             known[attributes.LINEAGE_CHANGE_ROLE] = verdict.change_role
+        if verdict.change_tool:
+            known[attributes.LINEAGE_CHANGE_TOOL] = verdict.change_tool
         if parent := verdict.parent:
             known[attributes.LINEAGE_PARENT_SPAN_ID] = f"{parent.span_id:016x}"
             known[attributes.LINEAGE_PARENT_TRACE_ID] = f"{parent.trace_id:032x}"

@@ -50,6 +50,7 @@ def read_span(span: Any, state: SpanState) -> None:
     if call.input_tokens is None:
         call.input_tokens = facts.input_tokens(view.scope, view.attributes)
     call.model = call.model or facts.text(view.attributes, facts.MODEL)
+    call.server = facts.text(view.attributes, facts.SERVER_ADDRESS)
     if call.source == WIRE:
         wire_duplicates.remember(span, call)
     elif call.source == SPAN and wire_duplicates.was_on_the_wire(span, call):

@@ -31,6 +31,7 @@ class ReplaySummaryProcessor(CaptureProcessor):
             fields[attributes.REPLAY_INSTRUCTIONS_DIGEST] = publish(request.instructions.digest, key)
         if render is not None:
             fields[attributes.REPLAY_RENDER_DIGEST] = publish(render.digest, key)
+            fields[attributes.REPLAY_OPTIONS_DIGEST] = publish(render.options_digest, key)
             if render.tool_count:
                 fields[attributes.REPLAY_TOOLS_DIGEST] = publish(render.tools_digest, key)
         spans.add_attributes(span, fields)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..dialects import read_reply, read_request
-from ..dialects.request_text import HISTORY_KEYS, split
+from ..dialects.request_text import HISTORY_KEYS, read_request_text, split
 from ..items import Reply, Request
 from ..items.values import as_fields, as_list
 
@@ -13,6 +13,8 @@ def request(text: str) -> Request | None:
     body, key, history = split(text)
     if body.keys().isdisjoint((*HISTORY_KEYS, "previous_response_id")):
         return None
+    if key == "input" and '"additional_tools"' in text:  # the dialect must see whether they open the input
+        return read_request_text(text)[0]
     found, _ = read_request(body)
     if history is not None and found.messages == [] and key not in (body.get("extra_body") or ()):
         found.messages = history

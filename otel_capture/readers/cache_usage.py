@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..cache import CacheUsage, Rules, checked_usage, rules_for
-from ..cache.reference import note_of
+from ..cache.note import note_of
 from ..call import WIRE, Call
 from ..lineage import Earlier
 from . import facts
@@ -24,7 +24,7 @@ MAKES_UP_ZERO = ("openlit.instrumentation.openai",)  # writes 0 if the provider 
 # This scope takes a stream's figures from the last event, and writes zeros if that has none.
 _LOSES_STREAMED = "openlit.instrumentation.anthropic"
 _KEYS = frozenset((*facts.CACHE_READ_TOKENS, *facts.CACHE_WRITE_TOKENS))
-_GEMINI = ("gcp.gen_ai", "gcp.gemini")
+GEMINI = ("gcp.gen_ai", "gcp.gemini")
 
 
 def rules_of(call: Call, attributes: Mapping[str, Any]) -> Rules:
@@ -32,7 +32,7 @@ def rules_of(call: Call, attributes: Mapping[str, Any]) -> Rules:
         call.model,
         call.reply_model or facts.text(attributes, facts.REPLY_MODEL),
         facts.text(attributes, facts.PROVIDER),
-        facts.text(attributes, facts.SERVER_ADDRESS),
+        call.server,
     )
 
 
@@ -67,6 +67,6 @@ def cache_usage(
     omits_zero = (
         (server_reports and scope.startswith(OMITS_ZERO))
         or rules.omits_zero
-        or attributes.get(facts.PROVIDER[0]) in _GEMINI
+        or attributes.get(facts.PROVIDER[0]) in GEMINI
     )
     return checked_usage(call.input_tokens, read, written, omits_zero)

@@ -1,5 +1,7 @@
 """Each cause of a miss, in every dialect that can say it."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.cache.agents import CLAUDE, EVERY, GPT, MARKED, OPENAI, RULES, Agent, prose, tokens_of, verdict
@@ -48,8 +50,15 @@ def test_a_miss_that_nothing_explains_is_not_blamed_on_the_agent(way):
     [(GPT, 1023, "hit"), (GPT, 1024, "miss"), ("gpt-5.5", 2000, "hit"), ("gemini-3-pro", 4000, "hit")],
 )
 def test_a_shortfall_within_the_providers_step_is_no_miss(name, short_by, status):
-    agent = warm(("chat", name))
+    agent = warm(("chat", name), 1)
     assert agent.call(read=agent.sent - short_by)["cache.status"] == status
+
+
+@pytest.mark.parametrize(("fewer", "status"), [(1023, "hit"), (1024, "miss")])
+def test_no_step_excuses_reading_less_than_the_parent_read(fewer, status):
+    agent = warm(("gemini", "gemini-3-pro"), 1)
+    agent.call(read=6000)
+    assert agent.call(read=6000 - fewer)["cache.status"] == status
 
 
 @pytest.mark.parametrize(("name", "expected"), [("claude-haiku-4-5", "cold"), (CLAUDE, "not_enabled")])
@@ -85,6 +94,10 @@ def test_a_hit_is_a_hit_at_any_age(way):
     assert verdict(warm(way).call(after=10**6)) == "hit"
 
 
+AZURE = {"server.address": "shop.openai.azure.com"}
+WITH_A_SERVER_TOOL = {"ephemeral_1h_input_tokens": 5000, "ephemeral_5m_input_tokens": 900}
+
+
 def for_an_hour(request):
     blocks = request["messages"][-1]["content"]
     if "toolConfig" in request:
@@ -101,7 +114,11 @@ def for_an_hour(request):
         (MARKED[2], {"request": {"cache_control": {"type": "ephemeral", "ttl": "1h"}}}, 3600),
         (MARKED[0], {"usage": {"cache_creation": {"ephemeral_1h_input_tokens": 9}}}, 3600),
         (MARKED[1], {"usage": {"cacheDetails": [{"ttl": "1h", "inputTokens": 9}]}}, 3600),
-        (("chat", "gpt-5"), {}, 86400),
+        (MARKED[0], {"request": for_an_hour, "usage": {"cache_creation": WITH_A_SERVER_TOOL}}, 3600),
+        (("chat", "gpt-5"), {}, 1800),
+        (("responses", "gpt-5.5"), {"reply": {"prompt_cache_retention": "24h"}}, 1800),
+        (("chat", "our-deployment"), {"reply": {"model": "gpt-5-2025-08-07"}, "attributes": AZURE}, 300),
+        (("chat", "gpt-5"), {"request": {"prompt_cache_retention": "24h"}, "attributes": AZURE}, 1800),
         (("responses", "gpt-5"), {"reply": {"prompt_cache_retention": "in_memory"}}, 300),
         (("responses", "gpt-5.6"), {}, 1800),
         (("responses", "gpt-5.6"), {"request": {"prompt_cache_options": {"ttl": "12h"}}}, 43200),
@@ -130,6 +147,13 @@ def test_marker_misplaced_well_before_the_end(way):
     agent, opening = Agent(*way), tokens_of([system(RULES)])
     rows = [agent.call(0, opening), agent.call(opening, 0), agent.call(opening, 0), agent.call(0, opening)]
     assert list(map(verdict, rows)) == ["cold", "hit", "marker_misplaced", "unexplained"]
+
+
+@pytest.mark.parametrize("way", MARKED[:2], ids=str)
+def test_a_marker_on_the_last_block_is_not_misplaced_whatever_stayed_uncached(way):
+    agent = Agent(*way)
+    agent.call(0, tokens_of(agent.history) - 1500, request=for_an_hour)
+    assert verdict(agent.call(read=agent.sent - 1500, request=for_an_hour)) == "unexplained"
 
 
 @pytest.mark.parametrize("way", [*MARKED, OPENAI[0]], ids=str)
@@ -186,6 +210,51 @@ def test_key_changed_and_no_key_is_exported(way, key, cause):
     row = warm(way, request={"prompt_cache_key": "k-one"}).call(0, request={"prompt_cache_key": key})
     assert (verdict(row), row["lineage.status"]) == (cause, "continued")
     assert "k-" not in row.span.to_json()
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "beside", "cause"),
+    [
+        ("google/gemini-2.5-pro", "session_id", {}, "key_changed"),
+        ("mine", "cache_salt", {}, "key_changed"),
+        (GPT, "user", {}, "key_changed"),
+        (GPT, "user", {"prompt_cache_key": "k"}, "unexplained"),
+        ("mine", "user", {}, "unexplained"),
+    ],
+)
+def test_other_fields_are_keys_where_the_server_goes_by_them(name, field, beside, cause):
+    agent = warm(("chat", name), request={field: "k-one"} | beside)
+    rows = [agent.call(0, request={field: key} | beside) for key in ("k-one", "k-two")]
+    assert list(map(verdict, rows)) == ["unexplained", cause]
+    assert "k-two" not in rows[1].span.to_json()
+
+
+def test_a_gateway_that_changes_its_backend_is_another_server_that_counts_in_its_own_way():
+    agent = warm(("chat", "mine"), reply={"provider": "A"})
+    row = agent.call(0, 0, reply={"provider": "B"}, usage={"prompt_tokens": agent.sent - 100})
+    assert (verdict(row), row["backend"], row.get("lineage.dropped_tokens")) == ("server_changed", "B", None)
+    assert verdict(agent.call(0, reply={"provider": "B"})) == "unexplained"
+
+
+@pytest.mark.parametrize(("index", "cause"), [(0, "rewritten"), (3, "server_changed")])
+def test_a_rewrite_is_blamed_at_another_backend_only_if_it_explains_the_read(index, cause):
+    agent = warm(OPENAI[0], 3, reply={"provider": "A"})
+    agent.history[index] = replace(agent.history[index], text=f"Now: {agent.history[index].text}")
+    assert verdict(agent.call(0, reply={"provider": "B"})) == cause
+
+
+@pytest.mark.parametrize(
+    ("name", "thinking", "status"),
+    [
+        (CLAUDE, "disabled", "continued"),
+        ("claude-sonnet-5", "disabled", "rewritten"),
+        ("claude-sonnet-5", "adaptive", "continued"),
+        ("claude-sonnet-4-6", "adaptive", "rewritten"),
+    ],
+)
+def test_thinking_is_on_by_default_from_sonnet_5(name, thinking, status):
+    row = warm(("anthropic", name)).call(read=6000, request={"thinking": {"type": thinking}})
+    assert (row["lineage.status"], verdict(row)) == (status, status.replace("continued", "unexplained"))
 
 
 @pytest.mark.parametrize(

@@ -137,3 +137,31 @@ def test_a_history_on_the_server_is_not_taken_for_the_opening():
 def test_agents_share_an_opening_only_if_four_fifths_of_their_tools_are_the_same(way, shared, expected):
     others = [tool(f"other_{n}", id={"description": prose(200, f"other {n}")}) for n in range(shared, 12)]
     assert verdict(begun(way, tools=TOOLS).other("b", tools=TOOLS[:shared] + others).call()) == expected
+
+
+@every
+def test_a_variation_that_the_read_never_reached_is_blamed_only_where_whole_messages_are_cached(way):
+    one, other = (f"{RULES}\nJob {id}." for id in ("7", "31676"))
+    row = begun(way, instructions=one).other("b", instructions=other).call(read=0)
+    assert verdict(row) == ("opening_varies" if "claude" in way[1] else "unexplained")
+
+
+def with_a_breakpoint(request):
+    first = request["messages" if "messages" in request else "input"][0]
+    first["content"] = [{"type": "text", "text": RULES, "prompt_cache_breakpoint": {"mode": "explicit"}}]
+
+
+@pytest.mark.parametrize(
+    ("way", "edit", "cause"),
+    [
+        (("chat", "gpt-5.6"), None, "marker_misplaced"),
+        (("responses", "gpt-5.6"), None, "marker_misplaced"),
+        (("chat", "gpt-5.6"), with_a_breakpoint, "unexplained"),
+        (("genai", "gpt-5.6"), None, "unexplained"),  # its span would not show a breakpoint
+        (("chat", "gpt-5"), None, "unexplained"),
+    ],
+)
+def test_gpt_5_6_shares_instructions_only_up_to_a_breakpoint(way, edit, cause):
+    first = Agent(*way)
+    first.call(request=edit)
+    assert verdict(first.other("b").call(request=edit)) == cause

@@ -6,6 +6,7 @@ from google.genai import types
 from otel_capture import conversation_digest, replay_context
 from tests.conversations import CHAT, DIALECTS, STORY
 from tests.dialects.clients import answering, gemini_client, outcome, usage
+from tests.tracing import Pipeline
 
 FILE = types.File(name="files/a", uri="https://files.test/a", mime_type="video/mp4", size_bytes=9)
 CALL = types.Part.from_function_call(name="f", args={"n": 1})
@@ -80,3 +81,12 @@ def test_compatible_servers_names_for_cached_tokens(name):
     counts = {"usage": {"prompt_tokens": 9, "prompt_tokens_details": None, name: 7}}
     found = usage(outcome(CHAT.request(STORY[:2]), CHAT.reply(STORY[2]) | counts))
     assert found == {"input_tokens": 9, "cache_read.input_tokens": 7}
+
+
+def test_one_reasoning_under_two_names_counts_once():
+    def chars(**fields):
+        messages = [{"role": "assistant", "content": "Yes.", **fields}, {"role": "user", "content": "Why?"}]
+        return Pipeline().call({"messages": messages}, None)["count.reasoning_chars"]
+
+    assert chars(reasoning="Hm.", reasoning_content="Hm.") == 3
+    assert chars(reasoning="Hm.", reasoning_content="Well.") == 8

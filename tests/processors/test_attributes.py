@@ -46,7 +46,7 @@ def test_the_digests_are_those_of_the_pure_functions(key):
 def test_with_a_key_no_digest_is_the_unkeyed_one():
     unkeyed, keyed = Pipeline().span(ATTRIBUTES), Pipeline(key="k").span(ATTRIBUTES)
     digests = [value for value in unkeyed.values() if isinstance(value, str) and len(value) == 64]
-    assert len(digests) == 10 and not set(digests) & set(keyed.values())
+    assert len(digests) == 11 and not set(digests) & set(keyed.values())
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

@@ -97,12 +97,13 @@ def stack(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Stack]:
                     make(call)
             others = [OPENINFERENCE_CALL, FAILED_CALL, MISSED_CALL, FRAMEWORK_DUPLICATE, {"http.route": "/"}]
             send_spans(collector, [span(values) for values in others], service="other")
-            send_spans(collector, [span(BOTOCORE_CALL)], "opentelemetry.instrumentation.botocore.x", "other")
+            bedrock = [span(BOTOCORE_CALL | {"otel_capture.source": source}) for source in (None, "wire")]
+            send_spans(collector, bedrock, "opentelemetry.instrumentation.botocore.x", "other")
             for service, counts in REPEATS.items():
                 values = {f"otel_capture.count.{name}": count for name, count in counts.items()}
                 send_spans(collector, [span(FAILED_CALL | values)], service=service)
             # The lowest count of the last scrapes, so that none of them caught the run half counted.
-            settled = f"sum(min_over_time(otel_capture_calls_total[3s])) >= {13 * run}"
+            settled = f"sum(min_over_time(otel_capture_calls_total[3s])) >= {14 * run}"
             assert stack.query(settled)
         yield stack
 
@@ -115,7 +116,7 @@ def test_calls_are_counted_by_lineage_and_capture_status(stack: Stack) -> None:
         "other large no_content none": 1,
         "other unknown error none": 1,
         "other cold ok none": 1,
-        "other hosted ok none": 1,
+        "other hosted ok none": 2,
         **{f"{service} unknown error none": 1 for service in REPEATS},
     }
 
@@ -132,12 +133,12 @@ def test_usage_is_read_as_the_package_reads_it(stack: Stack) -> None:
         "small": 1000 + 1200 + 3000 + 3 * 200,
         "large": 500,
         "cold": 4110,
-        "hosted": 7300,
+        "hosted": 7300 + 5000,  # the wire's input has the cached tokens already
     }
     small_calls = stack.per_run('context_tokens_bucket{le=~"1000(.0)?"}', "model")
     assert small_calls == {"small": 4, "large": 1, "cold": 0, "hosted": 0}
     read = stack.per_run("cache_read_tokens_total", "model")
-    assert read == {"small": 1000, "large": 400, "cold": 100, "hosted": 2000}
+    assert read == {"small": 1000, "large": 400, "cold": 100, "hosted": 4000}
 
 
 def test_misses_and_missed_tokens_are_counted_by_cause(stack: Stack) -> None:
@@ -163,7 +164,7 @@ def test_no_label_is_a_digest_or_an_id(stack: Stack) -> None:
 
 
 def test_the_backend_gets_none_of_the_attributes_made_for_metrics(stack: Stack) -> None:
-    assert len(stack.backend.spans) == 15 * RUNS
+    assert len(stack.backend.spans) == 16 * RUNS
     assert {key for each in stack.backend.spans for key in each.attributes if "." not in key} == set()
 
 

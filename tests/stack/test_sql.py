@@ -67,6 +67,12 @@ def cases() -> dict[str, tuple[list[Json], Json, int | None, str]]:
             None,
             "unknown",
         ),
+        "an option spelled out with its default": (
+            [reply("o", render_digest="plain", options_digest="none")],
+            child("o", render_digest="tool_choice auto", options_digest="none"),
+            0,
+            "continued",
+        ),
         "no digests at all": ([call(at=0, conversation="m")], call(at=1, conversation="m"), None, "unknown"),
     }
 
@@ -106,8 +112,10 @@ def test_usage_and_model_are_read_as_the_package_reads_them(fleet: Fleet) -> Non
             for _ in range(100):
                 values = {key: rng.randrange(-5, 50) for keys in tables for key in keys if rng.random() < 0.3}
                 values |= {key: rng.choice([key, ""]) for key in facts.MODEL}
-                spans.append(span({"otel_capture.status": "ok", **values}))
-                counts = [facts.input_tokens(scope, values), *(facts.count(values, t) for t in tables[1:3])]
+                source = rng.choice([None, "span", "wire"])
+                spans.append(span({"otel_capture.status": "ok", "otel_capture.source": source, **values}))
+                tokens = facts.input_tokens("otel_capture" if source == "wire" else scope, values)
+                counts = [tokens, *(facts.count(values, t) for t in tables[1:3])]
                 expected[spans[-1]["spanId"]] = (facts.text(values, facts.MODEL), *counts)
             send_spans(collector, spans, scope)
 
@@ -169,8 +177,11 @@ def tangle(rng: random.Random, group: int) -> list[Json]:
             "conversation": word(None, None, None),
             "trace": f"{group + 1:030x}{rng.randrange(4):02x}",
             "model": rng.choice(["small"] * 5 + ["vendor/small", "large", None]),
-            "more": {"gen_ai.usage.cache_read.input_tokens": rng.choice([None, 0, 60, 200])},
-            **{f"{name}_digest": word(None) for name in ("render", "tools", "instructions")},
+            "more": {
+                "gen_ai.usage.cache_read.input_tokens": rng.choice([None, 0, 60, 200]),
+                "otel_capture.source": rng.choice([None, "span", "wire", "direct"]),
+            },
+            **{f"{name}_digest": word(None) for name in ("render", "tools", "options", "instructions")},
         }
 
     *times, last = rng.sample(range(150), rng.choice([2, 2, 3, 4, 8, 30]))

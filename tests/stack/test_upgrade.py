@@ -14,17 +14,17 @@ from tests.stack.programs import CONFIG
 
 pytestmark = pytest.mark.stack
 
-RELEASED = Path(__file__).with_name("released") / "lineage-0.1.0.sql"
+RELEASED = sorted(Path(__file__).with_name("released").glob("*.sql"))
 SESSION = "traceloop.association.properties.session_id"
 NO_VERDICT = {"cache_status": None, "cache_cause": None, "missed_tokens": None}
 
 
-@pytest.fixture
-def old_fleet(tmp_path: Path) -> Iterator[Fleet]:
+@pytest.fixture(params=RELEASED, ids=lambda script: script.stem)
+def old_fleet(tmp_path: Path, request: pytest.FixtureRequest) -> Iterator[Fleet]:
     with closing(ClickHouse(tmp_path)) as database:
         fleet = Fleet(tmp_path, database)
         with fleet.collecting():
-            database.create_views(RELEASED)
+            database.create_views(request.param)
         yield fleet
 
 
@@ -45,7 +45,7 @@ def test_every_row_and_column_stays_even_if_its_span_is_gone(old_fleet: Fleet) -
         database.run(";\n".join(statements[:count]))
 
     assert [list(row.items()) for row in database.rows(stored)] == [
-        list((row | NO_VERDICT).items()) for row in rows
+        list((row | NO_VERDICT | {"options": 0}).items()) for row in rows
     ]
     assert old_fleet.by_sql() == {span_id: call | NO_VERDICT for span_id, call in calls.items()}
 
@@ -54,7 +54,9 @@ def test_stored_spans_are_read_again_and_new_ones_join_them(old_fleet: Fleet) ->
     anns, bobs = reply("a", more={SESSION: "Ann"}), child("a", more={SESSION: "Bob"} | cache("hit", None, 0))
     with old_fleet.collecting() as collector:
         send_spans(collector, [anns, bobs])
-    assert old_fleet.by_sql()[bobs["spanId"]]["parent_span_id"] == anns["spanId"]
+    before = old_fleet.by_sql()[bobs["spanId"]]
+    # The first release, which had no verdicts, did not know this name for a conversation either.
+    assert before["parent_span_id"] == (None if "cache_status" in before else anns["spanId"])
 
     old_fleet.database.create_views()
     later = child("a", more={SESSION: "Ann"} | cache("miss", "expired", 2000))
@@ -69,3 +71,16 @@ def test_stored_spans_are_read_again_and_new_ones_join_them(old_fleet: Fleet) ->
         bobs["spanId"]: (None, "hit", None, 0),
         later["spanId"]: (anns["spanId"], "miss", "expired", 2000),
     }
+
+
+def test_a_row_from_before_the_options_digest_is_compared_by_its_render_digest(old_fleet: Fleet) -> None:
+    with old_fleet.collecting() as collector:
+        send_spans(collector, [reply("a", render_digest="plain")])
+    old_fleet.database.run("TRUNCATE TABLE otel_traces")
+    old_fleet.database.create_views()
+    later = [child("a", render_digest=word, options_digest="none") for word in ("plain", "other")]
+    with old_fleet.collecting() as collector:
+        send_spans(collector, later)
+
+    calls = old_fleet.by_sql()
+    assert [calls[each["spanId"]]["changes"] for each in later] == [[], ["options_changed"]]

@@ -24,6 +24,7 @@ def messages(events: list[Fields]) -> Fields | None:
         **message,
         "content": as_list(start.get("content")) + [_block(b) for b in blocks if not b[-1].get("incomplete")],
         "stop_reason": None if broke else message.get("stop_reason"),
+        "context_management": latest((start, *ends)).get("context_management"),
         "usage": latest(holder.get("usage") for holder in (start, *ends)),
     }
 

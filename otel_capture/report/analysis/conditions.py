@@ -15,7 +15,7 @@ from ..model.calls import LOOP_TURNS, Outcome, ReportedCall
 from ..model.values import memoized
 from .conversations import Conversation
 
-LOOP, FAILED = "loop", "failed"
+LOOP, FAILED, DROPPED_TOKENS = "loop", "failed", "dropped_tokens"
 # This echo needs its own name, because `reasoning_dropped` already names a rewrite. A user may want to forbid
 # the rewrite and allow the echo.
 ECHO_REASONING_DROPPED = "echo_reasoning_dropped"
@@ -45,6 +45,12 @@ _LOOPS = {
         "Cap the turns, and have the tool say that nothing has changed.",
     )
 }
+_DROPS = {
+    DROPPED_TOKENS: Explanation(
+        "The input shrank although the messages only grew, so the server dropped something",
+        "Check its chat template, its context limit and what it does with earlier thinking.",
+    )
+}
 _FAILURES = {FAILED: Explanation("The call ended in an error", "See its `error.type`.")}
 _CAPTURES = {
     NO_CONTENT: Explanation("The span had no messages", "Have the instrumentation capture content."),
@@ -61,7 +67,7 @@ _MISSES = {
 }
 del _MISSES[REWRITTEN]
 
-NAMES = _STATUSES | CHANGES | _MISSES | _LOOPS | _ECHOES | _FAILURES | _CAPTURES
+NAMES = _STATUSES | CHANGES | _MISSES | _LOOPS | _ECHOES | _DROPS | _FAILURES | _CAPTURES
 """Each name, with its meaning and advice."""
 
 
@@ -89,6 +95,11 @@ _REQUIREMENTS = (
         f"no call has both digests and a cache figure; see their `{attributes.CACHE_STATUS}`",
     ),
     _Requirement(
+        _DROPS,
+        lambda call: call.request is not None and call.input_tokens is not None,
+        f"no call has both digests and its input tokens; see their `{attributes.STATUS}`",
+    ),
+    _Requirement(
         _LOOPS,
         lambda call: call.outcome.tool_call_streak is not None,
         f"no call has counts of its tool calls; see their `{attributes.STATUS}`",
@@ -105,17 +116,22 @@ def names_of(call: ReportedCall) -> set[str]:
         call.cache.status,
         call.cache.cause,
         lineage.joined and lineage.status != REPEATED and diagnosis.UNVERIFIED,
-        *troubles_of(call.outcome, lineage.echo),
+        *troubles_of(call),
     }
     return NAMES.keys() & names
 
 
+def troubles_of(call: ReportedCall) -> tuple[str, ...]:
+    """Name a call's problems besides rewrites and misses, such as a loop, an inexact echo or an error."""
+    return _troubles(call.outcome, call.lineage.echo, call.lineage.dropped_tokens is not None)
+
+
 @memoized
-def troubles_of(outcome: Outcome, echo: str | None) -> tuple[str, ...]:
-    """Name a call's problems besides rewrites and misses: a loop, an inexact echo, an error, bad capture."""
+def _troubles(outcome: Outcome, echo: str | None, has_dropped: bool) -> tuple[str, ...]:
     found = {
         LOOP: outcome.is_loop,
         ECHO_REASONING_DROPPED if echo == diagnosis.REASONING_DROPPED else echo: echo != diagnosis.EXACT,
+        DROPPED_TOKENS: has_dropped,
         FAILED: outcome.error,
         outcome.capture: outcome.capture != OK,
     }

@@ -147,9 +147,7 @@ def rank_causes(conversations: Sequence[Conversation], savings: Mapping[str, Sav
 def rank_troubles(conversations: Sequence[Conversation]) -> list[Trouble]:
     groups = _grouped(
         conversations,
-        lambda each: (
-            (name, call) for call in each.calls for name in troubles_of(call.outcome, call.lineage.echo)
-        ),
+        lambda each: ((name, call) for call in each.calls for name in troubles_of(call)),
     )
     troubles = [
         Trouble(name, len(group.calls), len(group.conversations), hex_ids(group.calls[0].id)[1])

@@ -14,6 +14,7 @@ from ..model.calls import STATUSES, ReportedCall
 from ..model.errors import Problems
 from ..pricing.costs import miss_cost, rounded
 from ..pricing.prices import OwnPrices, with_prices
+from .assumed_zeros import assumed_zeros
 from .conversations import Conversation, cost_of_misses, gather, total
 from .rankings import Cause, Miss, Trouble, rank_causes, rank_misses, rank_troubles
 from .savings import trim_savings
@@ -46,6 +47,8 @@ class Totals:
     saved_usd: float | None
     unpriced: int
     """The number of calls whose input tokens are known, but whose cost is not."""
+    assumed_zeros: int
+    """The number of calls that count as having read nothing, although their server may report no reads."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +111,7 @@ def report_on(
         saved_tokens=sum(saving.tokens for saving in savings.values()),
         saved_usd=rounded(total(saving.usd for saving in savings.values())),
         unpriced=costs.count(None),
+        assumed_zeros=assumed_zeros(calls),
     )
     return Report(
         tally.files, tally.problems, totals, misses, causes, rank_troubles(conversations), conversations

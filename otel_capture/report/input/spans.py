@@ -71,6 +71,7 @@ _join_digests = _picker(
 _setup_values = _picker(
     attributes.REPLAY_RENDER_DIGEST,
     attributes.REPLAY_TOOLS_DIGEST,
+    attributes.REPLAY_OPTIONS_DIGEST,
     attributes.REPLAY_INSTRUCTIONS_DIGEST,
     attributes.FINGERPRINT_VERSION,
     attributes.FINGERPRINT_KEY_ID,
@@ -88,6 +89,9 @@ _cache_values = _picker(
     attributes.CACHE_CAUSE,
     attributes.CACHE_MISSED_TOKENS,
     attributes.CACHE_LONG_WRITE_TOKENS,
+    attributes.CACHE_LIFETIME_SECONDS,
+    attributes.CACHE_REQUEST_TOKENS,
+    attributes.CACHE_MARKS_END,
 )
 _lineage_values = _picker(
     attributes.LINEAGE_STATUS,
@@ -96,6 +100,8 @@ _lineage_values = _picker(
     attributes.LINEAGE_CHANGE_ROLE,
     attributes.LINEAGE_ECHO,
     attributes.LINEAGE_LOST_TOKENS,
+    attributes.LINEAGE_CHANGE_TOOL,
+    attributes.LINEAGE_DROPPED_TOKENS,
 )
 
 
@@ -179,12 +185,19 @@ def _origin(
 
 @memoized
 def _setup(
-    render: Value, tools: Value, instructions: Value, version: Value, key_id: Value, *models: Value
+    render: Value,
+    tools: Value,
+    options: Value,
+    instructions: Value,
+    version: Value,
+    key_id: Value,
+    *models: Value,
 ) -> Setup:
     return Setup(
         model=name(*models),
         render=digest(render, attributes.REPLAY_RENDER_DIGEST),
         tools=digest(tools, attributes.REPLAY_TOOLS_DIGEST),
+        options=digest(options, attributes.REPLAY_OPTIONS_DIGEST),
         instructions=digest(instructions, attributes.REPLAY_INSTRUCTIONS_DIGEST),
         scheme=(count(version), name(key_id)),
     )
@@ -211,8 +224,9 @@ def _endpoint(*values: Value) -> Endpoint:
 
 
 @memoized
-def _cache_use(status: Value, cause: Value, missed: Value, long_writes: Value) -> CacheUse:
-    return CacheUse(name(status), name(cause), count(missed), count(long_writes))
+def _cache_use(status: Value, cause: Value, *figures: Value) -> CacheUse:
+    missed, long_writes, lifetime, request_tokens, marks_end = map(count, figures)
+    return CacheUse(name(status), name(cause), missed, long_writes, lifetime, request_tokens, bool(marks_end))
 
 
 def _with_reference(use: CacheUse, lineage: Relation, reusable: Value, age: Value) -> CacheUse:
@@ -226,7 +240,15 @@ def _with_reference(use: CacheUse, lineage: Relation, reusable: Value, age: Valu
 
 @memoized
 def _lineage(
-    opens: bool, recorded: Value, changes: Value, index: Value, role: Value, echo: Value, lost: Value
+    opens: bool,
+    recorded: Value,
+    changes: Value,
+    index: Value,
+    role: Value,
+    echo: Value,
+    lost: Value,
+    tool: Value,
+    dropped: Value,
 ) -> Relation:
     """Build the relation that the call's own process recorded.
 
@@ -245,4 +267,6 @@ def _lineage(
         change_role=name(role),
         echo=name(echo),
         lost_tokens=count(lost, 0 if status == CONTINUED else None),
+        change_tool=name(tool),
+        dropped_tokens=count(dropped),
     )

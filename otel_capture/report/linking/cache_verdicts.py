@@ -6,9 +6,9 @@ from ... import cache
 from ...cache.verdict import is_miss
 from ...lineage import REPEATED, REWRITTEN
 from ...readers.cache_usage import OMITS_ZERO
-from ..model.calls import MICROSECONDS, CacheUse, Endpoint, ReportedCall
+from ..model.calls import MICROSECONDS, CacheUse, ReportedCall
 from ..model.values import memoized
-from .changes import trim_of
+from .changes import server_changed, trim_of
 
 _cache_use = memoized(CacheUse)
 
@@ -41,7 +41,16 @@ def _judge(call: ReportedCall, usage: cache.CacheUsage | None, parent: ReportedC
     rules = call.rules
     reference = _reference(rules, call, usage, parent) if usage and parent else None
     status, missed_tokens, cause = cache.judge(rules, usage, reference)
-    use = _cache_use(status, cause, missed_tokens, call.cache.long_write_tokens)
+    own = call.cache
+    use = _cache_use(
+        status,
+        cause,
+        missed_tokens,
+        own.long_write_tokens,
+        own.lifetime_seconds,
+        own.request_tokens,
+        own.marks_end,
+    )
     if reference and (cause or call.lineage.status == REWRITTEN):
         return use._replace(reusable_tokens=reference.reusable_tokens, age_seconds=reference.age_seconds)
     return use
@@ -70,21 +79,28 @@ def _reference(
     """
     assert parent.input_tokens is not None
     is_rewritten = call.lineage.status == REWRITTEN
-    growth = 0.0
+    tokens, growth = call.cache.request_tokens or usage.input_tokens, 0.0
     if call.input_size and parent.input_size:
-        growth = usage.input_tokens * (call.input_size - parent.input_size) / call.input_size
+        growth = tokens * (call.input_size - parent.input_size) / call.input_size
     new_tokens = max(growth, _tokens_added_by(parent) if trim_of(call) else 0)
-    reference = cache.Reference(
-        cache.reusable_tokens(parent.input_tokens, usage.input_tokens, new_tokens, new_tokens - growth)
-    )
-    if not (is_rewritten or is_miss(rules, usage, reference.reusable_tokens)):
+    before = parent.cache.request_tokens or parent.input_tokens
+    reference = cache.Reference(cache.reusable_tokens(before, tokens, new_tokens, new_tokens - growth))
+    if not (is_rewritten or parent.cache.request_tokens):
+        reference.read_before = parent.cached_tokens or 0
+    if not (is_rewritten or is_miss(rules, usage, reference)):
         return reference
     reference.usage = _usage(parent) if parent.setup.model == call.setup.model else None
     reference.age_seconds = max(call.start - parent.start, 0) / MICROSECONDS
+    reference.lifetime_seconds, reference.marked_the_end = (
+        parent.cache.lifetime_seconds,
+        parent.cache.marks_end,
+    )
+    # Spans of earlier releases show the lifetime only by their writes.
     if parent.cache.long_write_tokens and parent.cache.long_write_tokens == parent.written_tokens:
         reference.lifetime_seconds = rules.long_lifetime_seconds
     reference.rewritten = is_rewritten or call.cache.is_diagnosed
-    reference.server_changed = _server_changed(parent.endpoint, call.endpoint)
+    reference.server_changed = server_changed(parent.endpoint, call.endpoint)
+    reference.server_rewrote = call.lineage.dropped_tokens is not None
     if call.outcome.input_items is not None and parent.outcome.input_items is not None:
         # This is a lower bound, because one item can hold several blocks.
         reference.blocks_added = call.outcome.input_items - parent.outcome.input_items
@@ -100,8 +116,3 @@ def _tokens_added_by(parent: ReportedCall) -> int:
     before = parent.parent and parent.parent.input_tokens
     step = (parent.input_tokens or 0) - before if before else 0
     return max(step, parent.output_tokens or 0)
-
-
-def _server_changed(before: Endpoint, after: Endpoint) -> bool:
-    pairs = ((before.server, after.server), (before.tier, after.tier))
-    return any(one and other and one != other for one, other in pairs)

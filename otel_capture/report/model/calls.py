@@ -36,11 +36,13 @@ class SpanOrigin(NamedTuple):
 
 
 class Setup(NamedTuple):
-    """What shapes a prompt besides its messages. `render`, `tools` and `instructions` are digests."""
+    """What shapes a prompt besides its messages. All but `model` and `scheme` are digests."""
 
     model: str | None
     render: int | None
     tools: int | None
+    options: int | None
+    """Of the options that differ from their defaults. Spans of earlier releases have none."""
     instructions: int | None
     scheme: tuple[int | None, str | None]
     """The fingerprint version and key id. Two digests can be compared only if their schemes are equal."""
@@ -68,6 +70,12 @@ class CacheUse(NamedTuple):
     cause: str | None = None
     missed_tokens: int | None = None
     long_write_tokens: int | None = None
+    lifetime_seconds: int | None = None
+    """The lifetime of the call's cache entry, if that is not the model's default."""
+    request_tokens: int | None = None
+    """The tokens of the request alone, if the input tokens are a sum over several runs of the model."""
+    marks_end: bool = False
+    """The request had a marker on its last block, although much of it was not cached."""
     reusable_tokens: int | None = None
     """The tokens that the provider could have read from its cache.
 
@@ -117,6 +125,8 @@ class Relation(NamedTuple):
     change_role: str | None = None
     echo: str | None = None
     lost_tokens: int | None = None
+    change_tool: str | None = None
+    dropped_tokens: int | None = None
     joined: bool = False
     """True if the report found the parent, and false if the call's own process recorded it."""
 

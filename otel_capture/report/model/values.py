@@ -42,6 +42,8 @@ def _other_value(typed: dict[str, Any]) -> Value:
     if array := typed.get("arrayValue"):
         return tuple(str(each["stringValue"]) for each in array.get("values") or () if "stringValue" in each)
     for number in typed.values():
+        if number is True:
+            return 1.0
         if type(number) in (int, float):
             # OTLP's integers have 64 bits, and JSON parsers disagree on longer ones.
             if abs(number) >= _INTEGER_LIMIT:

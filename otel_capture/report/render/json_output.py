@@ -82,6 +82,8 @@ def call_record(call: ReportedCall) -> dict[str, Any]:
         "changes": lineage.changes,
         "change_index": lineage.change_index,
         "change_role": lineage.change_role,
+        "change_tool": lineage.change_tool,
+        "dropped_tokens": lineage.dropped_tokens,
         "echo": lineage.echo,
         "input_items": outcome.input_items,
         "tool_call_streak": outcome.tool_call_streak,

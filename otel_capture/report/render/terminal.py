@@ -165,7 +165,8 @@ def _what_happened(call: ReportedCall) -> str:
     changes = ", ".join(lineage.changes)
     if lineage.change_index is not None:
         changes += f" at item {lineage.change_index}"
-        changes += f" ({lineage.change_role})" if lineage.change_role else ""
+        item = " ".join(filter(None, (lineage.change_role, lineage.change_tool)))
+        changes += f" ({item})" if item else ""
     parts = (None if changes and cause == REWRITTEN else cause, changes, call.is_harmless and "harmless")
     return "; ".join(part for part in parts if part) or "unknown"
 

@@ -32,7 +32,13 @@ def headline(report: Report) -> list[str]:
     """Return the opening sentences: on the cost of the input, the misses, the rewrites and other troubles."""
     totals = report.totals
     troubles = ", ".join(f"{each.name} in {counted(each.calls, 'call')}" for each in report.troubles)
-    sentences = [_input(totals), _misses(report), _rewrites(report), troubles and f"Also found: {troubles}."]
+    sentences = [
+        _input(totals),
+        _misses(report),
+        _assumption(totals),
+        _rewrites(report),
+        troubles and f"Also found: {troubles}.",
+    ]
     return [sentence for sentence in sentences if sentence]
 
 
@@ -57,6 +63,15 @@ def _misses(report: Report) -> str:
         return f"{misses} had {tokens} billed again."
     cost = _at_least(dollars(totals.miss_cost_usd), any(miss.unpriced for miss in report.misses))
     return f"{misses} cost {cost}, for {tokens} billed again."
+
+
+def _assumption(totals: Totals) -> str:
+    if not totals.assumed_zeros:
+        return ""
+    return (
+        f"This assumes that {counted(totals.assumed_zeros, 'call')} with no cache figure read nothing: "
+        "a gateway may simply not report reads. install(wire=True) sees the reply itself."
+    )
 
 
 def _rewrites(report: Report) -> str:

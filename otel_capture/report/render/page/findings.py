@@ -96,5 +96,5 @@ def findings_of(call: ReportedCall) -> dict[str, Any]:
     if cache.status == MISS:
         is_the_change = cache.cause == REWRITTEN and lineage.changes
         cause, loss = change if is_the_change else cache.cause or UNKNOWN, cache.missed_tokens
-    names = dict.fromkeys((cause, change, *troubles_of(call.outcome, lineage.echo)))
+    names = dict.fromkeys((cause, change, *troubles_of(call)))
     return {"cause": cause, "loss": loss if cause else 0, "findings": tuple(filter(None, names))}
