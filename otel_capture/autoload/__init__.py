@@ -12,7 +12,7 @@ from ..installation import install
 from ..processors import process_trace
 from ..readers import READERS
 from ..sdk.provider_watch import ProviderWatch
-from ..wire import adapters
+from ..wire import adapters, exchange
 from .instrumentations import Instrumentations
 
 
@@ -21,6 +21,7 @@ def start(after_import: Callable[[str, Callable[[], None]], None]) -> None:
     watch = ProviderWatch(install, _traces_calls)
     watch.start()
     adapters.send_calls_to(watch)
+    exchange.abandon_all_at_exit()  # there may be no provider yet by then
     process_trace.switch_on()
     Instrumentations(watch).start(after_import)
     _load_what_a_span_needs()

@@ -8,6 +8,7 @@ from typing import Any
 from opentelemetry import trace
 from opentelemetry.sdk import _configuration as sdk
 from opentelemetry.sdk import environment_variables as variables
+from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 
 from .. import settings
@@ -25,7 +26,7 @@ def set_configured_provider() -> None:
     else:
         _configure_traces()
     if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
-        trace.set_tracer_provider(TracerProvider())
+        trace.set_tracer_provider(_plain_provider())
 
 
 def new_configured_provider() -> trace.TracerProvider:
@@ -37,7 +38,14 @@ def new_configured_provider() -> trace.TracerProvider:
         set_configured_provider()
     finally:
         trace._set_tracer_provider = set_provider
-    return caught[0] if caught else TracerProvider()
+    return caught[0] if caught else _plain_provider()
+
+
+def _plain_provider() -> TracerProvider:
+    try:
+        return TracerProvider()
+    except RuntimeError:  # the SDK finds the resource in a thread pool, and none starts once `__main__` ends
+        return TracerProvider(resource=Resource.get_empty())
 
 
 def _configure_traces() -> None:

@@ -73,6 +73,12 @@ class ReplyBody:
     def is_whole(self) -> bool:
         return str(self._size) == self._length or framing.has_last_event(self._data)
 
+    def may_hold_new_error(self, chunk: bytes, has_failed: bool) -> bool:
+        """``chunk`` is the one that was added last."""
+        if has_failed:
+            return self._size <= framing.MAX_ERROR_BYTES
+        return framing.may_end_with_error(self._data, self._size - len(chunk))
+
     def decoded(self) -> bytes:
         check_size(self._size)
         return decompress(bytes(self._data), self._encoding)

@@ -40,7 +40,7 @@ class EnclosingSpans:
             return False
         state = state_of(host)
         earlier, state.exchange = state.exchange, None
-        if earlier is not None and earlier.has_failed:
+        if earlier is not None and earlier.is_replaceable:
             earlier.discard()  # this is a retry, and the last attempt counts
         elif earlier is not None:
             state.yields_to_wire = True  # the host encloses several calls, so it is none of them

@@ -14,7 +14,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from functools import wraps
 from time import time_ns
 from typing import Any, ParamSpec, TypeVar
@@ -68,12 +68,12 @@ def begin(
 ) -> "Exchange | None":
     """Call this before a POST is sent. ``path`` has no query, and the current span is the call's parent."""
     sent = read_sent_request(host, port, path, _by_name(headers), body)
-    return None if sent is None else Exchange(provider, sent)
+    return None if sent is None else Exchange(provider, sent, len(body))
 
 
 class Exchange:
-    def __init__(self, provider: TracerProvider, sent: SentRequest) -> None:
-        self._provider, self._sent = provider, sent
+    def __init__(self, provider: TracerProvider, sent: SentRequest, request_size: int) -> None:
+        self._provider, self._sent, self.request_size = provider, sent, request_size
         self._context, self._process = copy_context(), os.getpid()
         self._trace_id = trace.get_current_span().get_span_context().trace_id
         self.start = self._end = time_ns()
@@ -91,11 +91,16 @@ class Exchange:
 
     @property
     def awaits_reply(self) -> bool:
-        return self._body is None and not self._is_over
+        return self._body is None and not self._is_over and not self._recorded.locked()
 
     @property
     def has_failed(self) -> bool:
         return bool(self._error_type)
+
+    @property
+    def is_replaceable(self) -> bool:
+        """Whether a later request in the same span is another attempt at this call."""
+        return self.has_failed or self._recorded.locked()
 
     @never_raises
     def respond(self, status: int, headers: Headers = ()) -> None:
@@ -108,11 +113,13 @@ class Exchange:
     @never_raises
     def feed(self, chunk: bytes, is_decoded: bool = False) -> None:
         """``is_decoded`` says that the HTTP library has already undone the ``Content-Encoding``."""
-        if self._body is not None and not self._is_over:
-            self._body.add(chunk, is_decoded)
+        if (body := self._body) is not None and not self._is_over:
+            body.add(chunk, is_decoded)
             self._end = time_ns()
-            if self._body.is_whole():
+            if body.is_whole():
                 self.end()
+            elif body.may_hold_new_error(chunk, self.has_failed):
+                self._remember_errors_so_far(body)
 
     @never_raises
     def end(self, error: BaseException | None = None) -> None:
@@ -130,13 +137,20 @@ class Exchange:
             self._finish(is_cut=True)
 
     @never_raises
+    def remember_failed_reply(self, data: bytes) -> None:
+        """An error may quote the prompt, and the client is about to raise it. So it is remembered first."""
+        quoted_errors.remember_reply(self._trace_id, framing.json_or_text(data))
+
+    @never_raises
     def release(self) -> None:
         """Take the call from its host. It gets a span of its own, now or once it is over."""
         self._is_held = False
+        context = self._context
         if self._is_over and self._claim():
-            self._context.run(self._make_span)
+            context.run(self._make_span)
 
     def discard(self) -> None:
+        """This request gives no span, because a later one is the call."""
         self._claim()
 
     @never_raises
@@ -191,20 +205,34 @@ class Exchange:
             self.release()
 
     def _read(self, data: bytes) -> None:
-        """An error may quote the prompt, and the client is about to raise it. So it is remembered first."""
         if self.has_failed:
-            return quoted_errors.remember_reply(self._trace_id, framing.json_or_text(data))
+            return self.remember_failed_reply(data)
         reply = framing.unframe(data)
-        for error in framing.errors_in(reply):
+        if self._remember_errors_in(reply):
             self._error_type = _ERROR_IN_REPLY
-            quoted_errors.remember_reply(self._trace_id, error)
         self._reply, dialect = read_reply(reply)
         self._reply_fields = call_span.reply_fields(self._reply, self._sent.provider or dialect.provider)
+
+    def _remember_errors_so_far(self, body: ReplyBody) -> None:
+        """A client may raise an error as soon as it has read it, and leave the reply open."""
+        with suppress(Exception):  # the body stops anywhere
+            if self.has_failed:
+                self.remember_failed_reply(body.decoded())
+            else:
+                self._remember_errors_in(framing.unframe(body.decoded()))
+
+    def _remember_errors_in(self, reply: Any) -> bool:
+        errors = framing.errors_in(reply)
+        for error in errors:
+            quoted_errors.remember_reply(self._trace_id, error)
+        return bool(errors)
 
     def _claim(self) -> bool:
         _unrecorded.pop(id(self), None)
         is_original = self._process == os.getpid()  # a forked child has a copy of each open exchange
-        return self._recorded.acquire(blocking=False) and is_original
+        is_first = self._recorded.acquire(blocking=False)
+        self._context = Context()  # a reply that the application keeps must not keep its variables alive
+        return is_first and is_original
 
     def _fields(self) -> dict[str, Any]:
         error = {call_span.ERROR_TYPE: self._error_type} if self.has_failed else {}

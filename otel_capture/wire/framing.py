@@ -26,15 +26,21 @@ _LAST_EVENT = re.compile(
     rb'|\{"type": ?"(?:error|message_stop|response\.(?:completed|incomplete|failed))")'
 )
 
+# Signs of an error event. Other events seldom have one, as JSON escapes a text's quotes and newlines.
+_TEXT_ERROR = re.compile(rb'error(?:": ?[{"]|\r?\n)')
+_AWS_ERROR = re.compile(rb":exception-type|:error-message")
+MAX_ERROR_BYTES = 64 * 1024  # a longer error is noticed only once its reply has ended
+
 # An AWS message begins with its length and its headers' length. A checksum follows these, and ends it.
 _AWS_PRELUDE, _AWS_CHECKSUM_BYTES = struct.Struct(">II4x"), 4
+_AWS_STARTS = b"\x00", b"\x01"  # the first byte of a length; no text begins so
 _AWS_EVENT_TYPE = re.compile(rb":event-type\x07\x00(.)", re.DOTALL)  # a string, and its length
 
 
 def unframe(data: bytes) -> Any:
     """The reply's one JSON value, or the list of its chunks."""
     check_size(len(data))
-    if data.startswith((b"\x00", b"\x01")):  # the first byte of a length; no text begins so
+    if data.startswith(_AWS_STARTS):
         return list(_aws_chunks(data))
     text = data.decode("utf-8-sig", "replace")
     with suppress(ValueError):
@@ -69,6 +75,14 @@ def has_last_event(data: bytearray) -> bool:
     """Whether these server-sent events end with the one that closes a reply."""
     is_whole = data.endswith((b"\n\n", b"\n\r\n"))
     return is_whole and _LAST_EVENT.match(data, max(data.rfind(b"\ndata:"), 0)) is not None
+
+
+def may_end_with_error(data: bytearray, new_from: int) -> bool:
+    """A quick test of the bytes that begin at ``new_from``, and of the two lines that lead up to them."""
+    floor = max(new_from - MAX_ERROR_BYTES, 0)
+    line = max(data.rfind(b"\n", floor, new_from), floor)
+    start = max(data.rfind(b"\n", floor, line), floor)
+    return (_AWS_ERROR if data.startswith(_AWS_STARTS) else _TEXT_ERROR).search(data, start) is not None
 
 
 def errors_in(reply: Any) -> list[Any]:

@@ -21,6 +21,13 @@ from anthropic import Anthropic
 client = Anthropic(api_key="test")
 client.messages.create(model="m", max_tokens=9, messages=[{"role": "user", "content": "Hi"}])
 """
+POST = """
+import os, requests
+
+def post(**options):
+    request = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+    return requests.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=request, **options)
+"""
 # A client that sends no HTTP, and an instrumentation of it that imports a library which imports the client.
 OFF_THE_WIRE = {
     "rpc_model.py": "def ask(question):\n    return 'PRIVATE answer'",
@@ -64,6 +71,15 @@ def test_anthropics_client_gains_no_header(shell):
         assert len(shell.agent(CLAUDE).calls) == 1
         subprocess.run(shell.script(CLAUDE)[1:], cwd=shell.folder, env=shell.variables, check=True)
     assert endpoint.received[0] == endpoint.received[1]
+
+
+def test_a_first_call_whose_stream_is_still_open_at_exit_is_seen(shell):
+    assert len(shell.agent(POST, "reply = post(stream=True)").calls) == 1
+
+
+def test_a_first_call_that_a_thread_makes_after_the_main_one_has_ended_is_seen(shell):
+    late = "threading.Thread(target=lambda: threading.main_thread().join() or post()).start()"
+    assert len(shell.agent(POST, "import threading", late).calls) == 1
 
 
 def test_the_instrumentation_of_a_client_that_the_wire_cannot_see_is_switched_on(shell):

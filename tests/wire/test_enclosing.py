@@ -1,5 +1,8 @@
 """A call that an instrumentation or `model_call` traces too is still one row."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+
 import anthropic
 import httpx2
 import openai
@@ -101,6 +104,29 @@ def test_a_span_that_encloses_several_calls_is_none_of_them(wire, http):
     assert [row.span.parent for row in rows] == [wire.spans()[-1].context] * 3
     assert with_usage(wire) == [row.span for row in rows]
     assert rows[0].span.end_time < rows[1].span.start_time
+
+
+def test_a_span_that_encloses_calls_on_many_threads(wire, http):
+    with library_span(wire, CHAT | {TOKENS: 15_000}), ThreadPoolExecutor(8) as pool:
+        for _ in range(24):
+            pool.submit(copy_context().run, http.post, PATH, json=REQUEST)
+    assert len(wire.rows()) == len(with_usage(wire)) == 24
+
+
+def test_two_streams_that_are_open_at_once_each_keep_their_span(wire, instrumented, client, endpoint):
+    endpoint.replies = [streamed(), streamed()]
+    list(zip(*[client.chat.completions.create(**REQUEST, stream=True) for _ in range(2)], strict=True))
+    assert len(wire.spans()) == len(wire.rows()) == len(with_usage(wire)) == 2
+
+
+def test_a_transport_that_sends_another_request_leaves_the_row_to_that_one(wire, http):
+    transport = httpx2.MockTransport(
+        lambda _: httpx2.Response(200, json=http.post(PATH, json=REQUEST).json())
+    )
+    with library_span(wire):
+        httpx2.Client(transport=transport).post(f"http://router.test{PATH}", json=REQUEST | {"model": "any"})
+    assert len(wire.spans()) == 1
+    assert_as_model_call(wire.last(), REQUEST, REPLY)
 
 
 def test_a_span_that_ends_before_its_stream_leaves_the_row_to_ours(wire, http, endpoint):

@@ -1,9 +1,16 @@
 """Ways to send and read that only some HTTP libraries have."""
 
 import asyncio
+import copy
 import gc
 import gzip
 import json
+import pickle
+import warnings
+import weakref
+from contextvars import ContextVar
+from functools import partial
+from uuid import UUID
 
 import aiohttp
 import httpx
@@ -42,6 +49,32 @@ def test_a_request_that_passes_through_two_libraries_is_one_call(wire, endpoint)
     assert_as_model_call(*wire.rows(), REQUEST, REPLY)
 
 
+def test_an_agent_that_is_served_in_process_is_no_call_but_its_own_calls_are(wire, endpoint):
+    def serve(request):
+        replies = [requests.post(endpoint.url + PATH, json=REQUEST) for _ in range(3)]
+        return httpx.Response(200, json=replies[-1].json())
+
+    client = httpx.Client(transport=httpx.MockTransport(serve))
+    client.post(f"http://agent.test{PATH}", json=REQUEST | {"model": "our-agent"})
+    assert [row.span.attributes["gen_ai.request.model"] for row in wire.rows()] == [REQUEST["model"]] * 3
+
+
+@pytest.mark.parametrize("module", [httpx, httpx2, requests])
+def test_a_reply_can_be_pickled_and_copied(module, wire, endpoint):
+    reply = module.post(endpoint.url + PATH, json=REQUEST)
+    assert pickle.loads(pickle.dumps(reply)).json() == copy.deepcopy(reply).json() == REPLY
+    assert len(wire.rows()) == 1
+
+
+def test_a_reply_does_not_keep_the_context_in_which_it_was_asked_for(wire, endpoint):
+    last_reply = ContextVar("last_reply")
+    last_reply.set(requests.post(endpoint.url + PATH, json=REQUEST))
+    first = weakref.ref(last_reply.get())
+    last_reply.set(requests.post(endpoint.url + PATH, json=REQUEST))
+    gc.collect()
+    assert first() is None
+
+
 def test_parallel_tasks_are_each_a_call(wire, endpoint):
     async def five():
         async with aiohttp.ClientSession(f"{endpoint.url}/v1/") as session:
@@ -62,6 +95,31 @@ def test_aiohttp_raising_for_a_status(wire, endpoint):
     with pytest.raises(aiohttp.ClientResponseError):
         asyncio.run(send())
     assert wire.last().span.attributes["error.type"] == "503"
+
+
+def test_an_aiohttp_request_that_is_cancelled_before_it_starts_gives_no_warning(wire, endpoint):
+    async def cancel():
+        async with aiohttp.ClientSession() as session:
+            task = asyncio.create_task(session.post(endpoint.url + PATH, json=REQUEST))
+            task.cancel()
+            await asyncio.wait([task])
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", RuntimeWarning)
+        asyncio.run(cancel())
+        gc.collect()
+    assert RuntimeWarning not in [warning.category for warning in caught] and not wire.spans()
+
+
+def test_the_serialiser_of_an_aiohttp_session_gets_an_iterator_whole(wire, endpoint):
+    async def send(body, default):
+        async with aiohttp.ClientSession(json_serialize=partial(json.dumps, default=default)) as session:
+            await (await session.post(endpoint.url + PATH, json=body)).read()
+
+    asyncio.run(send(REQUEST | {"messages": iter(REQUEST["messages"])}, list))
+    assert json.loads(endpoint.received[0][2]) == REQUEST and not wire.spans()
+    asyncio.run(send(REQUEST | {"user": UUID(int=1)}, str))
+    assert_as_model_call(*wire.rows(), json.loads(endpoint.received[1][2]), REPLY)
 
 
 def test_each_of_urllib3s_own_retries_is_a_row(wire, endpoint):

@@ -5,9 +5,12 @@ that buffer, which it fills whether or not the application reads.
 """
 
 import asyncio
+import json
 import sys
 from collections import deque
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import wraps
 from types import ModuleType
 from typing import Any
@@ -25,10 +28,11 @@ Sending = Coroutine[Any, Any, Any]
 def patch(aiohttp: ModuleType) -> None:
     session = aiohttp.ClientSession
     request, post, send = session.request, session.post, session._request
+    read = aiohttp.ClientResponse.read
 
     def traced(coroutine: Sending, client: Any, method: Any, url: Any, options: dict[str, Any]) -> Sending:
         is_call = _may_be_call(method, url)
-        return _send(aiohttp, coroutine, client, url, options) if is_call else coroutine
+        return _send(aiohttp, _Unsent(coroutine), client, url, options) if is_call else coroutine
 
     # Every request goes through `_request`. But vcrpy replaces that, so we patch its callers too.
     @wraps(send)
@@ -47,9 +51,18 @@ def patch(aiohttp: ModuleType) -> None:
         manager._coro = traced(manager._coro, client, "POST", url, options)
         return manager
 
+    # A session's `raise_for_status` or its middleware may read a failed reply and raise, before we get it.
+    @wraps(read)
+    async def traced_read(response: Any) -> Any:
+        body = await read(response)
+        if response.status >= 400 and (exchange := sending.awaiting_reply()):
+            exchange.remember_failed_reply(body)
+        return body
+
     if "_coro" not in dir(aiohttp.client._RequestContextManager):
         raise AttributeError("_coro")
     session.request, session.post, session._request = traced_request, traced_post, traced_send
+    aiohttp.ClientResponse.read = traced_read
     for name in ("close", "release"):
         setattr(aiohttp.ClientResponse, name, _ending_the_exchange(getattr(aiohttp.ClientResponse, name)))
 
@@ -60,14 +73,23 @@ def _may_be_call(method: Any, url: Any) -> bool:
     return method.upper() == "POST" and f"/{url}".partition("?")[0].endswith(ENDINGS)
 
 
-async def _send(
-    aiohttp: ModuleType, coroutine: Sending, session: Any, url: Any, options: dict[str, Any]
-) -> Any:
+@dataclass(frozen=True, slots=True)
+class _Unsent:
+    """If our coroutine is cancelled before it starts, Python must not warn that aiohttp's was not awaited."""
+
+    coroutine: Sending
+
+    def __del__(self) -> None:
+        with suppress(Exception):
+            self.coroutine.close()
+
+
+async def _send(aiohttp: ModuleType, unsent: _Unsent, session: Any, url: Any, options: dict[str, Any]) -> Any:
     exchange = _begin(aiohttp, session, url, options)
     if exchange is None:
-        return await coroutine
+        return await unsent.coroutine
     try:
-        response = await coroutine
+        response = await unsent.coroutine
     except BaseException as error:
         if isinstance(error, aiohttp.ClientResponseError):  # from `raise_for_status`
             exchange.respond(error.status)
@@ -79,11 +101,11 @@ async def _send(
 
 @never_raises
 def _begin(aiohttp: ModuleType, session: Any, target: Any, options: dict[str, Any]) -> Exchange | None:
-    if sending.tracer_provider is None or sending.awaiting_reply():
+    if sending.tracer_provider is None:
         return None  # before the body is serialised for nothing
     url, body = session._build_url(target), options.get("data")
     if options.get("json") is not None:
-        body = session.json_serialize(options["json"])
+        body = _serialised(options["json"], session)
     elif isinstance(body, aiohttp.BytesPayload):
         body = body._value
     given = options.get("headers")
@@ -91,6 +113,20 @@ def _begin(aiohttp: ModuleType, session: Any, target: Any, options: dict[str, An
     return sending.begin(
         "aiohttp", url.host, url.port, url.raw_path, [*session.headers.items(), *pairs], body
     )
+
+
+def _serialised(value: Any, session: Any) -> str | None:
+    """The session's own serialiser might use up an iterator, so a value that holds one is not read."""
+
+    def as_plain(part: Any) -> Any:
+        if isinstance(part, Iterator):
+            raise TypeError("an iterator can be read only once")
+        return json.loads(session.json_serialize(part))
+
+    try:
+        return json.dumps(value, default=as_plain)
+    except TypeError:
+        return None
 
 
 @never_raises

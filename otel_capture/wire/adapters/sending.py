@@ -16,13 +16,14 @@ _last: ContextVar[tuple[str, "weakref.ref[Exchange]"] | None] = ContextVar("otel
 
 def begin(library: str, host: str, port: int, path: str, headers: Headers, body: object) -> Exchange | None:
     """A body that is not in memory, such as a generator, is not read: that would take it from the library."""
-    # One library may send through another, as LiteLLM's httpx does through aiohttp. The outer one counts.
-    if tracer_provider is None or awaiting_reply() is not None:
-        return None
     if isinstance(body, (bytearray, memoryview)):
         body = bytes(body)
-    if not isinstance(body, (bytes, str)):
+    if tracer_provider is None or not isinstance(body, (bytes, str)):
         return None
+    if outer := awaiting_reply():
+        if outer.request_size == len(body):
+            return None  # one library sends through another, as LiteLLM's httpx does through aiohttp
+        outer.discard()  # it went to a server or a router in this process, which makes the real calls
     begun = exchange.begin(tracer_provider, host, port, path, headers, body)
     if begun is not None:
         mark_as_begun(library, begun)
@@ -30,7 +31,7 @@ def begin(library: str, host: str, port: int, path: str, headers: Headers, body:
 
 
 def mark_as_begun(library: str, begun: Exchange) -> None:
-    """Until its reply comes, no adapter begins another exchange in this context."""
+    """Until its reply comes, no adapter begins another exchange for its request."""
     _last.set((library, weakref.ref(begun)))
 
 

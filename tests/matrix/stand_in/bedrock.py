@@ -54,12 +54,12 @@ def refusal(message: str) -> dict[str, Any]:
 
 def event_stream(events: Iterable[dict[str, Any]]) -> tuple[str, bytes]:
     """Return a content type and a body, in Amazon's binary framing."""
-    frames = (_frame(name, fields) for event in events for name, fields in event.items())
+    head = {":content-type": "application/json", ":message-type": "event"}
+    frames = (frame({":event-type": name, **head}, body) for event in events for name, body in event.items())
     return "application/vnd.amazon.eventstream", b"".join(frames)
 
 
-def _frame(name: str, fields: dict[str, Any]) -> bytes:
-    pairs = {":event-type": name, ":content-type": "application/json", ":message-type": "event"}
+def frame(pairs: dict[str, str], fields: dict[str, Any]) -> bytes:
     headers = b"".join(
         bytes([len(key)]) + key.encode() + struct.pack(">BH", _STRING_HEADER, len(value)) + value.encode()
         for key, value in pairs.items()
