@@ -7,10 +7,9 @@ that buffer, which it fills whether or not the application reads.
 import asyncio
 import json
 import sys
+import weakref
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
 from functools import wraps
 from types import ModuleType
 from typing import Any
@@ -31,8 +30,9 @@ def patch(aiohttp: ModuleType) -> None:
     read = aiohttp.ClientResponse.read
 
     def traced(coroutine: Sending, client: Any, method: Any, url: Any, options: dict[str, Any]) -> Sending:
-        is_call = _may_be_call(method, url)
-        return _send(aiohttp, _Unsent(coroutine), client, url, options) if is_call else coroutine
+        if not _may_be_call(method, url):
+            return coroutine
+        return _wrapped(coroutine, lambda: _send(aiohttp, coroutine, client, url, options))
 
     # Every request goes through `_request`. But vcrpy replaces that, so we patch its callers too.
     @wraps(send)
@@ -73,23 +73,26 @@ def _may_be_call(method: Any, url: Any) -> bool:
     return method.upper() == "POST" and f"/{url}".partition("?")[0].endswith(ENDINGS)
 
 
-@dataclass(frozen=True, slots=True)
-class _Unsent:
-    """If our coroutine is cancelled before it starts, Python must not warn that aiohttp's was not awaited."""
+def _wrapped(coroutine: Sending, send: Callable[[], Sending]) -> Sending:
+    """If ours is cancelled before it starts, Python must not warn that ``coroutine`` was never awaited."""
 
-    coroutine: Sending
+    async def start() -> Any:
+        closer.detach()
+        return await send()
 
-    def __del__(self) -> None:
-        with suppress(Exception):
-            self.coroutine.close()
+    ours = start()
+    closer = weakref.finalize(ours, lambda: coroutine.close())
+    return ours
 
 
-async def _send(aiohttp: ModuleType, unsent: _Unsent, session: Any, url: Any, options: dict[str, Any]) -> Any:
+async def _send(
+    aiohttp: ModuleType, coroutine: Sending, session: Any, url: Any, options: dict[str, Any]
+) -> Any:
     exchange = _begin(aiohttp, session, url, options)
     if exchange is None:
-        return await unsent.coroutine
+        return await coroutine
     try:
-        response = await unsent.coroutine
+        response = await coroutine
     except BaseException as error:
         if isinstance(error, aiohttp.ClientResponseError):  # from `raise_for_status`
             exchange.respond(error.status)
