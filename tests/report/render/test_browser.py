@@ -79,6 +79,7 @@ def visit(browser, address):
         page = context.new_page()
         page.on("pageerror", lambda error: errors.append(error))
         page.on("console", lambda message: errors.append(message.text))
+        page.set_default_timeout(10_000)
         page.set_viewport_size({"width": width, "height": height})
         page.goto(ending if ending.startswith("file:") else address + ending)
         return page
@@ -183,8 +184,8 @@ def test_under_a_cause_the_list_and_the_worst_call_go_by_that_cause(visit):
     assert entries(page)[0] == "session-12"
     press(page, TRIM)
     assert entries(page) == ["long", "partly known", "session-12"]
-    losses = page.locator(".entry .number").all_inner_texts()
-    assert [loss.startswith("at least") for loss in losses] == [False, True, False]
+    losses = page.locator(".entry .harm").all_inner_texts()
+    assert [loss.endswith("or more") for loss in losses] == [False, True, False]
     for number in ("445", "41", "445"):
         page.click("#worst")
         assert open_call(page) == [number] and is_on_screen(page, "details[open]")
@@ -242,7 +243,7 @@ def test_on_a_phone_a_tap_brings_what_it_changed_into_view(visit):
 
 def test_each_finding_leads_to_its_call(visit, tmp_path):
     page = visit(page_of(findings(), tmp_path))
-    assert page.locator(".entry .number").all_inner_texts() == ["$0.0125 lost", ""]
+    assert page.locator(".entry .harm").all_inner_texts() == ["$0.0125 in misses"]
     stories = {
         "expired": ("costly", "$0.0125"),
         "tools_changed": ("costly", "harmless"),
@@ -263,3 +264,102 @@ def test_names_stay_text(visit, tmp_path):
     page.fill("#search", name)
     again = visit(page.evaluate("location.href"))
     assert shown(again) == again.input_value("#search") == name and again.locator("img").count() == 0
+
+
+def paste(page, text):
+    page.evaluate("text => navigator.clipboard.writeText(text)", text)
+    page.focus("#search")
+    for key in ("Control+a", "Control+v"):
+        page.keyboard.press(key)
+
+
+def test_back_returns_to_the_call_that_was_open_before(visit):
+    page = visit("#long")
+    for position in (1, 4):
+        page.click(f"#calls summary >> nth={position}")
+    page.go_back()
+    assert open_call(page) == ["2"]
+
+
+def test_back_returns_to_the_id_that_was_pasted_before(visit):
+    page = visit()
+    for name in ("other-7/0", "other-8/0"):
+        paste(page, span_id(name))
+    page.go_back()
+    assert (shown(page), page.input_value("#search")) == ("other-7", span_id("other-7/0"))
+
+
+@pytest.mark.parametrize("id_of", [span_id, trace_id])
+def test_an_id_is_found_as_the_console_exporter_prints_it(visit, id_of):
+    page, printed = visit(), f"0x{id_of('long/420')}"
+    paste(page, printed)
+    for each in (page, visit(f"#{printed}"), visit(f"#long?call=0x{span_id('long/420')}")):
+        assert (shown(each), open_call(each)) == ("long", ["421"])
+    paste(page, printed[:12])
+    assert entries(page) == ["long"]
+
+
+def test_an_id_may_stand_in_the_address_as_it_is(visit, tmp_path):
+    names = ["R&D", "why?", "/find?q=bikes&order=new", "a+b c", "100%"]
+    address = page_of([call("first"), *(call(name, 1, conversation=name) for name in names)], tmp_path)
+    assert [shown(visit(f"{address}#{name}")) for name in names] == names
+    assert open_call(visit(f"{address}#R&D?call={span_id('R&D')}")) == ["1"]
+
+
+def test_a_conversation_from_far_down_the_list_says_where_it_belongs(visit):
+    page = visit("#other-900")
+    assert "number 905" in page.inner_text(".entry[aria-current]")
+    page.click(".entry >> text=partly known")
+    assert entries(page)[0] == "session-12"
+
+
+def test_lost_means_one_thing_and_is_marked_as_an_estimate(visit, tmp_path):
+    page = visit(page_of(findings(), tmp_path))
+    page.click("#worst")
+    assert "lost" not in page.inner_text("main").lower()
+    assert page.inner_text("details[open] .cost") == "$0.0125"
+    page = visit("#long")
+    page.click("#worst")
+    assert "about 80,000 tokens lost" in page.inner_text("details[open] summary")
+    assert "Lost\nabout 80,000 tokens" in page.inner_text("details[open] .details")
+
+
+def test_a_conversation_without_a_cache_figure_gets_no_all_clear(visit):
+    assert "no cache figure" in visit("#session-1").inner_text(".entry[aria-current]")
+
+
+def test_a_cause_lists_only_the_conversations_that_missed_by_it(visit, tmp_path):
+    def trimmed(name, read, verdict):
+        usage = {"gen_ai.usage.cache_read.input_tokens": read}
+        ours = recorded(f"{name}/0", TRIM, lost=900) | edited(name) | verdict
+        yield call(f"{name}/0", conversation=name)
+        yield call(f"{name}/1", 1, after=f"{name}/0", conversation=name, ours=ours, others=usage)
+
+    miss = {"cache.status": "miss", "cache.cause": "rewritten", "cache.missed_tokens": 900}
+    hit = {"cache.status": "hit", "cache.missed_tokens": 0, "cache.reusable_tokens": 900}
+    page = visit(page_of([*trimmed("missed", 0, miss), *trimmed("hit", 900, hit)], tmp_path))
+    press(page, TRIM)
+    assert entries(page) == ["missed"] and page.locator(".finding [aria-pressed=true]").count() == 1
+    press(page, f"{TRIM} (rewrite)")
+    assert entries(page) == ["missed", "hit"]
+
+
+def test_the_focus_follows_a_cause_to_its_conversations(visit):
+    page = visit()
+    page.focus(f'[data-cause="{TRIM}"]')
+    for key in ("Enter", "ArrowDown"):
+        page.keyboard.press(key)
+    assert shown(page) == "partly known"
+
+
+def test_code_in_advice_is_set_as_code(visit, tmp_path):
+    page = visit(page_of(findings(), tmp_path))
+    assert "`" not in page.inner_text("body") and page.is_visible("code >> text=error.type")
+
+
+def test_on_a_phone_every_control_is_high_enough_for_a_finger(visit):
+    page = visit(f"#session-1?cause={TRIM}", width=360)
+    for _ in ("with a notice", "with a worst call"):
+        controls = page.locator(":is(button, select, input, summary):visible")
+        assert min(controls.evaluate_all("all => all.map((each) => each.offsetHeight)")) >= 44
+        page.click(".entry >> nth=0")

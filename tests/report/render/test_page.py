@@ -143,7 +143,7 @@ def test_names_stay_text_in_the_page(page):
         )
 
     name = "\"'></script><!--<img src=x onerror=alert(1)>{{ 7*7 }}"
-    marked, plain = page(content(name)), page(content("plain"))
+    marked, plain = page(content(name)), page(content("a plain name"))
     assert [(tag, list(each)) for tag, each, _ in marked.elements] == [
         (tag, list(each)) for tag, each, _ in plain.elements
     ]

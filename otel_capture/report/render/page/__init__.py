@@ -17,7 +17,7 @@ from ...analysis.summary import Report
 from ...model.calls import ReportedCall
 from ..json_output import call_record, conversation_record, moment
 from ..wording import caveats, counted, figure, headline
-from .findings import finding_groups, findings_of
+from .findings import RowKeys, finding_groups, findings_of, row_keys
 
 # A browser is still quick with this many. The worst conversations come first, so they are the ones kept.
 _CALLS_IN_PAGE = 100_000
@@ -31,7 +31,8 @@ def render_page(report: Report) -> str:
     )
     environment.filters.update(figure=figure, counted=counted, csp_hash=_csp_hash)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    data = _data(report)
+    groups = finding_groups(report)
+    keys = row_keys(groups)
     notes = caveats(report)
     if report.totals.calls > _CALLS_IN_PAGE:
         notes.append(
@@ -46,9 +47,10 @@ def render_page(report: Report) -> str:
         if len(report.files) == 1
         else counted(len(report.files), "file"),
         headline=headline(report),
-        groups=finding_groups(report),
+        groups=groups,
+        keys=keys,
         notes=notes,
-        data=data,
+        data=_data(report, keys),
         style=_asset("page.css"),
         script="\n".join(_asset(f"{name}.js") for name in _SCRIPTS),
     )
@@ -61,7 +63,7 @@ def _period(report: Report) -> str:
     return f"{first:%Y-%m-%d %H:%M:%S} to {day}{last:%H:%M:%S}"
 
 
-def _data(report: Report) -> dict[str, Any]:
+def _data(report: Report, keys: RowKeys) -> dict[str, Any]:
     """Return the data for the page's script: the conversations, and their calls as columns.
 
     To keep the page small, a column lists its distinct `values` once, and its `cells` are indexes into those.
@@ -79,7 +81,7 @@ def _data(report: Report) -> dict[str, Any]:
         conversations.append(_conversation(conversation, len(calls)))
         numbers = {call: number for number, call in enumerate(calls)}
         for call in calls:
-            for field, value in _call(call, numbers).items():
+            for field, value in _call(call, numbers, keys).items():
                 seen = values.setdefault(field, {})
                 cells.setdefault(field, []).append(seen.setdefault(value, len(seen)))
     columns = {field: {"values": list(values[field]), "cells": cells[field]} for field in cells}
@@ -91,8 +93,8 @@ def _conversation(conversation: Conversation, calls_held: int) -> dict[str, Any]
     return {**conversation_record(conversation), "label": conversation.label, **sizes}
 
 
-def _call(call: ReportedCall, numbers: dict[ReportedCall, int]) -> dict[str, Any]:
-    record = call_record(call) | findings_of(call)
+def _call(call: ReportedCall, numbers: dict[ReportedCall, int], keys: RowKeys) -> dict[str, Any]:
+    record = call_record(call) | findings_of(call, keys)
     record["start"] = call.start // 1000
     record["parent"] = numbers[call.parent] if call.parent else None
     if call.parent:

@@ -20,6 +20,7 @@ function drawStory(call) {
     !call.changes.length && note(Object.hasOwn(STATUS_WORDS, call.status) ? STATUS_WORDS[call.status] : call.status),
     known(call.change_index) && note(`at item ${call.change_index}${role}`),
     call.harmless && note("· harmless"),
+    call.cause && !call.miss_cost_usd && note(`· ${harmInWords([call])}`),
     call.link === "joined" && note("· joined"),
     call.parent_span_id && note("· parent not in the files"),
     echoed && warning(`reply: ${call.echo}`),
@@ -31,16 +32,19 @@ function drawStory(call) {
 
 function drawBar(call, scale) {
   const bar = element("span", "bar");
-  for (const [part, tokens] of split(call)) {
+  for (const [part, size] of split(call)) {
     const piece = bar.appendChild(element("i", part));
-    piece.style.width = `${(100 * tokens) / scale}%`;
-    piece.title = `${legend.get(part).textContent}: ${counted(tokens, "token")}`;
+    piece.style.width = `${(100 * size) / scale}%`;
+    piece.title = `${legend.get(part).textContent}: ${tokens(size)}`;
   }
   return bar;
 }
 
 function drawDetails(call) {
   const seconds = (value) => (known(value) ? `${figure(value)} s` : null);
+  const count = (value) => (known(value) ? tokens(value) : null);
+  // Where the provider says what it read, our estimate would only confuse.
+  const estimate = (value) => (known(value) && !["hit", "miss"].includes(call.cache_status) ? about(value) : null);
   const code = (text) => text && copyable(text);
   const found = call.link === "joined" ? "joined by digests" : "found by its process";
   const long = {
@@ -56,14 +60,14 @@ function drawDetails(call) {
     "Idle before": seconds(call.idle_seconds),
     "Parent's reply": call.echo,
     Items: call.input_items,
-    "Reused tokens": call.reused_tokens,
-    "Lost tokens": call.lost_tokens,
+    Reused: estimate(call.reused_tokens),
+    Lost: estimate(call.lost_tokens),
     Cache: call.cache_status,
-    "Read from cache": call.cached_tokens,
-    "Written to cache": call.written_tokens,
-    "Missed tokens": call.missed_tokens || null,
+    "Read from cache": count(call.cached_tokens),
+    "Written to cache": count(call.written_tokens),
+    Missed: count(call.missed_tokens || null),
     "Input cost": known(call.cost_usd) ? dollars(call.cost_usd) : null,
-    "Output tokens": call.output_tokens,
+    Output: count(call.output_tokens),
   };
   const list = element("dl", "details");
   for (const [name, value] of Object.entries({ ...long, ...short })) {
@@ -75,7 +79,6 @@ function drawDetails(call) {
 
 function drawCall(row, scale) {
   const { call } = row;
-  const loss = call.miss_cost_usd ? dollars(call.miss_cost_usd) : figure(call.loss);
   const summary = element(
     "summary",
     "call",
@@ -83,11 +86,11 @@ function drawCall(row, scale) {
     drawStory(call),
     drawBar(call, scale),
     element("span", known(call.input_tokens) ? "number input" : "number input muted", figure(call.input_tokens)),
-    element("span", call.loss ? "number cost loss" : "number cost muted", call.cause && loss),
+    element("span", "number cost loss", call.miss_cost_usd && dollars(call.miss_cost_usd)),
   );
   summary.addEventListener("click", (event) => {
     event.preventDefault();
-    go({ call: view.call === call.span_id ? "" : call.span_id }, "open");
+    go({ call: view.call === call.span_id ? "" : call.span_id });
   });
   return element("details", "", summary);
 }

@@ -51,7 +51,7 @@ function offerWorstCall(conversation, open) {
   byId("worst").hidden = !worst.length;
   byId("worst").textContent = `${rank ? "Next worst" : "Worst"}: call ${worst[rank]?.number}`;
   byId("worst").onclick = () => {
-    go({ call: worst[rank].span_id }, "open");
+    go({ call: worst[rank].span_id });
     drawn.open.details.scrollIntoView({ block: "nearest" });
   };
 }

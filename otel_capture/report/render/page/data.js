@@ -24,12 +24,16 @@ function load({ conversations, columns }) {
   return conversations;
 }
 
+// The SDK's console exporter prints an id with "0x" before it.
+const hexId = (text) => text.toLowerCase().replace(/^0x/, "");
+
 // The conversation with exactly this id, or with this span or trace, and then also the call.
 function find(text) {
   const id = text.trim();
   if (!id) return {};
   const lower = id.toLowerCase();
-  const isIt = ({ span_id: span, trace_id: trace }) => lower === span || lower === trace;
+  const hex = hexId(id);
+  const isIt = ({ span_id: span, trace_id: trace }) => hex === span || hex === trace;
   const first = (test) => conversations.find(test);
   const named = first(({ label }) => label === id) ?? first(({ label }) => label.toLowerCase() === lower);
   if (named) return { conversation: named };
@@ -44,22 +48,22 @@ function searchText({ label, services, models, calls }) {
 }
 
 function matchesSearch(conversation, search) {
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = search.toLowerCase().split(/\s+/).filter(Boolean).map(hexId);
   return words.every((word) => (conversation.text ??= searchText(conversation)).includes(word));
 }
 
-// What these calls lost by one cause, or by all: in dollars, in tokens, and whether that is the whole of it.
-function lossOf(calls, cause) {
-  const blamed = calls.filter((call) => call.cause && (!cause || call.cause === cause));
-  const [costs, losses] = ["miss_cost_usd", "loss"].map((field) => blamed.map((call) => call[field]).filter(known));
-  const cost = sum(costs);
-  return { cost, tokens: sum(losses), calls: blamed.length, measured: (cost ? costs : losses).length };
+// The calls that missed the cache, and those for which we can only estimate what a rewrite lost.
+function blamed(calls, finding) {
+  const harmed = withFinding(calls, finding).filter((call) => call.cause);
+  const isMiss = (call) => call.cache_status === "miss";
+  return { misses: harmed.filter(isMiss), rewrites: harmed.filter((call) => !isMiss(call)) };
 }
 
 // How bad these calls are under a finding, or under any: by money, then tokens, then number.
 function badness(calls, finding) {
-  const { cost, tokens } = lossOf(calls, finding);
-  return [cost, tokens, withFinding(calls, finding).length];
+  const { misses, rewrites } = blamed(calls, finding);
+  const [cost, missed] = ["miss_cost_usd", "missed_tokens"].map((field) => sumOf(misses, field));
+  return [cost, missed, sumOf(rewrites, "lost_tokens"), withFinding(calls, finding).length];
 }
 
 function withFinding(calls, finding) {
@@ -72,12 +76,14 @@ function ranked(things, rank) {
   return things.map((thing) => [rank(thing), thing]).sort(compare).map(([, thing]) => thing);
 }
 
+const hasCacheFigure = (call) => ["hit", "miss", "cold"].includes(call.cache_status);
+
 // A call's input as [part, tokens] pairs, in prompt order. A split that nobody measured is not drawn.
 function split(call) {
   const { input_tokens: input, reused_tokens: reused, lost_tokens: lost, parent } = call;
   if (!known(input)) return [];
   let parts = { unsplit: input };
-  if (["hit", "miss", "cold"].includes(call.cache_status)) {
+  if (hasCacheFigure(call)) {
     const [read, missed] = [call.cached_tokens ?? 0, call.missed_tokens ?? 0];
     parts = { read, missed, rest: input - read - missed };
   } else if (call.status === "root") {
@@ -89,7 +95,7 @@ function split(call) {
     const carried = Math.min(parent.input_tokens, input);
     parts = { carried, fresh: input - carried };
   }
-  return Object.entries(parts).filter(([, tokens]) => tokens > 0);
+  return Object.entries(parts).filter(([, size]) => size > 0);
 }
 
-const extent = (call) => sum(split(call).map(([, tokens]) => tokens));
+const extent = (call) => sum(split(call).map(([, size]) => size));

@@ -11,8 +11,11 @@ const dollars = (amount) => {
   return `$${amount.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 };
 const counted = (number, noun, plural = `${noun}s`) => `${figure(number)} ${number === 1 ? noun : plural}`;
+const tokens = (number) => counted(number, "token");
+const about = (number) => `about ${tokens(number)}`;
 const largest = (numbers) => numbers.reduce((most, number) => Math.max(most, number ?? 0), 0);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+const sumOf = (records, field) => sum(records.map((record) => record[field] ?? 0));
 const distinct = (values) => [...new Set(values.filter(known))];
 
 function element(tag, className, ...children) {

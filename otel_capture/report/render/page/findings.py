@@ -13,8 +13,15 @@ from ...model.calls import ReportedCall
 from ..wording import dollars, figure, remark, rewrite_remark
 
 
+_MISS, _REWRITE, _OTHER = "miss", "rewrite", "other"
+
+RowKeys = dict[tuple[str, str | None], str]
+"""From a row's group and name to its key, which stands for it in the page's address."""
+
+
 @dataclass(frozen=True, slots=True)
 class FindingRow:
+    group: str
     name: str
     tone: str
     description: Explanation
@@ -37,13 +44,23 @@ class FindingGroup:
 def finding_groups(report: Report) -> list[FindingGroup]:
     missed = {miss.change: miss.calls for miss in report.misses}
     untold = [cause for cause in report.causes if cause.rewrites != missed.get(cause.change)]
-    troubles = [FindingRow(each.name, "warning", each.description, each.calls) for each in report.troubles]
+    troubles = [
+        FindingRow(_OTHER, each.name, "warning", each.description, each.calls) for each in report.troubles
+    ]
     groups = [
         FindingGroup("Cache misses", _misses(report.misses), "Tokens missed", "Cost"),
-        FindingGroup("Rewrites", _rewrites(untold), "Tokens lost"),
+        FindingGroup("Rewrites", _rewrites(untold), "Tokens lost (estimate)"),
         FindingGroup("Also found", troubles),
     ]
     return [group for group in groups if group.findings]
+
+
+def row_keys(groups: list[FindingGroup]) -> RowKeys:
+    """A row's key is its name. A second row of that name adds its group, as in `item_edited (rewrite)`."""
+    keys: RowKeys = {}
+    for row in (row for group in groups for row in group.findings):
+        keys[row.group, row.name] = f"{row.name} ({row.group})" if row.name in keys.values() else row.name
+    return keys
 
 
 def _misses(misses: list[Miss]) -> list[FindingRow]:
@@ -51,6 +68,7 @@ def _misses(misses: list[Miss]) -> list[FindingRow]:
     weights = [(miss.cost_usd or 0) if is_priced else miss.missed_tokens for miss in misses]
     return [
         FindingRow(
+            _MISS,
             miss.name,
             "change",
             miss.description,
@@ -68,6 +86,7 @@ def _rewrites(causes: list[Cause]) -> list[FindingRow]:
     most = max((cause.lost_tokens or 0 for cause in causes), default=0)
     return [
         FindingRow(
+            _REWRITE,
             cause.change,
             "" if cause.harmless == cause.rewrites else "change",
             cause.description._replace(advice="") if cause.harmless == cause.rewrites else cause.description,
@@ -84,17 +103,15 @@ def _at_least(total: float | None, left_out: int) -> str:
     return "at least " if left_out and total is not None else ""
 
 
-def findings_of(call: ReportedCall) -> dict[str, Any]:
-    """Return the names of the table's rows that include this call, and the one that its loss counts under.
-
-    For a miss, `cause` is the miss's row and `loss` is the missed tokens. For any other rewrite that is not
-    harmless, they are its first change and its lost tokens.
-    """
+def findings_of(call: ReportedCall, keys: RowKeys) -> dict[str, Any]:
+    """Return the keys of the table's rows that count this call, and the `cause` of its miss or its loss."""
     lineage, cache = call.lineage, call.cache
     change = next(iter(lineage.changes), UNKNOWN) if lineage.status == REWRITTEN else None
-    cause, loss = None if call.is_harmless else change, lineage.lost_tokens
+    miss = None
     if cache.status == MISS:
-        is_the_change = cache.cause == REWRITTEN and lineage.changes
-        cause, loss = change if is_the_change else cache.cause or UNKNOWN, cache.missed_tokens
-    names = dict.fromkeys((cause, change, *troubles_of(call)))
-    return {"cause": cause, "loss": loss if cause else 0, "findings": tuple(filter(None, names))}
+        miss = change if cache.cause == REWRITTEN and lineage.changes else cache.cause or UNKNOWN
+    rows = [(_MISS, miss), (_REWRITE, change), *((_OTHER, name) for name in troubles_of(call))]
+    return {
+        "cause": miss or (None if call.is_harmless else change),
+        "findings": tuple(keys[row] for row in rows if row in keys),
+    }

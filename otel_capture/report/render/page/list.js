@@ -11,8 +11,8 @@ const ORDERS = new Map([
   ["oldest", ({ calls }) => [-calls[0].start]],
 ]);
 
-const entryRows = new Rows(byId("list"), ENTRIES_AT_ONCE, ({ address }) => go({ id: address, call: "" }, "step"));
-const listed = { key: null, isDrawn: false, found: [], matches: [] };
+const entryRows = new Rows(byId("list"), ENTRIES_AT_ONCE, ({ address }) => go({ id: address, call: "" }));
+const listed = { key: null, isDrawn: false, pinned: null, found: [], matches: [] };
 
 // What the search finds, and of that what has the cause. An exact match comes first.
 function filter({ q, cause, order }) {
@@ -29,9 +29,10 @@ function filter({ q, cause, order }) {
 
 function drawSpark({ calls }) {
   const spark = svgElement("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true });
-  // Where calls outnumber columns, each column shows the call that lost most.
+  // Where calls outnumber columns, each column shows the call that missed or lost most.
   const perColumn = Math.ceil(calls.length / SPARK_COLUMNS);
-  const worse = (one, other) => (one.loss > other.loss ? one : other);
+  const harm = (call) => (call.cause && (call.missed_tokens || call.lost_tokens)) || 0;
+  const worse = (one, other) => (harm(one) > harm(other) ? one : other);
   const shown = [];
   for (let at = 0; at < calls.length; at += perColumn) shown.push(calls.slice(at, at + perColumn).reduce(worse));
   const scale = largest(shown.map(extent));
@@ -39,8 +40,8 @@ function drawSpark({ calls }) {
   shown.forEach((call, column) => {
     const x = 100 - step * (shown.length - column - 0.2);
     let y = 100;
-    for (const [part, tokens] of split(call)) {
-      const height = (100 * tokens) / scale;
+    for (const [part, size] of split(call)) {
+      const height = (100 * size) / scale;
       y -= height;
       spark.append(svgElement("rect", { class: part, x, y, width: step * 0.8, height }));
     }
@@ -48,29 +49,41 @@ function drawSpark({ calls }) {
   return spark;
 }
 
-function lossInWords({ cost, tokens, calls, measured }, isCut) {
-  if (!calls) return "";
-  if (!measured) return "loss unknown";
-  return `${isCut || measured < calls ? "at least " : ""}${cost ? dollars(cost) : figure(tokens)} lost`;
+// What the misses among these calls cost. Without a price it is in tokens, and without a miss an estimate.
+function harmInWords(calls, finding, isCut = false) {
+  const { misses, rewrites } = blamed(calls, finding);
+  const measures = [
+    [misses, "miss_cost_usd", (cost) => `${dollars(cost)} in misses`],
+    [misses, "missed_tokens", (size) => `${tokens(size)} missed`],
+    [rewrites, "lost_tokens", (size) => `${about(size)} lost`],
+  ];
+  for (const [harmed, field, inWords] of measures) {
+    const measured = harmed.filter((call) => known(call[field])).length;
+    if (measured) return inWords(sumOf(harmed, field)) + (isCut || measured < harmed.length ? ", or more" : "");
+  }
+  return misses.length || rewrites.length ? "tokens unknown" : "";
 }
 
 function findingsInWords({ calls, rewrites }) {
   if (view.cause) return `${figure(withFinding(calls, view.cause).length)} with this`;
   const misses = calls.filter((call) => call.cache_status === "miss").length;
-  const trouble = withFinding(calls)[0]?.findings[0];
-  return misses ? counted(misses, "miss", "misses") : rewrites ? counted(rewrites, "rewrite") : (trouble ?? "nothing found");
+  if (misses) return counted(misses, "miss", "misses");
+  if (rewrites) return counted(rewrites, "rewrite");
+  return withFinding(calls)[0]?.findings[0] ?? (calls.some(hasCacheFigure) ? "no miss" : "no cache figure");
 }
 
 function drawEntry(conversation) {
   const { label, size, calls, address } = conversation;
-  const loss = lossOf(calls, view.cause);
+  const harm = harmInWords(calls, view.cause, calls.length < size);
+  const place = conversation === listed.pinned && listed.matches.indexOf(conversation) + 1;
   const entry = element(
     "button",
-    "entry",
+    place ? "entry pinned" : "entry",
+    place && element("span", "place muted", `From further down: number ${figure(place)} in this order`),
     element("span", "strong", label),
-    element("span", loss.tokens ? "number loss" : "number muted", lossInWords(loss, calls.length < size)),
     element("span", "muted", `${counted(size, "call")} · ${findingsInWords(conversation)}`),
     drawSpark(conversation),
+    harm && element("span", "harm loss", harm),
   );
   entry.title = label;
   entry.addEventListener("click", () => {
@@ -82,11 +95,14 @@ function drawEntry(conversation) {
 
 function showList(chosen) {
   const matches = filter(view);
-  if (!listed.isDrawn || entryRows.things.indexOf(chosen) >= entryRows.controls.length) {
-    // Drawing the list down to a conversation could take seconds, so one that is far down moves up.
-    const isFarDown = matches.indexOf(chosen) >= ENTRIES_AT_ONCE;
-    entryRows.show(isFarDown ? [chosen, ...matches.filter((each) => each !== chosen)] : matches, drawEntry);
+  const isBeyondTheDrawn = entryRows.things.indexOf(chosen) >= entryRows.controls.length;
+  if (!listed.isDrawn || isBeyondTheDrawn || (listed.pinned && listed.pinned !== chosen)) {
+    const hadFocus = byId("list").contains(document.activeElement);
+    // Drawing the list down to a conversation could take seconds, so one that is far down is pinned to the top.
+    listed.pinned = matches.indexOf(chosen) >= ENTRIES_AT_ONCE ? chosen : null;
+    entryRows.show(listed.pinned ? [chosen, ...matches.filter((each) => each !== chosen)] : matches, drawEntry);
     listed.isDrawn = true;
+    if (hadFocus) entryRows.controls[entryRows.things.indexOf(chosen)]?.focus();
   }
   byId("list").querySelector("[aria-current]")?.removeAttribute("aria-current");
   const entry = entryRows.controls[entryRows.things.indexOf(chosen)];

@@ -1,6 +1,7 @@
 // The view: what each gesture does to it, and how it is shown.
 
 const causeButtons = [...document.querySelectorAll("[data-cause]")];
+const TYPING = /^(insertText|insertCompositionText|deleteContent|deleteWord)/;
 let view = PLAIN_VIEW;
 
 // The conversation and the call that the view names. With no id, it is the first in the list.
@@ -11,7 +12,7 @@ function resolve() {
   }
   const own = conversations.find(({ address }) => address === view.id);
   const { conversation, call } = own ? { conversation: own } : find(view.id);
-  return { conversation, call: view.call ? conversation?.calls.find((each) => each.span_id === view.call) : call };
+  return { conversation, call: view.call ? conversation?.calls.find((each) => each.span_id === hexId(view.call)) : call };
 }
 
 function notice({ conversation, call }) {
@@ -40,10 +41,10 @@ function show() {
   showConversation(shown.conversation, shown.call);
 }
 
-function go(change, gesture) {
+function go(change, isTyped = false) {
   view = { ...view, ...change };
   show();
-  writeAddress(view, gesture);
+  writeAddress(view, isTyped);
 }
 
 function showAddress() {
@@ -63,10 +64,10 @@ function stayOrToTheHead(change) {
   return filter({ ...view, ...change }).some(({ address }) => address === view.id) ? change : toTheHead(change);
 }
 
-function search(q) {
+function search(q, isTyped) {
   const { conversation, call } = find(q);
-  if (conversation) return go({ q, id: conversation.address, call: call?.span_id ?? "" }, "search");
-  go(q.trim() ? stayOrToTheHead({ q }) : { q }, "search");
+  if (conversation) return go({ q, id: conversation.address, call: call?.span_id ?? "" }, isTyped);
+  go(q.trim() ? stayOrToTheHead({ q }) : { q }, isTyped);
 }
 
 function releaseCause() {
@@ -78,10 +79,12 @@ for (const each of causeButtons) {
   each.addEventListener("click", () => {
     const { cause } = each.dataset;
     go(cause === view.cause ? stayOrToTheHead({ cause: "" }) : toTheHead({ cause }));
-    if (view.cause) reveal(document.querySelector("main"));
+    if (!view.cause) return;
+    reveal(document.querySelector("main"));
+    entryRows.stop?.focus({ preventScroll: true });
   });
 }
-byId("search").addEventListener("input", ({ target }) => search(target.value));
+byId("search").addEventListener("input", ({ target, inputType }) => search(target.value, TYPING.test(inputType)));
 byId("order").addEventListener("change", ({ target }) => go(toTheHead({ order: target.value })));
 onAddressChange(showAddress);
 showAddress();
