@@ -9,8 +9,7 @@ from numbers import Integral
 from typing import Any
 
 from .dialects.transcript import Transcript, prompt_text, response_text
-from .ring import GUARD, RING, keep
-from .ring.diff import explain
+from .ring import GUARD, RING, diff_of, keep
 from .ring.store import Entry
 from .settings import debug_exchanges_enabled
 
@@ -69,11 +68,7 @@ def explain_rewrite(run_id: str, span_id: str | int) -> str | None:
     """
     wanted = _span_id(span_id)
     child = next((entry for entry in _entries(run_id) if wanted and entry.span_id == wanted), None)
-    if child is None or not child.rewrite:
-        return None
-    rewrite = child.rewrite[0]
-    parent = GUARD.run(RING.find_span, rewrite.parent_span_id)
-    return explain(rewrite, parent.transcript, child.transcript) if parent else None
+    return diff_of(child) if child else None
 
 
 def clear_exchanges() -> None:

@@ -8,12 +8,14 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from importlib import import_module
 
+from .. import ring
 from ..installation import install
 from ..processors import process_trace
 from ..readers import READERS
 from ..sdk.provider_watch import ProviderWatch
 from ..wire import adapters, exchange
 from .instrumentations import Instrumentations
+from .rewrites import RewritePrinter
 
 
 def start(after_import: Callable[[str, Callable[[], None]], None]) -> None:
@@ -23,6 +25,7 @@ def start(after_import: Callable[[str, Callable[[], None]], None]) -> None:
     adapters.send_calls_to(watch)
     exchange.abandon_all_at_exit()  # there may be no provider yet by then
     process_trace.switch_on()
+    ring.watchers.append(RewritePrinter())
     Instrumentations(watch).start(after_import)
     _load_what_a_span_needs()
 

@@ -47,7 +47,7 @@ class LineageProcessor(PlacingProcessor):
             known[attributes.LINEAGE_PARENT_TRACE_ID] = f"{parent.trace_id:032x}"
             known[attributes.LINEAGE_IDLE_SECONDS] = max(span.start_time - parent.end, 0) / 1e9
             if verdict.changes:
-                place = verdict.change_index, verdict.change_role
+                place = verdict.change_index, verdict.change_role, verdict.change_tool
                 state.rewrite.append(Rewrite(f"{parent.span_id:016x}", verdict.changes, *place))
             flags = TraceFlags(parent.trace_flags)
             spans.add_link(span, Link(SpanContext(parent.trace_id, parent.span_id, False, flags)))

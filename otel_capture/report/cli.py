@@ -11,12 +11,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from .. import attributes
+from ..items.printable import printable
 from .analysis.conditions import blind_spot, names_of
 from .analysis.summary import Report, report_on
 from .arguments import parser
 from .audit import audit, audit_json, audit_text
 from .model.errors import Failure
-from .model.values import printable
 from .output import say, write
 from .pricing.price_file import read_prices
 from .pricing.prices import OwnPrices

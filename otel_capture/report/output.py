@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
+from ..items.printable import printable
 from .model.errors import Failure
-from .model.values import printable
 
 
 def write(pieces: Iterable[str], is_json: bool) -> None:

@@ -8,12 +8,16 @@ Read ``store.py`` first. ``diff.py`` shows what a call changed in its parent's r
 """
 
 from collections import deque
+from collections.abc import Callable
 
 from ..guard import Guard
+from .diff import explain
 from .store import Entry, Ring
 
 RING = Ring()
 GUARD = Guard(RING.clear)
+watchers: list[Callable[[Entry], None]] = []
+"""Each is called with every entry that is kept."""
 _waiting: deque[Entry] = deque()
 
 
@@ -22,6 +26,17 @@ def keep(entry: Entry) -> None:
     # otherwise later entries would get the wrong position in their run.
     _waiting.append(entry)
     GUARD.run(_drain)
+    for watcher in watchers:
+        watcher(entry)
+
+
+def diff_of(entry: Entry) -> str | None:
+    """What this call changed. ``None`` if it rewrote nothing, or if its parent has left the ring."""
+    if not entry.rewrite:
+        return None
+    rewrite = entry.rewrite[0]
+    parent = GUARD.run(RING.find_span, rewrite.parent_span_id)
+    return explain(rewrite, parent.transcript, entry.transcript) if parent else None
 
 
 def _drain() -> None:

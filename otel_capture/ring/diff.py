@@ -14,6 +14,8 @@ class Rewrite:
     changes: tuple[str, ...]
     index: int | None
     role: str | None
+    tool: str | None
+    """The tool whose result the changed item is."""
 
 
 def explain(rewrite: Rewrite, parent: Transcript, child: Transcript) -> str:
@@ -23,7 +25,7 @@ def explain(rewrite: Rewrite, parent: Transcript, child: Transcript) -> str:
             lines += [f"{name}:", *_diff(old, child.render[name])]
     index = rewrite.index
     if index is not None:
-        lines.append(f"item {index} ({rewrite.role}):")
+        lines.append(f"item {index} ({' '.join(filter(None, (rewrite.role, rewrite.tool)))}):")
         if index >= len(parent.items) or index >= len(child.items):
             lines.append("  [not among the items that the ring kept]")
         elif parent.items[index] == child.items[index]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ... import attributes
 from ...call import DIRECT, SPAN, WIRE
+from ...items.printable import printable
 from ...lineage import CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
 from ...readers import facts
 from ..model.calls import CacheUse, Endpoint, Outcome, Relation, ReportedCall, Setup, SpanOrigin

@@ -4,6 +4,7 @@ import base64
 from functools import lru_cache
 from typing import Any
 
+from ...items.printable import printable
 from .calls import SPAN_ID_BYTES, TRACE_ID_BYTES
 from .errors import BadInput
 
@@ -59,13 +60,6 @@ def name(*choices: Value) -> str | None:
         if choice and type(choice) is str:
             return printable(choice)
     return None
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that would steer a terminal, reorder text or fail to encode."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def count(*choices: Any) -> int | None:

@@ -3,10 +3,10 @@
 import csv
 import re
 
+from ...items.printable import printable
 from ..input.files import read_lines
 from ..model.calls import Rates
 from ..model.errors import BadInput, Failure
-from ..model.values import printable
 from .prices import OwnPrices, rates_of
 
 _MODEL, _INPUT = "model", "input"

@@ -14,8 +14,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ... import settings
+from ...items.printable import printable
 from ..model.errors import Failure
-from ..model.values import printable
 from ..output import prepare_span_file, say
 from .tracing import tracing
 from .upstream import Upstream, parse_upstream

@@ -14,9 +14,9 @@ from tempfile import TemporaryDirectory
 from ... import attributes, settings
 from ...autoload import notes
 from ...autoload.instrumentations import client_modules
+from ...items.printable import printable
 from ...processors.span_file import append
 from ..model.errors import Failure
-from ..model.values import printable
 from ..output import prepare_span_file, say
 from ..proxy import require_extra
 from .process import run_to_the_end

@@ -10,7 +10,7 @@ const STATUS_WORDS = {
 function drawStory(call) {
   const note = (text) => element("span", "muted", text);
   const warning = (text) => element("span", "chip warning", text);
-  const role = call.change_role ? ` (${call.change_role})` : "";
+  const item = [call.change_role, call.change_tool].filter(Boolean).join(" ");
   const echoed = known(call.echo) && call.echo !== "exact" && call.echo !== "unverified";
   return element(
     "span",
@@ -18,7 +18,7 @@ function drawStory(call) {
     call.cause && !call.changes.includes(call.cause) && element("span", "chip change", call.cause),
     ...call.changes.map((change) => element("span", call.harmless ? "chip" : "chip change", change)),
     !call.changes.length && note(Object.hasOwn(STATUS_WORDS, call.status) ? STATUS_WORDS[call.status] : call.status),
-    known(call.change_index) && note(`at item ${call.change_index}${role}`),
+    known(call.change_index) && note(`at item ${call.change_index}${item && ` (${item})`}`),
     call.harmless && note("· harmless"),
     call.cause && !call.miss_cost_usd && note(`· ${harmInWords([call])}`),
     call.link === "joined" && note("· joined"),

@@ -12,7 +12,6 @@ from ...linking.changes import Explanation
 from ...model.calls import ReportedCall
 from ..wording import dollars, figure, remark, rewrite_remark
 
-
 _MISS, _REWRITE, _OTHER = "miss", "rewrite", "other"
 
 RowKeys = dict[tuple[str, str | None], str]
