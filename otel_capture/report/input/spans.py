@@ -22,7 +22,6 @@ from ..model.values import (
     memoized,
     microseconds,
     name,
-    printable,
     scope_name,
 )
 
