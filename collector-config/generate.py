@@ -109,8 +109,9 @@ def render() -> str:
 def reasons_to_stay() -> list[str]:
     number = "IsInt(value) or IsDouble(value) or IsBool(value)"
     name = f"IsString(value) and {is_name('value')}"
+    list_of_tools = f"key == {literal(attributes.TOOLS_DEFINITIONS)} and Len(value) <= {names.MAX_TOOLS}"
     list_of_names = (
-        f"IsList(value) and Len(value) <= {names.MAX_NAMES} "
+        f"IsList(value) and (Len(value) <= {names.MAX_NAMES} or ({list_of_tools})) "
         f"and All(value, (_, each) => IsString(each) and {is_name('each')})"
     )
     kept_key = f"IsMatch(key, {one_of(allowlist.KEPT_STRING_KEYS | attributes.ALL)})"

@@ -10,4 +10,5 @@
 Read ``layout.py`` first: it defines what is hashed. ``item.py`` applies that to one item, ``chain.py`` to a
 conversation, and ``render.py`` to the model, tools and options. ``incremental.py`` is the entry point for a
 call. It skips the messages that it has seen before, using ``memo.py`` and ``message_bytes.py``.
+``contents.py`` adds up what fills a request, for the report's bill.
 """

@@ -13,7 +13,7 @@ from operator import iadd
 
 from ..items import ASSISTANT, SYSTEM, TOOL, UNKNOWN, Item
 from . import layout
-from .item import ItemDigest, digest, flatten_item, forgiving_of, role_of
+from .item import ItemDigest, digest, flatten_item, forgiving_of, identity_of, role_of
 from .layout import ASSISTANT_TURNS, CONVERSATION, EMPTY_TOOL_CONTENT, SOURCE, chain, link
 from .plain_tuples import Flat, flattener, getter
 
@@ -107,6 +107,13 @@ class Prefix:
             wanted, batches = wanted - len(items), batches[0]
         return [*found[0]] if len(found) == 1 else reduce(iadd, reversed(found), [])
 
+    def backwards(self) -> Iterator[Flat]:
+        """Yield the items from the last to the first."""
+        batches = self.batches
+        while batches:
+            yield from batches[:0:-1]
+            batches = batches[0]
+
 
 _NO_ITEM = ItemDigest(*digest(Item(SYSTEM, [])))
 _NO_TURN = Turn(
@@ -168,6 +175,11 @@ def restore(instructions: Instructions, item: Flat | None, batches: Flat, totals
 def dialogue_marks(items: Iterable[Flat]) -> Iterator[int]:
     """Yield the value that ``Prefix.dialogue`` has after 0, 1, 2 and so on of these items."""
     return accumulate(map(forgiving_of, items), _next_mark, initial=EMPTY.dialogue)
+
+
+def identity_after(identity: int, items: Iterable[Flat]) -> int:
+    """Return the value that ``Prefix.identity`` has after these further items."""
+    return reduce(_next_mark, map(identity_of, items), identity)
 
 
 def _next_mark(before: int, item: object) -> int:

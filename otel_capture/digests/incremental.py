@@ -39,7 +39,7 @@ PREFIXES = Memo(62 * 2**20)
 RENDERS = Memo(2 * 2**20)
 # Upper bounds on memory in CPython: for a slot in a memo, a prefix without its items, and one reference.
 _SLOT_BYTES, _PREFIX_BYTES, _REFERENCE_BYTES = 330, 1700, 8
-_RENDER_BYTES, _TOOL_BYTES = 1200, 80
+_RENDER_BYTES, _TOOL_BYTES = 1400, 270
 _MAX_NEW_VALUES = 2000  # once a request has added this many values, only its end gets a checkpoint
 # Each kind of key hashes its own tag first, so that two kinds never collide. A tag is as long as a hash,
 # because the key of the entry before takes its place inside an open model turn.
@@ -82,7 +82,7 @@ def render(request: Request) -> Render:
 
 def render_bytes(render: Render) -> int:
     """Return an upper bound on the memory that ``render`` takes."""
-    return _RENDER_BYTES + _TOOL_BYTES * render.tool_count + sum(map(len, render.tool_names))
+    return _RENDER_BYTES + _TOOL_BYTES * render.tool_count + sum(map(len, render.tool_names.values()))
 
 
 def _key(value: Any, label: str, options: Any = None) -> bytes:

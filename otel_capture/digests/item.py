@@ -3,6 +3,7 @@
 import re
 from array import array
 from dataclasses import dataclass
+from struct import Struct
 
 import orjson
 
@@ -24,6 +25,7 @@ from ..items.canonical import as_sent
 from . import text_marks
 from .layout import digest_item, encode, forgive
 from .plain_tuples import Flat, flattener, getter
+from .repeated_lines import RUN_CHARS, mark_lines
 
 # The letters of `ItemDigest.kinds`. Any other part gets the first letter that `layout.encode` writes for it.
 TEXT, MEDIA, HINT, CALL, CALL_ID, REASONING, SEALED = "T", "M", "H", "C", "I", "K", "S"
@@ -31,7 +33,9 @@ TEXT, MEDIA, HINT, CALL, CALL_ID, REASONING, SEALED = "T", "M", "H", "C", "I", "
 # `call_a8Kq2LmX91bZ` matches. `call_7` and `functions.search:7` do not.
 _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{12})[A-Za-z]*[0-9]+[A-Za-z]")
 _NO_BLOCKS = str.maketrans("", "", CALL_ID + HINT + SEALED)
-_ITEM_BYTES, _MARK_BYTES = 700, 48  # upper bounds on the memory that each takes in CPython
+_ITEM_BYTES, _MARK_BYTES, _LINES_BYTES = 716, 48, 96  # upper bounds on the memory that each takes in CPython
+_packed = Struct("q").pack
+_NO_ID = _packed(hash(""))
 
 
 @dataclass(slots=True, eq=False)
@@ -58,12 +62,15 @@ class ItemDigest:
     media: int  # the number of media parts
     call_count: int  # the number of tool calls
     calls: int  # a mark of the tool calls that ignores their ids and order; 0 if there are none
-    tools: bytes  # a mark of each tool call's name, packed like `packed_marks`
+    tools: bytes  # 16 bytes for each tool call: a mark of its id, and the `name_mark` of its tool
     # A mark of the id that the item points to: a result's tool call, or the last stored entry in a turn.
     refers_to: int
     size: int  # an upper bound on the memory that this record takes, in bytes
     outline: tuple[bytes, bytes]  # for a system item: `text_marks.blocks` and `text_marks.sentences`
     blocks: int  # the number of content blocks, as a provider counts them
+    # `repeated_lines.mark_lines` of the text; both are empty if that is too short to repeat anything.
+    lines: bytes
+    anchors: bytes
 
     @property
     def marks(self) -> memoryview:
@@ -78,6 +85,10 @@ class ItemDigest:
         return [part for part in zip(self.kinds, self.marks, strict=True) if part[0] not in kinds]
 
     @property
+    def called_tools(self) -> list[bytes]:
+        return [self.tools[start : start + 8] for start in range(8, len(self.tools), 16)]
+
+    @property
     def lacks_call_ids(self) -> bool:
         return self.kinds.count(CALL_ID) < self.call_count
 
@@ -85,6 +96,20 @@ class ItemDigest:
 flatten_item = flattener(ItemDigest)
 role_of, forgiving_of = getter(ItemDigest, "role"), getter(ItemDigest, "forgiving")
 identity_of, size_of = getter(ItemDigest, "identity"), getter(ItemDigest, "size")
+
+
+def name_mark(tool: str) -> bytes:
+    return _packed(hash(tool))
+
+
+def match_result(calls: bytes, call_id: int) -> tuple[bytes, bytes]:
+    """Find a result's call among ``calls``, which are packed like ``ItemDigest.tools``.
+
+    Return the call's tool, or ``b""`` if none fits, and the other calls. Where a call or its result has no
+    id, the results come in the order of the calls.
+    """
+    start = 0 if not call_id or calls[:8] == _NO_ID else calls.find(_packed(call_id))
+    return (b"", calls) if start < 0 else (calls[start + 8 : start + 16], calls[:start] + calls[start + 16 :])
 
 
 def digest(item: Item) -> Flat:
@@ -119,7 +144,7 @@ def digest(item: Item) -> Flat:
             kinds += CALL
             marks.append(hash((part.name, part.arguments)))
             calls += marks[-1]
-            tools.append(hash(part.name))
+            tools.append(_packed(hash(part.id)) + name_mark(part.name))
             if part.id:
                 kinds += CALL_ID
                 marks.append(hash(part.id))
@@ -153,6 +178,7 @@ def digest(item: Item) -> Flat:
                 fields[index] = encode(ToolCall("", part.name, part.arguments, None))
         anonymous = digest_item(item, fields)
     outline = _outline(parts) if item.role == SYSTEM else (b"", b"")
+    lines, anchors = mark_lines("\n".join(_texts(parts))) if text_chars >= RUN_CHARS else (b"", b"")
 
     # Setting the fields one by one is much faster than a call with this many keywords.
     # A field that is left out makes `flatten_item` raise AttributeError.
@@ -175,11 +201,14 @@ def digest(item: Item) -> Flat:
     result.media = kinds.count(MEDIA)
     result.call_count = kinds.count(CALL)
     result.calls = calls
-    result.tools = array("q", tools).tobytes() if tools else b""
+    result.tools = b"".join(tools)
     result.refers_to = refers_to
     result.size = _ITEM_BYTES + _MARK_BYTES * len(marks) + len(outline[0]) + len(outline[1])
+    result.size += _LINES_BYTES + len(lines) + len(anchors) if lines else 0
     result.outline = outline
     result.blocks = 1 if item.role == TOOL else len(kinds.translate(_NO_BLOCKS)) or 1
+    result.lines = lines
+    result.anchors = anchors
     return flatten_item(result)
 
 
@@ -191,8 +220,12 @@ def _compact(arguments: str) -> str:
         return arguments
 
 
+def _texts(parts: list[Part]) -> list[str]:
+    return [part.text for part in parts if type(part) is Text]
+
+
 def _outline(parts: list[Part]) -> tuple[bytes, bytes]:
-    text = "".join([part.text for part in parts if type(part) is Text])
+    text = "".join(_texts(parts))
     return text_marks.blocks(text), text_marks.sentences(text)
 
 

@@ -29,6 +29,10 @@ class Memo:
     def get(self, key: bytes) -> Sized | None:
         return self._young.get(key) or self._old.get(key)
 
+    def take(self, key: bytes) -> Sized | None:
+        """Remove a value and return it. If two threads try at once, only one gets it."""
+        return self._young.pop(key, None) or self._old.pop(key, None)
+
     def use(self, key: bytes, value: Sized) -> None:
         """Store ``value`` in the young generation, unless it is there already."""
         if key not in self._young:

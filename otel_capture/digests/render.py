@@ -8,6 +8,7 @@ from ..dialects import read_tools
 from ..items.canonical import canonical_json
 from ..items.values import Fields, tidy
 from . import layout
+from .item import name_mark
 from .text_marks import outline
 
 # Each option's default, as the dialects spell it. `Render.options` omits an option that has its default,
@@ -41,7 +42,9 @@ class Render:
     digest: bytes
     tools_digest: bytes
     options_digest: bytes  # of the options alone, without those that have their default
-    tool_names: tuple[str, ...]  # those that are shaped like a name, and so may be exported
+    tool_names: dict[bytes, str]  # by `name_mark`: those that are shaped like a name, and so may be exported
+    # Of those, the name and characters of each that is in the prompt, and that the application runs itself.
+    tool_sizes: tuple[tuple[str, int], ...]
     tool_count: int
     tool_chars: int  # without tools that set `defer_loading`, as those are not in the prompt
     # Marks that never leave the process, to tell which part changed.
@@ -60,13 +63,14 @@ def digest_render(model: str, tool_definitions: Any, options: Fields) -> Render:
     in_prompt = [text for tool, text in zip(tools, texts, strict=True) if not tool.get("defer_loading")]
     defaults = _THINKING_DEFAULTS if _THINKS_BY_DEFAULT.search(model) else _DEFAULTS
     chosen = {name: value for name, value in options.items() if value not in defaults.get(name, ())}
-    names = [tool.get("name") for tool in tools]
+    named = [(tool, text) for tool, text in zip(tools, texts, strict=True) if _is_name(tool.get("name"))]
     schemas = [tool.get("parameters") for tool in tools], chosen.get("response_format")
     return Render(
         layout.digest_text(layout.RENDER, canonical_json([model, tools_digest.hex(), options])),
         tools_digest,
         options_digest=layout.digest_text(layout.OPTIONS, canonical_json(chosen)),
-        tool_names=tuple([name for name in names if type(name) is str and _NAME.fullmatch(name)]),
+        tool_names={name_mark(tool["name"]): tool["name"] for tool, _ in named},
+        tool_sizes=tuple([(tool["name"], len(text)) for tool, text in named if _shows_its_use(tool)]),
         tool_count=len(tools),
         tool_chars=sum(map(len, in_prompt)),
         model=hash(model),
@@ -76,3 +80,12 @@ def digest_render(model: str, tool_definitions: Any, options: Fields) -> Render:
         options=tuple([(name, hash(canonical_json(chosen[name]))) for name in sorted(chosen)]),
         serialization=hash(canonical_json(list(schemas), sort_keys=False)),
     )
+
+
+def _is_name(name: object) -> bool:
+    return type(name) is str and _NAME.fullmatch(name) is not None
+
+
+def _shows_its_use(tool: Fields) -> bool:
+    """Whether the tool is in the prompt, and a reply calls it by its name, unlike a server's web search."""
+    return not tool.get("defer_loading") and tool.get("type") in (None, "function", "custom")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..digests.item import CALL_ID, ItemDigest, forgiving_of, role_of
+from ..digests.item import ItemDigest, forgiving_of, match_result, role_of
 from ..digests.plain_tuples import Flat, getter
 from ..items import SYSTEM, TOOL
 from . import diagnosis
@@ -127,19 +127,16 @@ def _compare_items(match: Match, verdict: Verdict) -> set[str]:
     )
 
 
-def _tool_of(items: list[Flat], defined: tuple[str, ...]) -> str | None:
+def _tool_of(items: list[Flat], defined: dict[bytes, str]) -> str | None:
     """Name the tool whose result is the last item, if the request defines it. A model can make a name up."""
     after = tail(items)
     if len(after) == len(items):
         return None
-    turn, result = ItemDigest(*items[-len(after) - 1]), ItemDigest(*items[-1])
-    tools = memoryview(turn.tools).cast("q")
-    if turn.lacks_call_ids:  # the results then come in the order of the calls
-        ids, wanted = list(range(1, len(tools) + 1)), list(map(role_of, after)).count(TOOL)
-    else:
-        ids, wanted = turn.marks_of(CALL_ID), result.refers_to
-    marks = {tool for call_id, tool in zip(ids, tools, strict=True) if call_id == wanted}
-    return next((name for name in defined if {hash(name)} == marks), None)
+    tool, calls = b"", ItemDigest(*items[-len(after) - 1]).tools
+    for item in after:
+        if role_of(item) == TOOL:
+            tool, calls = match_result(calls, ItemDigest(*item).refers_to)
+    return defined.get(tool)
 
 
 def _start_of(items: list[Flat], count: int, whole: Extent) -> Extent:

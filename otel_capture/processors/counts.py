@@ -2,18 +2,21 @@ from typing import Any
 
 from .. import attributes, settings
 from ..call import Call
-from ..digests.chain import Turn
+from ..digests.chain import Prefix, Turn
+from ..digests.contents import put_back, take_contents
 from ..digests.held_turns import HeldTurns
+from ..digests.render import Render
 from ..redaction.scrub import Scrubber, matcher
 from ..sdk import probe, spans
 from ..settings import Globs
+from . import tool_lists
 from .base import CaptureProcessor
 from .filtering import SpanFilter
 from .state import SpanState
 
 
 class CountsOnlyProcessor(CaptureProcessor):
-    """Puts ``otel_capture.count.*`` on each model call, and removes the text from every GenAI span.
+    """Puts counts and the names of used tools on each model call, and removes the text from every GenAI span.
 
     ``keep`` (``OTEL_CAPTURE_KEEP``) has globs of more attribute keys to keep. ``every_span``
     (``OTEL_CAPTURE_EVERY_SPAN``) treats all other spans alike, but for those whose instrumentation scope
@@ -53,12 +56,16 @@ class CountsOnlyProcessor(CaptureProcessor):
             attributes.COUNT_INSTRUCTION_CHARS: request.instructions.chars,
             attributes.COUNT_TOOL_RESULT_CHARS: request.tool_result_chars,
             attributes.COUNT_REASONING_CHARS: request.reasoning_chars,
+            **_contents(request, call.render),
         }
         if call.render is not None and call.tools_recorded:
             fields[attributes.COUNT_TOOL_DEFINITIONS] = call.render.tool_count
+            fields[attributes.COUNT_TOOL_DEFINITION_CHARS] = call.render.tool_chars
         if call.replies and (turn := call.replies[0].turn):
             fields[attributes.COUNT_OUTPUT_CHARS] = call.replies[0].chars - request.chars
             fields[attributes.COUNT_OUTPUT_TOOL_CALLS] = turn.tool_calls - tool_calls
+            if call.render and (called := tool_lists.called(turn.item, call.render)):
+                fields[attributes.TOOLS_CALLED] = called
             turn = self._in_whole_history(call, turn)
             fields[attributes.COUNT_TOOL_CALL_STREAK] = turn.streak
             fields[attributes.COUNT_TOOL_CYCLE_TURNS] = turn.cycle
@@ -73,3 +80,15 @@ class CountsOnlyProcessor(CaptureProcessor):
         if call.response_id and reply.calls:
             self._held.keep(call.response_id, reply)
         return reply
+
+
+def _contents(request: Prefix, render: Render | None) -> dict[str, Any]:
+    contents = take_contents(request)
+    fields = tool_lists.results(contents, render) if render else {}
+    fields[attributes.COUNT_MODEL_CHARS] = contents.model_chars
+    fields[attributes.COUNT_LARGEST_ITEM_CHARS] = contents.largest_chars
+    fields[attributes.COUNT_REPEATED_CHARS] = contents.repeated_chars
+    if contents.sealed_turns:
+        fields[attributes.COUNT_SEALED_TURNS] = contents.sealed_turns
+    put_back(request, contents)
+    return fields

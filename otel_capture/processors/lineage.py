@@ -5,12 +5,17 @@ from opentelemetry.trace import Link, SpanContext, TraceFlags
 from .. import attributes
 from ..cache.lost_tokens import lost_tokens
 from ..call import Call
+from ..digests.render import Render
 from ..lineage import CONTINUED, REWRITTEN, Verdict
 from ..readers.cache_usage import cache_usage, rules_of
 from ..ring.diff import Rewrite
 from ..sdk import spans
+from . import tool_lists
 from .shared_lineage import PlacingProcessor
 from .state import SpanState
+
+# Spans get lost, and files are cut. So a long conversation lists its tools again after this many calls.
+_RELIST_AFTER = 50
 
 
 class LineageProcessor(PlacingProcessor):
@@ -42,6 +47,8 @@ class LineageProcessor(PlacingProcessor):
             known[attributes.LINEAGE_CHANGE_ROLE] = verdict.change_role
         if verdict.change_tool:
             known[attributes.LINEAGE_CHANGE_TOOL] = verdict.change_tool
+        if call.render and call.render.tool_sizes and _lists_tools(verdict, call.render):
+            known[attributes.TOOLS_DEFINITIONS] = tool_lists.definitions(call.render)
         if parent := verdict.parent:
             known[attributes.LINEAGE_PARENT_SPAN_ID] = f"{parent.span_id:016x}"
             known[attributes.LINEAGE_PARENT_TRACE_ID] = f"{parent.trace_id:032x}"
@@ -52,6 +59,14 @@ class LineageProcessor(PlacingProcessor):
             flags = TraceFlags(parent.trace_flags)
             spans.add_link(span, Link(SpanContext(parent.trace_id, parent.span_id, False, flags)))
         spans.add_attributes(span, known)
+
+
+def _lists_tools(verdict: Verdict, render: Render) -> bool:
+    """Whether the span needs the list of tools. The report finds it on an earlier span by its digest."""
+    before = verdict.earlier and verdict.earlier.render
+    if not before or before.tools_digest != render.tools_digest:
+        return True
+    return verdict.depth is not None and verdict.depth % _RELIST_AFTER == 0
 
 
 def _lost_tokens(span: Any, verdict: Verdict, call: Call) -> int | None:

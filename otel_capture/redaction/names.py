@@ -8,6 +8,7 @@ import re
 MAX_PHRASE = 64  # with white space, or anything but ASCII
 MAX_WORD = 1024  # some providers' ids are this long
 MAX_NAMES = 128  # in a list: a finish reason for each choice
+MAX_TOOLS = 512  # in the list of a request's tools
 LINE_BREAKS = "\n\v\f\r\x1c\x1d\x1e\x85\u2028\u2029"
 IDENTIFIER = r"[\w.:/-]{1,128}"
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
+from .. import attributes
 from . import allowlist
 from .names import is_name
+from .scrub import is_allowed
 
 MAX_CHARS = 200
 
@@ -46,6 +48,7 @@ def is_prose(key: str, value: object) -> bool:
         text_size(value) > MAX_CHARS
         and not key.startswith(_STANDARD_KEY_PREFIXES)
         and not (key in allowlist.KEPT_STRING_KEYS and is_name(value))
+        and not (key in attributes.ALL and is_allowed(key, value))
     )
 
 

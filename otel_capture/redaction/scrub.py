@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import attributes
 from . import allowlist
-from .names import MAX_NAMES, is_identifier, is_name
+from .names import MAX_NAMES, MAX_TOOLS, is_identifier, is_name
 
 _NUMBERS = (int, float, bool)
 _KEPT = allowlist.KEPT_STRING_KEYS | attributes.ALL
@@ -23,7 +23,8 @@ def is_allowed(key: str, value: Any) -> bool:
         is_number = isinstance(value, _NUMBERS)
         return is_number and not key.startswith(allowlist.CONTENT_KEY_PREFIXES) and is_name(key)
     if isinstance(value, (tuple, list)):
-        return len(value) <= MAX_NAMES and all(map(is_name, value))
+        most = MAX_TOOLS if key == attributes.TOOLS_DEFINITIONS else MAX_NAMES
+        return len(value) <= most and all(map(is_name, value))
     return is_name(value) or isinstance(value, _NUMBERS)
 
 

@@ -60,9 +60,10 @@ def test_counts(dialect):
     ]
     writer = DIALECTS[dialect]
     row = Pipeline().call(writer.request(says, TOOLS), writer.reply(model("1", ("c2", *call))))
-    assert {
-        name.removeprefix("count."): value for name, value in row.items() if name.startswith("count.")
-    } == {
+    counts = {name.removeprefix("count."): value for name, value in row.items() if name.startswith("count.")}
+    assert counts.pop("sealed_turns", 0) == (dialect in ("anthropic", "gemini"))
+    assert counts.pop("tool_definition_chars") == sum(int(e.split("=")[1]) for e in row["tools.definitions"])
+    assert counts == {
         "input_items": 4,
         "model_turns": 1,
         "tool_calls": 1,
@@ -73,6 +74,9 @@ def test_counts(dialect):
         "instruction_chars": 5,
         "tool_result_chars": 7,
         "reasoning_chars": 4,
+        "model_chars": 2 + 7,
+        "largest_item_chars": 2 + 7 + 4,
+        "repeated_chars": 0,
         "output_chars": 1 + 7,
         "output_tool_calls": 1,
         "tool_call_streak": 2,
@@ -160,9 +164,9 @@ def test_so_does_running_all_at_once():
 )
 def test_each_works_alone(processor, group):
     row, together = Pipeline([processor()]).span(ATTRIBUTES), Pipeline().span(ATTRIBUTES)
-    assert row == {
-        name: value for name, value in together.items() if name.split(".")[0] in (group, "status", "source")
-    }
+    lists = {"lineage": ("tools.definitions",), "count": ("tools.called", "tools.results")}.get(group, ())
+    own = (group, "status", "source", *lists)
+    assert row == {name: value for name, value in together.items() if name.startswith(own)}
     assert ("gen_ai.input.messages" in row.span.attributes) == (group != "count")
 
 

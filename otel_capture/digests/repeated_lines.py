@@ -1,0 +1,79 @@
+"""Find *repeated text*: a run of whole lines, 500 characters or more in all, that stands earlier too.
+
+Each line becomes a mark. Short lines such as ``}`` repeat all the time, so we look up only the *anchors*: the
+lines that are the longest in some run of 500 characters. Two copies of a run have the same longest line, so
+they share an anchor. From there we compare the marks on both sides, to see how far the copy reaches.
+"""
+
+from array import array
+from itertools import accumulate
+
+RUN_CHARS = 500
+_MAX_LINES = 10_000  # the rest of a text counts as one line
+# A mark has the line's length, with its line break, above the bits of its hash. So longer is greater.
+_HASH_BITS = 35
+_HASH, _ABOVE_ALL = 2**_HASH_BITS - 1, 2**64
+_ANCHOR_BYTES = 150  # an upper bound on the memory that one takes in `SeenLines`
+
+
+def mark_lines(text: str) -> tuple[bytes, bytes]:
+    """Return the mark of each line, and the line numbers of the anchors, both packed."""
+    lines = text.split("\n", _MAX_LINES)
+    marks = [len(line) + 1 << _HASH_BITS | hash(line) & _HASH for line in lines]
+    offsets = [0, *accumulate(map(len, lines))]  # without the line breaks
+    anchors, waiting = [], [-1]
+    # A line waits until a greater one comes. It is then the greatest of the run between that one and the
+    # line that waits before it. The extra mark at the end releases all, and serves as `marks[-1]` too.
+    marks.append(_ABOVE_ALL)
+    for end, mark in enumerate(marks):
+        while marks[waiting[-1]] < mark:
+            line = waiting.pop()
+            start = waiting[-1] + 1
+            if offsets[end] - offsets[start] + end - start > RUN_CHARS:
+                anchors.append(line)
+        waiting.append(end)
+    return array("Q", marks[:-1]).tobytes(), array("H", sorted(anchors)).tobytes()
+
+
+class SeenLines:
+    """The lines of a request's long items so far, as marks."""
+
+    __slots__ = ("_anchors", "_marks")
+
+    def __init__(self) -> None:
+        self._marks = array("Q")
+        self._anchors: dict[int, int] = {}  # an anchor's mark -> a place in `_marks` where it stands
+
+    @property
+    def size(self) -> int:
+        return 9 * len(self._marks) + _ANCHOR_BYTES * len(self._anchors)
+
+    def add(self, lines: bytes, anchors: bytes) -> int:
+        """Add what ``mark_lines`` gave for an item, and return how many of its characters are repeated."""
+        marks, seen, repeated = self._marks, self._anchors, 0
+        first = uncounted = len(marks)
+        marks.frombytes(lines)
+        for number in memoryview(anchors).cast("H"):
+            place = first + number
+            earlier = seen.setdefault(marks[place], place)
+            if earlier != place and place >= uncounted:
+                end, chars = self._copy_around(place, place - earlier, uncounted)
+                if chars > RUN_CHARS:
+                    uncounted, repeated = end, repeated + chars
+                elif earlier < first:  # the same line among others; the next copy is likelier to be like this
+                    seen[marks[place]] = place
+        return repeated
+
+    def _copy_around(self, place: int, distance: int, lowest: int) -> tuple[int, int]:
+        """Return the end and the characters of the run around ``place`` that stands ``distance`` lines back.
+
+        The run starts no earlier than ``lowest``, and does not overlap its earlier copy.
+        """
+        marks, start, end = self._marks, place, place + 1
+        lowest = max(lowest, distance, end - distance)
+        while start > lowest and marks[start - 1] == marks[start - 1 - distance]:
+            start -= 1
+        highest = min(len(marks), start + distance)
+        while end < highest and marks[end] == marks[end - distance]:
+            end += 1
+        return end, sum([mark >> _HASH_BITS for mark in marks[start:end]])
