@@ -65,6 +65,19 @@ processors:
             span.attributes["llm.token_count.prompt_details.cache_write"],
             0]))
           - >-
+            set(span.attributes["output_tokens"], Coalesce([
+            span.attributes["gen_ai.usage.output_tokens"],
+            span.attributes["gen_ai.usage.completion_tokens"],
+            span.attributes["llm.token_count.completion"],
+            0]))
+          - >-
+            set(span.attributes["reasoning_tokens"], Coalesce([
+            span.attributes["gen_ai.usage.reasoning.output_tokens"],
+            span.attributes["gen_ai.usage.reasoning_tokens"],
+            span.attributes["gen_ai.usage.details.reasoning_tokens"],
+            span.attributes["llm.token_count.completion_details.reasoning"],
+            0]))
+          - >-
             set(span.attributes["input_without_cache"],
             IsMatch(scope.name, "^(?:opentelemetry\\.instrumentation\\.botocore|openlit\\.instrumentation\\.anthropic|openlit\\.instrumentation\\.bedrock)"))
           # To here.
@@ -82,6 +95,16 @@ processors:
           - set(span.attributes["lineage_status"], Coalesce([span.attributes["otel_capture.lineage.status"], "none"]))
           - set(span.attributes["change"], Coalesce([span.attributes["otel_capture.lineage.change"], "none"]))
           - set(span.attributes["cause"], Coalesce([span.attributes["otel_capture.cache.cause"], "none"]))
+          # The label `part` must have the values that are given below, and no other.
+          - delete_key(span.attributes, "part")
+          # What the other counts leave over is the user's part, unless an older package did not count the model's.
+          - >-
+            set(span.attributes["other_chars"], span.attributes["otel_capture.count.input_chars"]
+            - span.attributes["otel_capture.count.instruction_chars"]
+            - span.attributes["otel_capture.count.reasoning_chars"]
+            - span.attributes["otel_capture.count.tool_result_chars"]
+            - Int(Coalesce([span.attributes["otel_capture.count.model_chars"], 0])))
+            where span.attributes["otel_capture.count.input_chars"] != nil
 
   # A quiet service keeps its counters, so that Prometheus sees its next call as an increase.
   delta_to_cumulative:
@@ -141,6 +164,90 @@ connectors:
         attributes: *model
         sum:
           value: Int(span.attributes["cache_read_tokens"])
+          monotonic: true
+
+      - name: otel_capture.cache_write_tokens
+        description: Input tokens that the provider wrote to its prompt cache
+        conditions:
+          - span.attributes["otel_capture.status"] != nil and span.attributes["cache_write_tokens"] > 0
+        include_resource_attributes: *service
+        attributes: *model
+        sum:
+          value: Int(span.attributes["cache_write_tokens"])
+          monotonic: true
+
+      - name: otel_capture.output_tokens
+        description: Output tokens, reasoning included
+        conditions:
+          - span.attributes["otel_capture.status"] != nil and span.attributes["output_tokens"] > 0
+        include_resource_attributes: *service
+        attributes: *model
+        sum:
+          value: Int(span.attributes["output_tokens"])
+          monotonic: true
+
+      - name: otel_capture.reasoning_tokens
+        description: Output tokens that the model spent on reasoning
+        conditions:
+          - span.attributes["otel_capture.status"] != nil and span.attributes["reasoning_tokens"] > 0
+        include_resource_attributes: *service
+        attributes: *model
+        sum:
+          value: Int(span.attributes["reasoning_tokens"])
+          monotonic: true
+
+      # One metric, with an entry for each part of the context.
+      - &context_part
+        name: otel_capture.context_chars
+        description: Characters in the calls' requests, by part
+        include_resource_attributes: *service
+        attributes: [{key: model}, {key: part, default_value: tools}]
+        conditions:
+          - span.attributes["otel_capture.count.tool_definition_chars"] > 0
+        sum:
+          value: Int(span.attributes["otel_capture.count.tool_definition_chars"])
+          monotonic: true
+      - <<: *context_part
+        attributes: [{key: model}, {key: part, default_value: instructions}]
+        conditions:
+          - span.attributes["otel_capture.count.instruction_chars"] > 0
+        sum:
+          value: Int(span.attributes["otel_capture.count.instruction_chars"])
+          monotonic: true
+      - <<: *context_part
+        attributes: [{key: model}, {key: part, default_value: model}]
+        conditions:
+          - span.attributes["otel_capture.count.model_chars"] > 0
+        sum:
+          value: Int(span.attributes["otel_capture.count.model_chars"])
+          monotonic: true
+      - <<: *context_part
+        attributes: [{key: model}, {key: part, default_value: reasoning}]
+        conditions:
+          - span.attributes["otel_capture.count.reasoning_chars"] > 0
+        sum:
+          value: Int(span.attributes["otel_capture.count.reasoning_chars"])
+          monotonic: true
+      - <<: *context_part
+        attributes: [{key: model}, {key: part, default_value: tool_results}]
+        conditions:
+          - span.attributes["otel_capture.count.tool_result_chars"] > 0
+        sum:
+          value: Int(span.attributes["otel_capture.count.tool_result_chars"])
+          monotonic: true
+      - <<: *context_part
+        attributes: [{key: model}, {key: part, default_value: user}]
+        conditions:
+          - span.attributes["other_chars"] > 0 and span.attributes["otel_capture.count.model_chars"] != nil
+        sum:
+          value: Int(span.attributes["other_chars"])
+          monotonic: true
+      - <<: *context_part
+        attributes: [{key: model}, {key: part, default_value: unknown}]
+        conditions:
+          - span.attributes["other_chars"] > 0 and span.attributes["otel_capture.count.model_chars"] == nil
+        sum:
+          value: Int(span.attributes["other_chars"])
           monotonic: true
 
       - name: otel_capture.cache_misses

@@ -21,6 +21,8 @@ def ottl() -> Iterator[str]:
         ("input_tokens", facts.INPUT_TOKENS, -1),
         ("cache_read_tokens", facts.CACHE_READ_TOKENS, 0),
         ("cache_write_tokens", facts.CACHE_WRITE_TOKENS, 0),
+        ("output_tokens", facts.OUTPUT_TOKENS, 0),
+        ("reasoning_tokens", facts.REASONING_TOKENS, 0),
     ):
         yield "- >-"
         yield f'  set(span.attributes["{name}"], Coalesce(['

@@ -29,14 +29,22 @@ GRAFANA_VARIABLES = {"$service": ".*", "$model": ".*", "$__rate_interval": "1h",
 # A counter needs two scraped values to have a rate.
 RUNS = 2
 
+
+def chars(**counts: int) -> dict[str, int]:
+    return {f"otel_capture.count.{name}_chars": count for name, count in counts.items()}
+
+
 OPENINFERENCE_CALL = {
     "otel_capture.status": "no_content",
     "llm.model_name": "large",
     "llm.token_count.prompt": 500,
     "llm.token_count.prompt_details.cache_read": 400,
+    "llm.token_count.completion": 30,
+    **chars(input=900, instruction=1, reasoning=20, tool_result=300, model=400, tool_definition=5000),
+    "part": 7,  # the application's own
 }
 FAILED_CALL = {"otel_capture.status": "error"}
-# By the older names.
+# By the older names, and with the counts of an earlier release.
 MISSED_CALL = {
     "otel_capture.status": "ok",
     "otel_capture.cache.status": "miss",
@@ -46,6 +54,9 @@ MISSED_CALL = {
     "gen_ai.usage.prompt_tokens": 4110,
     "gen_ai.usage.cache_read_input_tokens": 100,
     "gen_ai.usage.cache_creation_input_tokens": 4000,
+    "gen_ai.usage.completion_tokens": 70,
+    "gen_ai.usage.reasoning_tokens": 50,
+    **chars(input=1000, instruction=100, reasoning=20, tool_result=300),
 }
 # Its input leaves out the cached tokens.
 BOTOCORE_CALL = {
@@ -139,6 +150,25 @@ def test_usage_is_read_as_the_package_reads_it(stack: Stack) -> None:
     assert small_calls == {"small": 4, "large": 1, "cold": 0, "hosted": 0}
     read = stack.per_run("cache_read_tokens_total", "model")
     assert read == {"small": 1000, "large": 400, "cold": 100, "hosted": 4000}
+    assert stack.per_run("cache_write_tokens_total", "model") == {"cold": 4000, "hosted": 600}
+    assert stack.per_run("output_tokens_total", "model") == {"small": 6 * 20, "large": 30, "cold": 70}
+    assert stack.per_run("reasoning_tokens_total", "model") == {"cold": 50}
+
+
+def test_the_context_is_counted_by_part(stack: Stack) -> None:
+    def parts(model: str) -> dict[str, float]:
+        return stack.per_run(f'context_chars_total{{model="{model}"}}', "part")
+
+    in_both = {"reasoning": 20, "tool_results": 300}
+    assert parts("large") == {**in_both, "tools": 5000, "instructions": 1, "model": 400, "user": 179}
+    assert parts("cold") == {**in_both, "instructions": 100, "unknown": 580}
+    real = [
+        each.attributes
+        for each in stack.backend.spans
+        if each.attributes.get("gen_ai.request.model") == "small"
+    ]
+    assert set(parts("small")) == {"instructions", "user", "model", "tool_results"}
+    assert sum(parts("small").values()) == sum(each["otel_capture.count.input_chars"] for each in real) / RUNS
 
 
 def test_misses_and_missed_tokens_are_counted_by_cause(stack: Stack) -> None:
@@ -158,14 +188,15 @@ def test_a_tool_loop_is_counted_and_alerts(stack: Stack) -> None:
 
 def test_no_label_is_a_digest_or_an_id(stack: Stack) -> None:
     series = get(f"{stack.prometheus}/series", **{"match[]": '{__name__=~"otel_capture_.*"}'})["data"]
-    ours = {"service_name", "model", "capture_status", "lineage_status", "change", "cause"}
+    ours = {"service_name", "model", "capture_status", "lineage_status", "change", "cause", "part"}
     from_prometheus = {"__name__", "job", "exported_job", "instance", "le"}
     assert {name for each in series for name in each} - from_prometheus == ours
 
 
 def test_the_backend_gets_none_of_the_attributes_made_for_metrics(stack: Stack) -> None:
     assert len(stack.backend.spans) == 16 * RUNS
-    assert {key for each in stack.backend.spans for key in each.attributes if "." not in key} == set()
+    plain = {pair for each in stack.backend.spans for pair in each.attributes.items() if "." not in pair[0]}
+    assert plain == {("part", 7)}
 
 
 def test_the_alert_rules_read_metrics_that_exist(stack: Stack) -> None:

@@ -17,9 +17,10 @@ from otel_capture.redaction import allowlist, libraries, span_names
 from otel_capture.redaction.scrub import Scrubber
 from tests.matrix.receiver import Receiver
 from tests.redaction.test_hosts import HOSTS
-from tests.stack import crafted, programs, servers
+from tests.stack import agent, crafted, programs, servers
 from tests.stack.crafted import any_value, send_logs, send_spans, span
 from tests.stack.servers import Collector
+from tests.stack.traffic import looping_calls
 
 pytestmark = pytest.mark.stack
 
@@ -166,6 +167,8 @@ def test_it_keeps_just_what_the_package_keeps(tmp_path: Path) -> None:
         *NAMES_AND_NOT,
         ["a"] * 128,
         ["a"] * 129,
+        ["a"] * 512,
+        ["a"] * 513,
         ["a", "b\n"],
         3,
         0.5,
@@ -180,6 +183,21 @@ def test_it_keeps_just_what_the_package_keeps(tmp_path: Path) -> None:
     backend = through(tmp_path, lambda collector: send_spans(collector, [span(each) for each in sent]))
 
     assert [each.attributes for each in backend.spans] == [Scrubber([]).scrub(each)[0] for each in sent]
+
+
+def test_it_passes_the_lists_of_an_agent_with_many_tools(tmp_path: Path) -> None:
+    names = ["find", *(f"tool_{number}" for number in range(299))]
+    tools = [{"type": "function", "function": {"name": name}} for name in names]
+
+    def send(collector: Collector) -> None:
+        with agent.running(collector, "support") as make:
+            for call in looping_calls("A-1")[:2]:
+                make(call | {"request": call["request"] | {"tools": tools}})
+
+    first, second = (each.attributes for each in through(tmp_path, send).spans)
+    assert [entry.split("=")[0] for entry in first[attributes.TOOLS_DEFINITIONS]] == names
+    assert list(first[attributes.TOOLS_CALLED]) == ["find"]
+    assert list(second[attributes.TOOLS_RESULTS]) == [f"find={len('not found')}"]
 
 
 def test_it_keeps_the_host_of_a_url(tmp_path: Path) -> None:
