@@ -38,11 +38,16 @@ def _json(value) -> str:
     )
 
 
+def as_bytes(value) -> bytes:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False).encode()
+
+
 class Forms:
     """Converts each message once. The lists and the strings around them are new on every call."""
 
     def __init__(self) -> None:
         self._known: dict[int, tuple] = {}
+        self._sent: dict[int, tuple] = {}
 
     def _converted(self, message: dict) -> tuple:
         if id(message) not in self._known:
@@ -93,6 +98,13 @@ class Forms:
             for index, message in enumerate(messages):
                 fields |= {f"llm.{side}_messages.{index}.message.{k}": v for k, v in _flattened(message)}
         return fields | {f"llm.tools.{n}.tool.json_schema": json.dumps(tool) for n, tool in enumerate(TOOLS)}
+
+    def request_bytes(self, call: Call) -> bytes:
+        for message in call.messages:
+            if id(message) not in self._sent:
+                self._sent[id(message)] = as_bytes(message), message
+        messages = b",".join(self._sent[id(message)][0] for message in call.messages)
+        return b'{"messages":[%b],"model":"model","tools":%b}' % (messages, as_bytes(TOOLS))
 
     def bodies(self, call: Call) -> tuple[dict, dict]:
         usage = {"prompt_tokens": call.input_tokens, "completion_tokens": 60}

@@ -3,7 +3,6 @@
 A mock answers each request at once, so no time goes to the network, and our share is as large as it can be.
 """
 
-import json
 import random
 from time import thread_time
 
@@ -13,7 +12,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 import otel_capture
 from benchmarks import contenders, endurance, workloads
-from benchmarks.forms import Forms
+from benchmarks.forms import Forms, as_bytes
 from benchmarks.workloads import Call
 from otel_capture.wire import exchange
 
@@ -37,10 +36,6 @@ class LastSpan(SpanProcessor):
         self.span = span
 
 
-def as_bytes(body: dict) -> bytes:
-    return json.dumps(body, separators=(",", ":"), ensure_ascii=False).encode()
-
-
 def added(calls: list[Call]) -> float:
     """The time of a model call's request with the wire, its span included, less its time without."""
     forms, mock, last, seconds = Forms(), Mock(), LastSpan(), 0.0
@@ -48,8 +43,7 @@ def added(calls: list[Call]) -> float:
     provider.add_span_processor(last)
     clients = {-1: UnpatchedClient(transport=mock), 1: httpx.Client(transport=mock)}
     for call in calls:
-        request, reply = map(as_bytes, forms.bodies(call))
-        mock.pieces = [reply]
+        request, mock.pieces = forms.request_bytes(call), [as_bytes(forms.bodies(call)[1])]
         for sign, client in clients.items():
             start = thread_time()
             client.post(URL, content=request, headers={"session-id": call.conversation})

@@ -6,7 +6,7 @@ bytes, which is several times faster than parsing them.
 
 import json
 import re
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import Any
 
 from ..items import Request
@@ -20,7 +20,7 @@ HISTORY_KEYS = ("messages", "input")
 _LAST_ENTRIES = 3  # `read_request` looks at this many, for cache markers, and at the first entry
 _MAX_TRIES = 200  # to find those; an entry with very many blocks is not worth the search
 _KEY = re.compile(r'[{,] ?"(\w+)": ?')
-_LIST_END = re.compile(r'\](?=,\s*"|}\Z)')
+_AFTER_LIST = re.compile(r',\s*"|}\Z')
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -39,24 +39,28 @@ def read_request_text(text: str) -> tuple[Request, Dialect]:
 
 def _first_and_last_entries(array: str) -> list[Any]:
     """Parse the first entry of a JSON array and the last few. Give ``[]`` if they are not easy to find."""
-    try:
-        first, first_end = _decode(array, 1)
-    except (ValueError, RecursionError):
-        return []
+    first, first_end = _value_at(array, 1)
     last: list[Any] = []
     start = end = len(array) - 1
     for _ in range(_MAX_TRIES):
         start = array.rfind('{"', first_end, start)
-        if start < 0:
+        if start < 0 or not first_end:
             break
         comma = start - 2 if array[start - 1] == " " else start - 1
-        with suppress(ValueError, RecursionError):
-            # An object inside an entry closes before the entry does.
-            if array[comma] == "," and (found := _decode(array, start))[1] == end:
-                last, end = [found[0], *last], comma
-                if len(last) == _LAST_ENTRIES:
-                    return [first, *last]
+        entry, entry_end = _value_at(array, start) if array[comma] == "," else (None, 0)
+        if entry_end == end:  # an object inside an entry closes before the entry does
+            last, end = [entry, *last], comma
+            if len(last) == _LAST_ENTRIES:
+                return [first, *last]
     return []
+
+
+def _value_at(text: str, start: int) -> tuple[Any, int]:
+    """The JSON value at ``start`` and its end, which is 0 if there is none."""
+    try:
+        return _decode(text, start)
+    except (ValueError, RecursionError):
+        return None, 0
 
 
 def split(text: str) -> tuple[Fields, str, JsonText | None]:
@@ -69,13 +73,20 @@ def split(text: str) -> tuple[Fields, str, JsonText | None]:
     head, key, start = _members(text, 0, HISTORY_KEYS)
     if key:
         # The message list ends at the first `]` that is followed only by members and the body's last `}`.
-        for bracket in _LIST_END.finditer(text, start):
-            tail, _, end = _members(text, bracket.end(), ())
+        for list_end in _list_ends(text, start):
+            tail, _, end = _members(text, list_end, ())
             if end == len(text) - 1 and text[end] == "}":
-                return {**head, key: [], **tail}, key, JsonText(text[start : bracket.end()])
+                return {**head, key: [], **tail}, key, JsonText(text[start:list_end])
             if text.startswith(",", end):  # a member that is not laid out as expected
                 break
     return as_fields(JsonText(text).load()), "", None
+
+
+def _list_ends(text: str, position: int) -> Iterator[int]:
+    """The places after a `]` where a member or the body's end follows. ``find`` is faster than a pattern."""
+    while position := text.find("]", position) + 1:
+        if _AFTER_LIST.match(text, position):
+            yield position
 
 
 def _members(text: str, position: int, list_keys: tuple[str, ...]) -> tuple[Fields, str, int]:

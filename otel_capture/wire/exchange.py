@@ -250,10 +250,11 @@ class Exchange:
         return self._reply
 
     def _make_span(self) -> None:
-        span = call_span.start(self._provider, self._fields(), self.start)
+        span = call_span.start(self._provider, self._sent.fields, self.start)
         if self.has_failed:
             span.set_status(StatusCode.ERROR)
         if (recording := spans.unwrap_span(span)) is not None:
+            spans.add_attributes(recording, self._fields())
             state_of(recording).call = self._call()
         span.end(self._end)
 
