@@ -112,6 +112,8 @@ async def _relay(
     response = web.StreamResponse(
         status=reply.status, reason=reply.reason, headers=_end_to_end(reply.headers)
     )
+    if request.version < aiohttp.HttpVersion11:
+        response.force_close()  # HTTP/1.0 has no other way to end a stream
     if exchange:
         exchange.respond(reply.status, reply.headers.items())
     failure = None
@@ -154,7 +156,9 @@ async def _whole_body(start: bytes, rest: aiohttp.StreamReader) -> AsyncIterator
 def _end_to_end(headers: CIMultiDictProxy[str]) -> list[tuple[str, str]]:
     named = ",".join(headers.getall("Connection", ())).lower().replace(",", " ").split()
     dropped = _HOP_BY_HOP.union(named)
-    return [(name, value) for name, value in headers.items() if name.lower() not in dropped]
+    # aiohttp keeps all the values of a repeated header only if its name is spelled alike each time.
+    names = {name.lower(): name for name in headers if name.lower() not in dropped}
+    return [(name, value) for name in names.values() for value in headers.getall(name)]
 
 
 def _cause_of(error: aiohttp.ClientError) -> str:

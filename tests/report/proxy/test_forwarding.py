@@ -56,6 +56,16 @@ def test_a_request_passes_unchanged_but_for_the_headers_of_its_connection(proxy,
     assert proxy.rows(1)[0]["status"] == "ok"
 
 
+def test_a_repeated_header_keeps_all_its_values(proxy, upstream):
+    proxy.send_bytes(b"GET / HTTP/1.0\r\nx-beta: 1\r\nX-Beta: 2\r\nx-beta: 3\r\n\r\n")
+    assert [value for name, value in upstream.received[0][1] if name.lower() == "x-beta"] == ["1", "2", "3"]
+
+
+def test_a_stream_ends_for_a_client_of_http_1_0(proxy, upstream):
+    upstream.replies.append(streamed())
+    assert proxy.send_bytes(b"GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n").endswith(b"".join(EVENTS))
+
+
 def test_a_reply_passes_unchanged_and_its_cookie_is_not_kept(proxy, upstream):
     upstream.replies.append(reply := whole(status=201, Set_Cookie="a=SECRET", x_request_id="7"))
     got = proxy.send()
