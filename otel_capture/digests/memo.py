@@ -20,11 +20,14 @@ class Memo:
     """
 
     def __init__(self, max_bytes: int) -> None:
-        self._generation_bytes = max_bytes // 3
+        self.resize(max_bytes)
         self._young: dict[bytes, Sized] = {}
         self._old: dict[bytes, Sized] = {}
         self._dropped: dict[bytes, Sized] = {}
         self._young_bytes = 0
+
+    def resize(self, max_bytes: int) -> None:
+        self._generation_bytes = max_bytes // 3
 
     def get(self, key: bytes) -> Sized | None:
         return self._young.get(key) or self._old.get(key)

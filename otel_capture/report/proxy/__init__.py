@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ... import settings
+from ...digests.incremental import PREFIXES
 from ...items.printable import printable
 from ..model.errors import Failure
 from ..output import prepare_span_file, say
@@ -22,6 +23,8 @@ from .upstream import Upstream, parse_upstream
 
 LOOPBACK = "127.0.0.1"
 GRACE_SECONDS = 25  # for running calls to finish. Kubernetes kills a process 30 seconds after SIGTERM
+# Three times the usual size. The usual memo cannot hold 200 long conversations at once.
+_MEMO_BYTES = 192 * 2**20
 _EXTRA = ("aiohttp", "brotli", "zstandard")
 
 
@@ -35,6 +38,7 @@ def proxy(url: str, address: tuple[str, int], output: str | None) -> int:
         host, port = listener.getsockname()[:2]
         if upstream.port == port and upstream.host in (host, "localhost"):
             raise Failure("the upstream is the proxy's own address; choose another with --listen")
+        PREFIXES.resize(_MEMO_BYTES)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with proxying({listener: upstream}, {settings.FILE: output} if output else {}):
             with suppress(KeyboardInterrupt):
