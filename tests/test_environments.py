@@ -119,7 +119,9 @@ def test_the_oldest_python_with_the_oldest_dependencies(tmp_path):
         "blake3==1.0.0",
         "wrapt==1.14.1",
     )
-    python = environment(tmp_path, f"{ROOT}[report]", *oldest, *TEST_TOOLS, *HTTP_LIBRARIES, python=works[0])
+    python = environment(
+        tmp_path, f"{ROOT}[proxy,report]", *oldest, *TEST_TOOLS, *HTTP_LIBRARIES, python=works[0]
+    )
     more = "tests/items", "tests/digests", "tests/report", "tests/wire/test_library_features.py"
     run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *SDK_TESTS, *more)
 
