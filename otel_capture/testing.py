@@ -1,6 +1,7 @@
 """A guard for your tests: record an agent's model calls, and assert on the report. It needs no extra."""
 
 import json
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,11 +15,12 @@ from .installation import install
 from .processors import process_trace
 from .processors.shared_lineage import PlacingProcessor
 from .processors.span_file import otlp_line
-from .report.analysis.conditions import NAMES, blind_spot, names_of
+from .report.analysis.conditions import NAMES, names_of
+from .report.analysis.findings import Finding
 from .report.analysis.summary import Report, report_on
 from .report.model.calls import ReportedCall, hex_ids
+from .report.render import guards, wording
 from .report.render.json_output import render_json
-from .report.render.wording import counted
 from .sdk import providers
 from .wire import adapters, exchange
 
@@ -40,7 +42,7 @@ class Recording:
         return report | {"files": []}
 
     def assert_none(self, *names: str) -> None:
-        """Fail if a call has one of these names of ``--fail-on``, or if no call could have shown one."""
+        """Fail if a call or a finding has one of these names of ``--fail-on``, or if none could have."""
         __tracebackhide__ = True  # pytest then points at the test
         forbidden = {name.strip() for listed in names for name in listed.split(",")}
         if not forbidden or forbidden - NAMES.keys():
@@ -54,20 +56,29 @@ class Recording:
         ]
         if found:
             matched = forbidden & set().union(*map(names_of, report.calls()))
-            heading = f"{', '.join(sorted(matched))} in {counted(len(found), 'call')}"
+            heading = f"{', '.join(sorted(matched))} in {wording.counted(len(found), 'call')}"
             raise AssertionError("\n".join([heading, *found[:_CALLS_LISTED]]))
+        if findings := guards.forbidden_findings(report, forbidden):
+            raise AssertionError("\n".join(map(_describe, findings)))
         if not report.totals.calls:
             raise AssertionError(
                 "no model call was recorded; use recording(wire=True) to read calls from HTTP"
             )
-        if reason := blind_spot(report.conversations, forbidden):
+        if reason := guards.missing_data(report, forbidden):
             raise AssertionError(f"cannot judge: {reason}")
+        if warning := guards.unlinked_warning(report):
+            warnings.warn(warning, stacklevel=2)
 
     def _report(self) -> Report:
         with TemporaryDirectory(prefix="otel-capture-") as folder:
             file = Path(folder, "spans.jsonl")
             file.write_bytes(b"".join(map(otlp_line, tuple(self._spans))))
             return report_on([str(file)])
+
+
+def _describe(finding: Finding) -> str:
+    label, (meaning, cure) = wording.finding_label(finding.kind, finding.name), finding.description
+    return f"{label}: {wording.finding_saving(finding)}\n  {meaning}. {wording.finding_note(finding)} {cure}"
 
 
 def _explain(call: ReportedCall) -> str:

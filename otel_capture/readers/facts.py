@@ -5,10 +5,11 @@ from typing import Any
 
 from .view import SpanView
 
-CONVERSATION_ID = "gen_ai.conversation.id"
+CONVERSATION_ID, AGENT_NAME = "gen_ai.conversation.id", "gen_ai.agent.name"
 RESPONSE_ID_PREFIX = "resp_"  # of the Responses API
 
 CONVERSATION = (CONVERSATION_ID, "session.id", "traceloop.association.properties.session_id")
+AGENT = (AGENT_NAME, "agent.name")
 MODEL = ("gen_ai.request.model", "llm.model_name", "langfuse.observation.model.name")
 REPLY_MODEL = ("gen_ai.response.model", "llm.response.model_name")
 RESPONSE_ID = ("gen_ai.response.id",)

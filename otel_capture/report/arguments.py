@@ -1,11 +1,15 @@
 """Define the subcommands and options of `otel-capture`."""
 
 import argparse
+import re
 
+from .analysis.bill import SPLITS
 from .analysis.conditions import NAMES
+from .render.guards import CostLimit
 
+_NUMBER = r"([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)"
 _EXIT_STATUS = (
-    "exit status: 0 done; 1 --fail-on matched; 2 no report or no verdict could be given; "
+    "exit status: 0 done; 1 a guard failed; 2 no report or no verdict could be given; "
     "3 part of the input could not be read, and the rest was reported"
 )
 
@@ -49,9 +53,9 @@ def parser() -> argparse.ArgumentParser:
 
     report = commands.add_parser(
         "report",
-        help="show what the calls in exported spans cost, and why the prompt cache missed",
+        help="show what the calls in exported spans cost, and what to fix first",
         description="Link the model calls in exported spans into conversations, across processes, "
-        "and rank the causes of cache misses by what they cost.",
+        "and show the bill, what fills the context, and what each waste costs.",
         epilog=_EXIT_STATUS,
         allow_abbrev=False,
     )
@@ -102,16 +106,52 @@ def _add_report_options(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--prices",
         metavar="FILE",
-        help="dollars for a million tokens, as CSV: model,input,cache_read,cache_write,long_cache_write",
+        help="dollars for a million tokens, as CSV: "
+        "model,input,cache_read,cache_write,long_cache_write,output",
     )
+    command.add_argument("--by", choices=SPLITS, help="split the bill")
+    command.add_argument("--baseline", metavar="FILE", help="compare with the spans of an earlier run")
+    command.add_argument(
+        "--max-cost",
+        metavar="DOLLARS|N%",
+        type=_cost_limit,
+        help="exit with 1 if the bill is above these dollars, or this share of the baseline's",
+    )
+    command.add_argument(
+        "--min-cached",
+        metavar="PERCENT",
+        type=_percentage,
+        help="exit with 1 if less of the input was read from the cache",
+    )
+    command.add_argument("--min-calls", metavar="N", type=_count, help="exit with 1 if there are fewer calls")
     command.add_argument(
         "--fail-on",
         metavar="NAME[,NAME]",
         type=_conditions,
         action="extend",
         default=[],
-        help=f"exit with 1 if a call matches one of: {', '.join(NAMES)}",
+        help=f"exit with 1 if a call or a finding matches one of: {', '.join(NAMES)}",
     )
+
+
+def _cost_limit(text: str) -> CostLimit:
+    if not re.fullmatch(rf"\$?{_NUMBER}|{_NUMBER}%", text):
+        raise argparse.ArgumentTypeError(
+            "expected dollars such as 1.50, or a share of the baseline such as 110%"
+        )
+    return CostLimit(float(text.strip("$%")), text.endswith("%"))
+
+
+def _percentage(text: str) -> float:
+    if not re.fullmatch(f"{_NUMBER}%?", text) or float(text.rstrip("%")) > 100:
+        raise argparse.ArgumentTypeError("expected a percentage from 0 to 100, such as 80")
+    return float(text.rstrip("%"))
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,15}", text):
+        raise argparse.ArgumentTypeError("expected a whole number, such as 10")
+    return int(text)
 
 
 def _conditions(text: str) -> list[str]:

@@ -4,23 +4,24 @@ import gc
 import os
 import traceback
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from .. import attributes
 from ..items.printable import printable
-from .analysis.conditions import blind_spot, names_of
-from .analysis.summary import Report, report_on
+from .analysis.summary import Report, Summary, report_on
 from .arguments import parser
 from .audit import audit, audit_json, audit_text
+from .input.files import STANDARD_INPUT
 from .model.errors import Failure
 from .output import say, write
 from .pricing.price_file import read_prices
 from .pricing.prices import OwnPrices
 from .progress import progress_bar
+from .render import guards
 from .render.json_output import render_json
 from .render.wording import counted
 
@@ -95,9 +96,25 @@ def _reporter(arguments: Namespace, span_files: Sequence[str]) -> Callable[[Sequ
     """
     _require_extra(tables=not arguments.json, page=arguments.html is not None)
     if arguments.html is not None:
-        _check_page_path(Path(arguments.html), span_files)
+        _check_page_path(Path(arguments.html), [*span_files, *filter(None, [arguments.baseline])])
     prices = () if arguments.prices is None else read_prices(arguments.prices)
-    return lambda files: _status_of(lambda: _show_report(arguments, files, prices))
+    baseline = _baseline(arguments, span_files, prices)
+    return lambda files: _status_of(lambda: _show_report(arguments, files, prices, baseline))
+
+
+def _baseline(arguments: Namespace, span_files: Sequence[str], prices: OwnPrices) -> Summary | None:
+    """Read the earlier run first: `run --output` may be about to replace its file."""
+    if arguments.baseline is None:
+        if arguments.max_cost and arguments.max_cost.is_percentage:
+            raise Failure("--max-cost with a percentage needs --baseline")
+        return None
+    if arguments.baseline == STANDARD_INPUT and STANDARD_INPUT in span_files:
+        raise Failure("standard input cannot be both the baseline and the spans to report on")
+    try:
+        with _no_cycle_collection():
+            return _build([arguments.baseline], prices).summary()
+    except Failure as failure:
+        raise Failure(f"--baseline needs the spans of an earlier run: {failure}") from None
 
 
 def _require_extra(tables: bool, page: bool) -> None:
@@ -123,11 +140,13 @@ def _check_page_path(page: Path, files: Sequence[str]) -> None:
         raise Failure(f"--html would overwrite {printable(str(page))}; give it a path like report.html")
 
 
-def _show_report(arguments: Namespace, files: Sequence[str], prices: OwnPrices) -> int:
+def _show_report(
+    arguments: Namespace, files: Sequence[str], prices: OwnPrices, baseline: Summary | None
+) -> int:
     # The report is not kept in a variable, so it is freed before the garbage collector is back on and would
     # have to scan it.
     with _no_cycle_collection():
-        return _present(_build(files, prices), arguments)
+        return _present(replace(_build(files, prices, arguments.by), baseline=baseline), arguments)
 
 
 def _present(report: Report, arguments: Namespace) -> int:
@@ -140,7 +159,7 @@ def _present(report: Report, arguments: Namespace) -> int:
         write(map(render_tables, [report]), is_json=False)
     if arguments.html is not None:
         _write_page(report, Path(arguments.html))
-    return _exit_status(report, arguments.fail_on)
+    return _exit_status(report, arguments)
 
 
 @contextmanager
@@ -155,9 +174,9 @@ def _no_cycle_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _build(files: Sequence[str], prices: OwnPrices) -> Report:
+def _build(files: Sequence[str], prices: OwnPrices, by: str | None = None) -> Report:
     with progress_bar(files) as show:
-        report = report_on(files, prices, show)
+        report = report_on(files, prices, show, by)
     for message in report.problems.messages():
         say(message)
     if not report.totals.spans:
@@ -179,16 +198,21 @@ def _write_page(report: Report, path: Path) -> None:
         raise Failure(f"cannot write {printable(str(path))}: {error.strerror}") from None
 
 
-def _exit_status(report: Report, conditions: Sequence[str]) -> int:
-    """Apply `--fail-on`. Raises `Failure` if the spans lack the data that its conditions need."""
-    if conditions:
-        seen = Counter(name for call in report.calls() for name in names_of(call))
-        matches = [
-            f"{name} in {counted(seen[name], 'call')}" for name in dict.fromkeys(conditions) if seen[name]
-        ]
-        if matches:
-            say(f"--fail-on: {', '.join(matches)}")
-            return _MATCHED
-        if reason := blind_spot(report.conversations, conditions):
-            raise Failure(f"--fail-on cannot judge: {reason}")
-    return _PARTLY_READ if report.problems.count else _OK
+def _exit_status(report: Report, arguments: Namespace) -> int:
+    """Apply the guards. One that fails goes before one that cannot judge."""
+    wanted = (
+        (guards.fail_on, arguments.fail_on or None),
+        (guards.max_cost, arguments.max_cost),
+        (guards.min_cached, arguments.min_cached),
+        (guards.min_calls, arguments.min_calls),
+    )
+    results = [guard(report, value) for guard, value in wanted if value is not None]
+    objections = list(filter(None, results))
+    for objection in objections:
+        say(objection.message)
+    if objections:
+        return _MATCHED if any(objection.is_certain for objection in objections) else _FAILED
+    if results and (warning := guards.unlinked_warning(report)):
+        say(warning)
+    is_partly_read = report.problems.count or (report.baseline and report.baseline.problems.count)
+    return _PARTLY_READ if is_partly_read else _OK

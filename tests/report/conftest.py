@@ -6,6 +6,7 @@ import pytest
 
 from otel_capture.report.cli import main
 from tests.report.crafted import document, lines, span_id
+from tests.report.simulated import PRICE_FILE
 
 
 @dataclass
@@ -51,3 +52,14 @@ def report(command):
 def linked(report):
     """The JSON report of these spans."""
     return lambda *spans: report(lines(document(*spans)), "--json")
+
+
+@pytest.fixture
+def billed(report):
+    """Run the command with the simulated providers' prices."""
+
+    def run(spans, *options):
+        Path("prices.csv").write_text(PRICE_FILE)
+        return report(spans, "--prices", "prices.csv", *options)
+
+    return run

@@ -13,6 +13,7 @@ from ...lineage import AMBIGUOUS, REPEATED, REWRITTEN, UNKNOWN, diagnosis
 from ..linking.changes import CHANGES, Explanation
 from ..model.calls import LOOP_TURNS, Outcome, ReportedCall
 from ..model.values import memoized
+from . import kinds
 from .conversations import Conversation
 
 LOOP, FAILED, DROPPED_TOKENS = "loop", "failed", "dropped_tokens"
@@ -67,7 +68,7 @@ _MISSES = {
 }
 del _MISSES[REWRITTEN]
 
-NAMES = _STATUSES | CHANGES | _MISSES | _LOOPS | _ECHOES | _DROPS | _FAILURES | _CAPTURES
+NAMES = _STATUSES | CHANGES | _MISSES | _LOOPS | _ECHOES | _DROPS | _FAILURES | _CAPTURES | kinds.KINDS
 """Each name, with its meaning and advice."""
 
 
@@ -85,12 +86,12 @@ class _Requirement(NamedTuple):
 
 _REQUIREMENTS = (
     _Requirement(
-        _STATUSES | CHANGES | _ECHOES,
+        [*_STATUSES, *CHANGES, *_ECHOES, kinds.REPEATED_REQUEST],
         lambda call: call.request is not None or call.parent_id is not None,
         f"no call has digests; see their `{attributes.STATUS}`",
     ),
     _Requirement(
-        _MISSES,
+        [*_MISSES, kinds.UNREAD_WRITES, kinds.LIFETIME_TOO_LONG],
         lambda call: call.cache.is_reported and call.request is not None,
         f"no call has both digests and a cache figure; see their `{attributes.CACHE_STATUS}`",
     ),
@@ -98,6 +99,21 @@ _REQUIREMENTS = (
         _DROPS,
         lambda call: call.request is not None and call.input_tokens is not None,
         f"no call has both digests and its input tokens; see their `{attributes.STATUS}`",
+    ),
+    _Requirement(
+        (kinds.UNUSED_TOOLS, kinds.REPEATED_TEXT, kinds.LARGE_RESULT),
+        lambda call: bool(call.contents and call.contents.is_detailed and call.input_tokens),
+        "no call has both its input tokens and the counts of its contents; earlier releases wrote too few",
+    ),
+    _Requirement(
+        (kinds.UNUSED_TOOLS,),
+        lambda call: bool(call.contents and call.contents.shows_tools),
+        "the instrumentation recorded the tools of no call",
+    ),
+    _Requirement(
+        (kinds.LIFETIME_TOO_LONG,),
+        lambda call: call.cost_usd is not None,
+        "no call has a price",
     ),
     _Requirement(
         _LOOPS,

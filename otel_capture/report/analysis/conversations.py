@@ -53,6 +53,14 @@ class Conversation:
         return total([call.cost_usd for call in self.calls])
 
     @property
+    def output_cost_usd(self) -> float | None:
+        return total([call.output_cost_usd for call in self.calls])
+
+    @property
+    def total_cost_usd(self) -> float | None:
+        return total([call.total_cost_usd for call in self.calls])
+
+    @property
     def misses(self) -> list[ReportedCall]:
         return [call for call in self.calls if call.cache.status == MISS]
 

@@ -33,8 +33,11 @@ class Miss:
     saved_tokens: int
     saved_usd: float | None
     net_usd: float | None
-    """The cost of the misses less what the change saved, if it shortened the history."""
+    """If the change shortened the history: the cost of the misses and `summaries_usd`, less what it saved."""
     long_lifetime_saved_usd: float | None
+    summaries_usd: float | None
+    """For `compacted`: what the calls cost that wrote the summaries, and how many of them we did not find."""
+    summaries_unseen: int
 
     @property
     def name(self) -> str:
@@ -61,6 +64,8 @@ class Cause:
     harmless: int
     saved_tokens: int
     saved_usd: float | None
+    summaries_usd: float | None
+    summaries_unseen: int
 
     @property
     def description(self) -> Explanation:
@@ -106,10 +111,12 @@ def rank_misses(
             unpriced=costs.count(None),
             saved_tokens=saving.tokens,
             saved_usd=rounded(saving.usd),
-            net_usd=None if cost is None or saving.usd is None else rounded(cost - saving.usd),
+            net_usd=rounded(saving.net_of(cost)),
             long_lifetime_saved_usd=rounded(long_lifetime_saving(calls, group.calls))
             if cause == EXPIRED
             else None,
+            summaries_usd=rounded(saving.summaries_usd),
+            summaries_unseen=saving.summaries_unseen,
         )
 
     groups = _grouped(conversations, lambda each: ((_cause_and_change(call), call) for call in each.misses))
@@ -134,6 +141,8 @@ def rank_causes(conversations: Sequence[Conversation], savings: Mapping[str, Sav
             harmless=sum(call.is_harmless for call in group.calls),
             saved_tokens=saving.tokens,
             saved_usd=rounded(saving.usd),
+            summaries_usd=rounded(saving.summaries_usd),
+            summaries_unseen=saving.summaries_unseen,
         )
 
     groups = _grouped(

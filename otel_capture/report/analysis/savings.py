@@ -4,13 +4,16 @@ A *trim* is a rewrite that shortens the history, such as dropping old messages. 
 miss, but makes that call and every later one smaller.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from ...cache import HIT
 from ...cache.causes import EXPIRED
-from ...lineage import REWRITTEN
+from ...lineage import REPEATED, REWRITTEN
+from ...lineage.diagnosis import COMPACTED
 from ..linking.changes import trim_of
 from ..model.calls import ReportedCall
 from ..pricing.costs import surcharge
@@ -23,14 +26,24 @@ class Saving:
 
     tokens: int = 0
     usd: float | None = None
+    summaries_usd: float | None = None
+    """What the calls cost that wrote the summaries for a compaction."""
+    summaries_unseen: int = 0
+    """The number of compactions for which we found no such call, or not its price."""
 
     def add(self, tokens: int, usd: float | None) -> None:
         self.tokens += tokens
         if usd is not None:
             self.usd = (self.usd or 0) + usd
 
+    def net_of(self, miss_cost: float | None) -> float | None:
+        """Return by how much this trim raised the bill, if its misses cost `miss_cost`."""
+        if miss_cost is None or self.usd is None:
+            return None
+        return miss_cost + (self.summaries_usd or 0) - self.usd
 
-def trim_savings(conversations: Iterable[Conversation]) -> dict[str, Saving]:
+
+def trim_savings(conversations: Iterable[Conversation], calls: Sequence[ReportedCall]) -> dict[str, Saving]:
     """Return the saving of each kind of trim, by the name of its change.
 
     For example, a trim that removes 1,000 tokens and is followed by four more calls saves 5,000 tokens.
@@ -49,7 +62,42 @@ def trim_savings(conversations: Iterable[Conversation]) -> dict[str, Saving]:
             for change, tokens in lacks.items() if call.input_tokens is not None else ():
                 rate = _rate_avoided(call)
                 savings[change].add(tokens, None if rate is None else tokens * rate)
+    for writer in _summary_writers(calls):
+        saving = savings[COMPACTED]
+        if writer is None or writer.total_cost_usd is None:
+            saving.summaries_unseen += 1
+        else:
+            saving.summaries_usd = (saving.summaries_usd or 0) + writer.total_cost_usd
     return dict(savings)
+
+
+def _summary_writers(calls: Sequence[ReportedCall]) -> list[ReportedCall | None]:
+    """For each compaction, return the call that wrote its summary, or `None` if we cannot tell.
+
+    That is the last call of the same conversation or trace that ran between the compacting call and its
+    parent, and that no call continued. `calls` are in time order.
+    """
+    compactions = [call for call in calls if COMPACTED in call.lineage.changes]
+    if not compactions:
+        return []
+    continued = {call.parent for call in calls}
+    dead_ends: defaultdict[object, list[ReportedCall]] = defaultdict(list)
+    for call in calls:
+        if call not in continued and call.outcome.error is None and call.lineage.status != REPEATED:
+            dead_ends[call.conversation_id].append(call)
+            dead_ends[call.trace_id].append(call)
+    writers = []
+    for call in compactions:
+        between = []
+        for place in filter(None, (call.conversation_id, call.trace_id)):
+            near = dead_ends.get(place, [])
+            if last := bisect_left(near, call.start, key=attrgetter("start")):
+                between.append(near[last - 1])
+        since = call.parent.start if call.parent else call.start
+        writers.append(
+            next((each for each in between if each.start > since and each.end <= call.start), None)
+        )
+    return writers
 
 
 def _trimmed_tokens(call: ReportedCall) -> tuple[str, int] | None:

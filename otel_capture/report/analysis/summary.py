@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ... import cache
+from ...lineage import UNKNOWN
 from ..input.loader import ShowProgress, load
 from ..input.sections import Extractor, Tally
 from ..input.spans import read_call, set_call_origins
@@ -15,9 +16,14 @@ from ..model.errors import Problems
 from ..pricing.costs import miss_cost, rounded
 from ..pricing.prices import OwnPrices, with_prices
 from .assumed_zeros import assumed_zeros
+from .bill import Bill, Split, bill_of, split_bill
+from .context import ContextRow, context_by_call, context_rows, price_context
 from .conversations import Conversation, cost_of_misses, gather, total
+from .findings import Finding, find_waste, rank_findings
+from .prompt_sizes import Sizer
 from .rankings import Cause, Miss, Trouble, rank_causes, rank_misses, rank_troubles
 from .savings import trim_savings
+from .tool_sets import tool_sets
 
 _MOST_VALUES_SHARED = 1 << 18
 
@@ -49,17 +55,48 @@ class Totals:
     """The number of calls whose input tokens are known, but whose cost is not."""
     assumed_zeros: int
     """The number of calls that count as having read nothing, although their server may report no reads."""
+    total_cost_usd: float | None
+    output_cost_usd: float | None
+    reasoning_tokens: int | None
+    reasoning_cost_usd: float | None
+    unknown_totals: int
+    """The number of calls whose whole cost is not known, so that `total_cost_usd` is too low."""
+    unpriced_models: list[str]
+    """The models of those calls that lack a price, as opposed to a count of tokens."""
+    unlisted_tools: int
+    """The number of calls that have tools, but of which we do not know which were used."""
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class Summary:
+    """The part of a report that `--baseline` keeps of an earlier run."""
+
     files: list[str]
     problems: Problems
     totals: Totals
+    bill: Bill
+    context: list[ContextRow]
+    findings: list[Finding]
+
+
+@dataclass(frozen=True, slots=True)
+class Report(Summary):
     misses: list[Miss]
     causes: list[Cause]
     troubles: list[Trouble]
     conversations: list[Conversation]
+    sizer: Sizer
+    by: str | None
+    """What `splits` splits the bill by."""
+    splits: list[Split]
+    baseline: Summary | None = None
+
+    def summary(self) -> Summary:
+        return Summary(self.files, self.problems, self.totals, self.bill, self.context, self.findings)
+
+    def context_by_call(self, conversation: Conversation) -> list[dict[str, int] | None]:
+        """For each of the conversation's calls, its input tokens by part; `None` if they are not known."""
+        return context_by_call(conversation, self.sizer)
 
     def calls(self) -> Iterator[ReportedCall]:
         for conversation in self.conversations:
@@ -67,7 +104,10 @@ class Report:
 
 
 def report_on(
-    files: Sequence[str], prices: OwnPrices = (), show: ShowProgress = lambda step, size: None
+    files: Sequence[str],
+    prices: OwnPrices = (),
+    show: ShowProgress = lambda step, size: None,
+    by: str | None = None,
 ) -> Report:
     """Build the report on these files and folders. This prints nothing, and works without the extra."""
     tally = Tally()
@@ -80,11 +120,12 @@ def report_on(
     # The sort is stable, so conversations that are equally bad stay in time order.
     conversations.sort(key=_badness, reverse=True)
 
-    savings = trim_savings(conversations)
+    savings = trim_savings(conversations, calls)
     misses, causes = rank_misses(conversations, calls, savings), rank_causes(conversations, savings)
     reported = [call for call in calls if call.cache.is_reported and not call.span_omits_reads]
     reported_input = total([call.input_tokens for call in reported])
     costs = [call.cost_usd for call in calls if call.input_tokens is not None]
+    bill, tools = bill_of(calls), tool_sets(calls)
     totals = Totals(
         spans=tally.spans,
         duplicates=duplicates,
@@ -112,10 +153,50 @@ def report_on(
         saved_usd=rounded(total(saving.usd for saving in savings.values())),
         unpriced=costs.count(None),
         assumed_zeros=assumed_zeros(calls),
+        total_cost_usd=bill.total_cost_usd,
+        output_cost_usd=bill.output_cost_usd,
+        reasoning_tokens=bill.reasoning_tokens,
+        reasoning_cost_usd=bill.reasoning_cost_usd,
+        unknown_totals=bill.unpriced,
+        unpriced_models=_unpriced_models(calls) if bill.unpriced or None in costs else [],
+        unlisted_tools=sum(call.setup.tools is not None for call in calls)
+        - sum(use.calls for use in {each.use for each in tools.values()} if use.is_known),
+    )
+    sizer = Sizer(calls)
+    context = price_context(conversations, sizer, tools)
+    findings = rank_findings(
+        find_waste(conversations, calls, misses, context, tools),
+        totals.input_tokens or 0,
+        sum([call.input_tokens or 0 for call in calls if call.cost_usd is not None]),
+        bill.total_cost_usd or totals.input_cost_usd or 0,
     )
     return Report(
-        tally.files, tally.problems, totals, misses, causes, rank_troubles(conversations), conversations
+        files=tally.files,
+        problems=tally.problems,
+        totals=totals,
+        bill=bill,
+        context=context_rows(context.parts, totals.input_tokens, totals.input_cost_usd),
+        findings=findings,
+        misses=misses,
+        causes=causes,
+        troubles=rank_troubles(conversations),
+        conversations=conversations,
+        sizer=sizer,
+        by=by,
+        splits=split_bill(calls, by) if by else [],
     )
+
+
+def _unpriced_models(calls: Iterable[ReportedCall]) -> list[str]:
+    """Return the models that lack a price for their input or output, those with the most calls first."""
+    models = Counter(
+        call.setup.model or call.endpoint.model or UNKNOWN
+        for call in calls
+        if call.input_tokens is not None
+        and not call.span_omits_reads
+        and (call.cost_usd is None or (call.output_tokens is not None and call.total_cost_usd is None))
+    )
+    return [model for model, _ in models.most_common()]
 
 
 def _deduplicate(calls: Iterable[ReportedCall]) -> tuple[dict[bytes, ReportedCall], int]:

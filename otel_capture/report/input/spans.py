@@ -1,6 +1,5 @@
 """Turn one span of OTLP JSON into a call."""
 
-import re
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
@@ -23,12 +22,13 @@ from ..model.values import (
     microseconds,
     name,
     scope_name,
+    strings,
 )
+from . import contents
 
 _PLACES: dict[str, int] = {}
 _RESOURCE_PLACES = {"service.name": 0, "host.name": 1, "process.pid": 2, "service.instance.id": 3}
 _OUR_SCOPE = "otel_capture"
-_QUOTED = re.compile(r'"([^"]*)"')
 _CHARS_TO_A_UNIT = 16
 _ERROR_CODES = (2, "STATUS_CODE_ERROR")
 
@@ -42,7 +42,7 @@ def _picker(*keys: str) -> "itemgetter[Any]":
 
 
 _capture_status = _picker(attributes.STATUS)
-_source = _picker(attributes.SOURCE)
+_source_and_agent = _picker(attributes.SOURCE, *facts.AGENT)
 _billed_usd = _picker(attributes.BILLED_USD)
 _conversation_id = _picker(*facts.CONVERSATION)
 _input_tokens = _picker(*facts.INPUT_TOKENS)
@@ -51,6 +51,7 @@ _reasoning_tokens = _picker(*facts.REASONING_TOKENS)
 _cached_tokens = _picker(*facts.CACHE_READ_TOKENS)
 _written_tokens = _picker(*facts.CACHE_WRITE_TOKENS)
 _input_chars = _picker(attributes.COUNT_INPUT_CHARS)
+_contents_values = _picker(*contents.KEYS)
 _ENDPOINT_KEYS = (
     facts.PROVIDER,
     facts.SERVER_ADDRESS,
@@ -117,7 +118,7 @@ def set_call_origins(calls: list[ReportedCall], resource: Any, scope: Any) -> No
         values = [None] * len(_RESOURCE_PLACES)
     library = scope_name(scope)
     for call in calls:
-        call.origin = origin = _origin(library, call.origin.source, *values)
+        call.origin = origin = _origin(call.origin, library, *values)
         call.input_tokens = facts.whole_input(
             origin.scope or "", call.input_tokens, call.cached_tokens, call.written_tokens
         )
@@ -143,7 +144,7 @@ def read_call(span: Any) -> ReportedCall | None:
         microseconds(span, "startTimeUnixNano"),
         microseconds(span, "endTimeUnixNano"),
         name(*_conversation_id(values)),
-        _origin(None, _source(values)),  # `set_call_origins` adds the rest
+        _own_origin(*_source_and_agent(values)),  # `set_call_origins` adds the rest
         _setup(*_setup_values(values)),
         _endpoint(*_endpoint_values(values)),
         _outcome(type(status) is dict and status.get("code") in _ERROR_CODES, *_outcome_values(values)),
@@ -163,24 +164,26 @@ def read_call(span: Any) -> ReportedCall | None:
         use,
         lineage,
         None if parent_span_id is None else call_id(parent_trace_id, parent_span_id, "its parent's"),
+        *contents.read_contents(_contents_values(values)),
     )
 
 
 @memoized
+def _own_origin(source: Value, *agents: Value) -> SpanOrigin:
+    return SpanOrigin(source=name(source), agent=name(*agents))
+
+
+@memoized
 def _origin(
-    scope: Value,
-    source: Value,
-    service: Value = None,
-    host: Value = None,
-    pid: Value = None,
-    instance: Value = None,
+    own: SpanOrigin, scope: Value, service: Value, host: Value, pid: Value, instance: Value
 ) -> SpanOrigin:
+    source = own.source
     if source in (DIRECT, WIRE):
         scope = _OUR_SCOPE
     elif scope and not source:  # a span of an earlier release
         source = DIRECT if scope == _OUR_SCOPE else SPAN
     process = ":".join(part for part in (name(host), name(pid)) if part)
-    return SpanOrigin(name(service), name(instance) or process or None, name(scope), name(source))
+    return SpanOrigin(name(service), name(instance) or process or None, name(scope), source, own.agent)
 
 
 @memoized
@@ -255,14 +258,12 @@ def _lineage(
     Without a `LineageProcessor`, no status is recorded. The call is then a root if `opens` is true, which
     means that it has fingerprints but no history. Otherwise its status is `unknown`.
     """
-    if isinstance(changes, str) and changes.startswith("["):  # Jaeger stores an array as its JSON
-        changes = tuple(_QUOTED.findall(changes))
-    if not isinstance(changes, tuple | None):
+    if not isinstance(changes, tuple | None) and not str(changes).startswith("["):
         raise BadInput(f"`{attributes.LINEAGE_CHANGES}` is not an array")
     status = name(recorded) or (ROOT if opens else UNKNOWN)
     return Relation(
         status=status,
-        changes=tuple(map(printable, changes or ())),
+        changes=tuple(map(printable, strings(changes))),
         change_index=count(index),
         change_role=name(role),
         echo=name(echo),

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from ...cache import HIT, UNREPORTED, Rules, rules_for
 from ...lineage import AMBIGUOUS, CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
+from .contents import RequestContents
 
 STATUSES = (ROOT, CONTINUED, REWRITTEN, REPEATED, AMBIGUOUS, UNKNOWN)
 
@@ -33,6 +34,7 @@ class SpanOrigin(NamedTuple):
     """`otel_capture` for every call that we read first hand, whichever library's span it is on."""
     source: str | None = None
     """Where the call was read: `direct`, `wire` or `span`."""
+    agent: str | None = None
 
 
 class Setup(NamedTuple):
@@ -167,11 +169,15 @@ class ReportedCall:
     cache: CacheUse
     lineage: Relation
     parent_id: bytes | None
+    contents: RequestContents | None
+    sizes: bytes
+    """Four bytes for each of `contents.parts`: its characters, or for media their number. Then four more for
+    the characters of repeated text."""
     parent: "ReportedCall | None" = None
     """`None` if the call has no parent, or if `parent_id` names a call that is not in the files."""
     rates: Rates | None = None
     cost_usd: float | None = None
-    """The cost of the input. Output is not priced."""
+    """The cost of the input, at list prices or the user's own."""
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle as a plain tuple. Workers send calls back several times faster that way."""
@@ -180,6 +186,30 @@ class ReportedCall:
     @property
     def trace_id(self) -> bytes:
         return self.id[:TRACE_ID_BYTES]
+
+    @property
+    def output_cost_usd(self) -> float | None:
+        if self.rates is None or self.rates.output is None or self.output_tokens is None:
+            return None
+        return self.output_tokens * self.rates.output
+
+    @property
+    def total_cost_usd(self) -> float | None:
+        """What the reply said that the call cost, or else the cost of its input and output."""
+        if self.billed_usd is not None:
+            return self.billed_usd
+        output = self.output_cost_usd
+        return None if self.cost_usd is None or output is None else self.cost_usd + output
+
+    @property
+    def is_unbilled(self) -> bool:
+        """Whether the call failed without any usage."""
+        return self.outcome.error is not None and self.input_tokens is None
+
+    @property
+    def opening(self) -> tuple[object, ...]:
+        """Equal for calls with the same model, tools and instructions."""
+        return self.setup.model, self.setup.tools, self.setup.instructions
 
     @property
     def rules(self) -> Rules:
@@ -226,6 +256,7 @@ class ReportedCall:
         """Save memory: replace each common value with the equal object in `seen`, or add it there."""
         first = seen.setdefault
         self.setup = first(self.setup, self.setup)
+        self.contents = first(self.contents, self.contents)
         self.conversation_id = first(self.conversation_id, self.conversation_id)
         self.input_size = first(self.input_size, self.input_size)
         self.input_tokens = first(self.input_tokens, self.input_tokens)

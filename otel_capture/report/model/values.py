@@ -1,6 +1,7 @@
 """Read and check the values in OTLP JSON. Libraries disagree on types, so a count may be a string."""
 
 import base64
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +15,7 @@ Value = str | float | tuple[str, ...] | None
 _DIGEST_DIGITS = 15
 _LARGEST_COUNT = 1 << 40
 _INTEGER_LIMIT = 1 << 63
+_QUOTED = re.compile(r'"([^"]*)"')
 _NO_TRACE, _NO_SPAN = bytes(TRACE_ID_BYTES), bytes(SPAN_ID_BYTES)
 
 memoized = lru_cache(maxsize=1 << 13)
@@ -60,6 +62,13 @@ def name(*choices: Value) -> str | None:
         if choice and type(choice) is str:
             return printable(choice)
     return None
+
+
+def strings(value: Value) -> tuple[str, ...]:
+    """The strings of an array. Jaeger stores an array as its JSON."""
+    if isinstance(value, str) and value.startswith("["):
+        return tuple(_QUOTED.findall(value))
+    return value if isinstance(value, tuple) else ()
 
 
 def count(*choices: Any) -> int | None:

@@ -20,6 +20,15 @@ def input_cost(call: ReportedCall) -> float | None:
     return None if unread is None else unread + read * (rates.read or 0)
 
 
+def billed_tokens(call: ReportedCall) -> tuple[int, int, int, int]:
+    """Split the input in the prompt's order: reads, writes with the long lifetime, other writes, plain."""
+    tokens = call.input_tokens or 0
+    read = min(call.cached_tokens or 0, tokens)
+    written = min(call.written_tokens or 0, tokens - read)
+    long = min(call.cache.long_write_tokens or 0, written)
+    return read, long, written - long, tokens - read - written
+
+
 def miss_cost(call: ReportedCall) -> float | None:
     missed = call.cache.missed_tokens
     return None if missed is None else surcharge(call, missed)

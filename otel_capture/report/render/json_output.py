@@ -7,10 +7,13 @@ from typing import Any
 
 import orjson
 
+from ..analysis.bill import Split
 from ..analysis.conversations import Conversation
-from ..analysis.summary import Report
+from ..analysis.findings import Finding
+from ..analysis.summary import Report, Summary
 from ..model.calls import EPOCH, MICROSECONDS, ReportedCall, hex_ids
 from ..pricing.costs import miss_cost, rounded
+from .wording import finding_note
 
 VERSION = 1
 _LINES_AT_ONCE = 100
@@ -36,13 +39,52 @@ def _lines(report: Report) -> Iterator[bytes]:
 def _head_record(report: Report) -> dict[str, Any]:
     return {
         "version": VERSION,
-        "files": report.files,
-        "problem_count": report.problems.count,
-        "problems": report.problems.listed,
-        "totals": report.totals,
+        **_summary_record(report),
         "misses": report.misses,
         "causes": report.causes,
         "troubles": report.troubles,
+        "by": report.by,
+        "splits": list(map(_split_record, report.splits)),
+        "baseline": report.baseline and _summary_record(report.baseline),
+    }
+
+
+def _summary_record(summary: Summary) -> dict[str, Any]:
+    return {
+        "files": summary.files,
+        "problem_count": summary.problems.count,
+        "problems": summary.problems.listed,
+        "totals": summary.totals,
+        "bill": summary.bill.rows,
+        "context": summary.context,
+        "findings": list(map(_finding_record, summary.findings)),
+    }
+
+
+def _split_record(split: Split) -> dict[str, Any]:
+    bill = split.bill
+    return {
+        "name": split.name,
+        "calls": bill.calls,
+        "total_cost_usd": bill.total_cost_usd,
+        "unknown_totals": bill.unpriced,
+        "bill": bill.rows,
+    }
+
+
+def _finding_record(finding: Finding) -> dict[str, Any]:
+    return {
+        "kind": finding.kind,
+        "name": finding.name,
+        "calls": finding.calls,
+        "cost_usd": finding.cost_usd,
+        "tokens": finding.tokens,
+        "unpriced_tokens": finding.unpriced_tokens,
+        "is_upper_bound": finding.is_upper_bound,
+        "tools": finding.tools,
+        "meaning": finding.description.meaning,
+        "note": finding_note(finding),
+        "cure": finding.description.advice,
     }
 
 
@@ -57,6 +99,8 @@ def conversation_record(conversation: Conversation) -> dict[str, Any]:
         "cost_usd": rounded(conversation.cost_usd),
         "missed_tokens": conversation.missed_tokens,
         "miss_cost_usd": rounded(conversation.miss_cost_usd),
+        "output_cost_usd": rounded(conversation.output_cost_usd),
+        "total_cost_usd": rounded(conversation.total_cost_usd),
     }
 
 
@@ -106,6 +150,9 @@ def call_record(call: ReportedCall) -> dict[str, Any]:
         "service_tier": call.endpoint.tier,
         "reasoning_tokens": call.reasoning_tokens,
         "billed_usd": call.billed_usd,
+        "agent": call.origin.agent,
+        "output_cost_usd": rounded(call.output_cost_usd),
+        "total_cost_usd": rounded(call.total_cost_usd),
     }
 
 

@@ -1,14 +1,12 @@
-"""Show the report in a terminal: a headline, tables and notes.
+"""Show the report in a terminal: the first screen, and then a headline, tables and notes on the cache.
 
-`_rows_by_title` decides what the tables say. `_draw_table` and `_to_text` draw them with Rich.
+`terminal_bill.py` has the first screen. `_rows_by_title` decides what the later tables say.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from heapq import nlargest
 
-from rich import box
 from rich.console import Console, RenderableType
-from rich.table import Table
 from rich.text import Text
 
 from ...cache import MISS
@@ -17,6 +15,8 @@ from ..analysis.conversations import Conversation
 from ..analysis.summary import Report
 from ..model.calls import ReportedCall, hex_ids
 from ..pricing.costs import miss_cost
+from .tables import draw_table
+from .terminal_bill import first_screen
 from .wording import caveats, counted, dollars, figure, headline, remark, rewrite_remark
 
 _ROWS = 15
@@ -24,16 +24,16 @@ _COST, _MISSED, _LOST = "Miss cost", "Missed tokens", "Lost tokens"
 _FIGURES = {"Calls", "Call", "Conversations", "Rewrites", "Input tokens", "Input cost", _COST, _MISSED, _LOST}
 # In a pipe or a CI log there is no window to fit, and an id that is kept whole can be searched for.
 _PIPE_WIDTH = 200
+_FIRST_SCREEN_WIDTH = 80
+# These columns may wrap, down to this width. In a narrow window the others go in this order.
+_PROSE, _PROSE_WIDTH = ("What to try", "What happened"), 30
+_DISPENSABLE = ("Service", "Conversations", "Input tokens", "Rewrites", "Span", _MISSED)
 
 _Rows = list[dict[str, str]]
 """The rows of a table. Each maps a column's header to the text of its cell."""
 
 
-def render_tables(report: Report) -> str:
-    return _to_text(_parts(report))
-
-
-def _parts(report: Report) -> Iterator[RenderableType]:
+def _parts(report: Report, width: int) -> Iterator[RenderableType]:
     """Yield the headline, each table that has rows, and the notes, in the order of printing."""
     totals = report.totals
     statuses = ", ".join(f"{calls:,} {status}" for status, calls in totals.statuses.items() if calls)
@@ -49,11 +49,21 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     }
     for title, rows in _rows_by_title(report).items():
         if rows:
-            headers = [header for header in rows[0] if not hidden.get(header)]
+            headers = _fitting([header for header in rows[0] if not hidden.get(header)], rows, width)
             yield Text(f"\n{title}", "bold")
-            yield _draw_table(headers, ([row[header] for header in headers] for row in rows))
+            yield draw_table(headers, ([row[header] for header in headers] for row in rows), _FIGURES)
     if notes := caveats(report):
         yield Text("\n".join(["", *notes]), "dim")
+
+
+def _fitting(headers: list[str], rows: _Rows, width: int) -> list[str]:
+    """Leave out the least needed columns until the rest fit, so that no id is broken over lines."""
+    widths = {header: max(len(header), *(len(row[header]) for row in rows)) for header in headers}
+    widths |= {header: min(widths[header], _PROSE_WIDTH) for header in _PROSE if header in widths}
+    for header in _DISPENSABLE:
+        if sum(widths.values()) + 2 * (len(widths) - 1) > width and header != headers[0]:
+            widths.pop(header, None)
+    return list(widths)
 
 
 def _rows_by_title(report: Report) -> dict[str, _Rows]:
@@ -171,26 +181,15 @@ def _what_happened(call: ReportedCall) -> str:
     return "; ".join(part for part in parts if part) or "unknown"
 
 
-def _to_text(parts: Iterable[RenderableType]) -> str:
+def render_tables(report: Report) -> str:
     """The text for standard output, in colour if that is a terminal."""
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = max(console.width, _PIPE_WIDTH)
     with console.capture() as output:
-        for part in parts:
+        for part in first_screen(report):
+            console.print(part, width=min(console.width, _FIRST_SCREEN_WIDTH))
+        console.print()
+        for part in _parts(report, console.width):
             console.print(part)
-    return output.get()
-
-
-def _draw_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    drawn = Table(
-        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim"
-    )
-    for header in headers:
-        if header in _FIGURES:
-            drawn.add_column(header, justify="right", no_wrap=True)
-        else:
-            drawn.add_column(header, overflow="fold")
-    for row in rows:
-        drawn.add_row(*map(Text, row))
-    return drawn
+    return "".join(f"{line.rstrip()}\n" for line in output.get().splitlines())

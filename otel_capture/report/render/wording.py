@@ -1,13 +1,32 @@
 """Figures and sentences that the terminal and the page have in common."""
 
+from collections.abc import Sequence
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from importlib.util import find_spec
 
 from ...cache import MISS, UNREPORTED
 from ...lineage import AMBIGUOUS, REWRITTEN, UNKNOWN
+from ..analysis import kinds
+from ..analysis.baseline import Amount, Change
+from ..analysis.bill import Bill
+from ..analysis.findings import Finding
 from ..analysis.rankings import Cause, Miss
 from ..analysis.summary import Report, Totals
+from ..pricing.costs import rounded
 
+FINDINGS_TITLE, CONTEXT_TITLE = "What to fix first", "What fills the context"
 _LEAST_SHOWN = 0.0001
+_NAMES_SHOWN = 8
+_PART_LABELS = {
+    "input": "uncached input",
+    "cache_read": "cache reads",
+    "cache_write": "cache writes",
+    "other": "beyond list prices",
+    "tools": "tool definitions",
+    "user": "user messages",
+    "model": "model replies",
+    "tool_results": "tool results",
+}
 
 
 def figure(number: int | None) -> str:
@@ -15,17 +34,135 @@ def figure(number: int | None) -> str:
 
 
 def dollars(amount: float | None) -> str:
-    """Format a sum. One run of an agent costs cents, so a sum under a dollar gets four decimals."""
+    """Format a sum. One run of an agent costs cents, so a sum under a dollar gets four decimals.
+
+    A half is rounded up, as a browser does it: 0.00775 gives $0.0078.
+    """
     if amount is None:
         return "unknown"
     if 0 < abs(amount) < _LEAST_SHOWN:
         return f"under ${_LEAST_SHOWN}"
-    return f"{'-' * (amount < 0)}${abs(amount):,.{4 if 0 < abs(amount) < 1 else 2}f}"
+    with localcontext() as context:
+        context.rounding = ROUND_HALF_UP
+        exact = Decimal(repr(abs(rounded(amount) or 0)))
+        return f"{'-' * (amount < 0)}${exact:,.{4 if 0 < exact < 1 else 2}f}"
+
+
+def percent(part: float | None, whole: float | None) -> str:
+    """Format a share, or return `""` if it is not known."""
+    if part is None or not whole:
+        return ""
+    return "<1%" if 0 < part / whole < 0.005 else f"{round(100 * part / whole)}%"
+
+
+def sentence(phrase: str) -> str:
+    return f"{phrase[0].upper()}{phrase[1:]}."
+
+
+def listed(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def counted(number: int, noun: str) -> str:
     plural = "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{'' if number == 1 else plural}"
+
+
+def part_label(part: str) -> str:
+    """Name a part of the bill or of the context."""
+    return _PART_LABELS.get(part, part)
+
+
+def bill_amount(bill: Bill) -> str:
+    return _at_least(dollars(bill.total_cost_usd), bill.total_cost_usd is not None and bill.unpriced > 0)
+
+
+def bill_headline(report: Report) -> str:
+    """Return the report's first sentence and, if there is a baseline, one on how the two bills compare."""
+    now = f"The bill is {bill_amount(report.bill)} for {counted(report.totals.calls, 'call')}."
+    if report.baseline is None:
+        return now
+    old, new = report.baseline.bill, report.bill
+    before = f"{now} It was {bill_amount(old)} for {counted(old.calls, 'call')}"
+    if not old.total_cost_usd or new.total_cost_usd is None or old.unpriced or new.unpriced:
+        return f"{before}."
+    more = new.total_cost_usd - old.total_cost_usd
+    trend = (
+        f"{'up' if more > 0 else 'down'} {percent(abs(more), old.total_cost_usd)}" if more else "no change"
+    )
+    return f"{before}: {trend}."
+
+
+def unknown_cost(totals: Totals) -> str:
+    """Return a phrase that says why the cost of some calls is not known."""
+    calls = counted(totals.unknown_totals, "call")
+    if not totals.unpriced_models:
+        return f"the cost of {calls} is not known: a count of tokens is missing"
+    return f"the cost of {calls} is not known: a price is missing for {listed(totals.unpriced_models)}"
+
+
+def no_findings(report: Report) -> str:
+    if report.totals.input_tokens is None:
+        return "No call has its input tokens, so no waste can be measured."
+    return "Nothing was found that costs 1% of the bill or more."
+
+
+def finding_label(kind: str, name: str | None) -> str:
+    return f"{kind} ({name})" if name else kind
+
+
+def finding_saving(finding: Finding) -> str:
+    """Say how much lower the bill would have been without the finding."""
+    if finding.cost_usd is None:
+        return f"{counted(finding.tokens, 'token')}, price unknown"
+    if finding.is_upper_bound:
+        return f"at most {dollars(finding.cost_usd)}"
+    is_too_low = finding.unpriced_tokens > 0 or any(miss.summaries_unseen for miss in finding.misses)
+    return _at_least(dollars(finding.cost_usd), is_too_low)
+
+
+def finding_note(finding: Finding) -> str:
+    """Return the sentences that follow a finding's meaning: over how many calls, and what its cost counts."""
+    calls = counted(finding.calls, "call")
+    if finding.kind == kinds.UNUSED_TOOLS:
+        never = [tool for tool in finding.tools if tool not in finding.used_elsewhere]
+        groups = {"Never used": never, "Used only by calls with another set of tools": finding.used_elsewhere}
+        return " ".join(
+            [f"Seen over {calls}.", *(f"{what}: {listed(names)}." for what, names in groups.items() if names)]
+        )
+    changes = [miss.change for miss in finding.misses if miss.change]
+    sentences = [f"Seen in {calls}{f': {listed(changes)}' if changes else ''}."]
+    for miss in finding.misses:
+        if said := remark(miss):
+            sentences.append(f"With {miss.name}, {said[0].lower()}{said[1:]}" if len(changes) > 1 else said)
+    cost = sum(miss.cost_usd or 0 for miss in finding.misses)
+    if finding.is_upper_bound:
+        sentences.append("Some of them also changed their history, and would miss anyway.")
+    elif not changes and finding.cost_usd is not None and finding.cost_usd < 0.99 * cost:
+        sentences.append(
+            f"The misses cost {dollars(cost)}, but rewrites or dearer writes would keep part of that."
+        )
+    return " ".join(filter(None, sentences))
+
+
+def amount(side: Amount) -> str:
+    """Format one run's side of a comparison: its dollars, or its tokens if it has no price."""
+    return counted(side.tokens, "token") if side.cost_usd is None and side.tokens else dollars(side.cost_usd)
+
+
+def difference(change: Change) -> str:
+    """Say how a row has changed since the baseline. A row that one run lacks counts as 0 there."""
+    before, after = change.before or Amount(0, 0), change.after or Amount(0, 0)
+    if before.cost_usd is not None and after.cost_usd is not None:
+        more = rounded(after.cost_usd - before.cost_usd) or 0
+        size = dollars(abs(more))
+    elif before.tokens is not None and after.tokens is not None:
+        more = after.tokens - before.tokens
+        size = counted(abs(after.tokens - before.tokens), "token")
+    else:
+        return "unknown"
+    return f"{size} {'more' if more > 0 else 'less'}" if more else "same"
 
 
 def headline(report: Report) -> list[str]:
@@ -84,7 +221,7 @@ def _rewrites(report: Report) -> str:
     harmless = f", {totals.harmless:,} harmless" if totals.harmless else ""
     tokens = _at_least(figure(totals.lost_tokens), totals.lost_tokens is not None and totals.unmeasured > 0)
     lost = f" Lost to rewrites: {tokens}." if totals.missed_tokens is None else ""
-    saved = f" Trimming saved {_saved(totals.saved_tokens, totals.saved_usd)}." if totals.saved_tokens else ""
+    saved = f" Trimming {_saved(totals.saved_tokens, totals.saved_usd)}." if totals.saved_tokens else ""
     return f"{found}{harmless}.{lost}{saved}"
 
 
@@ -100,23 +237,39 @@ def remark(miss: Miss) -> str:
         )
     if not miss.saved_tokens:
         return ""
-    saved = f"The shorter history saved {_saved(miss.saved_tokens, miss.saved_usd)}"
+    saved = f"The shorter history {_saved(miss.saved_tokens, miss.saved_usd)}"
     if miss.net_usd is None:
-        return f"{saved}."
-    return f"{saved}: a net {'cost' if miss.net_usd > 0 else 'saving'} of {dollars(abs(miss.net_usd))}."
+        return f"{saved}{_summaries(miss)}."
+    net = f"a net {'cost' if miss.net_usd > 0 else 'saving'} of {dollars(abs(miss.net_usd))}"
+    return f"{saved}: {net}{_summaries(miss)}."
+
+
+def _summaries(trim: Miss | Cause) -> str:
+    """Return a clause on the calls that wrote a compaction's summaries, or `""` for any other trim."""
+    clauses = []
+    if trim.summaries_usd is not None:
+        word = "with" if isinstance(trim, Miss) and trim.net_usd is not None else "less"
+        clauses.append(f"{word} {dollars(trim.summaries_usd)} for writing the summaries")
+    if trim.summaries_unseen:
+        clauses.append(f"not counting the calls that wrote {'other' if clauses else 'the'} summaries")
+    return "".join(f", {clause}" for clause in clauses)
 
 
 def rewrite_remark(cause: Cause) -> str:
     how_many = "Harmless" if cause.harmless == cause.rewrites else f"{cause.harmless:,} harmless"
+    saved = _saved(cause.saved_tokens, cause.saved_usd)
     sentences = {
         f"{how_many}: the provider hit anyway.": cause.harmless,
-        f"The shorter history saved {_saved(cause.saved_tokens, cause.saved_usd)}.": cause.saved_tokens,
+        f"The shorter history {saved}{_summaries(cause)}.": cause.saved_tokens,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
 def _saved(tokens: int, usd: float | None) -> str:
-    return counted(tokens, "token") if usd is None else f"{dollars(usd)} ({counted(tokens, 'token')})"
+    spared = counted(tokens, "token")
+    if usd is not None and usd < 0:  # a few tokens were billed again, too few for a miss
+        return f"spared {spared} but cost {dollars(-usd)} more"
+    return f"saved {spared}" if usd is None else f"saved {dollars(usd)} ({spared})"
 
 
 def caveats(report: Report) -> list[str]:
@@ -127,11 +280,15 @@ def caveats(report: Report) -> list[str]:
     unreported = totals.cache[UNREPORTED] and sum(
         not call.cache.is_reported and call.input_tokens is not None for call in report.calls()
     )
+    unpriced = counted(totals.unpriced, "call")
+    unpriced += f" ({listed(totals.unpriced_models)})" if totals.unpriced_models else ""
     cure = "--prices sets one" if find_spec("genai_prices") else "the `report` extra brings prices"
     sentences = {
         f"{counted(report.problems.count, 'part')} of the input could not be read.": report.problems.count,
         f"Calls not fully captured: {degraded}.": degraded,
-        f"No price is known for {counted(totals.unpriced, 'call')}; {cure}.": totals.unpriced,
+        f"No price is known for {unpriced}; {cure}.": totals.unpriced,
+        f"No span lists the tools of {counted(totals.unlisted_tools, 'call')}, or their replies, so an "
+        "unused tool there is not seen.": totals.unlisted_tools,
         f"No cache figure on {counted(unreported, 'call')}: a miss there is not seen, and a price is that of "
         "uncached input.": unreported,
         f"{counted(unlinked, 'call')} could not be linked, so a rewrite there is not seen.": unlinked,

@@ -1,0 +1,117 @@
+"""Add up the bill: plain input, cache reads, cache writes and output."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from ..model.calls import EPOCH, MICROSECONDS, Rates, ReportedCall
+from ..model.values import memoized
+from ..pricing.costs import billed_tokens, rounded
+
+BILL_PARTS = (INPUT := "input", CACHE_READ := "cache_read", CACHE_WRITE := "cache_write", OUTPUT := "output")
+OTHER, _REASONING = "other", "reasoning"
+_DAY = 86_400 * MICROSECONDS
+
+
+@memoized
+def _date(days: int) -> str:
+    return f"{EPOCH + timedelta(days):%Y-%m-%d}"
+
+
+SPLITS: dict[str, Callable[[ReportedCall], str | None]] = {
+    "model": lambda call: call.setup.model or call.endpoint.model,
+    "service": lambda call: call.origin.service,
+    "agent": lambda call: call.origin.agent,
+    "day": lambda call: _date(call.start // _DAY),
+}
+"""What `--by` takes."""
+
+
+@dataclass(frozen=True, slots=True)
+class BillRow:
+    part: str
+    tokens: int | None
+    cost_usd: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Bill:
+    rows: list[BillRow]
+    """One for each of `BILL_PARTS`. Where replies said what they cost, `OTHER` has the difference."""
+    calls: int
+    total_cost_usd: float | None
+    """The sum of the rows. It is not known if no call's whole cost is, and too low if some are unpriced."""
+    unpriced: int
+    """The number of calls whose whole cost is not known. A call that failed with no usage costs nothing."""
+    output_cost_usd: float | None
+    reasoning_tokens: int | None
+    """The output tokens that were reasoning. They, and their cost, are within the row `OUTPUT`."""
+    reasoning_cost_usd: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    """The bill of the calls with one model, service, agent or day. `name` is `None` if they have none."""
+
+    name: str | None
+    bill: Bill
+
+
+def bill_of(calls: Sequence[ReportedCall]) -> Bill:
+    by_rates: defaultdict[Rates | None, list[ReportedCall]] = defaultdict(list)
+    for call in calls:
+        by_rates[call.rates].append(call)
+    tokens: dict[str, int] = {}
+    costs: dict[str, float] = {}
+    for rates, alike in by_rates.items():
+        for part, count, rate in _items(alike, rates):
+            tokens[part] = tokens.get(part, 0) + count
+            if rate is not None:
+                costs[part] = costs.get(part, 0) + count * rate
+    rows = [BillRow(part, tokens.get(part), rounded(costs.get(part))) for part in BILL_PARTS]
+    differences = [call.billed_usd - _list_cost(call) for call in calls if call.billed_usd is not None]
+    if other := rounded(sum(differences)):
+        rows.append(BillRow(OTHER, 0, other))
+    unknown = [call for call in calls if call.total_cost_usd is None]
+    return Bill(
+        rows,
+        len(calls),
+        rounded(sum(row.cost_usd or 0.0 for row in rows)) if len(unknown) < len(calls) else None,
+        sum(not call.is_unbilled for call in unknown),
+        rounded(costs.get(OUTPUT)),
+        tokens.get(_REASONING),
+        rounded(costs.get(_REASONING)),
+    )
+
+
+def _list_cost(call: ReportedCall) -> float:
+    return (call.cost_usd or 0) + (call.output_cost_usd or 0)
+
+
+def _items(calls: Sequence[ReportedCall], rates: Rates | None) -> Iterable[tuple[str, int, float | None]]:
+    """Yield a part, a number of tokens and their price, for calls that all have these rates."""
+    priced = [billed_tokens(call) for call in calls if call.cost_usd is not None]
+    unpriced = [
+        billed_tokens(call) for call in calls if call.cost_usd is None and call.input_tokens is not None
+    ]
+    parts = (CACHE_READ, CACHE_WRITE, CACHE_WRITE, INPUT)
+    if priced and rates:
+        prices = (rates.read or 0, rates.long_write or 0, rates.write, rates.plain)
+        yield from zip(parts, map(sum, zip(*priced, strict=True)), prices, strict=True)
+    if unpriced:
+        yield from zip(parts, map(sum, zip(*unpriced, strict=True)), [None] * 4, strict=True)
+    price = rates.output if rates else None
+    if output := [call.output_tokens for call in calls if call.output_tokens is not None]:
+        yield OUTPUT, sum(output), price
+    if reasoning := [call.reasoning_tokens for call in calls if call.reasoning_tokens is not None]:
+        yield _REASONING, sum(reasoning), price
+
+
+def split_bill(calls: Iterable[ReportedCall], by: str) -> list[Split]:
+    """Return the days in their order, and anything else dearest first. `calls` are in time order."""
+    groups: defaultdict[str | None, list[ReportedCall]] = defaultdict(list)
+    for call in calls:
+        groups[SPLITS[by](call)].append(call)
+    splits = [Split(name, bill_of(group)) for name, group in groups.items()]
+    return splits if by == "day" else sorted(splits, key=lambda split: -(split.bill.total_cost_usd or 0))

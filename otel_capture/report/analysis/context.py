@@ -1,0 +1,208 @@
+"""Work out what fills the context, and what each part cost over all the calls that carried it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from ..model import contents
+from ..model.calls import ReportedCall
+from ..model.contents import PARTS, Part
+from ..pricing.costs import rounded
+from .conversations import Conversation
+from .ledger import Account, Ledger
+from .prompt_sizes import NOTHING, OPENING, TOOLS, UNSEEN, Prompt, Sizer, Tokens
+from .tool_sets import ToolSet
+
+_Key = TypeVar("_Key")
+_UNKNOWN = (contents.UNKNOWN, None)
+_REPEATED = "repeated text"
+_AT_THE_FRONT = (*OPENING, UNSEEN)
+
+
+class _Definitions(NamedTuple):
+    """The account of one list of tools."""
+
+    digest: int | None
+    chars: int
+
+
+class _Large(NamedTuple):
+    """The account of one tool's large results."""
+
+    tool: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class ContextRow:
+    part: str
+    tool: str | None
+    """For `tools` and `tool_results`. `None` there stands for the tools whose names are not known."""
+    tokens: int
+    cost_usd: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class ContextCosts:
+    """The parts of the context, and the waste that lies within them."""
+
+    parts: dict[Part, Account]
+    unused_tools: dict[int | None, Account]
+    """By the digest of their tool set."""
+    repeated_text: Account
+    large_results: dict[str | None, Account]
+    calls_with_repeats: int
+    calls_with_large_results: Counter[str | None]
+
+
+def price_context(
+    conversations: Iterable[Conversation], sizer: Sizer, tool_sets: dict[int | None, ToolSet]
+) -> ContextCosts:
+    ledger, last, was_priced = Ledger(), NOTHING, False
+    with_repeats, with_large = 0, Counter[str | None]()
+    for conversation in conversations:
+        for call, before, prompt in sizer.prompts(conversation.calls):
+            is_priced = call.cost_usd is not None
+            start = before
+            if before is not last or not prompt.is_appended or is_priced != was_priced:
+                ledger.settle()
+                start = before if prompt.is_appended else _unchanged_part(before, prompt)
+                _place(ledger, call, NOTHING, start, _in_order(start))
+            _place(ledger, call, start, prompt, prompt.added if start is before else _new_history(prompt))
+            ledger.charge(call, prompt.size)
+            last, was_priced = prompt, is_priced
+            with_repeats += prompt.repeated_chars > 0
+            if prompt.long_results:
+                with_large.update([tool for _, tool in prompt.large_results()])
+    ledger.settle()
+    repeated = ledger.accounts.pop(_REPEATED, Account())
+    large = {key.tool: account for key, account in ledger.accounts.items() if isinstance(key, _Large)}
+    parts, unused = _split_by_tool(ledger.accounts, tool_sets)
+    return ContextCosts(parts, unused, repeated, large, with_repeats, with_large)
+
+
+def _new_history(prompt: Prompt) -> Tokens:
+    return {part: tokens for part, tokens in prompt.added.items() if part not in _AT_THE_FRONT}
+
+
+def _unchanged_part(before: Prompt, prompt: Prompt) -> Prompt:
+    """Return a rewritten prompt without what it added to the history. That comes last, and is never read."""
+    new = _new_history(prompt)
+    tokens = {part: tokens - new.get(part, 0) for part, tokens in prompt.tokens.items()}
+    start = Prompt(sum(tokens.values()), prompt.chars, tokens, {}, False)
+    start.repeated_tokens = min(before.repeated_tokens, prompt.repeated_tokens)
+    old = [pair for pair in prompt.long_results if pair in before.long_results or not new]
+    known = dict(zip(prompt.long_results, prompt.long_result_tokens, strict=True))
+    start.long_results, start.long_result_tokens = tuple(old), tuple([known[pair] for pair in old])
+    return start
+
+
+def _in_order(prompt: Prompt) -> Tokens:
+    tokens = prompt.tokens
+    return {part: tokens[part] for part in (*_AT_THE_FRONT, *prompt.chars, *tokens) if tokens.get(part)}
+
+
+def _place(ledger: Ledger, call: ReportedCall, before: Prompt, after: Prompt, added: Tokens) -> None:
+    """Place the tokens that make `before` into `after`, and the waste among them."""
+    end = history = before.size
+    stretches = {}
+    for part, tokens in added.items():
+        start, end = end, end + tokens
+        stretches[part] = start, end
+        ledger.place(
+            _Definitions(call.setup.tools, after.chars[TOOLS]) if part == TOOLS else part, start, end
+        )
+    if (repeated := after.repeated_tokens - before.repeated_tokens) > 0:
+        history += sum([added.get(part, 0) for part in _AT_THE_FRONT])
+        # Repeated text is in the history, unless there is too much of it for that.
+        _place_within(ledger, _REPEATED, repeated, history if repeated <= end - history else before.size, end)
+    if after.long_results:
+        old = before.large_results()
+        for part, tokens in after.large_results().items():
+            where = stretches.get(part, (before.size, end))
+            _place_within(ledger, _Large(part[1]), tokens - old.get(part, 0), *where)
+
+
+def _place_within(ledger: Ledger, account: Hashable, tokens: float, start: float, end: float) -> None:
+    if tokens > 0 and end > start:
+        ledger.place(account, start, end, min(tokens / (end - start), 1))
+
+
+def _split_by_tool(
+    accounts: dict[Hashable, Account], tool_sets: dict[int | None, ToolSet]
+) -> tuple[dict[Part, Account], dict[int | None, Account]]:
+    """Return the accounts of the parts, with one for each tool's definition, and those of unused tools."""
+    parts: defaultdict[Part, Account] = defaultdict(Account)
+    unused: defaultdict[int | None, Account] = defaultdict(Account)
+    for key, account in accounts.items():
+        if isinstance(key, _Definitions):
+            found = tool_sets.get(key.digest)
+            sizes, idle = (found.sizes, set(found.unused)) if found else ((), set())
+            listed = sum([chars for _, chars in sizes])
+            whole = max(key.chars, listed, 1)
+            parts[TOOLS].add_share(account, (whole - listed) / whole)
+            for tool, chars in sizes:
+                parts[contents.TOOLS, tool].add_share(account, chars / whole)
+                if tool in idle:
+                    unused[key.digest].add_share(account, chars / whole)
+        elif isinstance(key, tuple) and not isinstance(key, _Large):
+            parts[key[0], key[1] or None].add_share(account, 1)
+    return parts, unused
+
+
+def context_rows(parts: dict[Part, Account], tokens: int | None, usd: float | None) -> list[ContextRow]:
+    """Return rows, dearest first, that add up to the input's `tokens` and `usd`. The rest is `unknown`."""
+    known = {part: account for part, account in parts.items() if part != _UNKNOWN}
+    whole = _whole_numbers({part: account.tokens for part, account in known.items()})
+    costs = {part: rounded(known[part].usd) for part in whole}
+    if (rest := (tokens or 0) - sum(whole.values())) > 0:
+        whole[_UNKNOWN], costs[_UNKNOWN] = rest, None if usd is None else 0.0
+    # Whatever rounding has left over goes to `unknown`, or else to the dearest row.
+    if usd is not None and costs:
+        last = _UNKNOWN if _UNKNOWN in costs else max(costs, key=lambda part: costs[part] or 0)
+        rest_usd = usd - sum([cost or 0 for cost in costs.values()])
+        is_unpriced = last == _UNKNOWN and usd > 0 and rest_usd < 1e-9 * len(costs)
+        if is_unpriced:
+            costs[last], last = None, max(costs, key=lambda part: costs[part] or 0)
+        costs[last] = rounded((costs[last] or 0) + rest_usd)
+    rows = [ContextRow(*part, whole[part], costs[part]) for part in whole]
+    return sorted(rows, key=lambda row: (-(row.cost_usd or 0), -row.tokens, row.part, row.tool or ""))
+
+
+def by_part(rows: Sequence[ContextRow]) -> list[ContextRow]:
+    """Add up the tools' rows, so that there is one row for each part. They are in the order of `PARTS`."""
+    totals = []
+    for part in PARTS:
+        if own := [row for row in rows if row.part == part]:
+            costs = [row.cost_usd for row in own if row.cost_usd is not None]
+            totals.append(
+                ContextRow(part, None, sum(row.tokens for row in own), rounded(sum(costs)) if costs else None)
+            )
+    return totals
+
+
+def context_by_call(conversation: Conversation, sizer: Sizer) -> list[dict[str, int] | None]:
+    """Return each call's input tokens by part, or `None` for a call whose input tokens are not known."""
+    prompts = {call: prompt for call, _, prompt in sizer.prompts(conversation.calls)}
+    return [
+        None if call.input_tokens is None else _tokens_by_part(prompts.get(call, NOTHING), call.input_tokens)
+        for call in conversation.calls
+    ]
+
+
+def _tokens_by_part(prompt: Prompt, input_tokens: int) -> dict[str, int]:
+    tokens: dict[str, float] = dict.fromkeys(PARTS, 0)
+    tokens[contents.UNKNOWN] = input_tokens - prompt.size
+    for (part, _), more in prompt.tokens.items():
+        tokens[part] += more
+    return _whole_numbers(tokens)
+
+
+def _whole_numbers(amounts: dict[_Key, float]) -> dict[_Key, int]:
+    """Round the amounts so that their sum stays the same, and leave out those that become 0."""
+    whole, exact, given = {}, 0.0, 0
+    for key, amount in amounts.items():
+        exact += amount
+        if more := round(exact) - given:
+            whole[key], given = more, given + more
+    return whole

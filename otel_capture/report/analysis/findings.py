@@ -1,0 +1,110 @@
+"""List what is worth fixing, dearest first. Findings may overlap, so never add their costs up."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from ...cache import MISS
+from ..linking.changes import Explanation
+from ..model.calls import ReportedCall
+from ..pricing.costs import rounded
+from . import kinds
+from .cache_waste import needless_lifetime, shared_openings, unread_writes
+from .context import ContextCosts
+from .conversations import Conversation
+from .cures import gains_by_cause
+from .ledger import Account
+from .rankings import Miss
+from .repeats import repeated_requests
+from .tool_sets import ToolSet
+
+_LEAST_SHARE = 0.01
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    kind: str
+    name: str | None
+    """The cause of a `miss`, or the tool of a `large_result`."""
+    calls: int
+    cost_usd: float | None
+    """How much lower the bill would have been without it."""
+    tokens: int
+    unpriced_tokens: int
+    """Those of the tokens that `cost_usd` leaves out."""
+    is_upper_bound: bool = False
+    tools: tuple[str, ...] = ()
+    """The names of the `unused_tools`, dearest first, but those in `used_elsewhere` last."""
+    used_elsewhere: tuple[str, ...] = ()
+    """Those of them that calls with another set of tools did use."""
+    misses: tuple[Miss, ...] = ()
+    """The rows of `Report.misses` with this cause. Only `rewritten` has several, one for each change."""
+
+    @property
+    def description(self) -> Explanation:
+        if not self.misses:
+            return kinds.KINDS[self.kind]
+        return max(self.misses, key=lambda miss: miss.net_usd or miss.cost_usd or 0).description
+
+
+def _finding(kind: str, name: str | None, calls: int, account: Account) -> Finding:
+    return Finding(
+        kind, name, calls, rounded(account.usd), round(account.tokens), round(account.unpriced_tokens)
+    )
+
+
+def find_waste(
+    conversations: Sequence[Conversation],
+    calls: Sequence[ReportedCall],
+    misses: Sequence[Miss],
+    context: ContextCosts,
+    tool_sets: dict[int | None, ToolSet],
+) -> Iterator[Finding]:
+    """Yield every finding, however small. `calls` are in time order."""
+    for cause, gain in gains_by_cause(conversations, misses).items():
+        rows = tuple(miss for miss in misses if miss.cause == cause)
+        found = _finding(MISS, cause, sum(miss.calls for miss in rows), gain.account)
+        yield replace(found, is_upper_bound=gain.is_upper_bound, misses=rows)
+    yield _unused_tools(context, tool_sets)
+    yield _finding(kinds.REPEATED_TEXT, None, context.calls_with_repeats, context.repeated_text)
+    for tool, account in context.large_results.items():
+        yield _finding(kinds.LARGE_RESULT, tool, context.calls_with_large_results[tool], account)
+    shared = shared_openings(calls)
+    for kind, waste in (
+        (kinds.UNREAD_WRITES, unread_writes(calls, shared)),
+        (kinds.LIFETIME_TOO_LONG, needless_lifetime(calls, shared)),
+        (kinds.REPEATED_REQUEST, repeated_requests(calls)),
+    ):
+        yield _finding(kind, None, waste.calls, waste.account)
+
+
+def _unused_tools(context: ContextCosts, tool_sets: dict[int | None, ToolSet]) -> Finding:
+    total, weights = Account(), dict[str, float]()
+    for digest, account in context.unused_tools.items():
+        total.add_share(account, 1)
+        sizes, unused = dict(tool_sets[digest].sizes), tool_sets[digest].unused
+        tokens_for_a_char = account.tokens / max(sum([sizes[tool] for tool in unused]), 1)
+        for tool in unused:
+            weights[tool] = weights.get(tool, 0) + sizes[tool] * tokens_for_a_char
+    calls = sum(use.calls for use in {tool_sets[digest].use for digest in context.unused_tools})
+    used = set[str | None]().union(*[each.use.used for each in tool_sets.values()])
+    tools = tuple(sorted(weights, key=lambda tool: (tool in used, -weights[tool])))
+    elsewhere = tuple(filter(used.__contains__, tools))
+    return replace(_finding(kinds.UNUSED_TOOLS, None, calls, total), tools=tools, used_elsewhere=elsewhere)
+
+
+def rank_findings(findings: Iterator[Finding], tokens: int, priced_tokens: int, usd: float) -> list[Finding]:
+    """Keep what costs 1% of the bill or more. Where the price is not known, the share of the tokens counts.
+
+    `tokens` are all the input tokens, `priced_tokens` those of them with a price, and `usd` is the bill.
+    """
+
+    def matters(finding: Finding) -> bool:
+        cost, unpriced = finding.cost_usd or 0, finding.unpriced_tokens
+        return (cost > 0 and cost >= _LEAST_SHARE * usd) or (
+            unpriced > 0 and unpriced >= _LEAST_SHARE * tokens
+        )
+
+    def weight(finding: Finding) -> float:
+        return (finding.cost_usd or 0) * (max(priced_tokens, 1) / usd if usd else 0) + finding.unpriced_tokens
+
+    return sorted(filter(matters, findings), key=weight, reverse=True)

@@ -1,0 +1,84 @@
+"""Price each stretch of a prompt at what it was billed on every call that carried it.
+
+A call's first tokens are read from the cache, the next are written to it, and the rest are plain input. So
+a token's price depends on its place in the prompt. While calls only append, everything keeps its place, and
+we can add up all their prices for each place before we look at what stands there.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+from itertools import accumulate
+
+from ..model.calls import ReportedCall
+from ..pricing.costs import billed_tokens
+
+
+@dataclass(slots=True)
+class Account:
+    """Some tokens, counted once for each call that carried them, and the cost of those with a price."""
+
+    tokens: float = 0
+    usd: float | None = None
+    unpriced_tokens: float = 0
+
+    def add(self, tokens: float, usd: float | None) -> None:
+        self.tokens += tokens
+        if usd is None:
+            self.unpriced_tokens += tokens
+        else:
+            self.usd = (self.usd or 0) + usd
+
+    def add_share(self, other: "Account", share: float) -> None:
+        self.add(other.unpriced_tokens * share, None)
+        if other.usd is not None:
+            self.add((other.tokens - other.unpriced_tokens) * share, other.usd * share)
+
+
+class Ledger:
+    """Call `place` for what a call added, then `charge`. If a call did not just append, `settle` first."""
+
+    def __init__(self) -> None:
+        self.accounts: defaultdict[Hashable, Account] = defaultdict(Account)
+        self._stretches: list[tuple[Hashable, float, float, float, int]] = []
+        # A place -> by how much the price of the tokens before it is higher than of those after it.
+        self._steps: defaultdict[float, float] = defaultdict(float)
+        self._calls = 0
+
+    def place(self, account: Hashable, start: float, end: float, share: float = 1) -> None:
+        """Say that this share of the tokens from `start` to `end` belongs to `account`, from now on."""
+        self._stretches.append((account, start, end, share, self._calls))
+
+    def charge(self, call: ReportedCall, size: float) -> None:
+        """Add a call whose prompt has `size` tokens. All calls up to `settle` must have a price, or none."""
+        self._calls += 1
+        if call.cost_usd is None or call.rates is None:
+            return
+        plain, read, write, long_write, _ = call.rates
+        start, steps = 0.0, self._steps
+        for tokens, price in zip(billed_tokens(call), (read, long_write, write, plain), strict=True):
+            if tokens and price is not None:
+                steps[start] -= price
+                start = min(start + tokens, size)
+                steps[start] += price
+
+    def settle(self) -> None:
+        """Book the cost of all that was placed, and start again with an empty prompt."""
+        places = sorted(self._steps)
+        steps = [self._steps[place] for place in places]
+        # `prices[n]` holds from the place before number `n` up to it. The steps add up to 0.
+        prices = [-total for total in accumulate(steps, initial=0.0)]
+        paid = list(
+            accumulate([step * place for step, place in zip(steps, places, strict=True)], initial=0.0)
+        )
+
+        def cost_up_to(place: float) -> float:
+            passed = bisect_left(places, place)
+            return paid[passed] + prices[passed] * place
+
+        for account, start, end, share, calls_before in self._stretches:
+            usd = (cost_up_to(end) - cost_up_to(start)) * share if places else None
+            self.accounts[account].add((end - start) * share * (self._calls - calls_before), usd)
+        self._stretches, self._calls = [], 0
+        self._steps.clear()

@@ -1,0 +1,126 @@
+"""Apply the guards to a report, and say in a sentence why one fails or cannot judge."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from ...lineage import AMBIGUOUS, UNKNOWN
+from ..analysis.conditions import blind_spot, names_of
+from ..analysis.findings import Finding
+from ..analysis.kinds import KINDS, UNUSED_TOOLS
+from ..analysis.summary import Report, Summary
+from .wording import bill_amount, counted, dollars, finding_label, finding_saving, unknown_cost
+
+_MANY_UNLINKED = 0.1
+
+
+class Objection(NamedTuple):
+    """Why a guard does not pass."""
+
+    message: str
+    is_certain: bool = True
+    """False if the guard cannot judge."""
+
+
+class CostLimit(NamedTuple):
+    amount: float
+    is_percentage: bool
+    """Of the baseline's bill. Otherwise `amount` is in dollars."""
+
+
+def _cannot_judge(option: str, reason: str) -> Objection:
+    return Objection(f"{option} cannot judge: {reason}", is_certain=False)
+
+
+def forbidden_findings(report: Report, names: Collection[str]) -> list[Finding]:
+    """Return the findings of these kinds. Misses are judged call by call, however little they cost."""
+    return [finding for finding in report.findings if finding.kind in KINDS and finding.kind in names]
+
+
+def missing_data(report: Report, names: Collection[str]) -> str | None:
+    """Say what the spans lack for a guard on these names, if anything."""
+    if UNUSED_TOOLS in names and report.totals.unlisted_tools:
+        return f"no span lists the tools of {counted(report.totals.unlisted_tools, 'call')}, or their replies"
+    return blind_spot(report.conversations, names)
+
+
+def fail_on(report: Report, names: Sequence[str]) -> Objection | None:
+    seen = Counter(name for call in report.calls() for name in names_of(call))
+    matches = [f"{name} in {counted(seen[name], 'call')}" for name in dict.fromkeys(names) if seen[name]]
+    matches += [
+        f"{finding_label(finding.kind, finding.name)} in {counted(finding.calls, 'call')} "
+        f"({finding_saving(finding)})"
+        for finding in forbidden_findings(report, names)
+    ]
+    if matches:
+        return Objection(f"--fail-on: {', '.join(matches)}")
+    reason = missing_data(report, names)
+    return _cannot_judge("--fail-on", reason) if reason else None
+
+
+def max_cost(report: Report, limit: CostLimit) -> Objection | None:
+    most, of_what = limit.amount, ""
+    if limit.is_percentage:
+        assert report.baseline
+        before = report.baseline.bill.total_cost_usd
+        if before is None or not _is_whole(report.baseline):
+            return _cannot_judge("--max-cost", f"in the baseline, {_gap(report.baseline)}")
+        most, of_what = (
+            before * limit.amount / 100,
+            f", {limit.amount:g}% of the baseline's {dollars(before)}",
+        )
+    cost = report.bill.total_cost_usd
+    if cost is not None and round(cost - most, 9) > 0:
+        return Objection(f"--max-cost: the bill is {bill_amount(report.bill)}, over {dollars(most)}{of_what}")
+    return (
+        None if cost is not None and not report.bill.unpriced else _cannot_judge("--max-cost", _gap(report))
+    )
+
+
+def _is_whole(run: Summary) -> bool:
+    return not run.bill.unpriced and not run.problems.count
+
+
+def _gap(run: Summary) -> str:
+    if run.bill.unpriced:
+        return unknown_cost(run.totals)
+    return "part of the input could not be read" if run.problems.count else "no call has its usage"
+
+
+def min_cached(report: Report, percentage: float) -> Objection | None:
+    """Calls with no cache figure may have read all or nothing. We judge only if both give the same answer."""
+    calls = [call for call in report.calls() if not call.is_unbilled]
+    blind = [call for call in calls if not call.cache.is_reported or call.span_omits_reads]
+    whole, read = report.totals.input_tokens or 0, report.totals.cached_tokens or 0
+    doubtful = sum([(call.input_tokens or 0) - (call.cached_tokens or 0) for call in blind])
+    if whole and all(call.input_tokens is not None for call in blind):
+        if 100 * read >= percentage * whole:
+            return None
+        if 100 * (read + doubtful) < percentage * whole:
+            share = f"{'at most ' * bool(doubtful)}{1000 * (read + doubtful) // whole / 10:g}%"
+            return Objection(
+                f"--min-cached: {share} of the input was read from the cache, under {percentage:g}%"
+            )
+    return _cannot_judge(
+        "--min-cached", f"no cache figure on {counted(len(blind) or report.totals.calls, 'call')}"
+    )
+
+
+def min_calls(report: Report, least: int) -> Objection | None:
+    calls = report.totals.calls
+    return (
+        Objection(f"--min-calls: {counted(calls, 'call')}, fewer than {least:,}") if calls < least else None
+    )
+
+
+def unlinked_warning(report: Report) -> str | None:
+    """Return what to say after the guards have passed, if they were blind to the history of many calls."""
+    totals = report.totals
+    unlinked = totals.statuses[UNKNOWN] + totals.statuses[AMBIGUOUS]
+    if not unlinked or unlinked < _MANY_UNLINKED * totals.calls:
+        return None
+    return (
+        f"the guard passed, but {unlinked:,} of {counted(totals.calls, 'call')} could not be linked to an "
+        "earlier one, so a rewrite or a miss there may not be seen. Put a parent span around each "
+        "conversation, or give it a conversation id"
+    )
