@@ -40,6 +40,8 @@ REWRITES = {
     "reasoning_dropped": (0.8, "assistant"),
 }
 COUNTS = [value for name, value in vars(attributes).items() if name.startswith("COUNT_")]
+COUNTS.remove(attributes.COUNT_SEALED_TURNS)
+TOOLS = ["read_file", "search", "run_tests", "edit_file", *(f"tracker_{number}" for number in range(12))]
 COMMAND = "import sys; from otel_capture.report.cli import main; sys.exit(main())"
 
 
@@ -74,13 +76,13 @@ def conversation(rng: random.Random) -> Iterator[Simulated]:
         attributes.FINGERPRINT_VERSION: 1,
         attributes.FINGERPRINT_KEY_ID: "5f0c9a1e",
         attributes.REPLAY_RENDER_DIGEST: random_hex(),
-        attributes.REPLAY_TOOLS_DIGEST: random_hex(),
+        attributes.REPLAY_TOOLS_DIGEST: random.Random(service).randbytes(32).hex(),
         attributes.REPLAY_INSTRUCTIONS_DIGEST: random_hex(),
     }
     if rng.random() < 0.5:
         constants["gen_ai.conversation.id"] = f"conv-{random_hex(12)}"
     parent: Simulated | None = None
-    tokens = rng.randint(1200, 4000)
+    tokens, results = rng.randint(1200, 4000), dict[str, int]()
     for depth in range(rng.randint(4, 22)):
         values = constants | {name: rng.randint(0, 9000) for name in COUNTS}
         lineage: dict[str, Any] = {attributes.LINEAGE_STATUS: "unknown" if parent else "root"}
@@ -104,7 +106,6 @@ def conversation(rng: random.Random) -> Iterator[Simulated]:
             "gen_ai.usage.output_tokens": rng.randint(20, 600),
             "gen_ai.usage.cache_read.input_tokens": usage.read,
             "gen_ai.usage.cache_write.input_tokens": usage.written,
-            attributes.COUNT_INPUT_CHARS: 4 * tokens + rng.randint(0, 3),
             attributes.COUNT_TOOL_CYCLE_TURNS: 0,
             attributes.COUNT_INPUT_ITEMS: 2 + 2 * depth,
             attributes.COUNT_TOOL_CALL_STREAK: 1,
@@ -115,11 +116,34 @@ def conversation(rng: random.Random) -> Iterator[Simulated]:
             attributes.FINGERPRINT_NEXT_ASSISTANT: random_hex(),
             attributes.FINGERPRINT_NEXT_HISTORY: random_hex(),
         }
+        values |= contents(rng, 4 * tokens, results, lists_tools=not parent or roams)
         process = (service, depth % PROCESSES if roams else 0)
         parent = Simulated(
             process, random_hex(32), random_hex(16), parent.span_id if parent else None, values
         )
         yield parent
+
+
+def contents(rng: random.Random, chars: int, results: dict[str, int], lists_tools: bool) -> dict[str, Any]:
+    """The counts of a request. Seven tenths of its history are `results`, which this brings up to date."""
+    history, tool = max(chars - 1200, 0) // 10 * 10, rng.choice(TOOLS[:4])
+    if (more := history * 7 // 10 - sum(results.values())) < 0:
+        results.clear()
+    results[tool] = results.get(tool, 0) + (more if more >= 0 else history * 7 // 10)
+    values = {
+        attributes.COUNT_TOOL_DEFINITIONS: len(TOOLS),
+        attributes.COUNT_TOOL_DEFINITION_CHARS: 40 * len(TOOLS),
+        attributes.COUNT_INPUT_CHARS: 1200 + history,
+        attributes.COUNT_INSTRUCTION_CHARS: 1000,
+        attributes.COUNT_MODEL_CHARS: history * 2 // 10,
+        attributes.COUNT_REASONING_CHARS: history // 10,
+        attributes.COUNT_TOOL_RESULT_CHARS: sum(results.values()),
+        attributes.COUNT_REPEATED_CHARS: 0,
+        attributes.COUNT_MEDIA: 0,
+        attributes.TOOLS_RESULTS: [f"{name}={size}" for name, size in results.items()],
+        attributes.TOOLS_CALLED: [tool],
+    }
+    return values | ({attributes.TOOLS_DEFINITIONS: [f"{name}=40" for name in TOOLS]} if lists_tools else {})
 
 
 def recorded_verdict(

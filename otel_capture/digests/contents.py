@@ -10,14 +10,14 @@ from itertools import islice
 
 from ..items import ASSISTANT, TOOL
 from .chain import EMPTY, Prefix, identity_after
-from .item import SEALED, ItemDigest, identity_of, match_result
+from .item import SEALED, ItemDigest, identity_of, match_result, role_of
 from .memo import Memo
 from .plain_tuples import Flat, getter
 from .repeated_lines import SeenLines
 
 LARGE_CHARS = 10_000  # a shorter result can hardly have the 10,000 tokens that the report calls large
 MAX_LARGE_RESULTS = 16
-_MAX_NEW_ITEMS = 32  # how far back from a request's end we look for an earlier call's end
+_MAX_NEW_ITEMS = 16  # how far back from a request's end we look for an earlier call's end
 _CONTENTS_BYTES, _TOOL_BYTES = 3500, 150  # upper bounds on memory in CPython
 
 CONTENTS = Memo(9 * 2**20)
@@ -66,7 +66,9 @@ def take_contents(request: Prefix) -> Contents:
     """Return the request's contents. No other thread can reach them until they are given to ``put_back``."""
     new: list[Flat] = []
     for item in islice(request.backwards(), min(request.count - request.instructions.count, _MAX_NEW_ITEMS)):
-        if known := CONTENTS.take(_key(request, request.count - len(new), item)):
+        # An earlier call ended where this one does, or just before a model's turn.
+        is_an_end = not new or role_of(new[0]) == ASSISTANT
+        if is_an_end and (known := CONTENTS.take(_key(request, request.count - len(new), item))):
             contents: Contents = known[1]
             if identity_after(contents.identity, new) == request.identity:
                 contents.add(new)

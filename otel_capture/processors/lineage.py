@@ -47,7 +47,7 @@ class LineageProcessor(PlacingProcessor):
             known[attributes.LINEAGE_CHANGE_ROLE] = verdict.change_role
         if verdict.change_tool:
             known[attributes.LINEAGE_CHANGE_TOOL] = verdict.change_tool
-        if call.render and call.render.tool_sizes and _lists_tools(verdict, call.render):
+        if call.render and call.render.tool_count and _lists_tools(verdict, call.render):
             known[attributes.TOOLS_DEFINITIONS] = tool_lists.definitions(call.render)
         if parent := verdict.parent:
             known[attributes.LINEAGE_PARENT_SPAN_ID] = f"{parent.span_id:016x}"

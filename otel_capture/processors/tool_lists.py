@@ -19,7 +19,8 @@ _chars = itemgetter(1)
 
 def definitions(render: Render) -> tuple[str, ...]:
     """Return the size of each tool's definition. If there are too many, the smallest are left out."""
-    return _entries(list(render.tool_sizes), MAX_TOOLS)
+    # With no tool to name, one entry without a name tells the report that the list was not lost.
+    return _entries(list(render.tool_sizes) or [("", render.tool_chars)], MAX_TOOLS)
 
 
 def results(contents: Contents, render: Render) -> dict[str, Any]:

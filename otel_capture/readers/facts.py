@@ -75,9 +75,20 @@ def renamed(span: SpanView) -> dict[str, Any]:
 
 
 def inherited(span: SpanView) -> dict[str, Any]:
+    """Return what a call takes from the spans around it, unless it has its own."""
+    outer = list(span.ancestors())
+    return _conversation_around(span, outer) | _agent_around(span, outer) if outer else {}
+
+
+def _agent_around(span: SpanView, ancestors: list[SpanView]) -> dict[str, Any]:
+    name = next(filter(None, (text(each.attributes, AGENT) for each in ancestors)), "")
+    return {AGENT_NAME: name} if name and not text(span.attributes, AGENT) else {}
+
+
+def _conversation_around(span: SpanView, ancestors: list[SpanView]) -> dict[str, Any]:
     """Return the conversation id of an enclosing agent or ``model_call``, for a call that has none."""
     if CONVERSATION_ID not in span.attributes:
-        for outer in span.ancestors():
+        for outer in ancestors:
             found = outer.attributes.get(CONVERSATION_ID)
             if type(found) is str and not found.startswith(RESPONSE_ID_PREFIX):
                 # A framework may make up an id for each run, where the application's session has many.

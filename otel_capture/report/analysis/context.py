@@ -142,7 +142,7 @@ def _split_by_tool(
             whole = max(key.chars, listed, 1)
             parts[TOOLS].add_share(account, (whole - listed) / whole)
             for tool, chars in sizes:
-                parts[contents.TOOLS, tool].add_share(account, chars / whole)
+                parts[contents.TOOLS, tool or None].add_share(account, chars / whole)
                 if tool in idle:
                     unused[key.digest].add_share(account, chars / whole)
         elif isinstance(key, tuple) and not isinstance(key, _Large):

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import accumulate
+from operator import mul, sub
 
 from ..model.calls import ReportedCall
 from ..pricing.costs import billed_tokens
@@ -66,19 +67,16 @@ class Ledger:
     def settle(self) -> None:
         """Book the cost of all that was placed, and start again with an empty prompt."""
         places = sorted(self._steps)
-        steps = [self._steps[place] for place in places]
-        # `prices[n]` holds from the place before number `n` up to it. The steps add up to 0.
-        prices = [-total for total in accumulate(steps, initial=0.0)]
-        paid = list(
-            accumulate([step * place for step, place in zip(steps, places, strict=True)], initial=0.0)
-        )
-
-        def cost_up_to(place: float) -> float:
-            passed = bisect_left(places, place)
-            return paid[passed] + prices[passed] * place
+        steps = list(map(self._steps.__getitem__, places))
+        # For a place `x` with `n` steps before it, the tokens up to there cost `paid[n] + prices[n] * x`.
+        prices = list(accumulate(steps, sub, initial=0.0))
+        paid = list(accumulate(map(mul, steps, places), initial=0.0))
 
         for account, start, end, share, calls_before in self._stretches:
-            usd = (cost_up_to(end) - cost_up_to(start)) * share if places else None
+            usd = None
+            if places:
+                first, last = bisect_left(places, start), bisect_left(places, end)
+                usd = (paid[last] + prices[last] * end - paid[first] - prices[first] * start) * share
             self.accounts[account].add((end - start) * share * (self._calls - calls_before), usd)
         self._stretches, self._calls = [], 0
         self._steps.clear()

@@ -64,7 +64,7 @@ class Sizer:
         for call in calls:
             if not call.parent and call.contents and call.input_tokens and not _hides_tokens(call):
                 chars = sum(_chars_of(call).values())
-                density, key = call.input_tokens / max(chars, 1), call.opening
+                density, key = _size_of(call) / max(chars, 1), call.opening
                 self._opening_density[key] = min(density, self._opening_density.get(key, density))
 
     def prompts(self, calls: Iterable[ReportedCall]) -> Iterator[tuple[ReportedCall, Prompt, Prompt]]:
@@ -79,8 +79,8 @@ class Sizer:
                 yield call, before, prompt
 
     def _size(self, call: ReportedCall, before: Prompt) -> Prompt:
-        assert call.contents and call.input_tokens
-        size = min(call.cache.request_tokens or call.input_tokens, call.input_tokens)
+        assert call.contents
+        size = _size_of(call)
         chars, long_results = _chars_of(call), call.contents.large_results
         repeated_chars = memoryview(call.sizes).cast("I")[-1]
         if call.history is None and call.parent and before is not NOTHING:
@@ -113,9 +113,15 @@ class Sizer:
     def _opening_tokens(self, call: ReportedCall, grown: dict[Part, int]) -> Tokens:
         """Return the tokens of the tools and instructions, if another first call was sparser."""
         density = self._opening_density.get(call.opening)
-        if density is None or density * sum(grown.values()) >= (call.input_tokens or 0) - 1:
+        if density is None or density * sum(grown.values()) >= _size_of(call) - 1:
             return {}
         return {part: grown[part] * density for part in OPENING if part in grown}
+
+
+def _size_of(call: ReportedCall) -> int:
+    """Return the tokens of the request itself. A server's own tool can add more to the input."""
+    tokens = call.input_tokens or 0
+    return min(call.cache.request_tokens or tokens, tokens)
 
 
 def _chars_of(call: ReportedCall) -> dict[Part, int]:
@@ -175,7 +181,7 @@ def _reply_tokens(parent: ReportedCall | None, grown: dict[Part, int], rest: flo
     visible, chars = (parent.output_tokens or 0) - reasoning, grown.get(_MODEL, 0)
     if chars * _SPARSE < visible <= chars * _DENSE_PROSE and (reasoning or _REASONING not in grown):
         counted[_MODEL] = visible
-    other_chars = sum(grown.values()) - sum([grown[part] for part in counted])
+    other_chars = sum(grown.values()) - sum(map(grown.__getitem__, counted))
     return counted if other_chars * _SPARSE <= rest - sum(counted.values()) else {}
 
 
@@ -186,14 +192,17 @@ def _share_out(
 
     Return each part's share, the tokens for each character of the others, and the tokens that did not fit.
     """
-    text = {part: chars for part, chars in grown.items() if part not in counted and part != _MEDIA}
-    rest, chars = rest - sum(counted.values()), sum(text.values())
+    chars = sum(grown.values()) - grown.get(_MEDIA, 0)
+    for part, tokens in counted.items():
+        rest, chars = rest - tokens, chars - grown[part]
     is_rewrite = bool(before.size) and call.lineage.status == REWRITTEN
     most = chars if is_rewrite else chars + _FRAMING_TOKENS
     has_more = _MEDIA in grown or (not before.size and _hides_tokens(call))
     fits = chars and (chars * _SPARSE <= rest or not before.size) and rest <= most
     density = rest / chars if fits and not (has_more and rest > chars * _PROSE) else _PROSE
-    added = {part: counted.get(part) or text.get(part, 0) * density for part in grown}
+    added = {part: more * density for part, more in grown.items()} | counted
+    if _MEDIA in added:
+        added[_MEDIA] = 0
     surplus = rest - chars * density
     if abs(surplus) < 0.001:
         return added, density, 0
@@ -221,5 +230,5 @@ def _result_tokens(prompt: Prompt, before: Prompt, grown: dict[Part, int]) -> tu
     for tool, chars in set(prompt.long_results) - known.keys():
         part = _results_of(tool) if _results_of(tool) in prompt.chars else _UNNAMED_RESULTS
         tokens, of = (prompt.added, grown) if grown.get(part, 0) >= chars else (prompt.tokens, prompt.chars)
-        known[tool, chars] = chars * tokens.get(part, 0) / max(of.get(part, 0), chars)
+        known[tool, chars] = chars * tokens.get(part, 0) / max(of.get(part, 0), chars, 1)
     return tuple([known[result] for result in prompt.long_results])

@@ -24,7 +24,11 @@ class ToolSet:
 
     @property
     def unused(self) -> list[str]:
-        return [name for name, _ in self.sizes if name not in self.use.used] if self.use.is_known else []
+        return (
+            [name for name, _ in self.sizes if name and name not in self.use.used]
+            if self.use.is_known
+            else []
+        )
 
 
 def tool_sets(calls: Iterable[ReportedCall]) -> dict[int | None, ToolSet]:

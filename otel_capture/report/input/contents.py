@@ -1,9 +1,9 @@
 """Read the attributes that say what fills a request."""
 
-import re
 from array import array
 
 from ... import attributes
+from ...items.printable import printable
 from ..model import contents as parts
 from ..model.contents import RequestContents, ToolSizes
 from ..model.values import Value, memoized, strings
@@ -24,7 +24,7 @@ KEYS = (
     attributes.TOOLS_CALLED,
     attributes.TOOLS_LARGE_RESULTS,
 )
-_ENTRY = re.compile(r"([\w.:/-]*)=(\d{1,9})", re.ASCII)
+_MOST_CHARS = 1 << 32
 _NOT_KNOWN = None, b""
 
 
@@ -44,21 +44,13 @@ def read_contents(values: tuple[Value, ...]) -> tuple[RequestContents | None, by
         names, named = _split(results)
         user = whole - instructions - model - reasoning - all_results
         # Sealed reasoning has no characters. One for each turn is enough to see it come and go.
-        sizes = [
-            tools,
-            instructions,
-            user,
-            reasoning + sealed,
-            model,
-            *named,
-            all_results - sum(named),
-            media,
-        ]
-        packed = array("I", [*sizes, repeated]).tobytes()
+        sizes = array("I", [tools, instructions, user, reasoning + sealed, model, *named])
+        sizes.extend((all_results - sum(named), media, repeated))
+        shows_tools = counts[5] is not None or (counts[9] is not None and not tool_count)
+        shared = _contents(names, counts[2] is not None, shows_tools, definitions, called, large)
+        return shared, sizes.tobytes()
     except (TypeError, ValueError, OverflowError):
         return _NOT_KNOWN
-    shows_tools = counts[5] is not None or (counts[9] is not None and not tool_count)
-    return _contents(names, counts[2] is not None, shows_tools, definitions, called, large), packed
 
 
 @memoized
@@ -73,14 +65,22 @@ def _contents(
     # Earlier releases did not tell the user's characters from the model's.
     user = parts.USER if is_detailed else parts.UNKNOWN
     first = [(part, None) for part in (parts.TOOLS, parts.INSTRUCTIONS, user, parts.REASONING, parts.MODEL)]
-    in_order = (*first, *[(parts.TOOL_RESULTS, tool) for tool in (*answered, None)], (parts.MEDIA, None))
-    return RequestContents(in_order, is_detailed, shows_tools, _sizes(listed), strings(called), _sizes(large))
+    results = [(parts.TOOL_RESULTS, tool) for tool in (*map(printable, answered), None)]
+    in_order, used = (*first, *results, (parts.MEDIA, None)), tuple(map(printable, strings(called)))
+    return RequestContents(in_order, is_detailed, shows_tools, _sizes(listed), used, _sizes(large))
 
 
+@memoized
 def _sizes(entries: Value) -> ToolSizes:
-    return tuple([(found[1], int(found[2])) for found in map(_ENTRY.fullmatch, strings(entries)) if found])
+    names, chars = _split(entries)
+    if min(chars, default=0) < 0 or max(chars, default=0) >= _MOST_CHARS:
+        raise ValueError
+    return tuple(zip(map(printable, names), chars, strict=True))
 
 
 def _split(entries: Value) -> tuple[tuple[str, ...], list[int]]:
-    sizes = dict(_sizes(entries)) if entries else {}
-    return tuple(sizes), list(sizes.values())
+    """Split entries such as `search=120` into the names and the numbers. Raises `ValueError`."""
+    fields = "=".join(strings(entries)).split("=") if entries else []
+    if len(fields) % 2:
+        raise ValueError
+    return tuple(fields[::2]), list(map(int, fields[1::2]))

@@ -43,7 +43,9 @@ def scope_name(scope: Any) -> str | None:
 
 def _other_value(typed: dict[str, Any]) -> Value:
     if array := typed.get("arrayValue"):
-        return tuple(str(each["stringValue"]) for each in array.get("values") or () if "stringValue" in each)
+        return tuple(
+            [str(each["stringValue"]) for each in array.get("values") or () if "stringValue" in each]
+        )
     for number in typed.values():
         if number is True:
             return 1.0
@@ -66,9 +68,9 @@ def name(*choices: Value) -> str | None:
 
 def strings(value: Value) -> tuple[str, ...]:
     """The strings of an array. Jaeger stores an array as its JSON."""
-    if isinstance(value, str) and value.startswith("["):
-        return tuple(_QUOTED.findall(value))
-    return value if isinstance(value, tuple) else ()
+    if isinstance(value, tuple):
+        return value
+    return tuple(_QUOTED.findall(value)) if isinstance(value, str) and value.startswith("[") else ()
 
 
 def count(*choices: Any) -> int | None:

@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import random
 import sys
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 from benchmarks.hosted_runs import replay
 from otel_capture.processors.span_file import otlp_line
 from tests.conversations import DIALECTS, PNG, model, result, system, tool, user
-from tests.report.crafted import call, document, lines
+from tests.report.crafted import call, document, lines, recorded
 from tests.report.simulated import CLAUDE, GPT, Provider, converse, dense, prose, window
 from tests.report.test_real_spans import exported
 from tests.report.test_released import SPANS
@@ -194,3 +195,46 @@ def test_list_prices_give_the_recorded_cost_of_real_runs_within_one_percent(comm
         result = command("spans.jsonl", "--json").json
         assert result["totals"]["total_cost_usd"] == pytest.approx(sum(costs), rel=0.01), run["name"]
         assert_adds_up(result)
+
+
+def test_a_call_belongs_to_the_agent_whose_span_is_around_it(billed):
+    provider = Provider(GPT)
+    with provider.pipelines[0].tracer.start_as_current_span(
+        "run", attributes={"gen_ai.agent.name": "Triage"}
+    ):
+        converse(provider, turns=2)
+    assert [split["name"] for split in billed(provider.spans, "--json", "--by", "agent").json["splits"]] == [
+        "Triage"
+    ]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_whatever_the_spans_say_no_part_is_negative_and_all_add_up(billed, seed):
+    rng, spans = random.Random(seed), []
+
+    def size():
+        return rng.choice([0, 0, 3, 400, 12_000, 90_000])
+
+    for number in range(25):
+        parts = {name: size() for name in ("instruction", "model", "reasoning", "tool_result")}
+        read, tokens = parts["tool_result"] // rng.choice([1, 2]), size() + 1
+        ours = {f"count.{name}_chars": chars for name, chars in parts.items()} | {
+            "count.input_chars": sum(parts.values()) + size(),
+            "count.tool_definition_chars": rng.choice([None, size()]),
+            "count.repeated_chars": size(),
+            "count.media": rng.randrange(2),
+            "cache.request_tokens": rng.choice([None, None, size()]),
+            "tools.results": [f"read={read}"],
+            "tools.large_results": [f"{rng.choice(['read', ''])}={size()}"],
+        }
+        ours |= recorded(f"{rng.randrange(number)}", *["item_edited"] * rng.randrange(2)) if number else {}
+        usage = {READ: rng.randint(0, tokens), WRITTEN: size(), "gen_ai.usage.output_tokens": size()}
+        usage["gen_ai.request.model"] = rng.choice([CLAUDE, CLAUDE, CLAUDE, "mine"])
+        spans.append(
+            call(f"{number}", number, after=rng.choice([None, "?"]), tokens=tokens, ours=ours, others=usage)
+        )
+    result = billed(lines(document(*spans)), "--json").json
+    assert all(
+        row["tokens"] > 0 and (row["cost_usd"] or 0) >= 0 for row in result["context"] + result["findings"]
+    )
+    assert_adds_up(result)
