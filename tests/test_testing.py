@@ -12,6 +12,8 @@ import vcr
 from examples.loopback import serve
 from otel_capture.testing import recording
 from tests.report.run.conftest import Model
+from tests.report.simulated import GPT, Provider
+from tests.report.simulated import converse as run_agent
 from tests.tracing import ROOT, Pipeline, run_python
 from tests.wire.endpoint import PATH, serve_script, whole
 from tests.wire.libraries import post
@@ -57,6 +59,22 @@ def test_a_failure_says_which_call_and_why_and_quotes_nothing(pipeline):
     message = str(failure.value)
     assert message.startswith(f"rewritten in 1 call\ncall 3 of chat-1 (span {rows[2].id})")
     assert "instructions_changed: The system prompt differs" in message and "PRIVATE" not in message
+
+
+def test_a_finding_fails_with_its_cure():
+    provider = Provider(GPT)
+    with recording(provider.pipelines[0].provider) as run:
+        run_agent(provider, turns=4, tools=("read", "search", "idle"))
+    run.assert_none("repeated_text", "large_result", "repeated_request")
+    with pytest.raises(AssertionError, match=r"(?s)unused_tools: .*4 calls. Never used: idle. Remove"):
+        run.assert_none("unused_tools")
+
+
+def test_a_guard_that_passes_warns_of_unlinked_calls(pipeline):
+    with recording(pipeline.provider) as run:
+        pipeline.call({"messages": [STOCK_REPLY["choices"][0]["message"], {"role": "user"}]}, STOCK_REPLY)
+    with pytest.warns(UserWarning, match="1 of 1 call could not be linked"):
+        run.assert_none("rewritten")
 
 
 def test_a_recording_knows_only_its_own_block(pipeline):

@@ -7,7 +7,7 @@ this order, and each folder imports only from those listed before it:
 - `input` reads span files into calls.
 - `pricing` finds what each call cost.
 - `linking` finds each call's parent: the earlier call whose conversation it continues.
-- `analysis` groups the calls into conversations, and ranks what went wrong.
+- `analysis` groups the calls into conversations, adds up the bill, and ranks what went wrong.
 - `render` shows the result in a terminal, as JSON or as a page.
 
 `audit` and `run` hold the commands of those names.

@@ -49,6 +49,11 @@ class Bill:
     """The output tokens that were reasoning. They, and their cost, are within the row `OUTPUT`."""
     reasoning_cost_usd: float | None
 
+    @property
+    def known_cost_usd(self) -> float:
+        """The sum of the rows that have a price."""
+        return rounded(sum(row.cost_usd or 0.0 for row in self.rows)) or 0.0
+
 
 @dataclass(frozen=True, slots=True)
 class Split:

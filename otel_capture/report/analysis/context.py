@@ -17,6 +17,7 @@ from .tool_sets import ToolSet
 _Key = TypeVar("_Key")
 _UNKNOWN = (contents.UNKNOWN, None)
 _REPEATED = "repeated text"
+_ROUNDING = 1e-9
 _AT_THE_FRONT = (*OPENING, UNSEEN)
 
 
@@ -153,18 +154,14 @@ def _split_by_tool(
 def context_rows(parts: dict[Part, Account], tokens: int | None, usd: float | None) -> list[ContextRow]:
     """Return rows, dearest first, that add up to the input's `tokens` and `usd`. The rest is `unknown`."""
     known = {part: account for part, account in parts.items() if part != _UNKNOWN}
+    if (rest := (tokens or 0) - sum([account.tokens for account in known.values()])) > 0:
+        rest_usd = (usd or 0) - sum([account.usd or 0 for account in known.values()])
+        known[_UNKNOWN] = Account(rest, rest_usd if rest_usd > _ROUNDING * max(usd or 0, 1) else None)
     whole = _whole_numbers({part: account.tokens for part, account in known.items()})
     costs = {part: rounded(known[part].usd) for part in whole}
-    if (rest := (tokens or 0) - sum(whole.values())) > 0:
-        whole[_UNKNOWN], costs[_UNKNOWN] = rest, None if usd is None else 0.0
-    # Whatever rounding has left over goes to `unknown`, or else to the dearest row.
-    if usd is not None and costs:
-        last = _UNKNOWN if _UNKNOWN in costs else max(costs, key=lambda part: costs[part] or 0)
-        rest_usd = usd - sum([cost or 0 for cost in costs.values()])
-        is_unpriced = last == _UNKNOWN and usd > 0 and rest_usd < 1e-9 * len(costs)
-        if is_unpriced:
-            costs[last], last = None, max(costs, key=lambda part: costs[part] or 0)
-        costs[last] = rounded((costs[last] or 0) + rest_usd)
+    if usd is not None and costs:  # what rounding has left over goes to the dearest row
+        dearest = max(costs, key=lambda part: costs[part] or 0)
+        costs[dearest] = rounded(usd - sum([cost or 0 for part, cost in costs.items() if part != dearest]))
     rows = [ContextRow(*part, whole[part], costs[part]) for part in whole]
     return sorted(rows, key=lambda row: (-(row.cost_usd or 0), -row.tokens, row.part, row.tool or ""))
 

@@ -70,7 +70,7 @@ def max_cost(report: Report, limit: CostLimit) -> Objection | None:
             f", {limit.amount:g}% of the baseline's {dollars(before)}",
         )
     cost = report.bill.total_cost_usd
-    if cost is not None and round(cost - most, 9) > 0:
+    if round(report.bill.known_cost_usd - most, 9) > 0:
         return Objection(f"--max-cost: the bill is {bill_amount(report.bill)}, over {dollars(most)}{of_what}")
     return (
         None if cost is not None and not report.bill.unpriced else _cannot_judge("--max-cost", _gap(report))

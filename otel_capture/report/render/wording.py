@@ -75,7 +75,9 @@ def part_label(part: str) -> str:
 
 
 def bill_amount(bill: Bill) -> str:
-    return _at_least(dollars(bill.total_cost_usd), bill.total_cost_usd is not None and bill.unpriced > 0)
+    if bill.unpriced and bill.known_cost_usd:
+        return f"at least {dollars(bill.known_cost_usd)}"
+    return dollars(None if bill.unpriced else bill.total_cost_usd)
 
 
 def bill_headline(report: Report) -> str:

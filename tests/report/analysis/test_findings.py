@@ -108,6 +108,13 @@ def test_repeated_request(finding, model, processes):
     assert finding("repeated_request", faulty, converse(Provider(model)))["calls"] == 12
 
 
+@MODELS
+def test_a_request_is_repeated_at_once_also_in_another_trace_and_with_no_id(finding, model):
+    finding(
+        "repeated_request", converse(Provider(model), twice=True, name=""), converse(Provider(model), name="")
+    )
+
+
 def test_the_same_question_from_two_users_is_no_repeated_request(billed):
     provider = Provider(GPT)
     for _ in range(3):
