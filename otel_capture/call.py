@@ -123,7 +123,7 @@ def add_reply(call: Call, get_reply: Callable[[], Reply | None]) -> None:
         replies = []
         for entries in reply.choices:
             prefill = [Item(item.role, list(item.parts), item.name) for item in call.prefill]
-            after = extend(call.closed, incremental.reply_items(entries, prefill))
+            after = extend(call.closed, incremental.reply_items(entries, prefill, call.source == WIRE))
             if after.turn is not None and after.turn.index >= call.closed.count:
                 replies.append(after)
         call.replies = replies

@@ -20,7 +20,7 @@ HISTORY_KEYS = ("messages", "input")
 _LAST_ENTRIES = 3  # `read_request` looks at this many, for cache markers, and at the first entry
 _MAX_TRIES = 200  # to find those; an entry with very many blocks is not worth the search
 _KEY = re.compile(r'[{,] ?"(\w+)": ?')
-_AFTER_LIST = re.compile(r',\s*"|}\Z')
+_NEXT_KEY = re.compile(r',\s*"')
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -84,8 +84,9 @@ def split(text: str) -> tuple[Fields, str, JsonText | None]:
 
 def _list_ends(text: str, position: int) -> Iterator[int]:
     """The places after a `]` where a member or the body's end follows. ``find`` is faster than a pattern."""
-    while position := text.find("]", position) + 1:
-        if _AFTER_LIST.match(text, position):
+    last = len(text) - 1
+    while position := text.find("]", position, last) + 1:
+        if position == last or (text[position] == "," and _NEXT_KEY.match(text, position)):
             yield position
 
 

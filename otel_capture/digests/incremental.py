@@ -228,13 +228,14 @@ class _HistoryReader:
         self._new_bytes += _SLOT_BYTES + own_bytes
 
 
-def reply_items(entries: list[Any], prefill: list[Item]) -> list[Item]:
+def reply_items(entries: list[Any], prefill: list[Item], is_from_json: bool) -> list[Item]:
     """Read a reply's entries as items. They continue ``prefill``, the request's open model turn.
 
-    If the entries can be encoded, their size is bounded. That test is much cheaper than ``check_sharing``.
+    The entries' size is bounded if they were parsed from JSON, or can be encoded. That test is much cheaper
+    than ``check_sharing``.
     """
     try:
-        is_bounded = StableEncoder().encode([entries]) is not None
+        is_bounded = is_from_json or StableEncoder().encode([entries]) is not None
     except NoStableBytesError:
         is_bounded = False
     return read_entries(entries, prefill, is_bounded=is_bounded)

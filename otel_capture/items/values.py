@@ -20,6 +20,7 @@ _CACHE_MARKERS = frozenset({"cache_control", "cachePoint", "prompt_cache_breakpo
 VERBATIM_KEYS = frozenset(
     {"args", "arguments", "input", "input_schema", "json", "parameters", "response", "schema"}
 )
+_BUILT_IN = frozenset({*SCALARS, dict, list, bytes})
 _VALUE_BYTES = 64  # about what a copy of one value takes
 _LONG_TEXT = 256  # `check_sharing` ignores repeats of shorter strings
 _LEVELS = MAX_DEPTH + 16  # with room for the message around a value; what lies deeper is refused anyway
@@ -30,7 +31,7 @@ def unwrap(value: Any) -> Any:
 
     We read those fields directly, because ``model_dump`` is slow and its warnings quote content.
     """
-    if type(value) in SCALARS or type(value) in (dict, list, bytes):
+    if type(value) in _BUILT_IN:
         return value
     if isinstance(value, type):
         return _schema_of(value)
@@ -78,7 +79,7 @@ def as_fields(value: Any) -> Fields:
 
 
 def optional_fields(value: Any) -> Fields:
-    return {} if unwrap(value) is None else as_fields(value)
+    return as_fields(value) if type(value) is dict or unwrap(value) is not None else {}
 
 
 def loose_fields(value: Any) -> Fields:

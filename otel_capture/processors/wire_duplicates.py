@@ -5,8 +5,7 @@ the others: LiteLLM, for example, makes its span only once the reply has come, a
 """
 
 from collections import deque
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from ..call import Call
@@ -18,8 +17,7 @@ _MAX_CALLS = 256
 _USAGE_PREFIXES = ("gen_ai.usage.", "llm.token_count.", "llm.usage.", "llm.cost.", *JSON_NUMBER_KEYS)
 
 
-@dataclass(frozen=True, slots=True)
-class _SeenCall:
+class _SeenCall(NamedTuple):
     trace_id: int
     parent_id: int | None
     start: int
@@ -35,7 +33,9 @@ _by_provider: WeakKeyDictionary[Any, deque[_SeenCall]] = WeakKeyDictionary()
 
 
 def remember(span: Any, call: Call) -> None:
-    _by_provider.setdefault(_provider_of(span), deque(maxlen=_MAX_CALLS)).append(_seen(span, call))
+    provider = _provider_of(span)
+    recent = _by_provider.get(provider) or _by_provider.setdefault(provider, deque(maxlen=_MAX_CALLS))
+    recent.append(_seen(span, call))
 
 
 def was_on_the_wire(span: Any, call: Call) -> bool:

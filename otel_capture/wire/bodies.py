@@ -1,8 +1,7 @@
 """The two bodies of an exchange: the request as it was sent, and the reply as it arrives."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..dialects.dialect import Dialect
 from ..dialects.request_text import read_request_text
@@ -13,8 +12,7 @@ from . import call_span, endpoints, framing
 from .compression import decompress
 
 
-@dataclass(frozen=True, slots=True)
-class SentRequest:
+class SentRequest(NamedTuple):
     request: Request | None  # None if it is past a size limit
     fields: dict[str, Any]  # the span's attributes
     provider: str  # empty if only the reply can tell
@@ -36,7 +34,7 @@ def read_sent_request(
     try:
         check_size(len(body))
         if not isinstance(body, str):
-            body = decompress(body, headers.get("content-encoding", "")).decode("utf-8-sig")
+            body = decompress(body, headers.get("content-encoding", "")).decode().removeprefix("\ufeff")
         request, dialect = read_request_text(body)
     except (TooLargeError, RecursionError):
         request, dialect = None, Dialect()

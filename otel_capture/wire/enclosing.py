@@ -22,8 +22,8 @@ _INNER_SCOPE = "com.anthropic.sdk.python"
 class EnclosingSpans:
     """The GenAI spans that are open as a request is sent."""
 
-    def __init__(self) -> None:
-        self._current = trace.get_current_span()
+    def __init__(self, current_span: trace.Span) -> None:
+        self._current = current_span
         current = spans.unwrap_span(self._current)
         self._spans = list(open_spans(current))
         if current is not None and _is_call_of_unknown_library(current):

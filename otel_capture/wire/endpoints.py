@@ -1,9 +1,12 @@
-"""Which URLs are model calls, and which request headers we read."""
+"""Which URLs are model calls, and which headers we read."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import unquote
+
+Headers = Iterable[tuple[Any, Any]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +45,22 @@ _SESSION_HEADERS = {
     "x-litellm-session-id": "",
     "x-grok-conv-id": "",
 }
+_BODY_HEADERS = ("content-encoding", "content-length")
+# All that we read. Libraries give a header's name as text or as bytes.
+_HEADERS: dict[str | bytes, str] = {
+    spelling: name
+    for name in (*_BODY_HEADERS, *_SESSION_HEADERS, *_SESSION_HEADERS.values())
+    for spelling in (name, name.encode())
+}
+
+
+def read_headers(headers: Headers) -> dict[str, str]:
+    """The headers in our tables, by their names in lower case. No other is ever looked at."""
+    return {
+        name: value.decode("latin-1") if isinstance(value, bytes) else str(value)
+        for spelling, value in headers
+        if (name := _HEADERS.get(spelling.lower()))
+    }
 
 
 def endpoint_of(path: str) -> tuple[ModelEndpoint, str] | None:

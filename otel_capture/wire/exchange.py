@@ -12,7 +12,7 @@ import atexit
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context, copy_context
 from functools import wraps
@@ -32,11 +32,11 @@ from ..readers import facts, semconv
 from ..redaction import quoted_errors
 from ..sdk import spans
 from ..settings import warn_once
-from . import call_span, framing
+from . import call_span, endpoints, framing
 from .bodies import ReplyBody, SentRequest, read_sent_request
 from .enclosing import EnclosingSpans
+from .endpoints import Headers
 
-Headers = Iterable[tuple[Any, Any]]
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -67,7 +67,7 @@ def begin(
     provider: TracerProvider, host: str, port: int, path: str, headers: Headers, body: bytes | str
 ) -> "Exchange | None":
     """Call this before a POST is sent. ``path`` has no query, and the current span is the call's parent."""
-    sent = read_sent_request(host, port, path, _by_name(headers), body)
+    sent = read_sent_request(host, port, path, endpoints.read_headers(headers), body)
     return None if sent is None else Exchange(provider, sent, len(body))
 
 
@@ -75,7 +75,8 @@ class Exchange:
     def __init__(self, provider: TracerProvider, sent: SentRequest, request_size: int) -> None:
         self._provider, self._sent, self.request_size = provider, sent, request_size
         self._context, self._process = copy_context(), os.getpid()
-        self._trace_id = trace.get_current_span().get_span_context().trace_id
+        current = trace.get_current_span()
+        self._trace_id = current.get_span_context().trace_id
         self.start = self._end = time_ns()
         self._body: ReplyBody | None = None
         self._reply: Reply | None = None
@@ -84,7 +85,7 @@ class Exchange:
         self._error_type = ""
         self._is_over = self._is_held = self._is_alone = False
         self._recorded = threading.Lock()  # taken once, by the thread that records or discards the call
-        enclosing = EnclosingSpans()
+        enclosing = EnclosingSpans(current)
         self._is_alone = process_trace.is_on() and enclosing.only_trace_the_request()
         self._is_held = enclosing.offer(self)
         _unrecorded[id(self)] = self
@@ -104,7 +105,7 @@ class Exchange:
 
     @never_raises
     def respond(self, status: int, headers: Headers = ()) -> None:
-        self._body, self._end = ReplyBody(_by_name(headers)), time_ns()
+        self._body, self._end = ReplyBody(endpoints.read_headers(headers)), time_ns()
         if status >= 300:
             self._error_type = str(status)
         if 300 <= status < 400:  # a redirect: the request that follows it is the call
@@ -270,11 +271,3 @@ def abandon_all_at_exit() -> None:
     """Call this once a provider is made. Exit handlers run last first, so ours then runs before its own."""
     atexit.unregister(abandon_all)
     atexit.register(abandon_all)
-
-
-def _by_name(headers: Headers) -> dict[str, str]:
-    return {_text(name).lower(): _text(value) for name, value in headers}
-
-
-def _text(value: Any) -> str:
-    return value.decode("latin-1") if isinstance(value, bytes) else str(value)

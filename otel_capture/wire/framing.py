@@ -42,7 +42,7 @@ def unframe(data: bytes) -> Any:
     check_size(len(data))
     if data.startswith(_AWS_STARTS):
         return list(_aws_chunks(data))
-    text = data.decode("utf-8-sig", "replace")
+    text = data.decode(errors="replace").removeprefix("\ufeff")
     with suppress(ValueError):
         return json.loads(text)
     if chunks := list(_text_chunks(text)):

@@ -6,7 +6,8 @@ from contextvars import ContextVar
 from opentelemetry.trace import TracerProvider
 
 from .. import exchange
-from ..exchange import Exchange, Headers
+from ..endpoints import Headers
+from ..exchange import Exchange
 
 tracer_provider: TracerProvider | None = None  # None while the wire is off
 
