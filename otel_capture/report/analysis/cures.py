@@ -44,9 +44,9 @@ def gains_by_cause(conversations: Iterable[Conversation], misses: Sequence[Miss]
                 if call.cache.cause not in _CURED_BY_A_MARKER and call.cost_usd is not None:
                     tokens = 0 if call.cache.cause else _intact_but_unread(call, 0)
                     gains[cause].account.add(0, _gain(call, tokens, is_marked=True))
-    for miss in misses:
+    for miss in misses:  # a trim that pays for itself must not hide what another change costs
         if miss.cost_usd is not None and miss.net_usd is not None:
-            gains[miss.cause].account.add(0, miss.net_usd - miss.cost_usd)
+            gains[miss.cause].account.add(0, max(miss.net_usd, 0) - miss.cost_usd)
     return gains
 
 

@@ -43,7 +43,10 @@ class Finding:
     def description(self) -> Explanation:
         if not self.misses:
             return kinds.KINDS[self.kind]
-        return max(self.misses, key=lambda miss: miss.net_usd or miss.cost_usd or 0).description
+        dearest = max(self.misses, key=lambda miss: miss.net_usd or miss.cost_usd or 0)
+        if (dearest.long_lifetime_saved_usd or 0) < 0:
+            return dearest.description._replace(advice="Call again sooner. A longer lifetime would not pay.")
+        return dearest.description
 
 
 def _finding(kind: str, name: str | None, calls: int, account: Account) -> Finding:
@@ -61,7 +64,7 @@ def find_waste(
 ) -> Iterator[Finding]:
     """Yield every finding, however small. `calls` are in time order."""
     for cause, gain in gains_by_cause(conversations, misses).items():
-        rows = tuple(miss for miss in misses if miss.cause == cause)
+        rows = tuple(miss for miss in misses if miss.cause == cause and not _pays_for_itself(miss))
         found = _finding(MISS, cause, sum(miss.calls for miss in rows), gain.account)
         yield replace(found, is_upper_bound=gain.is_upper_bound, misses=rows)
     yield _unused_tools(context, tool_sets)
@@ -75,6 +78,10 @@ def find_waste(
         (kinds.REPEATED_REQUEST, repeated_requests(calls)),
     ):
         yield _finding(kind, None, waste.calls, waste.account)
+
+
+def _pays_for_itself(miss: Miss) -> bool:
+    return miss.net_usd is not None and miss.net_usd <= 0 and not miss.unpriced
 
 
 def _unused_tools(context: ContextCosts, tool_sets: dict[int | None, ToolSet]) -> Finding:

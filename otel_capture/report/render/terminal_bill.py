@@ -16,6 +16,7 @@ from .tables import draw_table
 from .wording import dollars, figure, percent
 
 _FINDINGS, _TOOLS_OF_A_PART, _SPLITS = 10, 4, 31
+_MUCH_UNKNOWN = 0.02
 _HEADERS = ("Part", "Tokens", "Cost", "Share")
 
 
@@ -40,6 +41,9 @@ def first_screen(report: Report) -> Iterator[RenderableType]:
             yield _changes("Part", comparison.context, absent=dollars(0))
         else:
             yield draw_table(_HEADERS, _context(report), figures=_HEADERS[1:])
+        unknown = sum(row.tokens for row in report.context if row.part == UNKNOWN)
+        if unknown >= _MUCH_UNKNOWN * (report.totals.input_tokens or 0):
+            yield Text(wording.UNKNOWN_CONTEXT, "dim")
 
 
 def _bill(report: Report) -> Iterator[list[str]]:

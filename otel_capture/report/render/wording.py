@@ -15,6 +15,10 @@ from ..analysis.summary import Report, Totals
 from ..pricing.costs import rounded
 
 FINDINGS_TITLE, CONTEXT_TITLE = "What to fix first", "What fills the context"
+UNKNOWN_CONTEXT = (
+    "The unknown tokens are those that the spans do not explain, such as what a server's own web search "
+    "added, or tools that were not recorded."
+)
 _LEAST_SHOWN = 0.0001
 _NAMES_SHOWN = 8
 _PART_LABELS = {

@@ -130,6 +130,16 @@ def test_a_clock_in_the_instructions(finding, model):
     assert finding("miss", faulty, converse(Provider(model)))["name"] == "rewritten"
 
 
+def test_a_trim_that_pays_does_not_hide_the_cost_of_a_clock(finding):
+    def run(instructions):
+        provider = converse(Provider(GPT), turns=40, trim=window, name="trimmer")
+        return converse(provider, instructions=instructions)
+
+    finding(
+        "miss", run(lambda turn: f"{turn}\n{prose(6000, 'other')}"), run(lambda turn: prose(6000, "other"))
+    )
+
+
 def test_a_window_costs_its_misses_less_what_it_saved(finding):
     finding("miss", converse(Provider(CLAUDE), trim=window), converse(Provider(CLAUDE)), "rewritten")
 
