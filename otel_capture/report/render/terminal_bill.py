@@ -48,32 +48,28 @@ def first_screen(report: Report) -> Iterator[RenderableType]:
 
 def _bill(report: Report) -> Iterator[list[str]]:
     bill = report.bill
+
+    def cells(label: str, tokens: int | None, cost: float | None) -> list[str]:
+        return [
+            label,
+            "" if tokens == 0 else figure(tokens),
+            dollars(cost),
+            percent(cost, bill.total_cost_usd),
+        ]
+
     for row in bill.rows:
         if row.tokens != 0 or row.cost_usd:
-            share = percent(row.cost_usd, bill.total_cost_usd)
-            yield [
-                wording.part_label(row.part),
-                figure(row.tokens) * bool(row.tokens != 0),
-                dollars(row.cost_usd),
-                share,
-            ]
+            yield cells(wording.part_label(row.part), row.tokens, row.cost_usd)
         if row.part == OUTPUT and bill.reasoning_tokens:
-            cost = bill.reasoning_cost_usd
-            yield [
-                "  of it reasoning",
-                figure(bill.reasoning_tokens),
-                dollars(cost),
-                percent(cost, bill.total_cost_usd),
-            ]
+            yield cells("  of it reasoning", bill.reasoning_tokens, bill.reasoning_cost_usd)
 
 
 def _findings(report: Report) -> Iterator[RenderableType]:
     if not report.findings:
         yield Text(f"\n{wording.no_findings(report)}")
         return
-    yield Text.assemble(
-        (f"\n{wording.FINDINGS_TITLE}", "bold"), " (savings may overlap)" * (len(report.findings) > 1)
-    )
+    overlap = " (savings may overlap)" if len(report.findings) > 1 else ""
+    yield Text.assemble((f"\n{wording.FINDINGS_TITLE}", "bold"), overlap)
     for number, finding in enumerate(report.findings[:_FINDINGS], 1):
         label = wording.finding_label(finding.kind, finding.name)
         share = percent(finding.cost_usd, report.bill.total_cost_usd)
@@ -92,9 +88,8 @@ def _findings(report: Report) -> Iterator[RenderableType]:
 
 
 def _splits(report: Report) -> Iterator[RenderableType]:
-    more = f": the first {_SPLITS} of {len(report.splits):,} (--json has all)" * (
-        len(report.splits) > _SPLITS
-    )
+    count = len(report.splits)
+    more = f": the first {_SPLITS} of {count:,} (--json has all)" if count > _SPLITS else ""
     yield Text(f"\nThe bill by {report.by}{more}", "bold")
     parts = [row.part for row in report.bill.rows if row.tokens or row.cost_usd]
     headers = [
