@@ -9,7 +9,7 @@ from typing import Any
 from openai import OpenAI
 from opentelemetry import trace
 
-from examples.shop import HANDBOOK, TOOLS
+from examples.shop import BACK_OFFICE, HANDBOOK, TOOLS
 
 Messages = list[dict[str, Any]]
 
@@ -25,13 +25,8 @@ CUSTOMER = (
 _MAX_CALLS_PER_ANSWER = 8
 _tracer = trace.get_tracer("bike_shop")
 _SCHEMA = {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]}
-_DEFINITIONS: Any = [
-    {
-        "type": "function",
-        "function": {"name": name, "description": name.replace("_", " "), "parameters": _SCHEMA},
-    }
-    for name in TOOLS
-]
+OWN_TOOLS = {name: name.replace("_", " ") for name in TOOLS}
+ALL_TOOLS = BACK_OFFICE | OWN_TOOLS
 
 
 def unchanged(messages: Messages) -> Messages:
@@ -50,12 +45,20 @@ def with_an_old_result_trimmed(messages: Messages) -> Messages:
 
 
 def run(
-    clients: Iterable[OpenAI], model: str, conversation_id: str, prepare: Callable[[Messages], Any]
+    clients: Iterable[OpenAI],
+    model: str,
+    conversation_id: str,
+    prepare: Callable[[Messages], Any],
+    tools: dict[str, str],
 ) -> Messages:
     """Serve the customer. `prepare` turns the history into the messages that are sent.
 
-    The calls go to each of the clients in turn.
+    `tools` has the description of each tool that the model is offered. The calls go to the clients in turn.
     """
+    definitions: Any = [
+        {"type": "function", "function": {"name": name, "description": description, "parameters": _SCHEMA}}
+        for name, description in tools.items()
+    ]
     balancer = cycle(clients)
     messages: Messages = [{"role": "system", "content": INSTRUCTIONS}]
     about = {"gen_ai.agent.name": "bike-shop", "gen_ai.conversation.id": conversation_id}
@@ -64,7 +67,7 @@ def run(
             messages.append({"role": "user", "content": question})
             for _ in range(_MAX_CALLS_PER_ANSWER):
                 completion = next(balancer).chat.completions.create(
-                    model=model, messages=prepare(messages), tools=_DEFINITIONS, max_tokens=1024
+                    model=model, messages=prepare(messages), tools=definitions, max_tokens=1024
                 )
                 reply = completion.choices[0].message.model_dump(exclude_none=True)
                 messages += [reply, *map(_use_tool, reply.get("tool_calls", ()))]

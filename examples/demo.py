@@ -1,9 +1,8 @@
-"""Run one agent in four ways, read its calls from the wire, and show what reaches the backend."""
+"""Run an agent with common faults, and again without them. Read its calls from the wire, and compare."""
 
 import argparse
 import os
 import sys
-from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -26,11 +25,11 @@ from examples.receiver import Receiver
 from examples.stand_in import StandIn
 from otel_capture.report.cli import main as report
 
-RUNS = {
-    "healthy": agent.unchanged,
-    "clock-in-the-prompt": agent.with_a_clock,
+# Each of these conversations has a fault of its own, and all of them are offered tools that they never use.
+FAULTS = {
     "old-result-trimmed": agent.with_an_old_result_trimmed,
     "two-servers": agent.unchanged,
+    "clock-in-the-prompt": agent.with_a_clock,
 }
 COLUMNS = {
     "Digest": "otel_capture.fingerprint.conversation",
@@ -51,37 +50,51 @@ def main(argv: list[str] | None = None) -> int:
     )
     arguments = parser.parse_args(argv)
 
-    receiver = Receiver()
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    before, after = arguments.out / "before.jsonl", arguments.out / "after.jsonl"
+    receiver, said = Receiver(), []
     with ExitStack() as stack:
         provider = start_tracing(stack.enter_context(serve(receiver.answer)))
         stack.callback(provider.shutdown)
         url = arguments.base_url or stack.enter_context(serve(StandIn().answer))
         key = os.getenv("OPENAI_API_KEY") if arguments.base_url else None
         client = openai.OpenAI(base_url=url, api_key=key or "none")
-        clients = {name: [client] for name in RUNS}
+        clients = {name: [client] for name in FAULTS}
         if arguments.base_url:
             del clients["two-servers"]
         else:  # by another name, as two regions would have
             second = stack.enter_context(serve(StandIn().answer)).replace("127.0.0.1", "localhost")
             clients["two-servers"].append(client.with_options(base_url=second))
         try:
-            said = [
-                m for name in clients for m in agent.run(clients[name], arguments.model, name, RUNS[name])
-            ]
+            for name, servers in clients.items():
+                said += agent.run(servers, arguments.model, name, FAULTS[name], agent.ALL_TOOLS)
+            provider.force_flush()
+            faulty = len(receiver.bodies)
+            for number, _ in enumerate(clients, 1):
+                said += agent.run(
+                    [client], arguments.model, f"fixed-{number}", agent.unchanged, agent.OWN_TOOLS
+                )
         except openai.APIError as error:
             print(f"The model at {url} failed: {error}", file=sys.stderr)
             return 2
 
-    show_calls(receiver.spans(), clients)
+    show_calls(receiver.spans(), "old-result-trimmed")
     if search(b"".join(receiver.bodies), said):
         return 1
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    spans, page = arguments.out / "spans.jsonl", arguments.out / "report.html"
-    spans.write_text(receiver.json_lines(), encoding="utf-8")
-    print(f"\n$ otel-capture report {spans} --html {page}\n", flush=True)
-    status = report(["report", str(spans), "--html", str(page)])
-    print(f"\nThe page is at {page.resolve()}")
+    lines = receiver.json_lines().splitlines(keepends=True)
+    before.write_text("".join(lines[:faulty]), encoding="utf-8")
+    after.write_text("".join(lines[faulty:]), encoding="utf-8")
+    status = show_report("With the faults", before) or show_report(
+        "Without them", after, "--baseline", str(before)
+    )
+    print(f"\nThe pages are before.html and after.html, in {arguments.out.resolve()}")
     return status
+
+
+def show_report(title: str, spans: Path, *options: str) -> int:
+    command = ["report", str(spans), *options, "--html", str(spans.with_suffix(".html"))]
+    print(f"\n# {title}\n$ otel-capture {' '.join(command)}\n", flush=True)
+    return report(command)
 
 
 def start_tracing(receiver_url: str) -> TracerProvider:
@@ -97,23 +110,23 @@ def start_tracing(receiver_url: str) -> TracerProvider:
     return provider
 
 
-def show_calls(spans: list[dict[str, Any]], runs: Iterable[str]) -> None:
-    for run in runs:
-        calls = [s for s in spans if s.get("gen_ai.conversation.id") == run and "otel_capture.status" in s]
-        numbers = {call["span_id"]: str(number) for number, call in enumerate(calls, 1)}
-        table = Table("Call", "Parent", *COLUMNS, title=run, title_justify="left", box=SIMPLE_HEAD, padding=0)
-        for call in calls:
-            cells = {name: str(call.get(key, "")) for name, key in COLUMNS.items()}
-            cells["Digest"] = cells["Digest"][:8]
-            cells["Lineage"] = cells["Lineage"] or call["otel_capture.lineage.status"]
-            parent = numbers.get(call.get("otel_capture.lineage.parent_span_id"), "")
-            table.add_row(numbers[call["span_id"]], parent, *cells.values())
-        Console().print(table)
-        if RUNS[run] is not agent.unchanged and not any(COLUMNS["Lineage"] in call for call in calls):
-            print("Nothing was rewritten: this model used too few tools for an old result to be trimmed.\n")
-        for span_id, number in numbers.items():
-            if diff := otel_capture.explain_rewrite(run, span_id):  # only while the ring is on
-                print(f"Call {number}: {diff}\n")
+def show_calls(spans: list[dict[str, Any]], run: str) -> None:
+    calls = [s for s in spans if s.get("gen_ai.conversation.id") == run and "otel_capture.status" in s]
+    numbers = {call["span_id"]: str(number) for number, call in enumerate(calls, 1)}
+    table = Table("Call", "Parent", *COLUMNS, box=SIMPLE_HEAD, padding=0)
+    for call in calls:
+        cells = {name: str(call.get(key, "")) for name, key in COLUMNS.items()}
+        cells["Digest"] = cells["Digest"][:8]
+        cells["Lineage"] = cells["Lineage"] or call["otel_capture.lineage.status"]
+        parent = numbers.get(call.get("otel_capture.lineage.parent_span_id"), "")
+        table.add_row(numbers[call["span_id"]], parent, *cells.values())
+    print(f"# What the backend gets for the conversation {run}")
+    Console().print(table)
+    if not any(COLUMNS["Lineage"] in call for call in calls):
+        print("Nothing was rewritten: this model used too few tools for an old result to be trimmed.\n")
+    for span_id, number in numbers.items():
+        if diff := otel_capture.explain_rewrite(run, span_id):  # only while the ring is on
+            print(f"Call {number}: {diff}\n")
 
 
 def search(received: bytes, messages: agent.Messages) -> int:

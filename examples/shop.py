@@ -14,6 +14,18 @@ HANDBOOK = "\n".join(
     for number, part in enumerate(_PARTS, 1)
 )
 
+# The tools of the shop's back office, as a server would offer them all at once. No customer needs one.
+BACK_OFFICE = {
+    f"{action}_{record}": (
+        f"{action.title()} a record of the kind '{record}' in the shop's books. Use this only when a member "
+        f"of staff asks for it by the {record}'s number. The change is logged under their name, and the "
+        "accountant sees it the next morning. It fails if the month has been closed, or if somebody else is "
+        "editing the record. It returns the record as it stands afterwards, with its history."
+    )
+    for record in ("invoice", "supplier", "payslip", "voucher")
+    for action in ("create", "update", "approve", "archive")
+}
+
 
 def find_order(id: str) -> Any:
     lines = [

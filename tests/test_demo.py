@@ -11,17 +11,17 @@ def demo(*arguments, before="", **variables):
     return run_python(code, **variables)
 
 
-def test_it_names_each_cause_finds_no_text_and_ends_with_the_report(tmp_path):
+def test_it_names_each_fault_finds_no_text_and_shows_what_the_fixes_saved(tmp_path):
     ran = demo("--out", str(tmp_path))
     assert (ran.returncode, ran.stderr) == (0, "")
-    runs = "clock-in-the-prompt|old-result-trimmed|two-servers"
-    healthy, clock, trimmed, spread = re.split(runs, ran.stdout.split("Searched")[0])
-    assert len(re.findall(r"continued +\d{4} +hit", healthy)) == 5 and "miss" not in healthy
-    assert len(re.findall(r"instructions_changed +\d+ +miss +\d{4} +rewritten", clock)) == 5
-    assert len(re.findall(r"item_edited +\d+ +miss +\d{4} +rewritten", trimmed)) == 1
-    assert len(re.findall(r"continued +\d+ +miss +\d{4} +server_changed", spread)) >= 3
-    assert "said: 0 found" in ran.stdout
-    assert ran.stdout.endswith(f"{tmp_path / 'report.html'}\n") and (tmp_path / "report.html").exists()
+    calls, before, after = ran.stdout.split("$ otel-capture report")
+    assert len(re.findall(r"continued +\d{4} +hit", calls)) == 4
+    assert len(re.findall(r"item_edited +\d+ +miss +\d{4} +rewritten", calls)) == 1
+    assert "said: 0 found" in calls
+    for fault in ("instructions_changed", "server_changed"):
+        assert fault in before
+    assert after.endswith(f"{tmp_path}\n")
+    assert {page.name for page in tmp_path.glob("*.html")} == {"before.html", "after.html"}
 
 
 def test_with_an_instrumentation_in_our_place_its_search_finds_the_text(tmp_path):
@@ -42,4 +42,4 @@ def test_it_takes_another_model_and_another_backend(tmp_path):
         assert (
             demo(*arguments, OTEL_EXPORTER_OTLP_ENDPOINT=backend_url, OPENAI_API_KEY="test").returncode == 0
         )
-    assert [s["gen_ai.request.model"] for s in backend.spans() if "otel_capture.status" in s] == ["mine"] * 18
+    assert [s["gen_ai.request.model"] for s in backend.spans() if "otel_capture.status" in s] == ["mine"] * 24
