@@ -18,8 +18,9 @@ def test_it_names_each_fault_finds_no_text_and_shows_what_the_fixes_saved(tmp_pa
     assert len(re.findall(r"continued +\d{4} +hit", calls)) == 4
     assert len(re.findall(r"item_edited +\d+ +miss +\d{4} +rewritten", calls)) == 1
     assert "said: 0 found" in calls
-    for fault in ("instructions_changed", "server_changed"):
-        assert fault in before
+    fixes = re.findall(r"^\d\. ([^:]+):", before, re.MULTILINE)
+    assert fixes[:3] == ["unused_tools", "miss (rewritten)", "miss (server_changed)"]
+    assert re.search(r"It was \$0\.\d+ for 18 calls: down \d\d%", after) and "Nothing was found" in after
     assert after.endswith(f"{tmp_path}\n")
     assert {page.name for page in tmp_path.glob("*.html")} == {"before.html", "after.html"}
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from ..model.contents import UNKNOWN
 from .bill import BillRow
 from .context import ContextRow, by_part
 from .findings import Finding
@@ -41,9 +42,18 @@ class Comparison:
 def compare(before: Summary, after: Summary) -> Comparison:
     return Comparison(
         _changes(before.bill.rows, after.bill.rows, lambda row: (row.part, None)),
-        _changes(by_part(before.context), by_part(after.context), lambda row: (row.part, None)),
+        _context_changes(before.context, after.context),
         _changes(before.findings, after.findings, lambda finding: (finding.kind, finding.name)),
     )
+
+
+def _context_changes(before: list[ContextRow], after: list[ContextRow]) -> list[Change]:
+    """A part that one run lacks may lie in that run's `unknown`, so it is then not known to be 0."""
+    old, new = (
+        Amount(None, None) if any(row.part == UNKNOWN for row in rows) else None for rows in (before, after)
+    )
+    changes = _changes(by_part(before), by_part(after), lambda row: (row.part, None))
+    return [Change(each.label, None, each.before or old, each.after or new) for each in changes]
 
 
 def _changes(

@@ -1,8 +1,9 @@
 """Find what was paid to the cache for nothing: writes that nobody read, and a lifetime that nobody needed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 from ...lineage import REPEATED
 from ..model.calls import MICROSECONDS, ReportedCall
@@ -12,10 +13,10 @@ from .ledger import Account
 
 @dataclass(slots=True)
 class Waste:
-    calls: int = 0
+    calls: list[ReportedCall] = field(default_factory=list)
     account: Account = field(default_factory=Account)
 
-    def add(self, tokens: float, usd: float | None, calls: int = 1) -> None:
+    def add(self, tokens: float, usd: float | None, calls: Iterable[ReportedCall]) -> None:
         self.calls += calls
         self.account.add(tokens, usd)
 
@@ -56,7 +57,7 @@ def unread_writes(calls: Sequence[ReportedCall], shared: dict[object, int]) -> W
             useful = max(shared.get(call.opening, 0), read_again.get(call.request, 0), read) - read
             long, short = max(long - useful, 0), max(short - max(useful - long, 0), 0)
             if long + short:
-                waste.add(long + short, _premium(call, long, short))
+                waste.add(long + short, _premium(call, long, short), [call])
     return waste
 
 
@@ -89,7 +90,7 @@ def needless_lifetime(calls: Sequence[ReportedCall], shared: dict[object, int]) 
         gains = list(map(_short_lifetime_gain, group, long_writes, expiring))
         gain = None if None in gains else sum(filter(None, gains))
         if (not any(expiring)) if gain is None else gain > 0:
-            waste.add(sum(long_writes), gain, sum(map(bool, long_writes)))
+            waste.add(sum(long_writes), gain, compress(group, long_writes))
     return waste
 
 

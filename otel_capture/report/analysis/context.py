@@ -1,6 +1,6 @@
 """Work out what fills the context, and what each part cost over all the calls that carried it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
@@ -52,15 +52,16 @@ class ContextCosts:
     """By the digest of their tool set."""
     repeated_text: Account
     large_results: dict[str | None, Account]
-    calls_with_repeats: int
-    calls_with_large_results: Counter[str | None]
+    calls_with_repeats: list[ReportedCall]
+    calls_with_large_results: dict[str | None, list[ReportedCall]]
 
 
 def price_context(
     conversations: Iterable[Conversation], sizer: Sizer, tool_sets: dict[int | None, ToolSet]
 ) -> ContextCosts:
     ledger, last, was_priced = Ledger(), NOTHING, False
-    with_repeats, with_large = 0, Counter[str | None]()
+    with_repeats: list[ReportedCall] = []
+    with_large: defaultdict[str | None, list[ReportedCall]] = defaultdict(list)
     for conversation in conversations:
         for call, before, prompt in sizer.prompts(conversation.calls):
             is_priced = call.cost_usd is not None
@@ -72,9 +73,11 @@ def price_context(
             _place(ledger, call, start, prompt, prompt.added if start is before else _new_history(prompt))
             ledger.charge(call, prompt.size)
             last, was_priced = prompt, is_priced
-            with_repeats += prompt.repeated_chars > 0
+            if prompt.repeated_chars:
+                with_repeats.append(call)
             if prompt.long_results:
-                with_large.update([tool for _, tool in prompt.large_results()])
+                for _, tool in prompt.large_results():
+                    with_large[tool].append(call)
     ledger.settle()
     repeated = ledger.accounts.pop(_REPEATED, Account())
     large = {key.tool: account for key, account in ledger.accounts.items() if isinstance(key, _Large)}

@@ -1,7 +1,7 @@
 """List what is worth fixing, dearest first. Findings may overlap, so never add their costs up."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...cache import MISS
 from ..linking.changes import Explanation
@@ -38,6 +38,8 @@ class Finding:
     """Those of them that calls with another set of tools did use."""
     misses: tuple[Miss, ...] = ()
     """The rows of `Report.misses` with this cause. Only `rewritten` has several, one for each change."""
+    found_in: Sequence[ReportedCall] = field(default=(), repr=False, compare=False)
+    """The calls themselves, for the page. It is empty for a miss, and in a baseline."""
 
     @property
     def description(self) -> Explanation:
@@ -55,6 +57,10 @@ def _finding(kind: str, name: str | None, calls: int, account: Account) -> Findi
     )
 
 
+def _waste(kind: str, name: str | None, calls: Sequence[ReportedCall], account: Account) -> Finding:
+    return replace(_finding(kind, name, len(calls), account), found_in=calls)
+
+
 def find_waste(
     conversations: Sequence[Conversation],
     calls: Sequence[ReportedCall],
@@ -67,17 +73,18 @@ def find_waste(
         rows = tuple(miss for miss in misses if miss.cause == cause and not _pays_for_itself(miss))
         found = _finding(MISS, cause, sum(miss.calls for miss in rows), gain.account)
         yield replace(found, is_upper_bound=gain.is_upper_bound, misses=rows)
-    yield _unused_tools(context, tool_sets)
-    yield _finding(kinds.REPEATED_TEXT, None, context.calls_with_repeats, context.repeated_text)
+    with_unused = [call for call in calls if call.setup.tools in context.unused_tools]
+    yield replace(_unused_tools(context, tool_sets), found_in=with_unused)
+    yield _waste(kinds.REPEATED_TEXT, None, context.calls_with_repeats, context.repeated_text)
     for tool, account in context.large_results.items():
-        yield _finding(kinds.LARGE_RESULT, tool, context.calls_with_large_results[tool], account)
+        yield _waste(kinds.LARGE_RESULT, tool, context.calls_with_large_results[tool], account)
     shared = shared_openings(calls)
     for kind, waste in (
         (kinds.UNREAD_WRITES, unread_writes(calls, shared)),
         (kinds.LIFETIME_TOO_LONG, needless_lifetime(calls, shared)),
         (kinds.REPEATED_REQUEST, repeated_requests(calls)),
     ):
-        yield _finding(kind, None, waste.calls, waste.account)
+        yield _waste(kind, None, waste.calls, waste.account)
 
 
 def _pays_for_itself(miss: Miss) -> bool:

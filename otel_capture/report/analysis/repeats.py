@@ -20,7 +20,9 @@ def repeated_requests(calls: Sequence[ReportedCall]) -> Waste:
             places = [(request, place) for place in (call.conversation_id, call.trace_id) if place]
             is_near = any(place in latest for place in places) and call.lineage.status == REPEATED
             if is_near or (request in latest and _follows_at_once(latest[request], call)):
-                waste.add((call.input_tokens or 0) + (call.output_tokens or 0) or 1, call.total_cost_usd)
+                waste.add(
+                    (call.input_tokens or 0) + (call.output_tokens or 0) or 1, call.total_cost_usd, [call]
+                )
             latest |= dict.fromkeys([request, *places], call)
     return waste
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ... import cache
 from ...lineage import UNKNOWN
@@ -92,7 +92,8 @@ class Report(Summary):
     baseline: Summary | None = None
 
     def summary(self) -> Summary:
-        return Summary(self.files, self.problems, self.totals, self.bill, self.context, self.findings)
+        findings = [replace(finding, found_in=()) for finding in self.findings]
+        return Summary(self.files, self.problems, self.totals, self.bill, self.context, findings)
 
     def context_by_call(self, conversation: Conversation) -> list[dict[str, int] | None]:
         """For each of the conversation's calls, its input tokens by part; `None` if they are not known."""

@@ -2,8 +2,6 @@
 
 import contextlib
 import io
-import os
-import shutil
 from itertools import combinations
 
 import pytest
@@ -14,14 +12,6 @@ from tests.report.render.test_page import findings
 
 pytestmark = pytest.mark.slow
 
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 CLOCK, TRIM = "instructions_changed", "items_removed"
 
 
@@ -59,34 +49,11 @@ def address(tmp_path_factory):
     return page_of(spans, tmp_path_factory.mktemp("page"))
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if not (chromium or os.environ.get("CI")):
-        pytest.skip("there is no `chromium` on PATH")
-    assert chromium, "there is no `chromium` on PATH"
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
-
-
 @pytest.fixture
-def visit(browser, address):
-    errors, context = [], browser.new_context(permissions=["clipboard-read", "clipboard-write"])
-
-    def open_page(ending="", width=1280, height=720):
-        page = context.new_page()
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda message: errors.append(message.text))
-        page.set_default_timeout(10_000)
-        page.set_viewport_size({"width": width, "height": height})
-        page.goto(ending if ending.startswith("file:") else address + ending)
-        return page
-
-    yield open_page
-    context.close()
-    assert errors == []
+def visit(open_page, address):
+    return lambda ending="", **size: open_page(
+        ending if ending.startswith("file:") else address + ending, **size
+    )
 
 
 def shown(page):
@@ -222,7 +189,7 @@ def test_nothing_is_lost_or_overprinted_at_any_width(visit, width):
     assert page.evaluate("document.documentElement.scrollWidth") == width
     assert page.get_by_text("Trim in large steps").is_visible()
     assert page.locator("#calls .bar").first.bounding_box()["width"] >= 100
-    for row in ("#calls details:nth-child(2) summary > *", ".causes .finding:nth-child(2) td:visible"):
+    for row in ("#calls details:nth-child(2) summary > *:visible", ".finding:nth-child(2) > *"):
         cells = page.locator(row)
         assert cells.evaluate_all("cells => cells.every((cell) => cell.scrollWidth <= cell.clientWidth + 1)")
         for one, other in combinations([cell.bounding_box() for cell in cells.all()], 2):
@@ -317,7 +284,7 @@ def test_lost_means_one_thing_and_is_marked_as_an_estimate(visit, tmp_path):
     page = visit(page_of(findings(), tmp_path))
     page.click("#worst")
     assert "lost" not in page.inner_text("main").lower()
-    assert page.inner_text("details[open] .cost") == "$0.0125"
+    assert page.inner_text("details[open] .miss-cost") == "$0.0125"
     page = visit("#long")
     page.click("#worst")
     assert "about 80,000 tokens lost" in page.inner_text("details[open] summary")

@@ -90,9 +90,8 @@ def test_the_page_has_the_totals_the_ranked_causes_and_each_tree(page):
 
 def test_the_page_leads_with_money_and_lists_every_finding(page):
     result = page(lines(document(*findings())))
-    assert (
-        result.contents("h1")[0].strip() == "Input cost $0.1125 for 60,000 tokens, 50% read from the cache."
-    )
+    assert result.contents("h1")[0].strip() == "The bill is at least $0.1125 for 6 calls."
+    assert "Input cost $0.1125 for 60,000 tokens, 50% read from the cache." in result.text
     assert result.attribute("data-cause") == [
         "expired",
         "tools_changed",
@@ -111,10 +110,7 @@ def test_a_partly_measured_loss_does_not_look_whole(page):
         call(name, 1, after="a", ours=recorded("a", "compacted", lost=lost))
         for name, lost in (("b", 70), ("c", None))
     ]
-    assert (
-        "compacted Items were replaced by fewer, new ones 2 at least 70"
-        in page(lines(document(call("a"), *rewrites))).text
-    )
+    assert "compacted about 70 tokens lost, or more" in page(lines(document(call("a"), *rewrites))).text
 
 
 def test_the_page_loads_nothing_and_its_policy_allows_its_own_script_and_style(page):
@@ -132,7 +128,7 @@ def test_the_page_loads_nothing_and_its_policy_allows_its_own_script_and_style(p
 
 def test_every_element_that_the_script_looks_up_is_in_the_page(page):
     result = page(lines(*sample()))
-    assert set(re.findall(r'byId\("(\w+)"\)', result.contents("script")[1])) == set(result.attribute("id"))
+    assert set(re.findall(r'byId\("([\w-]+)"\)', result.contents("script")[1])) == set(result.attribute("id"))
 
 
 def test_names_stay_text_in_the_page(page):

@@ -1,7 +1,7 @@
-// What the page shows is its address: #ID?call=SPAN&q=WORDS&cause=NAME&order=NAME, each part optional.
+// What the page shows is its address: #ID?call=SPAN&q=WORDS&cause=NAME&order=NAME&bars=cache, each part optional.
 // The id is a conversation's own, or that of a span or a trace in it.
 
-const PLAIN_VIEW = { id: "", call: "", q: "", cause: "", order: "" };
+const PLAIN_VIEW = { id: "", call: "", q: "", cause: "", order: "", bars: "" };
 const QUERY_START = new RegExp(`\\?(?=(?:${Object.keys(PLAIN_VIEW).join("|")})=)`);
 
 // A person may write an id into the address as it is, so a "?" or an "&" in it does not end it.

@@ -23,26 +23,20 @@ function drawStory(call) {
     call.cause && !call.miss_cost_usd && note(`· ${harmInWords([call])}`),
     call.link === "joined" && note("· joined"),
     call.parent_span_id && note("· parent not in the files"),
+    // Waste such as a large result stays in later calls. It is named where it begins.
+    ...call.waste.filter((name) => !call.parent?.waste.includes(name)).map((name) => element("span", "chip", name)),
     echoed && warning(`reply: ${call.echo}`),
+    call.dropped_tokens && warning(`the server dropped ${tokens(call.dropped_tokens)}`),
     call.loop && warning(`loop of ${largest([call.tool_call_streak, call.tool_cycle_turns])} turns`),
     call.error && warning(`failed: ${call.error}`),
     call.capture !== "ok" && warning(`capture: ${call.capture}`),
   );
 }
 
-function drawBar(call, scale) {
-  const bar = element("span", "bar");
-  for (const [part, size] of split(call)) {
-    const piece = bar.appendChild(element("i", part));
-    piece.style.width = `${(100 * size) / scale}%`;
-    piece.title = `${legend.get(part).textContent}: ${tokens(size)}`;
-  }
-  return bar;
-}
-
 function drawDetails(call) {
   const seconds = (value) => (known(value) ? `${figure(value)} s` : null);
   const count = (value) => (known(value) ? tokens(value) : null);
+  const cost = (value) => (known(value) ? dollars(value) : null);
   // Where the provider says what it read, our estimate would only confuse.
   const estimate = (value) => (known(value) && !["hit", "miss"].includes(call.cache_status) ? about(value) : null);
   const code = (text) => text && copyable(text);
@@ -63,30 +57,38 @@ function drawDetails(call) {
     Reused: estimate(call.reused_tokens),
     Lost: estimate(call.lost_tokens),
     Cache: call.cache_status,
-    "Read from cache": count(call.cached_tokens),
-    "Written to cache": count(call.written_tokens),
+    "Cache reads": count(call.cached_tokens),
+    "Cache writes": count(call.written_tokens),
     Missed: count(call.missed_tokens || null),
-    "Input cost": known(call.cost_usd) ? dollars(call.cost_usd) : null,
+    "Dropped by the server": count(call.dropped_tokens),
+    "Input cost": cost(call.cost_usd),
     Output: count(call.output_tokens),
+    "Of it reasoning": count(call.reasoning_tokens || null),
+    "Output cost": cost(call.output_cost_usd),
   };
   const list = element("dl", "details");
   for (const [name, value] of Object.entries({ ...long, ...short })) {
     const shown = element("dd", "", typeof value === "number" ? figure(value) : value);
     if (known(value)) list.append(element("div", name in long ? "long" : "", element("dt", "", name), shown));
   }
+  if (hasContext(call)) {
+    const parts = splitByContext(call).map(([part, size]) => `${partLabel(part)} ${figure(size)}`);
+    list.append(element("div", "whole", element("dt", "", "Context, in tokens (estimate)"), element("dd", "", parts.join(" · "))));
+  }
   return list;
 }
 
-function drawCall(row, scale) {
+function drawCall(row, bar) {
   const { call } = row;
   const summary = element(
     "summary",
     "call",
     drawTree(row),
     drawStory(call),
-    drawBar(call, scale),
+    bar,
     element("span", known(call.input_tokens) ? "number input" : "number input muted", figure(call.input_tokens)),
-    element("span", "number cost loss", call.miss_cost_usd && dollars(call.miss_cost_usd)),
+    element("span", known(call.total_cost_usd) ? "number cost" : "number cost muted", dollars(call.total_cost_usd)),
+    element("span", "number miss-cost loss", call.cache_status === "miss" && dollars(call.miss_cost_usd)),
   );
   summary.addEventListener("click", (event) => {
     event.preventDefault();

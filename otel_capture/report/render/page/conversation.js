@@ -1,26 +1,26 @@
 // The panel of one conversation.
 
-const legend = new Map([...byId("legend").children].map((key) => [key.dataset.part, key]));
+const barButtons = [...byId("bars").children];
 const callRows = new Rows(byId("calls"), 300);
-const drawn = { conversation: null, open: null };
+const drawn = { conversation: null, split: null, open: null };
 
-function describe({ services, models, calls, size, held, cost_usd: cost }) {
+function describe(conversation) {
+  const { services, models, calls, size, held } = conversation;
   const processes = distinct(calls.map((call) => call.process)).length;
-  const isUnpriced = (call) => known(call.input_tokens) && !known(call.cost_usd);
   const few = (names) => names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : "");
   return [
     few(services),
     few(models),
     held < size ? `the first ${figure(held)} of ${counted(size, "call")}` : counted(size, "call"),
-    known(cost) && `input ${calls.some(isUnpriced) ? "at least " : ""}${dollars(cost)}`,
+    costInWords(conversation),
     processes > 1 && counted(processes, "process", "processes"),
   ].filter(Boolean).join(" · ");
 }
 
-function drawConversation(conversation) {
+function drawConversation(conversation, split) {
   const { calls } = conversation;
   const rows = layOut(calls);
-  const scale = largest(calls.map(extent));
+  const scale = largest(calls.map((call) => extent(split(call))));
   const parts = new Set(calls.flatMap((call) => split(call).map(([part]) => part)));
   for (const [part, key] of legend) key.hidden = !parts.has(part);
   byId("label").replaceChildren(copyable(conversation.label));
@@ -28,7 +28,8 @@ function drawConversation(conversation) {
   const { style } = byId("conversation");
   style.setProperty("--number-width", `${8 * Math.max(2, String(calls.length).length)}px`);
   style.setProperty("--lanes", largest(rows.map((row) => row.passing.length)));
-  callRows.show(rows, (row) => drawCall(row, scale));
+  callRows.show(rows, (row) => drawCall(row, drawBar(split(row.call), scale)));
+  Object.assign(drawn, { conversation, split, open: null });
 }
 
 function openCall(call) {
@@ -56,11 +57,21 @@ function offerWorstCall(conversation, open) {
   };
 }
 
+// The bars show the context unless the view asks for the cache, or the spans do not say what fills it.
+function chooseSplit({ calls }) {
+  const hasChoice = calls.some(hasContext);
+  const showsContext = hasChoice && view.bars !== "cache";
+  byId("bars").hidden = !hasChoice;
+  for (const each of barButtons) each.setAttribute("aria-pressed", showsContext === !each.dataset.bars);
+  byId("bars-title").textContent = showsContext ? "Context (estimate)" : "Cache";
+  return showsContext ? splitByContext : splitByCache;
+}
+
 function showConversation(conversation, call) {
   byId("conversation").classList.toggle("vacant", !conversation);
   if (!conversation) return;
-  if (drawn.conversation !== conversation) drawConversation(conversation);
-  drawn.conversation = conversation;
+  const split = chooseSplit(conversation);
+  if (drawn.conversation !== conversation || drawn.split !== split) drawConversation(conversation, split);
   offerWorstCall(conversation, call);
   openCall(call);
 }

@@ -52,18 +52,24 @@ function matchesSearch(conversation, search) {
   return words.every((word) => (conversation.text ??= searchText(conversation)).includes(word));
 }
 
+const CACHE_FINDINGS = new Set(
+  [...document.querySelectorAll("[data-group=miss], [data-group=rewrite]")].map(({ dataset }) => dataset.cause),
+);
+
 // The calls that missed the cache, and those for which we can only estimate what a rewrite lost.
 function blamed(calls, finding) {
-  const harmed = withFinding(calls, finding).filter((call) => call.cause);
+  const isAboutTheCache = !finding || CACHE_FINDINGS.has(finding);
+  const harmed = isAboutTheCache ? withFinding(calls, finding).filter((call) => call.cause) : [];
   const isMiss = (call) => call.cache_status === "miss";
   return { misses: harmed.filter(isMiss), rewrites: harmed.filter((call) => !isMiss(call)) };
 }
 
-// How bad these calls are under a finding, or under any: by money, then tokens, then number.
+// How bad these calls are under a finding, or under any: by their misses and losses, then by cost and number.
 function badness(calls, finding) {
   const { misses, rewrites } = blamed(calls, finding);
   const [cost, missed] = ["miss_cost_usd", "missed_tokens"].map((field) => sumOf(misses, field));
-  return [cost, missed, sumOf(rewrites, "lost_tokens"), withFinding(calls, finding).length];
+  const found = withFinding(calls, finding);
+  return [cost, missed, sumOf(rewrites, "lost_tokens"), sumOf(found, "total_cost_usd"), found.length];
 }
 
 function withFinding(calls, finding) {
@@ -77,25 +83,3 @@ function ranked(things, rank) {
 }
 
 const hasCacheFigure = (call) => ["hit", "miss", "cold"].includes(call.cache_status);
-
-// A call's input as [part, tokens] pairs, in prompt order. A split that nobody measured is not drawn.
-function split(call) {
-  const { input_tokens: input, reused_tokens: reused, lost_tokens: lost, parent } = call;
-  if (!known(input)) return [];
-  let parts = { unsplit: input };
-  if (hasCacheFigure(call)) {
-    const [read, missed] = [call.cached_tokens ?? 0, call.missed_tokens ?? 0];
-    parts = { read, missed, rest: input - read - missed };
-  } else if (call.status === "root") {
-    parts = { fresh: input };
-  } else if (known(reused)) {
-    const resent = Math.min(lost, input - reused);
-    parts = { reused, lost: resent, fresh: input - reused - resent, gone: lost - resent };
-  } else if (call.status === "continued" && known(parent?.input_tokens)) {
-    const carried = Math.min(parent.input_tokens, input);
-    parts = { carried, fresh: input - carried };
-  }
-  return Object.entries(parts).filter(([, size]) => size > 0);
-}
-
-const extent = (call) => sum(split(call).map(([, size]) => size));

@@ -4,11 +4,13 @@ const byId = (id) => document.getElementById(id);
 const known = (value) => value !== null && value !== undefined;
 const numberFormat = new Intl.NumberFormat("en-US");
 const figure = (number) => (known(number) ? numberFormat.format(number) : "unknown");
+// The same rule as `dollars` in wording.py. A sum is first rounded to a billionth, as the report's figures are.
 const dollars = (amount) => {
   if (!known(amount)) return "unknown";
   if (amount > 0 && amount < 0.0001) return "under $0.0001";
-  const digits = amount > 0 && amount < 1 ? 4 : 2;
-  return `$${amount.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
+  const exact = Math.round(amount * 1e9) / 1e9;
+  const digits = exact > 0 && exact < 1 ? 4 : 2;
+  return `$${exact.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 };
 const counted = (number, noun, plural = `${noun}s`) => `${figure(number)} ${number === 1 ? noun : plural}`;
 const tokens = (number) => counted(number, "token");

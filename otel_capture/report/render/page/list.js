@@ -2,9 +2,12 @@
 
 const ENTRIES_AT_ONCE = 100;
 const SPARK_COLUMNS = 28;
-// What each order ranks by. With no cause, the report's own order is the worst first.
+// The report has put those with a miss or a rewrite in order already.
+const harmedThenDearest = (each) => (each.missed_tokens || each.rewrites ? [1, 0] : [0, each.total_cost_usd ?? 0]);
+// What each order ranks by.
 const ORDERS = new Map([
-  ["", ({ calls }, cause) => (cause ? badness(calls, cause) : [])],
+  ["", (each, cause) => (cause ? badness(each.calls, cause) : harmedThenDearest(each))],
+  ["cost", ({ total_cost_usd: cost, input_tokens: size }) => [cost ?? 0, size ?? 0]],
   ["calls", ({ size }) => [size]],
   ["context", ({ context }) => [context]],
   ["newest", ({ calls }) => [calls[0].start]],
@@ -35,15 +38,15 @@ function drawSpark({ calls }) {
   const worse = (one, other) => (harm(one) > harm(other) ? one : other);
   const shown = [];
   for (let at = 0; at < calls.length; at += perColumn) shown.push(calls.slice(at, at + perColumn).reduce(worse));
-  const scale = largest(shown.map(extent));
+  const scale = largest(shown.map((call) => extent(splitByCache(call))));
   const step = 100 / Math.max(shown.length, 10);
   shown.forEach((call, column) => {
     const x = 100 - step * (shown.length - column - 0.2);
     let y = 100;
-    for (const [part, size] of split(call)) {
+    for (const [part, size] of splitByCache(call)) {
       const height = (100 * size) / scale;
       y -= height;
-      spark.append(svgElement("rect", { class: part, x, y, width: step * 0.8, height }));
+      spark.append(svgElement("rect", { "data-part": part, x, y, width: step * 0.8, height }));
     }
   });
   return spark;
@@ -64,6 +67,10 @@ function harmInWords(calls, finding, isCut = false) {
   return misses.length || rewrites.length ? "tokens unknown" : "";
 }
 
+function costInWords({ total_cost_usd: cost, is_partial: isPartial }) {
+  return known(cost) && `${isPartial ? "at least " : ""}${dollars(cost)}`;
+}
+
 function findingsInWords({ calls, rewrites }) {
   if (view.cause) return `${figure(withFinding(calls, view.cause).length)} with this`;
   const misses = calls.filter((call) => call.cache_status === "miss").length;
@@ -81,6 +88,7 @@ function drawEntry(conversation) {
     place ? "entry pinned" : "entry",
     place && element("span", "place muted", `From further down: number ${figure(place)} in this order`),
     element("span", "strong", label),
+    element("span", "number", costInWords(conversation)),
     element("span", "muted", `${counted(size, "call")} · ${findingsInWords(conversation)}`),
     drawSpark(conversation),
     harm && element("span", "harm loss", harm),

@@ -78,12 +78,14 @@ function releaseCause() {
 for (const each of causeButtons) {
   each.addEventListener("click", () => {
     const { cause } = each.dataset;
-    go(cause === view.cause ? stayOrToTheHead({ cause: "" }) : toTheHead({ cause }));
+    const bars = CACHE_FINDINGS.has(cause) ? "cache" : "";
+    go(cause === view.cause ? stayOrToTheHead({ cause: "" }) : toTheHead({ cause, bars }));
     if (!view.cause) return;
     reveal(document.querySelector("main"));
     entryRows.stop?.focus({ preventScroll: true });
   });
 }
+for (const each of barButtons) each.addEventListener("click", () => go({ bars: each.dataset.bars }));
 byId("search").addEventListener("input", ({ target, inputType }) => search(target.value, TYPING.test(inputType)));
 byId("order").addEventListener("change", ({ target }) => go(toTheHead({ order: target.value })));
 onAddressChange(showAddress);
