@@ -1,4 +1,4 @@
-"""Spans that release 0.1.0 wrote, and what its own `report --json` said of them."""
+"""Spans that each release wrote, and what its own `report --json` said of them."""
 
 import json
 from pathlib import Path
@@ -30,3 +30,11 @@ def test_its_calls_get_a_verdict_from_their_usage(report):
         ("rewritten", "instructions_changed")
     ]
     assert result["totals"]["missed_tokens"] == result["totals"]["lost_tokens"]
+
+
+def test_every_field_that_the_release_with_cache_causes_gave_is_the_same(report):
+    Path("prices.csv").write_text("model,input,cache_read\ngpt-4o,2.5,1.25\n")
+    old = json.loads((RELEASED / "report-with-causes.json").read_bytes())
+    result = report((RELEASED / "spans-with-causes.jsonl").read_bytes(), "--json", "--prices", "prices.csv")
+    assert (result.status, old["totals"]["calls"], len(old["misses"])) == (0, 12, 2)
+    assert cut_down(result.json, old) == old
