@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeVar
 
 from ..model import contents
@@ -109,10 +110,8 @@ def _in_order(prompt: Prompt) -> Tokens:
 def _place(ledger: Ledger, call: ReportedCall, before: Prompt, after: Prompt, added: Tokens) -> None:
     """Place the tokens that make `before` into `after`, and the waste among them."""
     end = history = before.size
-    stretches = {}
     for part, tokens in added.items():
         start, end = end, end + tokens
-        stretches[part] = start, end
         ledger.place(
             _Definitions(call.setup.tools, after.chars[TOOLS]) if part == TOOLS else part, start, end
         )
@@ -122,6 +121,7 @@ def _place(ledger: Ledger, call: ReportedCall, before: Prompt, after: Prompt, ad
         _place_within(ledger, _REPEATED, repeated, history if repeated <= end - history else before.size, end)
     if after.long_results:
         old = before.large_results()
+        stretches = dict(zip(added, pairwise(accumulate(added.values(), initial=before.size)), strict=True))
         for part, tokens in after.large_results().items():
             where = stretches.get(part, (before.size, end))
             _place_within(ledger, _Large(part[1]), tokens - old.get(part, 0), *where)

@@ -61,7 +61,7 @@ class Ledger:
         for tokens, price in zip(billed_tokens(call), (read, long_write, write, plain), strict=True):
             if tokens and price is not None:
                 steps[start] -= price
-                start = min(start + tokens, size)
+                start = start + tokens if start + tokens <= size else size
                 steps[start] += price
 
     def settle(self) -> None:

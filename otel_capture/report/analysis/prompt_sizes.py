@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from ...lineage import REWRITTEN, ROOT
 from ..model import contents
 from ..model.calls import ReportedCall
-from ..model.contents import Part, ToolSizes
+from ..model.contents import Part, ToolSizes, part_of
 
 LARGE_TOKENS = 10_000
-TOOLS, INSTRUCTIONS = (contents.TOOLS, None), (contents.INSTRUCTIONS, None)
+TOOLS, INSTRUCTIONS = part_of(contents.TOOLS), part_of(contents.INSTRUCTIONS)
 OPENING = (TOOLS, INSTRUCTIONS)
-_MODEL, _REASONING, _MEDIA = (contents.MODEL, None), (contents.REASONING, None), (contents.MEDIA, None)
-_UNNAMED_RESULTS = (contents.TOOL_RESULTS, None)
+_MODEL, _REASONING, _MEDIA = map(part_of, (contents.MODEL, contents.REASONING, contents.MEDIA))
+_UNNAMED_RESULTS = part_of(contents.TOOL_RESULTS)
 # Tokens that no characters explain, such as those of tools that the instrumentation did not record.
 UNSEEN = (contents.UNKNOWN, "")
 # Tokens for each character: the fewest that we believe, those of prose, and the most that prose has.
@@ -121,7 +121,7 @@ class Sizer:
 def _size_of(call: ReportedCall) -> int:
     """Return the tokens of the request itself. A server's own tool can add more to the input."""
     tokens = call.input_tokens or 0
-    return min(call.cache.request_tokens or tokens, tokens)
+    return min(call.cache.request_tokens, tokens) if call.cache.request_tokens else tokens
 
 
 def _chars_of(call: ReportedCall) -> dict[Part, int]:
@@ -158,14 +158,16 @@ def _with_held_history(
 def _compare(before: Prompt, chars: dict[Part, int]) -> tuple[Tokens, dict[Part, int]]:
     """Return the parent's tokens that are still there, and by how many characters each part grew."""
     old, grown = before.chars, {}
-    has_shrunk = not old.keys() <= chars.keys()
+    intact = 0
     for part, now in chars.items():
-        more = now - old.get(part, 0)
-        if more > 0:
-            grown[part] = more
-        elif more:
-            has_shrunk = True
-    if not has_shrunk:
+        had = old.get(part)
+        if had is None:
+            had = 0
+        elif now >= had:
+            intact += 1
+        if now > had:
+            grown[part] = now - had
+    if intact == len(old):
         return before.tokens, grown
     left = {part: min(chars.get(part, 0) / had, 1) for part, had in old.items() if had}
     return {part: tokens * left.get(part, 1) for part, tokens in before.tokens.items()}, grown
@@ -181,6 +183,8 @@ def _reply_tokens(parent: ReportedCall | None, grown: dict[Part, int], rest: flo
     visible, chars = (parent.output_tokens or 0) - reasoning, grown.get(_MODEL, 0)
     if chars * _SPARSE < visible <= chars * _DENSE_PROSE and (reasoning or _REASONING not in grown):
         counted[_MODEL] = visible
+    if not counted:
+        return counted
     other_chars = sum(grown.values()) - sum(map(grown.__getitem__, counted))
     return counted if other_chars * _SPARSE <= rest - sum(counted.values()) else {}
 
@@ -200,7 +204,8 @@ def _share_out(
     has_more = _MEDIA in grown or (not before.size and _hides_tokens(call))
     fits = chars and (chars * _SPARSE <= rest or not before.size) and rest <= most
     density = rest / chars if fits and not (has_more and rest > chars * _PROSE) else _PROSE
-    added = {part: more * density for part, more in grown.items()} | counted
+    added = {part: more * density for part, more in grown.items()}
+    added.update(counted)
     if _MEDIA in added:
         added[_MEDIA] = 0
     surplus = rest - chars * density

@@ -5,7 +5,7 @@ from array import array
 from ... import attributes
 from ...items.printable import printable
 from ..model import contents as parts
-from ..model.contents import RequestContents, ToolSizes
+from ..model.contents import Part, RequestContents, ToolSizes, part_of
 from ..model.values import Value, memoized, strings
 
 KEYS = (
@@ -62,12 +62,17 @@ def _contents(
     called: Value,
     large: Value,
 ) -> RequestContents:
+    in_order, used = _parts(answered, is_detailed), tuple(map(printable, strings(called)))
+    return RequestContents(in_order, is_detailed, shows_tools, _sizes(listed), used, _sizes(large))
+
+
+@memoized
+def _parts(answered: tuple[str, ...], is_detailed: bool) -> tuple[Part, ...]:
     # Earlier releases did not tell the user's characters from the model's.
     user = parts.USER if is_detailed else parts.UNKNOWN
-    first = [(part, None) for part in (parts.TOOLS, parts.INSTRUCTIONS, user, parts.REASONING, parts.MODEL)]
-    results = [(parts.TOOL_RESULTS, tool) for tool in (*map(printable, answered), None)]
-    in_order, used = (*first, *results, (parts.MEDIA, None)), tuple(map(printable, strings(called)))
-    return RequestContents(in_order, is_detailed, shows_tools, _sizes(listed), used, _sizes(large))
+    first = map(part_of, (parts.TOOLS, parts.INSTRUCTIONS, user, parts.REASONING, parts.MODEL))
+    results = [part_of(parts.TOOL_RESULTS, tool) for tool in (*map(printable, answered), None)]
+    return (*first, *results, part_of(parts.MEDIA))
 
 
 @memoized

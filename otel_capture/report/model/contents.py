@@ -1,5 +1,6 @@
 """What a span says about the contents of its request, in characters, and the parts that a context has."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 PARTS = (
@@ -33,3 +34,13 @@ class RequestContents(NamedTuple):
     called: tuple[str, ...]
     large_results: ToolSizes
     """A name is empty if the tool is not known."""
+
+
+def part_of(name: str, tool: str | None = None) -> Part:
+    """Return the same object for equal parts. A dict finds such a key without comparing it."""
+    return _shared((name, tool))
+
+
+@lru_cache(maxsize=1 << 13)
+def _shared(part: Part) -> Part:
+    return part

@@ -23,9 +23,11 @@ def input_cost(call: ReportedCall) -> float | None:
 def billed_tokens(call: ReportedCall) -> tuple[int, int, int, int]:
     """Split the input in the prompt's order: reads, writes with the long lifetime, other writes, plain."""
     tokens = call.input_tokens or 0
-    read = min(call.cached_tokens or 0, tokens)
-    written = min(call.written_tokens or 0, tokens - read)
-    long = min(call.cache.long_write_tokens or 0, written)
+    read, written, long = call.cached_tokens or 0, call.written_tokens or 0, call.cache.long_write_tokens or 0
+    if read + written > tokens or long > written:  # the counts contradict each other
+        read = min(read, tokens)
+        written = min(written, tokens - read)
+        long = min(long, written)
     return read, long, written - long, tokens - read - written
 
 
