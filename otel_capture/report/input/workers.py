@@ -11,12 +11,13 @@ import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
-from multiprocessing.connection import Connection
-from typing import Any, TypeVar, cast
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
 
 _TASKS_BEFORE_WORKERS = 32
 # One process feeds all the workers. More of them would only wait for it, and each takes memory.
 _MOST_WORKERS = 3
+_MOST_TASKS_AHEAD = 2 * _MOST_WORKERS
 # Some sandboxes allow no new process, and a worker can be killed.
 _NO_WORKER = (OSError, EOFError)
 _LARGEST_REUSED_BLOCK = 1 << 24
@@ -33,23 +34,32 @@ class Workers:
 
     def map(self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> Iterator[_Result]:
         """Like the built-in `map`, but workers run a few tasks ahead. If they fail, tasks run here."""
-        pending: deque[tuple[_Task, Connection | None]] = deque()
+        pending: deque[tuple[int, _Task]] = deque()
+        busy: dict[Any, int] = {}  # a worker's pipe -> the number of its task
+        results: dict[int, _Result] = {}
+
+        def collect() -> None:
+            """Take the result of the first worker that is done, so that it need not wait for a slower one."""
+            worker: Any = wait(list(busy))[0]
+            number = busy.pop(worker)
+            with suppress(*_NO_WORKER):
+                results[number] = worker.recv()
+                self._idle.append(worker)
 
         def oldest() -> _Result:
-            task, worker = pending.popleft()
-            with suppress(*_NO_WORKER):
-                if worker:
-                    result = worker.recv()
-                    self._idle.append(worker)
-                    return cast(_Result, result)
-            return function(task)
+            number, task = pending.popleft()
+            while number in busy.values():
+                collect()
+            return results.pop(number) if number in results else function(task)
 
-        for task in tasks:
-            results = []
-            while pending and not self._idle:
-                results.append(oldest())
-            pending.append((task, self._submit(function, task)))
-            yield from results  # only now, so that the worker does not wait for our caller
+        for number, task in enumerate(tasks):
+            while busy and not self._idle:
+                collect()
+            if worker := self._submit(function, task):
+                busy[worker] = number
+            pending.append((number, task))
+            while pending and (pending[0][0] not in busy.values() or len(pending) > _MOST_TASKS_AHEAD):
+                yield oldest()
         while pending:
             yield oldest()
 
