@@ -40,7 +40,9 @@ def _install_or_shut_down(provider: Any = None, logger_provider: Any = None) -> 
         install(provider, logger_provider=logger_provider)
     except Exception:
         # The loader logs an error and lets the application run on, which would export its text.
-        logger.error("Text cannot be removed from spans and log records, so their export is shut down")
+        logger.error(
+            "otel-capture cannot remove text from spans and log records, so it has stopped their export"
+        )
         for exporting in (
             provider or trace.get_tracer_provider(),
             logger_provider or logs.get_logger_provider(),

@@ -57,7 +57,7 @@ def key(given: Key) -> bytes | None:
     if given is not None:
         return key_bytes(given)
     if os.environ.get(KEY) == "":
-        warn_once(f"{KEY} is empty; digests are unkeyed")
+        warn_once(f"{KEY} is empty, so the digests are made without a key")
     return os.fsencode(os.environ.get(KEY, "")) or None
 
 

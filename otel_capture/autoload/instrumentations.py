@@ -82,7 +82,9 @@ class Instrumentations:
                 try:
                     self._step_back(type(instrumentor).__module__, options.get("logger_provider"))
                 except Exception as error:
-                    warn_once(f"An instrumentation could not be handed over ({type(error).__name__})")
+                    warn_once(
+                        f"The application could not take over an instrumentation ({type(error).__name__})"
+                    )
             return instrument(instrumentor, **options)
 
         BaseInstrumentor.instrument = take_over  # type: ignore[method-assign,assignment]

@@ -67,58 +67,58 @@ def _lookback(rules: Rules, usage: CacheUsage, reference: Reference) -> bool:
 
 CAUSES = {
     NOT_ENABLED: MissCause(
-        "the model caches only on request, and was not asked to",
-        "set cache_control on the request, or a marker on its last message",
+        "this model caches only if the request asks it to, and the request did not",
+        "set cache_control on the request. docs/cache-misses.md has the switch for each framework",
         _not_enabled,
     ),
     EXPIRED: MissCause(
-        "the call came after the cache's lifetime",
+        "the cache entry had expired by the time of the next call",
         "ask for a longer lifetime, or call again sooner",
         _expired,
     ),
     CONCURRENT: MissCause(
-        "the call began while another was still filling the cache",
+        "calls with the same beginning started at once, before the first had filled the cache",
         "send one call first, and the rest once its reply has begun",
         _concurrent,
     ),
     MARKER_MISPLACED: MissCause(
-        "no marker lay at the end of what came back",
-        "mark the end of the instructions, and the last block that the next call will send again",
+        "the cache marker is too early in the prompt, or on a message that the next call does not send",
+        "mark the end of the system prompt, and the last message that you will send again",
         _marker_misplaced,
     ),
     REWRITTEN: MissCause(
-        "the call changed what had been sent before",
+        "the call changed something that had already been sent",
         "only append to a conversation",
         lambda rules, usage, reference: reference.rewritten,
     ),
     OPENING_VARIES: MissCause(
-        "the instructions or tools differ a little from one conversation to the next",
-        "move what varies behind the shared part, into the first message",
+        "the system prompt or the tools differ a little from one conversation to the next",
+        "move what varies, such as the user's name, into the first user message",
         lambda rules, usage, reference: reference.opening_varies,
     ),
     KEY_CHANGED: MissCause(
-        "the call had another cache key: prompt_cache_key, session_id, user or cache_salt",
-        "keep one key for calls that share a prefix",
+        "the call had a different prompt_cache_key, session_id, user or cache_salt",
+        "use one value for all calls that begin alike",
         lambda rules, usage, reference: reference.key_changed,
     ),
     SERVER_CHANGED: MissCause(
-        "the call went to another server, service tier or backend of a gateway",
-        "pin the gateway's provider, and keep a conversation on one endpoint and tier",
+        "the call went to another host or service tier, or a gateway sent it to another provider",
+        "keep a conversation on one host and tier. On a gateway, pin the provider",
         lambda rules, usage, reference: reference.server_changed,
     ),
     SERVER_REWROTE: MissCause(
         "the provider changed the prompt: it dropped earlier thinking, or cleared or compacted the context",
-        "ask it to keep earlier thinking, and to clear the context seldom and much at a time",
+        "ask the provider to keep earlier thinking, and to clear the context less often",
         lambda rules, usage, reference: reference.server_rewrote,
     ),
     LOOKBACK: MissCause(
-        "more blocks were added than the provider looks back over",
-        "keep a second marker where the previous request ended",
+        "the call added so many content blocks that the provider did not find the earlier cache entry",
+        "keep a second cache marker where the previous request ended",
         _lookback,
     ),
     UNEXPLAINED: MissCause(
-        "nothing that we can see; often the provider's own routing or eviction",
-        "if it is frequent, set a cache key or pin the route, and ask for the provider's diagnosis",
+        "nothing in the requests explains it. Often the provider evicted the entry, or used another machine",
+        "if it is frequent, set a cache key such as prompt_cache_key, and ask for the provider's diagnosis",
         lambda rules, usage, reference: True,
     ),
 }

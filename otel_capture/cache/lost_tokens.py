@@ -1,4 +1,4 @@
-"""Estimate how many of the parent's input tokens a rewrite made uncacheable. See docs/lost-tokens.md."""
+"""Estimate how many of the parent's input tokens a rewrite made uncacheable. See README.md here."""
 
 from ..call import Call
 from ..digests.render import Render

@@ -1,4 +1,4 @@
-"""Each provider's rules for its prompt cache. docs/cache-misses.md shows this table."""
+"""Each provider's rules for its prompt cache. README.md in this folder shows this table."""
 
 import re
 from dataclasses import dataclass, replace

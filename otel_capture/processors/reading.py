@@ -15,7 +15,7 @@ from .state import SpanState
 
 _OUTCOMES = {
     NO_CONTENT: "arrived without its messages, so it has no fingerprints",
-    INCOMPLETE: "was recorded only in part, by its library or under a limit of the SDK's",
+    INCOMPLETE: "was recorded only in part, because its library or a limit of the SDK left something out",
 }
 _ANY_CURE = (
     "With the official GenAI instrumentations, set OTEL_INSTRUMENTATION_GENAI_COMPLETION_HOOK=otel_capture. "
@@ -64,7 +64,8 @@ def read_span(span: Any, state: SpanState) -> None:
     spans.add_attributes(span, {attributes.STATUS: call.status, attributes.SOURCE: call.source})
     if not view.failed and (call.status == NO_CONTENT or (call.status == INCOMPLETE and cure)):
         warn_once(
-            f"A model call {_OUTCOMES[call.status]}. {cure or _ANY_CURE} "
+            f"A model call {_OUTCOMES[call.status]}. Call otel_capture.install(wire=True) to read calls "
+            f"from HTTP. If that does not help, have the library record more. {cure or _ANY_CURE} "
             "otel-capture removes the text before export."
         )
 

@@ -3,42 +3,57 @@
 import argparse
 import re
 
+from ..redaction.prose import MAX_CHARS
 from .analysis.bill import SPLITS
 from .analysis.conditions import NAMES
 from .render.guards import CostLimit
 
 _NUMBER = r"([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)"
 _EXIT_STATUS = (
-    "exit status: 0 done; 1 a guard failed; 2 no report or no verdict could be given; "
-    "3 part of the input could not be read, and the rest was reported"
+    "The exit status is 0 if all is well, 1 if a guard failed, 2 if there is no report or a guard could not "
+    "judge, and 3 if part of the input could not be read."
 )
 
 
 def parser() -> argparse.ArgumentParser:
     # Abbreviated options are refused: a new option could make one ambiguous, and break a user's script.
-    command = argparse.ArgumentParser(prog="otel-capture", allow_abbrev=False)
+    command = argparse.ArgumentParser(
+        prog="otel-capture",
+        description="Find out what an LLM agent's model calls cost and what to fix first, without "
+        "keeping their text.",
+        epilog="To begin, try: otel-capture run -- python agent.py",
+        allow_abbrev=False,
+    )
     commands = command.add_subparsers(dest="command", required=True)
 
     run = commands.add_parser(
         "run",
-        help="run an agent with its model calls traced, and report on them",
-        epilog="exit status: the command's if it failed, 126 or 127 if it could not be started; "
-        "else that of report",
+        help="run an agent, and report on its model calls",
+        description="Run an agent unchanged, record its model calls, and print the report when it ends.",
+        epilog=f"{_EXIT_STATUS} If the agent itself fails, it is the agent's status. "
+        "If the agent cannot be started, it is 126 or 127.",
         allow_abbrev=False,
     )
-    run.add_argument("--output", metavar="FILE", help="keep the spans in this file, which is replaced")
+    run.add_argument("--output", metavar="FILE", help="keep the spans in this file, replacing what it held")
     run.add_argument(
         "--proxy",
         action="store_true",
         help="read the calls through a local proxy, for an agent that is not written in Python",
     )
     _add_report_options(run)
-    run.add_argument("agent", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+    run.add_argument(
+        "agent",
+        nargs=argparse.REMAINDER,
+        metavar="-- COMMAND",
+        help="the agent's own command, such as: python agent.py",
+    )
 
     proxy = commands.add_parser(
         "proxy",
         help="forward HTTP requests to a model server, and export a span for each model call",
-        epilog="exit status: 0 stopped by SIGTERM or Ctrl-C; 2 could not start",
+        description="Forward every request to one model server, and export a span without text for each "
+        "model call. Use the proxy's address as your agent's base URL.",
+        epilog="The exit status is 0 after SIGTERM or Ctrl-C, and 2 if the proxy could not start.",
         allow_abbrev=False,
     )
     proxy.add_argument("upstream", metavar="UPSTREAM", help="the server's URL, such as http://localhost:8000")
@@ -47,15 +62,15 @@ def parser() -> argparse.ArgumentParser:
         metavar="[HOST:]PORT",
         type=_address,
         default="127.0.0.1:4319",
-        help="default: %(default)s",
+        help="the address to listen on (default: %(default)s)",
     )
     proxy.add_argument("--output", metavar="FILE", help="append the spans to this file")
 
     report = commands.add_parser(
         "report",
         help="show what the calls in exported spans cost, and what to fix first",
-        description="Link the model calls in exported spans into conversations, across processes, "
-        "and show the bill, what fills the context, and what each waste costs.",
+        description="Read exported spans, and show the bill, what to fix first, and what fills the context. "
+        "Pass the files of all your processes together.",
         epilog=_EXIT_STATUS,
         allow_abbrev=False,
     )
@@ -64,10 +79,11 @@ def parser() -> argparse.ArgumentParser:
 
     audit = commands.add_parser(
         "audit",
-        help="find the prose that is left in exported spans and log records",
-        description="Count the prose in exported spans and log records, by scope and key. It quotes none.",
-        epilog="exit status: 0 none found; 1 some found; 2 nothing could be read; "
-        "3 none found, but part of the input could not be read",
+        help="find long text that is left in exported spans and log records",
+        description="List each place in exported spans and log records that holds prose: a text of over "
+        f"{MAX_CHARS} characters. The text itself is never printed.",
+        epilog="The exit status is 0 if no prose was found, 1 if some was found, 2 if nothing could be read, "
+        "and 3 if none was found but part of the input could not be read.",
         allow_abbrev=False,
     )
     _add_files(audit)
@@ -78,7 +94,7 @@ def parser() -> argparse.ArgumentParser:
         type=lambda text: [glob.strip() for glob in text.split(",")],
         action="extend",
         default=[],
-        help="the application's own scopes, whose prose is wanted; their GenAI content still counts",
+        help="skip the spans of these tracers of your own, except for any GenAI content on them",
     )
     return command
 
@@ -95,42 +111,48 @@ def _add_files(command: argparse.ArgumentParser) -> None:
         "files",
         nargs="+",
         metavar="FILE",
-        help="OTLP JSON, or JSON from Tempo, Jaeger or the console exporter, gzipped or not; "
-        "a folder of such files; - is standard input",
+        help="a file of OTLP JSON, or of JSON from Tempo, Jaeger or the console exporter. It may be gzipped. "
+        "You can also pass a folder, or - for standard input",
     )
 
 
 def _add_report_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--json", action="store_true", help="print JSON instead of tables")
-    command.add_argument("--html", metavar="PAGE", help="also write a self-contained page to this path")
+    command.add_argument("--html", metavar="PAGE", help="also write the report as a web page")
     command.add_argument(
         "--prices",
         metavar="FILE",
-        help="dollars for a million tokens, as CSV: "
-        "model,input,cache_read,cache_write,long_cache_write,output",
+        help="use your own prices, in dollars for a million tokens. The file is CSV with the columns "
+        "model, input, cache_read, cache_write, long_cache_write and output",
     )
-    command.add_argument("--by", choices=SPLITS, help="split the bill")
-    command.add_argument("--baseline", metavar="FILE", help="compare with the spans of an earlier run")
+    command.add_argument("--by", choices=SPLITS, help="show a bill for each model, service, agent or day")
     command.add_argument(
+        "--baseline",
+        metavar="FILE",
+        help="compare with the spans of an earlier run, as `run --output` keeps them",
+    )
+    guards = command.add_argument_group("guards", "Each of these makes the command exit with 1 if it fails.")
+    guards.add_argument(
         "--max-cost",
         metavar="DOLLARS|N%",
         type=_cost_limit,
-        help="exit with 1 if the bill is above these dollars, or this share of the baseline's",
+        help="fail if the bill is over this many dollars, or over this share of the baseline's bill",
     )
-    command.add_argument(
+    guards.add_argument(
         "--min-cached",
         metavar="PERCENT",
         type=_percentage,
-        help="exit with 1 if less of the input was read from the cache",
+        help="fail if under this percentage of the input was read from the cache",
     )
-    command.add_argument("--min-calls", metavar="N", type=_count, help="exit with 1 if there are fewer calls")
-    command.add_argument(
+    guards.add_argument("--min-calls", metavar="N", type=_count, help="fail if there are fewer than N calls")
+    guards.add_argument(
         "--fail-on",
         metavar="NAME[,NAME]",
         type=_conditions,
         action="extend",
         default=[],
-        help=f"exit with 1 if a call or a finding matches one of: {', '.join(NAMES)}",
+        help="fail if a call or a finding has one of these names, which docs/guards.md explains: "
+        f"{', '.join(NAMES)}",
     )
 
 

@@ -184,7 +184,7 @@ def _build(files: Sequence[str], prices: OwnPrices, by: str | None = None) -> Re
     if not report.totals.calls:
         raise Failure(
             f"found {counted(report.totals.spans, 'span')} but no call: none has `{attributes.STATUS}`. "
-            "Does the application call otel_capture.install()?"
+            "Does the application call otel_capture.install(wire=True)?"
         )
     return report
 

@@ -22,7 +22,7 @@ _MARKER = "probe text"
 def refusal(what: str) -> RuntimeError:
     return RuntimeError(
         f"otel-capture cannot remove text from the {what} of this opentelemetry-sdk. "
-        "It needs release 1.40 or later; on a newer one than it knows, upgrade otel-capture."
+        "It needs release 1.40 or later; if yours is newer than that, upgrade otel-capture."
     )
 
 

@@ -56,7 +56,9 @@ def never_raises(function: Callable[Arguments, Result]) -> Callable[Arguments, R
             return function(*arguments, **keywords)
         except Exception as error:
             # Only the type: the message of an error that is not ours may quote the prompt.
-            warn_once(f"An HTTP request could not be traced ({type(error).__name__}); it was not disturbed")
+            warn_once(
+                f"An HTTP request could not be traced ({type(error).__name__}); the request was not affected"
+            )
             return None
 
     return guarded

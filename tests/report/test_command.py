@@ -215,7 +215,7 @@ def test_a_loss_that_nobody_measured_is_unknown_rather_than_zero(report):
     result = report(content, "--json").json
     assert (result["totals"]["lost_tokens"], result["totals"]["unmeasured"]) == (None, 1)
     assert result["causes"][0]["lost_tokens"] is result["conversations"][0]["lost_tokens"] is None
-    assert "Lost to rewrites: unknown" in report(content).out
+    assert "Tokens lost to rewrites: unknown" in report(content).out
 
 
 @pytest.mark.parametrize(
@@ -259,7 +259,7 @@ def test_a_guard_that_can_see_no_content_does_not_pass(report):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("", "found no spans"), (lines(document({"name": "GET"})), "otel_capture.install()")],
+    [("", "found no spans"), (lines(document({"name": "GET"})), "otel_capture.install(wire=True)")],
 )
 def test_input_without_calls_is_an_error(report, content, message):
     result = report(content)

@@ -22,44 +22,57 @@ LOOP, FAILED, DROPPED_TOKENS = "loop", "failed", "dropped_tokens"
 ECHO_REASONING_DROPPED = "echo_reasoning_dropped"
 
 _STATUSES = {
-    REWRITTEN: Explanation("The call changed what had been sent before", "Only append to a conversation."),
-    REPEATED: Explanation("The same request was sent again", "See why the first attempt was not used."),
-    AMBIGUOUS: Explanation("Several calls fit as its parent", "Give each conversation an id."),
+    REWRITTEN: Explanation(
+        "The call changed something that had already been sent", "Only append to a conversation."
+    ),
+    REPEATED: Explanation("The same request was sent again", "Find out why the first answer was not used."),
+    AMBIGUOUS: Explanation(
+        "This call could continue several earlier calls",
+        "Put a parent span around each task, or give it a conversation id.",
+    ),
     UNKNOWN: Explanation(
-        "No call fits as its parent", "Report on all the spans, and give conversations ids."
+        "The call that this one continues was not found",
+        "Put a parent span around each task, and report on the spans of all processes together.",
     ),
 }
 _ECHOES = {
-    diagnosis.ALTERED: Explanation("The reply came back changed", "Append the reply as it was received."),
+    diagnosis.ALTERED: Explanation(
+        "The agent changed the model's reply before sending it back", "Append the reply as you received it."
+    ),
     diagnosis.RESERIALIZED: CHANGES[diagnosis.RESERIALIZED],
     ECHO_REASONING_DROPPED: Explanation(
-        "The reply came back without its reasoning", "Send the reasoning back, if the model takes it."
+        "The agent sent the model's reply back without its reasoning",
+        "Send the reasoning back, if the model accepts it.",
     ),
     diagnosis.UNVERIFIED: Explanation(
-        "The reply and its return could not be compared",
-        "Record replies whole, and serve a conversation from one process.",
+        "We could not check whether the model's reply was sent back unchanged",
+        "Call install(wire=True), and run each conversation in one process.",
     ),
 }
 _LOOPS = {
     LOOP: Explanation(
         f"The model repeated its tool calls for {LOOP_TURNS} turns or more",
-        "Cap the turns, and have the tool say that nothing has changed.",
+        "Limit the number of turns, and have the tool say that nothing has changed.",
     )
 }
 _DROPS = {
     DROPPED_TOKENS: Explanation(
         "The input shrank although the messages only grew, so the server dropped something",
-        "Check its chat template, its context limit and what it does with earlier thinking.",
+        "Check the server's chat template and context limit, and whether it drops earlier thinking.",
     )
 }
-_FAILURES = {FAILED: Explanation("The call ended in an error", "See its `error.type`.")}
+_FAILURES = {FAILED: Explanation("The call ended in an error", "See the `error.type` of its span.")}
 _CAPTURES = {
-    NO_CONTENT: Explanation("The span had no messages", "Have the instrumentation capture content."),
+    NO_CONTENT: Explanation(
+        "The span had no messages",
+        "Call install(wire=True). If that does not help, switch on the instrumentation's content capture.",
+    ),
     INCOMPLETE: Explanation(
-        "The messages were cut short or partly hidden", "Raise the limits on attributes."
+        "The messages were cut short or partly hidden",
+        "Call install(wire=True). If that does not help, raise the SDK's limits on attributes.",
     ),
     UNSUPPORTED: Explanation("The messages hold something that we cannot read", "Upgrade otel-capture."),
-    TOO_LARGE: Explanation("The messages are past our limits", "See the limits in docs/performance.md."),
+    TOO_LARGE: Explanation("The request is too large for us to read", "See the limits in docs/accuracy.md."),
     ERROR: Explanation("The messages have the wrong shape", "Check what the instrumentation records."),
 }
 _MISSES = {

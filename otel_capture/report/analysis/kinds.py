@@ -11,20 +11,20 @@ KINDS = {
         "Remove those that the task does not need, or load them on demand with defer_loading.",
     ),
     REPEATED_TEXT: Explanation(
-        "The same lines stand more than once in a request",
+        "The same lines appear more than once in a request",
         "Send a reminder or a file once. After that, refer to it in a few words.",
     ),
     LARGE_RESULT: Explanation(
-        "A tool returned over 10,000 tokens at once, and later calls carried them along",
+        "A tool returned over 10,000 tokens at once, and later calls sent them again",
         "Have the tool page or filter its output, or write it to a file and return the path.",
     ),
     UNREAD_WRITES: Explanation(
         "These calls paid extra to write to the cache, and nothing read what they wrote",
-        "On such calls, mark only what the next call will send again, or nothing.",
+        "Take the cache markers off one-shot calls, or mark only the part that they share.",
     ),
     LIFETIME_TOO_LONG: Explanation(
-        "Writes paid for the longer cache lifetime, and the usual one would have cost less",
-        "Leave the ttl out of the markers.",
+        "These calls paid for a long cache lifetime, but the default would have cost less",
+        "Leave ttl out of the cache markers.",
     ),
     REPEATED_REQUEST: Explanation(
         "The same request was answered and billed more than once",

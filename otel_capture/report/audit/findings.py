@@ -10,8 +10,12 @@ from ..input.loader import ShowProgress, load
 from ..input.sections import Extractor, Tally
 from .records import LOG, ProseRecord, log_prose, set_record_scopes, span_prose
 
-_INSTALL = "Call otel_capture.install() in this service, and upgrade it if it is there."
-_LOOK_AT_KEEP = "These were filtered: see whether `keep` names the key, and upgrade otel-capture."
+_INSTALL = (
+    "Call otel_capture.install(wire=True) in this service. If it does that already, upgrade otel-capture."
+)
+_LOOK_AT_KEEP = (
+    "otel-capture let these through. Check whether `keep` names the key. If not, upgrade otel-capture."
+)
 _EVERY_SPAN = (
     "Set OTEL_CAPTURE_EVERY_SPAN=true. If the scope is the application's own and its text is wanted, "
     "name it in OTEL_CAPTURE_SPARE and in --spare."

@@ -20,42 +20,49 @@ _ITEMS_CHANGED = "items_changed"
 _NO_CHANGE_SEEN = Relation(CONTINUED, joined=True)
 
 CHANGES = {
-    diagnosis.MODEL_CHANGED: Explanation("Another model", "Keep a conversation on one model."),
-    diagnosis.TOOLS_REORDERED: Explanation("The same tools in another order", "Sort the tools."),
+    diagnosis.MODEL_CHANGED: Explanation(
+        "The call went to another model", "Keep a conversation on one model."
+    ),
+    diagnosis.TOOLS_REORDERED: Explanation("The same tools were sent in another order", "Sort the tools."),
     diagnosis.TOOLS_CHANGED: Explanation(
-        "The tool definitions differ", "Keep the tools fixed; narrow them by tool choice."
+        "A tool was added, removed or edited",
+        "Always send the same tools. Narrow the choice with allowed_tools.",
     ),
     diagnosis.INSTRUCTIONS_CHANGED: Explanation(
-        "The system prompt differs", "Move what varies, such as a clock, into the newest message."
+        "The system prompt changed between calls",
+        "Move what varies, such as a clock, into the newest message.",
     ),
     diagnosis.OPTIONS_CHANGED: Explanation(
-        "Another render option", "Keep the format and the thinking settings fixed."
+        "The tool choice, response format or reasoning setting changed",
+        "Keep these the same throughout a conversation.",
     ),
     diagnosis.COMPACTED: Explanation(
-        "Items were replaced by fewer, new ones", "Compact rarely, and much at a time."
+        "A summary replaced several earlier messages", "Summarise seldom, and much at a time."
     ),
     diagnosis.ITEMS_REMOVED: Explanation(
-        "Earlier items were removed", "Trim in large steps, not on every call."
+        "Earlier messages were removed", "Drop many messages at once, and not on every call."
     ),
     diagnosis.ITEMS_INSERTED: Explanation(
-        "Items were inserted into the history", "Append new context at the end."
+        "New messages were inserted among earlier ones", "Append new context at the end."
     ),
     diagnosis.ITEMS_REORDERED: Explanation(
-        "Earlier items changed places", "Keep items in the order first sent."
+        "Earlier messages changed places", "Keep the order in which you first sent them."
     ),
-    diagnosis.MEDIA_REMOVED: Explanation("An item lost its media", "Drop old media in batches."),
+    diagnosis.MEDIA_REMOVED: Explanation(
+        "An earlier message lost its image or file", "Remove many at once, less often."
+    ),
     diagnosis.REASONING_DROPPED: Explanation(
-        "An item lost its reasoning", "Keep reasoning once it has been sent."
+        "An earlier reply lost its reasoning", "Keep reasoning once it has been sent."
     ),
     diagnosis.ITEM_EDITED: Explanation(
-        "An earlier item was edited", "Shorten a result before it is first sent."
+        "An earlier message or tool result was edited", "Shorten a result before you first send it."
     ),
     diagnosis.RESERIALIZED: Explanation(
-        "The same meaning in other bytes", "Serialize with a stable key order."
+        "The same content was sent with another key order or spacing", "Store and send the original text."
     ),
     _ITEMS_CHANGED: Explanation(
-        "Some item differs; no process saw both calls",
-        "Serve a conversation from one process to learn which.",
+        "An earlier message differs, but no single process saw both calls",
+        "Run the conversation in one process to learn which message it is.",
     ),
 }
 

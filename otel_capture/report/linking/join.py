@@ -1,7 +1,7 @@
 """Find a call's parent by digests: a parent's `next_history` equals its child's `history`.
 
 In this module a *reply* is a call seen as a possible parent, and *equal replies* are calls with the same
-`next_history`. "The join" in docs/report.md has the rule for choosing among them.
+`next_history`. "The join" in otel_capture/report/README.md has the rule for choosing among them.
 """
 
 from bisect import bisect_right
@@ -79,7 +79,7 @@ def _is_near(parent: ReportedCall, child: ReportedCall) -> bool:
 
 
 def _choose(child: ReportedCall, replies: Iterable[ReportedCall]) -> None:
-    """Choose the child's parent by the table in docs/report.md. `replies` must be in time order."""
+    """Choose the child's parent by the table of that rule. `replies` must be in time order."""
     candidates = [reply for reply in replies if is_candidate(reply, child)]
     near = [candidate for candidate in candidates if _is_near(candidate, child)]
     recorded = child.parent

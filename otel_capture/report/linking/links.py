@@ -1,4 +1,4 @@
-"""Give every call its parent, whichever process served it. docs/report.md states the rule."""
+"""Give every call its parent, whichever process served it. See otel_capture/report/README.md."""
 
 from collections.abc import Sequence
 from operator import attrgetter

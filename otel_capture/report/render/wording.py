@@ -110,7 +110,7 @@ def unknown_cost(totals: Totals) -> str:
 
 def no_findings(report: Report) -> str:
     if report.totals.input_tokens is None:
-        return "No call has its input tokens, so no waste can be measured."
+        return "No call has a count of its input tokens, so no waste can be measured."
     return "Nothing was found that costs 1% of the bill or more."
 
 
@@ -147,7 +147,8 @@ def finding_note(finding: Finding) -> str:
         sentences.append("Some of them also changed their history, and would miss anyway.")
     elif not changes and finding.cost_usd is not None and finding.cost_usd < 0.99 * cost:
         sentences.append(
-            f"The misses cost {dollars(cost)}, but rewrites or dearer writes would keep part of that."
+            f"The misses cost {dollars(cost)}, but the fix saves less: rewrites would still miss, or "
+            "writes to the cache would cost extra."
         )
     return " ".join(filter(None, sentences))
 
@@ -198,7 +199,7 @@ def _input(totals: Totals) -> str:
 def _misses(report: Report) -> str:
     totals = report.totals
     if totals.missed_tokens is None:
-        return "No call has a cache figure."
+        return "No call says how much was read from the cache."
     if not totals.cache[MISS]:
         return "No cache miss was found."
     misses, tokens = counted(totals.cache[MISS], "cache miss"), counted(totals.missed_tokens, "token")
@@ -226,7 +227,7 @@ def _rewrites(report: Report) -> str:
     found = counted(totals.statuses[REWRITTEN], "rewrite")
     harmless = f", {totals.harmless:,} harmless" if totals.harmless else ""
     tokens = _at_least(figure(totals.lost_tokens), totals.lost_tokens is not None and totals.unmeasured > 0)
-    lost = f" Lost to rewrites: {tokens}." if totals.missed_tokens is None else ""
+    lost = f" Tokens lost to rewrites: {tokens}." if totals.missed_tokens is None else ""
     saved = f" Trimming {_saved(totals.saved_tokens, totals.saved_usd)}." if totals.saved_tokens else ""
     return f"{found}{harmless}.{lost}{saved}"
 
@@ -265,7 +266,7 @@ def rewrite_remark(cause: Cause) -> str:
     how_many = "Harmless" if cause.harmless == cause.rewrites else f"{cause.harmless:,} harmless"
     saved = _saved(cause.saved_tokens, cause.saved_usd)
     sentences = {
-        f"{how_many}: the provider hit anyway.": cause.harmless,
+        f"{how_many}: the provider read from its cache anyway.": cause.harmless,
         f"The shorter history {saved}{_summaries(cause)}.": cause.saved_tokens,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
@@ -295,13 +296,13 @@ def caveats(report: Report) -> list[str]:
         f"No price is known for {unpriced}; {cure}.": totals.unpriced,
         f"No span lists the tools of {counted(totals.unlisted_tools, 'call')}, or their replies, so an "
         "unused tool there is not seen.": totals.unlisted_tools,
-        f"No cache figure on {counted(unreported, 'call')}: a miss there is not seen, and a price is that of "
-        "uncached input.": unreported,
-        f"{counted(unlinked, 'call')} could not be linked, so a rewrite there is not seen.": unlinked,
-        f"{counted(totals.joined, 'call')} joined by digests, which overlook dropped reasoning and "
-        "reserialized arguments.": totals.joined,
-        f"The tokens lost in {counted(totals.unmeasured, 'rewrite')} are not known, and are in no total.": (
-            totals.unmeasured
-        ),
+        f"No cache figure on {counted(unreported, 'call')}: we cannot see a miss there, and we price the "
+        "input as uncached.": unreported,
+        f"{counted(unlinked, 'call')} could not be linked to an earlier one, so we cannot see a rewrite "
+        "there. Put a parent span around each task.": unlinked,
+        f"{counted(totals.joined, 'call')} joined by digests alone, as between two processes. That cannot "
+        "show dropped reasoning or reserialized arguments.": totals.joined,
+        f"The tokens lost in {counted(totals.unmeasured, 'rewrite')} are not known, so the totals "
+        "leave them out.": (totals.unmeasured),
     }
     return [sentence for sentence, applies in sentences.items() if applies]

@@ -32,7 +32,7 @@ _WHAT_WE_READ = (
     "we read calls to the common model APIs that go through httpx, aiohttp, requests, urllib3 or botocore",
     "we cannot read gRPC, WebSockets, in-process models or other HTTP clients; "
     "trace those with otel_capture.model_call, or install their instrumentation",
-    "if the agent did make such a call, see whether OTEL_SDK_DISABLED or a sampler is in the way",
+    "if the agent did make such a call, check that neither OTEL_SDK_DISABLED nor a sampler drops its spans",
 )
 
 
@@ -83,8 +83,8 @@ def _advice(noted: Path) -> list[str]:
     found = notes.read(noted)
     if not found:
         return [
-            "the command started no Python that reads PYTHONPATH; -E, -I and -S, a container and a cleared "
-            "environment all hide one",
+            "the command started no Python that reads PYTHONPATH; we cannot reach one that runs in a "
+            "container, with a cleared environment, or with -E, -I or -S",
             "for an agent that is not written in Python, try `otel-capture run --proxy`",
         ]
     unable = [

@@ -217,7 +217,7 @@ def test_a_rewrite_that_the_provider_hit_anyway_is_harmless(priced):
     result = priced(spans, "--json", "--fail-on", "miss")
     assert (result.status, result["b"]["harmless"], result.json["misses"]) == (0, True, [])
     out = priced(spans).out
-    assert "Harmless: the provider hit anyway." in out and "Move what varies" not in out
+    assert "Harmless: the provider read from its cache anyway." in out and "Move what varies" not in out
 
 
 def test_input_that_leaves_out_the_cached_tokens_is_made_whole(report):

@@ -187,7 +187,7 @@ def test_scrolling_and_the_arrow_keys_reach_every_conversation(visit):
 def test_nothing_is_lost_or_overprinted_at_any_width(visit, width):
     page = visit(width=width)
     assert page.evaluate("document.documentElement.scrollWidth") == width
-    assert page.get_by_text("Trim in large steps").is_visible()
+    assert page.get_by_text("Drop many messages at once").is_visible()
     assert page.locator("#calls .bar").first.bounding_box()["width"] >= 100
     for row in ("#calls details:nth-child(2) summary > *:visible", ".finding:nth-child(2) > *"):
         cells = page.locator(row)

@@ -79,7 +79,7 @@ def page(report):
 
 def test_the_page_has_the_totals_the_ranked_causes_and_each_tree(page):
     result = page(lines(*sample()))
-    assert "2 rewrites. Lost to rewrites: 2,100." in result.text
+    assert "2 rewrites. Tokens lost to rewrites: 2,100." in result.text
     assert "2026-05-28 20:26:40 to 20:26:44 UTC" in result.text
     assert result.attribute("data-cause") == ["items_removed", "instructions_changed"]
     assert [each["held"] for each in result.data["conversations"]] == [3, 2]
@@ -101,7 +101,10 @@ def test_the_page_leads_with_money_and_lists_every_finding(page):
         "no_content",
     ]
     assert "1 cache miss cost $0.0125" in result.text
-    assert "Harmless: the provider hit anyway." in result.text and "Keep the tools fixed" not in result.text
+    assert (
+        "Harmless: the provider read from its cache anyway." in result.text
+        and "Always send the same tools" not in result.text
+    )
     assert result.column("cause")[:3] == [None, "expired", None]
 
 
@@ -156,7 +159,7 @@ def test_a_page_that_cannot_hold_every_call_keeps_the_worst_and_says_so(page, mo
         ("café-7", 2, 3)
     ]
     assert "holds the first 2 calls" in result.text
-    assert "Lost to rewrites: 2,100" in result.text
+    assert "Tokens lost to rewrites: 2,100" in result.text
 
 
 def test_the_page_gives_the_all_clear_only_when_it_had_links_to_check(page):
