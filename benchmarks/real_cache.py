@@ -1,7 +1,7 @@
 """Check lineage against a real prompt cache: python -m benchmarks.real_cache [--seed 0] [--rounds 2]
 
 Conversations go through `model_call` and the `openai` client to llama.cpp's server, whose `cached_tokens`
-is the truth. Exits with 1 if a verdict disagrees with it. docs/lost-tokens.md has the method and results.
+is the truth. Exits with 1 if a verdict disagrees with it. benchmarks/README.md has the method and results.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Check the cache verdict against a real cache, on long prompts: python -m benchmarks.real_cache_causes
 
-Exits with 1 if a verdict disagrees with llama.cpp's server. docs/cache-misses.md has the method and results.
+Exits with 1 if a verdict disagrees with llama.cpp's server. benchmarks/README.md has the method and results.
 """
 
 import argparse

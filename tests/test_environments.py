@@ -64,9 +64,29 @@ def environment(folder, *requirements, python=sys.executable):
     return folder / "env" / "bin" / "python"
 
 
-def check_readme_snippet(python, folder):
-    snippet = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    printed = run(python, "-W", "error", "-c", snippet, cwd=folder)
+TWO_CALLS = """
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
+
+import otel_capture
+
+provider = TracerProvider()
+provider.add_span_processor(SimpleSpanProcessor(ConsoleSpanExporter()))
+otel_capture.install(provider)
+
+history = []
+for clock, question in (("9:00", "Where is my order?"), ("9:01", "It is A-1042.")):
+    history.append({"role": "user", "content": question})
+    request = {"model": "any", "messages": [{"role": "system", "content": f"It is {clock}."}, *history]}
+    with otel_capture.model_call(request, conversation_id="c1", tracer_provider=provider) as call:
+        reply = {"role": "assistant", "content": "Let me look."}
+        call.set_response({"choices": [{"message": reply, "finish_reason": "stop"}]})
+    history.append(reply)
+"""
+
+
+def check_two_calls(python, folder):
+    printed = run(python, "-W", "error", "-c", TWO_CALLS, cwd=folder)
     spans = json.loads("[" + printed.replace("}\n{", "},{") + "]")
     assert [span["attributes"].get("otel_capture.lineage.change") for span in spans] == [
         None,
@@ -75,13 +95,13 @@ def check_readme_snippet(python, folder):
     assert not any(text in printed for text in ("my order", "A-1042", "Let me look", "It is"))
 
 
-def test_the_readme_snippet(tmp_path):
-    check_readme_snippet(sys.executable, tmp_path)
+def test_it_prints_a_rewrite_to_the_console_without_text(tmp_path):
+    check_two_calls(sys.executable, tmp_path)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_installs_and_runs_the_snippet_on_its_core_dependencies(source, tmp_path):
+def test_it_installs_and_runs_on_its_core_dependencies(source, tmp_path):
     if source == "wheel":
         uv("build", "--wheel", "--out-dir", tmp_path / "dist")
         (requirement,) = (tmp_path / "dist").glob("*.whl")
@@ -90,11 +110,11 @@ def test_it_installs_and_runs_the_snippet_on_its_core_dependencies(source, tmp_p
     else:
         pytest.skip("this is no Git checkout")
     python = environment(tmp_path, requirement)
-    check_readme_snippet(python, tmp_path)
+    check_two_calls(python, tmp_path)
     package = Path(
         run(python, "-c", "import otel_capture; print(otel_capture.__path__[0])", cwd=tmp_path).strip()
     )
-    assert (package / "py.typed").exists() and (package / "report" / "page" / "page.html").exists()
+    assert (package / "py.typed").exists() and (package / "report" / "render" / "page" / "page.html").exists()
 
 
 @pytest.mark.slow

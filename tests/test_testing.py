@@ -58,7 +58,10 @@ def test_a_failure_says_which_call_and_why_and_quotes_nothing(pipeline):
         run.assert_none("rewritten", "loop")
     message = str(failure.value)
     assert message.startswith(f"rewritten in 1 call\ncall 3 of chat-1 (span {rows[2].id})")
-    assert "instructions_changed: The system prompt differs" in message and "PRIVATE" not in message
+    assert (
+        "instructions_changed: The system prompt changed between calls" in message
+        and "PRIVATE" not in message
+    )
 
 
 def test_a_finding_fails_with_its_cure():
@@ -152,7 +155,7 @@ def test_the_wire_with_a_recorded_and_a_replayed_cassette(library, pipeline, tmp
 
 @pytest.mark.parametrize(("clocks", "outcome"), [([9, 9], "1 passed"), ([9, 10], "instructions_changed")])
 def test_the_recipe_in_the_docs(tmp_path, clocks, outcome):
-    recipe = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "local.md").read_text(), re.DOTALL)[1]
+    recipe = re.search(r"```python\n(.*?)```", (ROOT / "docs/guards.md").read_text(), re.DOTALL)[1]
     (tmp_path / "test_agent.py").write_text(recipe)
     (tmp_path / "my_agent.py").write_text(AGENT.format(clocks=clocks))
     with serve(Model().answer) as url:

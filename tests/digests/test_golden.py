@@ -1,4 +1,4 @@
-"""Users store our digests, so none may change. A port made from docs/digests.md must get them too."""
+"""Users store our digests, so none may change. A port of the hash format must get them too."""
 
 import hashlib
 import hmac

@@ -1,4 +1,4 @@
-"""The table in docs/matrix.md.
+"""The table in README.md.
 
 `python -m tests.matrix.table [SETUP...]` runs these set-ups, or all, and rewrites their rows.
 """
@@ -10,7 +10,7 @@ from tests.matrix.outcomes import COLUMNS, EQUAL, outcome
 from tests.matrix.running import ROOT
 from tests.matrix.setups import CAUSES, MODEL_SETUPS
 
-PAGE = ROOT / "docs" / "matrix.md"
+PAGE = ROOT / "tests/matrix/README.md"
 
 _TABLE = re.compile(r"(?<=<!-- matrix -->\n).*?(?=<!-- end of matrix -->)", re.DOTALL)
 _API_TITLES = {

@@ -1,4 +1,4 @@
-"""The table in docs/matrix.md."""
+"""The table in README.md."""
 
 import re
 
@@ -8,7 +8,7 @@ from tests.matrix.setups import CAUSES, MODEL_SETUPS
 
 
 @each("name", MODEL_SETUPS)
-def test_the_table_in_the_docs_is_current(name: str) -> None:
+def test_the_published_table_is_current(name: str) -> None:
     assert table.published_rows(name) == table.rows(name), "run `python -m tests.matrix.table`"
 
 

@@ -106,5 +106,5 @@ def _cached(name: str, fill: Callable[[Path], None]) -> Path:
 
 def _run(*command: str | Path, cwd: str | Path | None = None) -> None:
     if not shutil.which(command[0]):
-        raise RuntimeError(f"The stack tests need {command[0]} on PATH; see docs/backends.md.")
+        raise RuntimeError(f"The stack tests need {command[0]} on PATH; see collector-config/README.md.")
     subprocess.run(command, cwd=cwd, check=True)
