@@ -2,7 +2,8 @@
 
 These totals need tables that are too large to copy into every ``Prefix``. So a conversation has one
 ``Contents``, which each call takes out of a memo, adds its new items to, and puts back. A call that finds
-none, because it rewrote the history, starts from the first item.
+none, because it rewrote the dialogue, starts from the first item. The instructions are never added, because
+they often change on every call.
 """
 
 from collections.abc import Iterable
@@ -21,15 +22,15 @@ _MAX_NEW_ITEMS = 16  # how far back from a request's end we look for an earlier 
 _CONTENTS_BYTES, _TOOL_BYTES = 3500, 150  # upper bounds on memory in CPython
 
 CONTENTS = Memo(9 * 2**20)
-_counted_fields = getter(ItemDigest, "role", "chars", "tools", "refers_to", "lines")
-_reasoning_of, _anchors_of = getter(ItemDigest, "kinds", "reasoning_chars"), getter(ItemDigest, "anchors")
+_counted_fields = getter(ItemDigest, "role", "chars", "reasoning_chars", "kinds", "tools", "refers_to")
+_chars_of, _lines_of = getter(ItemDigest, "chars"), getter(ItemDigest, "lines", "anchors")
 
 
 class Contents:
-    """Totals over the first items of a request. A tool is its ``name_mark``, or empty if unknown."""
+    """Totals over the first items of a dialogue. A tool is its ``name_mark``, or empty if unknown."""
 
     def __init__(self) -> None:
-        self.model_chars = self.sealed_turns = self.repeated_chars = self.largest_chars = 0
+        self.model_chars = self.sealed_turns = self._largest_chars = 0
         self.result_chars: dict[bytes, int] = {}
         self.large_results: list[tuple[int, bytes]] = []  # characters and tool, largest first
         self.identity = EMPTY.identity  # the `Prefix.identity` of these items
@@ -41,25 +42,33 @@ class Contents:
         tools = _TOOL_BYTES * len(self.result_chars) + len(self._unanswered)
         return _CONTENTS_BYTES + tools + self._lines.size
 
-    def add(self, items: Iterable[Flat]) -> None:
-        results = self.result_chars
-        for item in items:
-            role, chars, calls, call_id, lines = _counted_fields(item)
+    def add(self, items: list[Flat]) -> None:
+        results, unanswered = self.result_chars, self._unanswered
+        for role, chars, reasoning_chars, kinds, calls, call_id in map(_counted_fields, items):
             if role == ASSISTANT:
-                kinds, reasoning_chars = _reasoning_of(item)
                 self.model_chars += chars - reasoning_chars
                 self.sealed_turns += SEALED in kinds
-                self._unanswered = calls
+                unanswered = calls
             elif role == TOOL:
-                tool, self._unanswered = match_result(self._unanswered, call_id)
+                tool, unanswered = match_result(unanswered, call_id)
                 results[tool] = results.get(tool, 0) + chars
                 if chars >= LARGE_CHARS:
                     largest_first = sorted([*self.large_results, (chars, tool)], reverse=True)
                     self.large_results = largest_first[:MAX_LARGE_RESULTS]
-            if chars > self.largest_chars:
-                self.largest_chars = chars
-            if lines:
-                self.repeated_chars += self._lines.add(lines, _anchors_of(item))
+            if chars > self._largest_chars:
+                self._largest_chars = chars
+        self._unanswered = unanswered
+        self._lines.add(map(_lines_of, items))
+
+    def largest_chars(self, others: Iterable[Flat]) -> int:
+        """Return the size of the largest item, among those that were added and the ``others``."""
+        return max([self._largest_chars, *map(_chars_of, others)])
+
+    def repeated_chars(self, others: Iterable[Flat]) -> int:
+        """Return the size of the repeated text, in the items that were added and the ``others``."""
+        lines = self._lines.copy()
+        lines.add(map(_lines_of, others))
+        return lines.repeated_chars
 
 
 def take_contents(request: Prefix) -> Contents:
@@ -76,7 +85,7 @@ def take_contents(request: Prefix) -> Contents:
             break
         new.insert(0, item)
     contents = Contents()
-    contents.add(request.items_from(0))
+    contents.add(request.items_from(request.instructions.count))
     return contents
 
 
@@ -89,4 +98,4 @@ def put_back(request: Prefix, contents: Contents) -> None:
 
 def _key(request: Prefix, count: int, last: Flat) -> bytes:
     """Return the key of the request's first ``count`` items. Other items with the same ends share it."""
-    return b"%b%d,%d,%d" % (request.instructions.digest, request.opening, count, identity_of(last))
+    return b"%d,%d,%d" % (request.opening, count - request.instructions.count, identity_of(last))

@@ -33,7 +33,8 @@ TEXT, MEDIA, HINT, CALL, CALL_ID, REASONING, SEALED = "T", "M", "H", "C", "I", "
 # `call_a8Kq2LmX91bZ` matches. `call_7` and `functions.search:7` do not.
 _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{12})[A-Za-z]*[0-9]+[A-Za-z]")
 _NO_BLOCKS = str.maketrans("", "", CALL_ID + HINT + SEALED)
-_ITEM_BYTES, _MARK_BYTES, _LINES_BYTES = 716, 48, 96  # upper bounds on the memory that each takes in CPython
+# Upper bounds on the memory that each takes in CPython.
+_ITEM_BYTES, _MARK_BYTES, _LINES_BYTES, _ANCHOR_BYTES = 716, 48, 104, 40
 _packed = Struct("q").pack
 _NO_ID = _packed(hash(""))
 
@@ -70,7 +71,7 @@ class ItemDigest:
     blocks: int  # the number of content blocks, as a provider counts them
     # `repeated_lines.mark_lines` of the text; both are empty if that is too short to repeat anything.
     lines: bytes
-    anchors: bytes
+    anchors: tuple[int, ...]
 
     @property
     def marks(self) -> memoryview:
@@ -108,7 +109,9 @@ def match_result(calls: bytes, call_id: int) -> tuple[bytes, bytes]:
     Return the call's tool, or ``b""`` if none fits, and the other calls. Where a call or its result has no
     id, the results come in the order of the calls.
     """
-    start = 0 if not call_id or calls[:8] == _NO_ID else calls.find(_packed(call_id))
+    if not call_id or calls[:8] in (_packed(call_id), _NO_ID):
+        return calls[8:16], calls[16:]
+    start = calls.find(_packed(call_id))
     return (b"", calls) if start < 0 else (calls[start + 8 : start + 16], calls[:start] + calls[start + 16 :])
 
 
@@ -178,7 +181,7 @@ def digest(item: Item) -> Flat:
                 fields[index] = encode(ToolCall("", part.name, part.arguments, None))
         anonymous = digest_item(item, fields)
     outline = _outline(parts) if item.role == SYSTEM else (b"", b"")
-    lines, anchors = mark_lines("\n".join(_texts(parts))) if text_chars >= RUN_CHARS else (b"", b"")
+    lines, anchors = mark_lines("\n".join(_texts(parts))) if text_chars >= RUN_CHARS else (b"", ())
 
     # Setting the fields one by one is much faster than a call with this many keywords.
     # A field that is left out makes `flatten_item` raise AttributeError.
@@ -204,7 +207,7 @@ def digest(item: Item) -> Flat:
     result.tools = b"".join(tools)
     result.refers_to = refers_to
     result.size = _ITEM_BYTES + _MARK_BYTES * len(marks) + len(outline[0]) + len(outline[1])
-    result.size += _LINES_BYTES + len(lines) + len(anchors) if lines else 0
+    result.size += _LINES_BYTES + len(lines) + _ANCHOR_BYTES * len(anchors) if lines else 0
     result.outline = outline
     result.blocks = 1 if item.role == TOOL else len(kinds.translate(_NO_BLOCKS)) or 1
     result.lines = lines

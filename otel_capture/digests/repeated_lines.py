@@ -6,6 +6,7 @@ they share an anchor. From there we compare the marks on both sides, to see how 
 """
 
 from array import array
+from collections.abc import Iterable
 from itertools import accumulate
 
 RUN_CHARS = 500
@@ -16,8 +17,8 @@ _HASH, _ABOVE_ALL = 2**_HASH_BITS - 1, 2**64
 _ANCHOR_BYTES = 150  # an upper bound on the memory that one takes in `SeenLines`
 
 
-def mark_lines(text: str) -> tuple[bytes, bytes]:
-    """Return the mark of each line, and the line numbers of the anchors, both packed."""
+def mark_lines(text: str) -> tuple[bytes, tuple[int, ...]]:
+    """Return the marks of the lines, packed, and the line numbers of the anchors."""
     lines = text.split("\n", _MAX_LINES)
     marks = [len(line) + 1 << _HASH_BITS | hash(line) & _HASH for line in lines]
     offsets = [0, *accumulate(map(len, lines))]  # without the line breaks
@@ -32,15 +33,16 @@ def mark_lines(text: str) -> tuple[bytes, bytes]:
             if offsets[end] - offsets[start] + end - start > RUN_CHARS:
                 anchors.append(line)
         waiting.append(end)
-    return array("Q", marks[:-1]).tobytes(), array("H", sorted(anchors)).tobytes()
+    return array("Q", marks[:-1]).tobytes(), tuple(sorted(anchors))
 
 
 class SeenLines:
     """The lines of a request's long items so far, as marks."""
 
-    __slots__ = ("_anchors", "_marks")
+    __slots__ = ("_anchors", "_marks", "repeated_chars")
 
     def __init__(self) -> None:
+        self.repeated_chars = 0
         self._marks = array("Q")
         self._anchors: dict[int, int] = {}  # an anchor's mark -> a place in `_marks` where it stands
 
@@ -48,21 +50,30 @@ class SeenLines:
     def size(self) -> int:
         return 9 * len(self._marks) + _ANCHOR_BYTES * len(self._anchors)
 
-    def add(self, lines: bytes, anchors: bytes) -> int:
-        """Add what ``mark_lines`` gave for an item, and return how many of its characters are repeated."""
-        marks, seen, repeated = self._marks, self._anchors, 0
-        first = uncounted = len(marks)
-        marks.frombytes(lines)
-        for number in memoryview(anchors).cast("H"):
-            place = first + number
-            earlier = seen.setdefault(marks[place], place)
-            if earlier != place and place >= uncounted:
-                end, chars = self._copy_around(place, place - earlier, uncounted)
-                if chars > RUN_CHARS:
-                    uncounted, repeated = end, repeated + chars
-                elif earlier < first:  # the same line among others; the next copy is likelier to be like this
-                    seen[marks[place]] = place
-        return repeated
+    def copy(self) -> "SeenLines":
+        made = SeenLines()
+        made._marks, made._anchors = self._marks[:], self._anchors.copy()
+        made.repeated_chars = self.repeated_chars
+        return made
+
+    def add(self, items: Iterable[tuple[bytes, tuple[int, ...]]]) -> None:
+        """Add what ``mark_lines`` gave for each item, and count the characters that are repeated."""
+        marks, seen = self._marks, self._anchors
+        for lines, anchors in items:
+            if not lines:
+                continue
+            first = uncounted = len(marks)
+            marks.frombytes(lines)
+            for number in anchors:
+                place = first + number
+                earlier = seen.setdefault(marks[place], place)
+                if earlier != place and place >= uncounted:
+                    end, chars = self._copy_around(place, place - earlier, uncounted)
+                    if chars > RUN_CHARS:
+                        uncounted = end
+                        self.repeated_chars += chars
+                    elif earlier < first:  # only this line is the same; the next copy may be more like ours
+                        seen[marks[place]] = place
 
     def _copy_around(self, place: int, distance: int, lowest: int) -> tuple[int, int]:
         """Return the end and the characters of the run around ``place`` that stands ``distance`` lines back.

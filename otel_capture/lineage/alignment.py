@@ -9,7 +9,18 @@ from dataclasses import dataclass
 from itertools import compress, count, groupby
 from operator import ne
 
-from ..digests.item import CALL_ID, HINT, MEDIA, REASONING, SEALED, TEXT, ItemDigest, forgiving_of, role_of
+from ..digests.item import (
+    CALL_ID,
+    HINT,
+    MEDIA,
+    REASONING,
+    SEALED,
+    TEXT,
+    ItemDigest,
+    forgiving_of,
+    identity_of,
+    role_of,
+)
 from ..digests.plain_tuples import Flat
 from ..items import ASSISTANT, TOOL
 
@@ -30,7 +41,8 @@ class Stretch:
 
 def common_length(old: list[Flat] | tuple[Flat, ...], new: list[Flat] | tuple[Flat, ...]) -> int:
     """Return how many identical items both lists begin with."""
-    return next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
+    differs = map(ne, map(identity_of, old), map(identity_of, new))
+    return next(compress(count(), differs), min(len(old), len(new)))
 
 
 def align(old: list[Flat], new: list[Flat]) -> list[Stretch]:

@@ -86,8 +86,8 @@ def _contents(request: Prefix, render: Render | None) -> dict[str, Any]:
     contents = take_contents(request)
     fields = tool_lists.results(contents, render) if render else {}
     fields[attributes.COUNT_MODEL_CHARS] = contents.model_chars
-    fields[attributes.COUNT_LARGEST_ITEM_CHARS] = contents.largest_chars
-    fields[attributes.COUNT_REPEATED_CHARS] = contents.repeated_chars
+    fields[attributes.COUNT_LARGEST_ITEM_CHARS] = contents.largest_chars(request.instructions.items)
+    fields[attributes.COUNT_REPEATED_CHARS] = contents.repeated_chars(request.instructions.items)
     if contents.sealed_turns:
         fields[attributes.COUNT_SEALED_TURNS] = contents.sealed_turns
     put_back(request, contents)

@@ -121,6 +121,16 @@ def test_a_run_of_lines_is_repeated_from_500_characters_on_also_among_other_line
     assert repeated(["x" * 600], ["y" + "x" * 600]) == 0
 
 
+def test_a_copy_of_the_instructions_is_repeated_only_while_they_have_it():
+    rules, pipeline = "\n".join(lines(1, 11)), Pipeline()
+    says, found = [user(f"Go\n{rules}")], []
+    for instructions in (f"9:00\n{rules}", f"9:01\n{rules}", "x" * 900, "Be brief."):
+        row = send([system(instructions), *says], pipeline=pipeline)
+        found.append((row["count.repeated_chars"], row["count.largest_item_chars"]))
+        says += [model("Done."), user("More")]
+    assert found == [(550, 554), (550, 554), (0, 900), (0, 552)]
+
+
 def test_equal_lines_are_repeated_only_after_a_whole_run_of_them():
     assert repeated(["x" * 49] * 15) == 0
     assert repeated(["x" * 49] * 15, ["x" * 49] * 15) == 750
