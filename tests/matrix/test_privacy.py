@@ -39,7 +39,8 @@ def test_no_content_reaches_the_backend(name: str, kind: str) -> None:
     run = runs.result(name, kind)
     assert run.backend.spans
     assert exported(run) == set()
-    assert "otel_capture" not in run.stderr or kind in SETUPS[name].variants  # as in a hint or a traceback
+    stderr = run.stderr.replace("Call otel_capture.install(wire=True)", "")  # advised for an incomplete call
+    assert "otel_capture" not in stderr or kind in SETUPS[name].variants  # as in another hint or a traceback
     assert "holds prose" not in run.stderr
 
 

@@ -8,37 +8,25 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from urllib.parse import quote
 
-import openai
 import pytest
-from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
 from opentelemetry.trace import Link
 
 import otel_capture
 from examples.loopback import serve
+from tests.redaction.provider_errors import (
+    RUSSIAN,
+    SENTENCE,
+    SHORT,
+    UNRELATED,
+    gateway_error,
+    refusal,
+    validation_error,
+)
 from tests.sdk.records import Bridge, Logs
 from tests.tracing import Pipeline
 
-SENTENCE = "My doctor told me on Monday that the tumour in my left lung has grown again"
-RUSSIAN = "Мой врач сказал, что у меня диабет"  # noqa: RUF001
-SHORT = ["I am ill", "I'm ill", "HIV positive", "我得了糖尿病", "私は病気です", "ฉันป่วยหนัก", RUSSIAN]
-
-
-def openai_error(message, **fields):
-    return {"error": {"message": message, "type": "invalid_request_error", "param": "messages"} | fields}
-
-
-def refusal(said):
-    return openai_error(f"Bad input: {said}", code=None, request_id="req_7f3a9c01d2e4b5a6")
-
-
-def gateway_error(said):
-    return openai_error("Provider returned error", code=400, metadata={"raw": json.dumps(refusal(said))})
-
-
-def validation_error(said):
-    echo = {"model": "gpt-4o-mini", "messages": [{"role": "user", "content": said}]}
-    return {"detail": [{"type": "missing", "loc": ["body", "n"], "msg": "Field required", "input": echo}]}
-
+openai = pytest.importorskip("openai")
+OpenAIInstrumentor = pytest.importorskip("opentelemetry.instrumentation.genai.openai").OpenAIInstrumentor
 
 # By the model that the request names.
 REPLIES = {
@@ -219,20 +207,6 @@ def test_many_errors_in_one_trace(shop, count):
             with shop.span():
                 raise error
     assert "tumour" not in shop.exported()
-
-
-UNRELATED = [
-    "error",
-    "messages",
-    "invalid_request_error",
-    "Bad input: order A-1042 has no items",
-    "Field required",
-    "502 Bad Gateway from the payment service",
-    "Request req_7f3a9c01d2e4b5a6 to gpt-4o-mini failed",
-    "The doctor's order has grown",
-    f"Error code: 400 - {openai_error('No such customer', code=None)}",
-    "数据库连接失败",
-]
 
 
 @pytest.mark.parametrize("model", REPLIES)

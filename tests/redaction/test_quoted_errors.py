@@ -8,7 +8,7 @@ from opentelemetry.trace import StatusCode
 
 import otel_capture
 from otel_capture.redaction import quoted_errors
-from tests.redaction.test_provider_errors import SHORT, UNRELATED, gateway_error, refusal, validation_error
+from tests.redaction.provider_errors import SHORT, UNRELATED, gateway_error, refusal, validation_error
 from tests.sdk.records import Logs
 from tests.tracing import Pipeline
 
