@@ -6,6 +6,7 @@ import gc
 import gzip
 import json
 import pickle
+import sys
 import warnings
 import weakref
 from contextvars import ContextVar
@@ -149,6 +150,7 @@ def test_every_way_to_read_from_urllib3(read, decodes, wire, endpoint):
     assert_as_model_call(*wire.rows(), REQUEST, REPLY)
 
 
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="urllib3 holds the reply in a cycle, also without us")
 def test_a_reply_that_is_dropped_unclosed_gives_its_row_at_once(wire, endpoint):
     endpoint.replies = [streamed([EVENTS[0], endpoint.gate])]
     gc.disable()

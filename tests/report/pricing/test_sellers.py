@@ -1,5 +1,7 @@
 """Which list price a call gets: by its model's names, its server and its tier."""
 
+from importlib.metadata import version
+
 import pytest
 
 from tests.cache.agents import Agent
@@ -67,7 +69,14 @@ def test_a_tier_that_the_list_lacks_is_not_priced_as_the_standard_one(cost):
             {"request": {"service_tier": "priority"}, "reply": {"service_tier": "default"}},
             1,
         ),
-        (("anthropic", "claude-opus-5-6"), {"usage": {"speed": "fast", "service_tier": "standard"}}, 2),
+        pytest.param(
+            ("anthropic", "claude-opus-5-6"),
+            {"usage": {"speed": "fast", "service_tier": "standard"}},
+            2,
+            marks=pytest.mark.skipif(
+                version("genai-prices").startswith("0.1."), reason="this list has no prices for fast mode"
+            ),
+        ),
     ],
 )
 def test_the_tier_in_a_body_reaches_the_price(report, way, extras, factor):
