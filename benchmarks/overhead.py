@@ -33,12 +33,12 @@ WORKLOADS = {
 }
 REWRITES = {
     f"{name}, {calls:,} calls": (partial(workload, calls=calls), rounds)
-    for name, workload in (
-        ("clock", workloads.with_clock),
-        ("window", workloads.windowed),
-        ("elision", workloads.eliding),
+    for name, workload, all_rounds in (
+        ("clock", workloads.with_clock, (21, 3, 3)),
+        ("window", workloads.windowed, (21, 15, 9)),  # its requests stay short, so rounds are cheap
+        ("elision", workloads.eliding, (21, 3, 3)),
     )
-    for calls, rounds in ((100, 7), (300, 3), (1000, 3))
+    for calls, rounds in zip((100, 300, 1000), all_rounds, strict=True)
 }
 REFERENCES = {
     "peer": partial(contenders.peer_per_call, PEER),
