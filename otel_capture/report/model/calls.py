@@ -3,7 +3,7 @@
 A call's *parent* is the earlier call whose conversation it continues. A call is a *rewrite* if it changed
 something that its parent had sent, where it could have only appended.
 
-A million calls must fit in well under a gigabyte. So digests are shortened to integers, and the fields that
+A million calls must fit in about a gigabyte. So digests are shortened to integers, and the fields that
 many calls have in common are grouped in tuples, which those calls share.
 """
 
