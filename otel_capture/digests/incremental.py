@@ -8,6 +8,7 @@ checkpoint. Each later entry is looked up by its own hash, so one that only move
 """
 
 from collections.abc import Iterator
+from hashlib import sha256
 from typing import Any
 
 from blake3 import blake3
@@ -41,6 +42,7 @@ RENDERS = Memo(2 * 2**20)
 _SLOT_BYTES, _PREFIX_BYTES, _REFERENCE_BYTES = 330, 1700, 8
 _RENDER_BYTES, _TOOL_BYTES = 1400, 270
 _MAX_NEW_VALUES = 2000  # once a request has added this many values, only its end gets a checkpoint
+_LONG_ENTRY_BYTES = 8192
 # Each kind of key hashes its own tag first, so that two kinds never collide. A tag is as long as a hash,
 # because the key of the entry before takes its place inside an open model turn.
 _FIRST_ENTRY, _LATER_ENTRY, _SETTING, _BODY = (bytes([number]) * 32 for number in range(4))
@@ -91,6 +93,11 @@ def _key(value: Any, label: str, options: Any = None) -> bytes:
         text = "" if value is None else f"={value.text}"
         return blake3(_SETTING + f"{len(label)}:{label}{text}".encode("utf-8", "surrogatepass")).digest()
     return blake3(_SETTING + b"!" + StableEncoder().encode([(value, label, options)])).digest()
+
+
+def _entry_key(data: bytes) -> bytes:
+    """Return the memo key for one entry. BLAKE3 is faster than SHA-256 only on long input."""
+    return (sha256 if len(data) < _LONG_ENTRY_BYTES else blake3)(data).digest()
 
 
 class _HistoryReader:
@@ -191,12 +198,12 @@ class _HistoryReader:
         unread, number = position, count
         while position < source.end:
             end, data = next(guesses)
-            known = lookup(key := blake3(context + data).digest())
+            known = lookup(key := _entry_key(context + data))
             if known is None and (known := self._new.get(key)) is None:
                 entry, real_end = source.read(position)
                 if real_end != end:
                     end, guesses = real_end, source.guesses(real_end)
-                    known = lookup(key := blake3(context + source.data(position, end)).digest())
+                    known = lookup(key := _entry_key(context + source.data(position, end)))
             if known is None:
                 turn = read_entries(
                     [entry], self._read(unread, number, position, turn), count, is_bounded=True
