@@ -9,6 +9,7 @@ checkpoint. Each later entry is looked up by its own hash, so one that only move
 
 from collections.abc import Iterator
 from hashlib import sha256
+from itertools import islice
 from typing import Any
 
 from blake3 import blake3
@@ -21,7 +22,7 @@ from ..items.values import as_list
 from .chain import EMPTY, Prefix, append, extend, flatten, restore
 from .item import digest, role_of, size_of
 from .memo import Memo, Sized
-from .message_bytes import JsonArray, ObjectList, Source
+from .message_bytes import LAST_CUTS, JsonArray, ObjectList, Source
 from .plain_tuples import Flat
 from .render import Render, digest_render
 from .stable_bytes import NoStableBytesError, StableEncoder
@@ -32,10 +33,11 @@ from .stable_bytes import NoStableBytesError, StableEncoder
 # 3. that model turn (a prefill), not digested yet because the reply may continue it.
 History = tuple[Prefix, Prefix, list[Item]]
 
-# PREFIXES holds three kinds of value, each after the size that a `Sized` starts with:
+# PREFIXES holds four kinds of value, each after the size that a `Sized` starts with:
 # - for the start of a list, a checkpoint: (entries after the head, head's key, items in the head, *prefix);
 # - for one entry and the open model turn before it, the items that the entry completes;
-# - for instructions given outside the list, their prefix.
+# - for instructions given outside the list, their prefix;
+# - for a sample of a list's start, whether the last such request resumed close to its end.
 PREFIXES = Memo(62 * 2**20)
 RENDERS = Memo(2 * 2**20)
 # Upper bounds on memory in CPython: for a slot in a memo, a prefix without its items, and one reference.
@@ -43,9 +45,10 @@ _SLOT_BYTES, _PREFIX_BYTES, _REFERENCE_BYTES = 330, 1700, 8
 _RENDER_BYTES, _TOOL_BYTES = 1400, 270
 _MAX_NEW_VALUES = 2000  # once a request has added this many values, only its end gets a checkpoint
 _LONG_ENTRY_BYTES = 8192
+_SAMPLED_ENTRY, _SAMPLED_BYTES = 2, 1024  # the entry is counted from 0, after the head
 # Each kind of key hashes its own tag first, so that two kinds never collide. A tag is as long as a hash,
 # because the key of the entry before takes its place inside an open model turn.
-_FIRST_ENTRY, _LATER_ENTRY, _SETTING, _BODY = (bytes([number]) * 32 for number in range(4))
+_FIRST_ENTRY, _LATER_ENTRY, _SETTING, _BODY, _SAMPLE = (bytes([number]) * 32 for number in range(5))
 
 
 def plain_history(request: Request) -> History:
@@ -107,6 +110,10 @@ class _HistoryReader:
     on every call, say because the system prompt has the time in it. So a checkpoint's key covers only the
     bytes after the head. If just the head changed, we chain the checkpoint's items onto the new head, and
     need not digest them again.
+
+    A search for a checkpoint hashes the whole list, so we avoid those that are likely to fail. A *sample* of
+    an early entry tells us whether any request has started this way before. If none has, as under a sliding
+    window, we neither search nor store checkpoints. The sample affects only our speed.
     """
 
     def __init__(self, source: Source) -> None:
@@ -122,7 +129,9 @@ class _HistoryReader:
         body, count, first, key, _ = next(self._closed(0, 0, only_first=True), (0, 0, (), b"", False))
         head, head_items, in_head = seed + key, opening.count + len(first), body > 0
         position, hasher, size, prefix, unchained = body, blake3(_BODY), opening.size, opening, [*first]
-        if found := self._longest_known(body, True) or self._longest_known(body, False):
+        sample = self._sample(body)
+        habit = PREFIXES.get(sample)
+        if habit and (found := self._search(body, only_appended=habit[1])):
             position, hasher, known = found
             old_size, more, old_head, old_head_items, *flat = self._used[self._keys[position]] = known
             count += more
@@ -134,12 +143,12 @@ class _HistoryReader:
         # Store a checkpoint after each new entry. Also store one after each known entry up to number `near`,
         # until we meet a new one: after an edit, the next call tends to edit a little further on.
         # For any other known entry, a checkpoint costs more than chaining the entry again.
-        near, fed = count + count // 2, position
+        resumed, near, fed = count, count + count // 2, position
         for position, count, items, _, is_new in self._closed(position, count):  # noqa: B020
             unchained += items
             near = 0 if is_new else near
             is_wanted = (is_new or count <= near) and len(self._new) < _MAX_NEW_VALUES
-            if position != source.end and (not is_wanted or role_of(items[-1]) == SYSTEM):
+            if not habit or (position != source.end and (not is_wanted or role_of(items[-1]) == SYSTEM)):
                 continue
             if position not in self._keys:
                 source.rewind()
@@ -153,6 +162,7 @@ class _HistoryReader:
                 size += own + prefix.size - before.size
                 self._keep(key, (count - in_head, head, head_items, *flatten(prefix)), own, size)
                 unchained = []
+        self._remember_habit(sample, habit, only_appended=count - resumed < LAST_CUTS)
         PREFIXES.put(self._new, self._new_bytes, self._used)
         closed, turn = split_open_turn(self._read(position, count, source.end, []))
         return opening, extend(append(prefix, unchained), closed), turn
@@ -167,13 +177,29 @@ class _HistoryReader:
         self._keep(key, flatten(opening), _PREFIX_BYTES + opening.size)
         return key, opening
 
-    def _longest_known(self, position: int, dense: bool) -> tuple[int, blake3, Sized] | None:
+    def _sample(self, body: int) -> bytes:
+        """Return a memo key that stays the same for as long as the first entries after the head do."""
+        _, data = next(islice(self._source.guesses(body), _SAMPLED_ENTRY, None), (0, b""))
+        self._source.rewind()
+        return _entry_key(_SAMPLE + data[:_SAMPLED_BYTES])
+
+    def _remember_habit(self, sample: bytes, habit: Sized | None, only_appended: bool) -> None:
+        if habit and habit[1] == only_appended:
+            self._used[sample] = habit
+        else:
+            self._keep(sample, (only_appended,), 0)
+
+    def _search(self, body: int, only_appended: bool) -> tuple[int, blake3, Sized] | None:
+        """If the last request only appended, this one probably does too. Then try the cheap search first."""
+        return (only_appended and self._longest_known(body, True)) or self._longest_known(body, False)
+
+    def _longest_known(self, position: int, only_last: bool) -> tuple[int, blake3, Sized] | None:
         """Find the furthest checkpoint among the positions that ``Source.cuts`` suggests.
 
         Return its position, the hasher's state there, and the checkpoint.
         """
         source, hasher, found = self._source, blake3(_BODY), None
-        for cut in source.cuts(dense):
+        for cut in source.cuts(only_last):
             if cut > position:
                 source.feed(hasher, position, cut)
                 position = cut

@@ -14,7 +14,7 @@ from ..items.errors import check_count, check_size
 from ..items.values import as_list
 from .stable_bytes import NoStableBytesError, StableEncoder
 
-_DENSE_CUTS = 4  # enough to find the last request if this one repeats it, or adds up to three entries
+LAST_CUTS = 4  # enough to find the last request if this one repeats it, or adds up to three entries
 _CHUNK = 2**16  # small enough for the processor's cache and the allocator's free lists
 _MAX_BATCH = 48
 _SEPARATOR = re.compile(r"[ \t\n\r]*([\[,])[ \t\n\r]*")
@@ -27,11 +27,11 @@ class Source(Protocol):
 
     end: int
 
-    def cuts(self, dense: bool) -> list[int]:
+    def cuts(self, only_last: bool) -> list[int]:
         """Return positions at which an earlier request may have ended, in ascending order.
 
-        With ``dense``, these are the ends of the last few entries. Without it, they are earlier positions,
-        with gaps that grow towards the start of the list.
+        They include the ends of the last ``LAST_CUTS`` entries. Unless ``only_last`` is set, earlier
+        positions come before those, with gaps that grow towards the start of the list.
         """
 
     def rewind(self) -> None:
@@ -76,13 +76,11 @@ class ObjectList:
         self._encoder = StableEncoder()
         self._batch = 16
 
-    def cuts(self, dense: bool) -> list[int]:
-        if dense:
-            return list(range(max(self.end - _DENSE_CUTS + 1, 1), self.end + 1))
-        cuts, back = [], _DENSE_CUTS
-        while back < self.end:
+    def cuts(self, only_last: bool) -> list[int]:
+        cuts, back = [], 0
+        while back < self.end and not (only_last and back == LAST_CUTS):
             cuts.append(self.end - back)
-            back += back // 2 | 1  # odd, so as not to land on a model turn every time
+            back += 1 if back < LAST_CUTS else back // 2 | 1  # odd, so as not to land only on model turns
         return cuts[::-1]
 
     def rewind(self) -> None:
@@ -124,17 +122,17 @@ class JsonArray:
         self._opening = text[text.find("{", 0, 64) : text.find(":", 0, 64)]
         self._too_far = 0
 
-    def cuts(self, dense: bool) -> list[int]:
+    def cuts(self, only_last: bool) -> list[int]:
         text = self._text
         cuts: list[int] = []
         limit = len(text)
         while limit > 0 and (cut := text.rfind("}", 0, limit) + 1):
             cuts.append(cut)
-            if dense and len(cuts) == _DENSE_CUTS:
+            if only_last and len(cuts) == LAST_CUTS:
                 break
-            skip = (len(text) - cut) // 2 if len(cuts) > _DENSE_CUTS else 0
+            skip = (len(text) - cut) // 2 if len(cuts) > LAST_CUTS else 0
             limit = text.rfind(self._opening, 0, max(cut - skip - 1, 0))
-        return (cuts if dense else cuts[_DENSE_CUTS:])[::-1]
+        return cuts[::-1]
 
     def rewind(self) -> None:
         self._too_far = 0
