@@ -43,6 +43,7 @@ Result = TypeVar("Result")
 _ERROR_IN_REPLY = "error_in_reply"  # the `error.type` of a reply that has the status 200 and holds an error
 # A host keeps its own value under each of these groups of keys. For any other key, ours is first hand.
 _HOSTS_OWN = (facts.CONVERSATION, facts.PROVIDER, (semconv.OPERATION,), (call_span.ERROR_TYPE,))
+_NOTHING_SENT = SentRequest(None, {}, "")
 
 _unrecorded: "weakref.WeakValueDictionary[int, Exchange]" = weakref.WeakValueDictionary()
 
@@ -151,6 +152,7 @@ class Exchange:
         context = self._context
         if self._is_over and self._claim():
             context.run(self._make_span)
+            self._drop_bodies()
 
     def discard(self) -> None:
         """This request gives no span, because a later one is the call."""
@@ -172,7 +174,9 @@ class Exchange:
         made_up = (*facts.CACHE_READ_TOKENS, *facts.CACHE_WRITE_TOKENS) if self._reply else ()
         kept = {key: value for key, value in theirs.items() if value != 0 or key not in made_up}
         spans.replace_attributes(span, kept | fields)
-        return self._call()
+        call = self._call()
+        self._drop_bodies()
+        return call
 
     @never_raises
     def abandon(self) -> None:
@@ -236,6 +240,10 @@ class Exchange:
         is_first = self._recorded.acquire(blocking=False)
         self._context = Context()  # a reply that the application keeps must not keep its variables alive
         return is_first and is_original
+
+    def _drop_bodies(self) -> None:
+        """The library's response keeps us alive, often until the garbage collector runs."""
+        self._sent, self._reply, self._reply_fields = _NOTHING_SENT, None, {}
 
     def _fields(self) -> dict[str, Any]:
         error = {call_span.ERROR_TYPE: self._error_type} if self.has_failed else {}

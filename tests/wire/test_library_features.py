@@ -7,6 +7,7 @@ import gzip
 import json
 import pickle
 import sys
+import tracemalloc
 import warnings
 import weakref
 from contextvars import ContextVar
@@ -74,6 +75,23 @@ def test_a_reply_does_not_keep_the_context_in_which_it_was_asked_for(wire, endpo
     last_reply.set(requests.post(endpoint.url + PATH, json=REQUEST))
     gc.collect()
     assert first() is None
+
+
+@pytest.mark.parametrize("has_host", [False, True])
+def test_a_reply_does_not_keep_our_copy_of_the_request(has_host, wire):
+    chunks = iter([json.dumps(REPLY).encode()])
+    transport = httpx.MockTransport(lambda request: httpx.Response(200, content=chunks))
+    client, size = httpx.Client(transport=transport), 10**6
+    sent = json.dumps(REQUEST | {"messages": [{"role": "user", "content": "x" * size}]}).encode()
+    attributes = {"gen_ai.operation.name": "chat"} if has_host else {}
+    tracemalloc.start()
+    with wire.provider.get_tracer("agent").start_as_current_span("step", attributes=attributes):
+        reply = client.post(f"https://model.test{PATH}", content=sent)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert reply.json() == REPLY and held < size / 2
+    assert [row["source"] for row in wire.rows()] == ["wire"]
+    assert len(wire.spans()) == (1 if has_host else 2)
 
 
 def test_parallel_tasks_are_each_a_call(wire, endpoint):
