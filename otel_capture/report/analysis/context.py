@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeVar
 
-from ..model import contents
 from ..model.calls import ReportedCall
-from ..model.contents import PARTS, Part
+from ..model.contents import PARTS, TOOLS, UNKNOWN, Part, name_and_tool, part_of
 from ..pricing.costs import rounded
 from .conversations import Conversation
 from .ledger import Account, Ledger
-from .prompt_sizes import NOTHING, OPENING, TOOLS, UNSEEN, Prompt, Sizer, Tokens
+from .prompt_sizes import NOTHING, OPENING, UNSEEN, Prompt, Sizer, Tokens
 from .tool_sets import ToolSet
 
 _Key = TypeVar("_Key")
-_UNKNOWN = (contents.UNKNOWN, None)
 _REPEATED = "repeated text"
 _ROUNDING = 1e-9
 _AT_THE_FRONT = (*OPENING, UNSEEN)
@@ -77,12 +75,13 @@ def price_context(
             if prompt.repeated_chars:
                 with_repeats.append(call)
             if prompt.long_results:
-                for _, tool in prompt.large_results():
-                    with_large[tool].append(call)
+                for part in prompt.large_results():
+                    with_large[name_and_tool(part)[1]].append(call)
     ledger.settle()
-    repeated = ledger.accounts.pop(_REPEATED, Account())
-    large = {key.tool: account for key, account in ledger.accounts.items() if isinstance(key, _Large)}
-    parts, unused = _split_by_tool(ledger.accounts, tool_sets)
+    accounts = ledger.accounts()
+    repeated = accounts.pop(_REPEATED, Account())
+    large = {key.tool: account for key, account in accounts.items() if isinstance(key, _Large)}
+    parts, unused = _split_by_tool(accounts, tool_sets)
     return ContextCosts(parts, unused, repeated, large, with_repeats, with_large)
 
 
@@ -109,14 +108,19 @@ def _in_order(prompt: Prompt) -> Tokens:
 
 def _place(ledger: Ledger, call: ReportedCall, before: Prompt, after: Prompt, added: Tokens) -> None:
     """Place the tokens that make `before` into `after`, and the waste among them."""
-    end = history = before.size
-    for part, tokens in added.items():
-        start, end = end, end + tokens
-        ledger.place(
-            _Definitions(call.setup.tools, after.chars[TOOLS]) if part == TOOLS else part, start, end
-        )
+    if TOOLS in added:
+        tools = _Definitions(call.setup.tools, after.chars[TOOLS])
+        ledger.place(before.size, {tools if part == TOOLS else part: more for part, more in added.items()})
+    else:
+        ledger.place(before.size, added)
+    if after.repeated_tokens or after.long_results:
+        _place_waste(ledger, before, after, added)
+
+
+def _place_waste(ledger: Ledger, before: Prompt, after: Prompt, added: Tokens) -> None:
+    end = before.size + sum(added.values())
     if (repeated := after.repeated_tokens - before.repeated_tokens) > 0:
-        history += sum([added.get(part, 0) for part in _AT_THE_FRONT])
+        history = before.size + sum([added.get(part, 0) for part in _AT_THE_FRONT])
         # Repeated text is in the history, unless there is too much of it for that.
         _place_within(ledger, _REPEATED, repeated, history if repeated <= end - history else before.size, end)
     if after.long_results:
@@ -124,12 +128,12 @@ def _place(ledger: Ledger, call: ReportedCall, before: Prompt, after: Prompt, ad
         stretches = dict(zip(added, pairwise(accumulate(added.values(), initial=before.size)), strict=True))
         for part, tokens in after.large_results().items():
             where = stretches.get(part, (before.size, end))
-            _place_within(ledger, _Large(part[1]), tokens - old.get(part, 0), *where)
+            _place_within(ledger, _Large(name_and_tool(part)[1]), tokens - old.get(part, 0), *where)
 
 
 def _place_within(ledger: Ledger, account: Hashable, tokens: float, start: float, end: float) -> None:
     if tokens > 0 and end > start:
-        ledger.place(account, start, end, min(tokens / (end - start), 1))
+        ledger.place(start, {account: end - start}, min(tokens / (end - start), 1))
 
 
 def _split_by_tool(
@@ -146,26 +150,26 @@ def _split_by_tool(
             whole = max(key.chars, listed, 1)
             parts[TOOLS].add_share(account, (whole - listed) / whole)
             for tool, chars in sizes:
-                parts[contents.TOOLS, tool or None].add_share(account, chars / whole)
+                parts[part_of(TOOLS, tool or None)].add_share(account, chars / whole)
                 if tool in idle:
                     unused[key.digest].add_share(account, chars / whole)
-        elif isinstance(key, tuple) and not isinstance(key, _Large):
-            parts[key[0], key[1] or None].add_share(account, 1)
+        elif isinstance(key, Part):
+            parts[part_of(*name_and_tool(key))].add_share(account, 1)
     return parts, unused
 
 
 def context_rows(parts: dict[Part, Account], tokens: int | None, usd: float | None) -> list[ContextRow]:
     """Return rows, dearest first, that add up to the input's `tokens` and `usd`. The rest is `unknown`."""
-    known = {part: account for part, account in parts.items() if part != _UNKNOWN}
+    known = {part: account for part, account in parts.items() if part != UNKNOWN}
     if (rest := (tokens or 0) - sum([account.tokens for account in known.values()])) > 0:
         rest_usd = (usd or 0) - sum([account.usd or 0 for account in known.values()])
-        known[_UNKNOWN] = Account(rest, rest_usd if rest_usd > _ROUNDING * max(usd or 0, 1) else None)
+        known[UNKNOWN] = Account(rest, rest_usd if rest_usd > _ROUNDING * max(usd or 0, 1) else None)
     whole = _whole_numbers({part: account.tokens for part, account in known.items()})
     costs = {part: rounded(known[part].usd) for part in whole}
     if usd is not None and costs:  # what rounding has left over goes to the dearest row
         dearest = max(costs, key=lambda part: costs[part] or 0)
         costs[dearest] = rounded(usd - sum([cost or 0 for part, cost in costs.items() if part != dearest]))
-    rows = [ContextRow(*part, whole[part], costs[part]) for part in whole]
+    rows = [ContextRow(*name_and_tool(part), whole[part], costs[part]) for part in whole]
     return sorted(rows, key=lambda row: (-(row.cost_usd or 0), -row.tokens, row.part, row.tool or ""))
 
 
@@ -192,9 +196,9 @@ def context_by_call(conversation: Conversation, sizer: Sizer) -> list[dict[str, 
 
 def _tokens_by_part(prompt: Prompt, input_tokens: int) -> dict[str, int]:
     tokens: dict[str, float] = dict.fromkeys(PARTS, 0)
-    tokens[contents.UNKNOWN] = input_tokens - prompt.size
-    for (part, _), more in prompt.tokens.items():
-        tokens[part] += more
+    tokens[UNKNOWN] = input_tokens - prompt.size
+    for part, more in prompt.tokens.items():
+        tokens[name_and_tool(part)[0]] += more
     return _whole_numbers(tokens)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from ...cache import MISS
@@ -13,9 +14,12 @@ from ..pricing.costs import miss_cost
 _Figure = TypeVar("_Figure", int, float)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Conversation:
-    """All the calls with one conversation id; where there is no id, one tree of calls."""
+    """All the calls with one conversation id; where there is no id, one tree of calls.
+
+    `rewrites` and `misses` are worked out once, so read them only after all calls are linked and judged.
+    """
 
     id: str | None
     calls: list[ReportedCall]
@@ -34,7 +38,7 @@ class Conversation:
     def models(self) -> list[str]:
         return _distinct([call.setup.model for call in self.calls])
 
-    @property
+    @cached_property
     def rewrites(self) -> list[ReportedCall]:
         return [call for call in self.calls if call.lineage.status == REWRITTEN]
 
@@ -60,7 +64,7 @@ class Conversation:
     def total_cost_usd(self) -> float | None:
         return total([call.total_cost_usd for call in self.calls])
 
-    @property
+    @cached_property
     def misses(self) -> list[ReportedCall]:
         return [call for call in self.calls if call.cache.status == MISS]
 

@@ -7,10 +7,11 @@ we can add up all their prices for each place before we look at what stands ther
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 from operator import mul, sub
+from typing import Any
 
 from ..model.calls import ReportedCall
 from ..pricing.costs import billed_tokens
@@ -41,15 +42,21 @@ class Ledger:
     """Call `place` for what a call added, then `charge`. If a call did not just append, `settle` first."""
 
     def __init__(self) -> None:
-        self.accounts: defaultdict[Hashable, Account] = defaultdict(Account)
-        self._stretches: list[tuple[Hashable, float, float, float, int]] = []
+        self._priced_tokens: defaultdict[Hashable, float] = defaultdict(float)
+        self._unpriced_tokens: defaultdict[Hashable, float] = defaultdict(float)
+        self._usd: defaultdict[Hashable, float] = defaultdict(float)
+        self._placed: list[tuple[float, Mapping[Any, float], float, int]] = []
         # A place -> by how much the price of the tokens before it is higher than of those after it.
         self._steps: defaultdict[float, float] = defaultdict(float)
         self._calls = 0
 
-    def place(self, account: Hashable, start: float, end: float, share: float = 1) -> None:
-        """Say that this share of the tokens from `start` to `end` belongs to `account`, from now on."""
-        self._stretches.append((account, start, end, share, self._calls))
+    def place(self, start: float, stretches: Mapping[Any, float], share: float = 1) -> None:
+        """Say what stands in the prompt from `start` on, for this call and the later ones.
+
+        `stretches` has accounts and their lengths in tokens, in order. Each account gets this `share` of its
+        stretch.
+        """
+        self._placed.append((start, stretches, share, self._calls))
 
     def charge(self, call: ReportedCall, size: float) -> None:
         """Add a call whose prompt has `size` tokens. All calls up to `settle` must have a price, or none."""
@@ -71,12 +78,25 @@ class Ledger:
         # For a place `x` with `n` steps before it, the tokens up to there cost `paid[n] + prices[n] * x`.
         prices = list(accumulate(steps, sub, initial=0.0))
         paid = list(accumulate(map(mul, steps, places), initial=0.0))
+        tokens, usd = self._priced_tokens if places else self._unpriced_tokens, self._usd
 
-        for account, start, end, share, calls_before in self._stretches:
-            usd = None
-            if places:
-                first, last = bisect_left(places, start), bisect_left(places, end)
-                usd = (paid[last] + prices[last] * end - paid[first] - prices[first] * start) * share
-            self.accounts[account].add((end - start) * share * (self._calls - calls_before), usd)
-        self._stretches, self._calls = [], 0
+        for place, stretches, share, calls_before in self._placed:
+            calls, passed = self._calls - calls_before, bisect_left(places, place)
+            so_far = paid[passed] + prices[passed] * place
+            for account, length in stretches.items():
+                place += length
+                passed = bisect_left(places, place)
+                before, so_far = so_far, paid[passed] + prices[passed] * place
+                usd[account] += (so_far - before) * share
+                tokens[account] += length * share * calls
+        self._placed, self._calls = [], 0
         self._steps.clear()
+
+    def accounts(self) -> dict[Hashable, Account]:
+        """Return all that has been settled."""
+        accounts = {key: Account() for key in self._usd}
+        for key, tokens in self._priced_tokens.items():
+            accounts[key].add(tokens, self._usd[key])
+        for key, tokens in self._unpriced_tokens.items():
+            accounts[key].add(tokens, None)
+        return accounts

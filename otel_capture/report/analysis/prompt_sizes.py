@@ -9,17 +9,24 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ...lineage import REWRITTEN, ROOT
-from ..model import contents
 from ..model.calls import ReportedCall
-from ..model.contents import Part, ToolSizes, part_of
+from ..model.contents import (
+    INSTRUCTIONS,
+    MEDIA,
+    MODEL,
+    REASONING,
+    TOOL_RESULTS,
+    TOOLS,
+    UNKNOWN,
+    Part,
+    ToolSizes,
+    part_of,
+)
 
 LARGE_TOKENS = 10_000
-TOOLS, INSTRUCTIONS = part_of(contents.TOOLS), part_of(contents.INSTRUCTIONS)
 OPENING = (TOOLS, INSTRUCTIONS)
-_MODEL, _REASONING, _MEDIA = map(part_of, (contents.MODEL, contents.REASONING, contents.MEDIA))
-_UNNAMED_RESULTS = part_of(contents.TOOL_RESULTS)
 # Tokens that no characters explain, such as those of tools that the instrumentation did not record.
-UNSEEN = (contents.UNKNOWN, "")
+UNSEEN = part_of(UNKNOWN, "")
 # Tokens for each character: the fewest that we believe, those of prose, and the most that prose has.
 _SPARSE, _PROSE, _DENSE_PROSE = 1 / 8, 1 / 4, 1 / 2
 _FRAMING_TOKENS = 200  # roles and delimiters may add this many to what a call appends
@@ -130,7 +137,7 @@ def _chars_of(call: ReportedCall) -> dict[Part, int]:
 
 
 def _results_of(tool: str) -> Part:
-    return contents.TOOL_RESULTS, tool or None
+    return part_of(TOOL_RESULTS, tool or None)
 
 
 def _hides_tokens(call: ReportedCall) -> bool:
@@ -145,10 +152,10 @@ def _with_held_history(
     """Add what the server holds, for a request that has only the new items: the parent's, and its reply."""
     called = parent.contents.called if parent.contents else ()
     if len(called) == 1:  # the request does not show the call that a result answers
-        new[_results_of(called[0])] = new.pop(_UNNAMED_RESULTS)
+        new[_results_of(called[0])] = new.pop(TOOL_RESULTS)
         long_results = tuple([(called[0], chars) for _, chars in long_results])
-    new[_MODEL] += round(((parent.output_tokens or 0) - (parent.reasoning_tokens or 0)) / _PROSE)
-    new[_REASONING] += bool(parent.reasoning_tokens)
+    new[MODEL] += round(((parent.output_tokens or 0) - (parent.reasoning_tokens or 0)) / _PROSE)
+    new[REASONING] += bool(parent.reasoning_tokens)
     chars = before.chars.copy()
     for part, more in new.items():
         chars[part] = (more or chars.get(part, 0)) if part in OPENING else chars.get(part, 0) + more
@@ -178,11 +185,11 @@ def _reply_tokens(parent: ReportedCall | None, grown: dict[Part, int], rest: flo
     assert parent
     counted: Tokens = {}
     reasoning = parent.reasoning_tokens or 0
-    if reasoning and _REASONING in grown:
-        counted[_REASONING] = float(reasoning)
-    visible, chars = (parent.output_tokens or 0) - reasoning, grown.get(_MODEL, 0)
-    if chars * _SPARSE < visible <= chars * _DENSE_PROSE and (reasoning or _REASONING not in grown):
-        counted[_MODEL] = visible
+    if reasoning and REASONING in grown:
+        counted[REASONING] = float(reasoning)
+    visible, chars = (parent.output_tokens or 0) - reasoning, grown.get(MODEL, 0)
+    if chars * _SPARSE < visible <= chars * _DENSE_PROSE and (reasoning or REASONING not in grown):
+        counted[MODEL] = visible
     if not counted:
         return counted
     other_chars = sum(grown.values()) - sum(map(grown.__getitem__, counted))
@@ -196,23 +203,23 @@ def _share_out(
 
     Return each part's share, the tokens for each character of the others, and the tokens that did not fit.
     """
-    chars = sum(grown.values()) - grown.get(_MEDIA, 0)
+    chars = sum(grown.values()) - grown.get(MEDIA, 0)
     for part, tokens in counted.items():
         rest, chars = rest - tokens, chars - grown[part]
     is_rewrite = bool(before.size) and call.lineage.status == REWRITTEN
     most = chars if is_rewrite else chars + _FRAMING_TOKENS
-    has_more = _MEDIA in grown or (not before.size and _hides_tokens(call))
+    has_more = MEDIA in grown or (not before.size and _hides_tokens(call))
     fits = chars and (chars * _SPARSE <= rest or not before.size) and rest <= most
     density = rest / chars if fits and not (has_more and rest > chars * _PROSE) else _PROSE
     added = {part: more * density for part, more in grown.items()}
     added.update(counted)
-    if _MEDIA in added:
-        added[_MEDIA] = 0
+    if MEDIA in added:
+        added[MEDIA] = 0
     surplus = rest - chars * density
     if abs(surplus) < 0.001:
         return added, density, 0
     if surplus > 0 and (has_more or not is_rewrite):
-        return added | {_MEDIA if _MEDIA in grown else UNSEEN: surplus}, density, 0
+        return added | {MEDIA if MEDIA in grown else UNSEEN: surplus}, density, 0
     return added, density, surplus
 
 
@@ -221,7 +228,7 @@ def _fit(tokens: Tokens, size: int, call: ReportedCall) -> Tokens:
 
     If the messages only grew and the tokens did not, the server probably dropped the reasoning.
     """
-    suspects = [] if call.lineage.status == REWRITTEN else [_REASONING, UNSEEN]
+    suspects = [] if call.lineage.status == REWRITTEN else [REASONING, UNSEEN]
     for parts in (suspects, [part for part in tokens if part not in OPENING], list(tokens)):
         if had := sum([tokens.get(part, 0) for part in parts]):
             factor = max(1 + (size - sum(tokens.values())) / had, 0)
@@ -233,7 +240,7 @@ def _result_tokens(prompt: Prompt, before: Prompt, grown: dict[Part, int]) -> tu
     """Return the tokens of each long result. A new one is as dense as what its tool's results grew by."""
     known = dict(zip(before.long_results, before.long_result_tokens, strict=True))
     for tool, chars in set(prompt.long_results) - known.keys():
-        part = _results_of(tool) if _results_of(tool) in prompt.chars else _UNNAMED_RESULTS
+        part = _results_of(tool) if _results_of(tool) in prompt.chars else TOOL_RESULTS
         tokens, of = (prompt.added, grown) if grown.get(part, 0) >= chars else (prompt.tokens, prompt.chars)
         known[tool, chars] = chars * tokens.get(part, 0) / max(of.get(part, 0), chars, 1)
     return tuple([known[result] for result in prompt.long_results])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..model.calls import ReportedCall
-from ..model.contents import ToolSizes
+from ..model.contents import ToolSizes, name_and_tool
 
 
 @dataclass(slots=True, eq=False)
@@ -49,7 +49,9 @@ def tool_sets(calls: Iterable[ReportedCall]) -> dict[int | None, ToolSet]:
             use.is_known = use.is_known or call.outcome.tool_call_streak is not None
             if (key := (use, id(call.contents))) not in seen:
                 seen.add(key)
-                use.used.update(call.contents.called, [tool for _, tool in call.contents.parts])
+                use.used.update(
+                    call.contents.called, [name_and_tool(part)[1] for part in call.contents.parts]
+                )
         elif call.setup.tools is None and call.parent and (found := sets.get(call.parent.setup.tools)):
             held_by_server.add(found.use)  # such a request defines no tools, so its span names none
     for use in held_by_server:

@@ -70,9 +70,8 @@ def _contents(
 def _parts(answered: tuple[str, ...], is_detailed: bool) -> tuple[Part, ...]:
     # Earlier releases did not tell the user's characters from the model's.
     user = parts.USER if is_detailed else parts.UNKNOWN
-    first = map(part_of, (parts.TOOLS, parts.INSTRUCTIONS, user, parts.REASONING, parts.MODEL))
     results = [part_of(parts.TOOL_RESULTS, tool) for tool in (*map(printable, answered), None)]
-    return (*first, *results, part_of(parts.MEDIA))
+    return (parts.TOOLS, parts.INSTRUCTIONS, user, parts.REASONING, parts.MODEL, *results, parts.MEDIA)
 
 
 @memoized

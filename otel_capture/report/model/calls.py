@@ -9,13 +9,12 @@ many calls have in common are grouped in tuples, which those calls share.
 
 from dataclasses import dataclass, fields
 from datetime import datetime, timezone
-from itertools import starmap
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ...cache import HIT, UNREPORTED, Rules, rules_for
 from ...lineage import AMBIGUOUS, CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
-from .contents import RequestContents, part_of
+from .contents import RequestContents
 
 STATUSES = (ROOT, CONTINUED, REWRITTEN, REPEATED, AMBIGUOUS, UNKNOWN)
 
@@ -257,8 +256,7 @@ class ReportedCall:
         """Save memory: replace each common value with the equal object in `seen`, or add it there."""
         first = seen.setdefault
         self.setup = first(self.setup, self.setup)
-        if self.contents:
-            self.contents = seen.get(self.contents) or _share_contents(self.contents, seen)
+        self.contents = first(self.contents, self.contents)
         self.conversation_id = first(self.conversation_id, self.conversation_id)
         self.input_size = first(self.input_size, self.input_size)
         self.input_tokens = first(self.input_tokens, self.input_tokens)
@@ -281,13 +279,6 @@ class ReportedCall:
 
 
 _FIELDS = attrgetter(*(field.name for field in fields(ReportedCall)))
-
-
-def _share_contents(contents: RequestContents, seen: dict[Any, Any]) -> RequestContents:
-    """Add the contents to `seen`, with this process's parts in place of the copies that a worker sent."""
-    shared = contents._replace(parts=tuple(starmap(part_of, contents.parts)))
-    seen[shared] = shared
-    return shared
 
 
 def hex_ids(call_id: bytes) -> tuple[str, str]:

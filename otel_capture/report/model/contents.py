@@ -1,6 +1,5 @@
 """What a span says about the contents of its request, in characters, and the parts that a context has."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 PARTS = (
@@ -14,8 +13,8 @@ PARTS = (
     UNKNOWN := "unknown",
 )
 
-Part = tuple[str, str | None]
-"""One of `PARTS`, and the tool if that is known."""
+Part = str
+"""One of `PARTS`, followed by the tool if that is known: `user`, or `tool_results/search`."""
 ToolSizes = tuple[tuple[str, int], ...]
 """Pairs of a tool's name and a number of characters."""
 
@@ -36,11 +35,10 @@ class RequestContents(NamedTuple):
     """A name is empty if the tool is not known."""
 
 
-def part_of(name: str, tool: str | None = None) -> Part:
-    """Return the same object for equal parts. A dict finds such a key without comparing it."""
-    return _shared((name, tool))
+def part_of(name: str, tool: str | None) -> Part:
+    return name if tool is None else f"{name}/{tool}"
 
 
-@lru_cache(maxsize=1 << 13)
-def _shared(part: Part) -> Part:
-    return part
+def name_and_tool(part: Part) -> tuple[str, str | None]:
+    name, _, tool = part.partition("/")
+    return name, tool or None
