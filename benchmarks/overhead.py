@@ -15,7 +15,7 @@ import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from multiprocessing import get_context
-from statistics import median
+from statistics import fmean, median
 from unittest import mock
 
 import otel_capture
@@ -40,11 +40,7 @@ REWRITES = {
     )
     for calls, rounds in zip((100, 300, 1000), all_rounds, strict=True)
 }
-REFERENCES = {
-    "peer": partial(contenders.peer_per_call, PEER),
-    "json.dumps": contenders.json_dumps,
-    "SHA-256": contenders.one_sha256,
-}
+REFERENCES = {"json.dumps": contenders.json_dumps, "SHA-256": contenders.one_sha256}
 PATHS = {
     "wire": wire.added,
     "JSON attributes": contenders.json_attributes,
@@ -103,20 +99,26 @@ def per_call() -> None:
 
 def rewrites() -> None:
     paths = {path: PATHS[path] for path in ("JSON attributes", "model_call")}
-    _shares("Agents that rewrite: microseconds per call", REWRITES, {"peer": REFERENCES["peer"]}, paths)
+    _shares("Agents that rewrite: microseconds per call", REWRITES, {}, paths)
 
 
 def _shares(title: str, chosen: dict, references: dict, paths: dict) -> None:
-    table(title, "Workload (mean request)", *references, *paths)
+    table(title, "Workload (mean request)", "peer", *references, *paths)
+    # The machine's speed drifts within seconds, so the peer runs right before and right after each path.
+    time_peer = partial(contenders.peer_per_call, PEER)
+    timers = references | {"peer": time_peer}
+    for path, timer in paths.items():
+        timers |= {path: timer, f"peer after {path}": time_peer}
+    peers = [name for name in timers if name.startswith("peer")]
     for name, (workload, rounds) in chosen.items():
-        times = measure(references | paths, workload, rounds)
+        times = measure(timers, workload, rounds)
         sample = workload(random.Random(0))
         sample = sample[:: max(len(sample) // 100, 1)]
         size = sum(len(json.dumps(call.messages)) for call in sample) / len(sample)
-        cells = [f"{median(times[reference]):,.0f}" for reference in references]
-        for path in paths:
-            target = TARGETS.get(name, {}).get(path)
-            share = judged(f"{path}, {name}", ratio_of(times[path], times["peer"]), target)
+        cells = [f"{median(times[reference]):,.0f}" for reference in ("peer", *references)]
+        for path, (before, after) in zip(paths, itertools.pairwise(peers), strict=True):
+            around = list(map(fmean, zip(times[before], times[after], strict=True)))
+            share = judged(f"{path}, {name}", ratio_of(times[path], around), TARGETS.get(name, {}).get(path))
             cells.append(f"{median(times[path]):,.0f} ({share})")
         row(f"{name} ({size / 1000:,.0f} KB)", *cells)
 
