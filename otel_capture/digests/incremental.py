@@ -32,16 +32,17 @@ from .stable_bytes import NoStableBytesError, StableEncoder
 # 2. the prefix of those instructions and the list, without any model turn at the list's end;
 # 3. that model turn (a prefill), not digested yet because the reply may continue it.
 History = tuple[Prefix, Prefix, list[Item]]
+_Found = tuple[int, blake3, Sized]  # a checkpoint's position, the hasher's state there, and the checkpoint
 
 # PREFIXES holds four kinds of value, each after the size that a `Sized` starts with:
 # - for the start of a list, a checkpoint: (entries after the head, head's key, items in the head, *prefix);
 # - for one entry and the open model turn before it, the items that the entry completes;
 # - for instructions given outside the list, their prefix;
-# - for a sample of a list's start, whether the last such request resumed close to its end.
+# - for a sample of a list's start, a hint: (a checkpoint's offset from the head, its key, is shared).
 PREFIXES = Memo(62 * 2**20)
 RENDERS = Memo(2 * 2**20)
-# Upper bounds on memory in CPython: for a slot in a memo, a prefix without its items, and one reference.
-_SLOT_BYTES, _PREFIX_BYTES, _REFERENCE_BYTES = 330, 1700, 8
+# Upper bounds on memory in CPython: for a slot in a memo, a prefix without its items, a reference, a key.
+_SLOT_BYTES, _PREFIX_BYTES, _REFERENCE_BYTES, _KEY_BYTES = 330, 1700, 8, 80
 _RENDER_BYTES, _TOOL_BYTES = 1400, 270
 _MAX_NEW_VALUES = 2000  # once a request has added this many values, only its end gets a checkpoint
 _LONG_ENTRY_BYTES = 8192
@@ -111,9 +112,10 @@ class _HistoryReader:
     bytes after the head. If just the head changed, we chain the checkpoint's items onto the new head, and
     need not digest them again.
 
-    A search for a checkpoint hashes the whole list, so we avoid those that are likely to fail. A *sample* of
-    an early entry tells us whether any request has started this way before. If none has, as under a sliding
-    window, we neither search nor store checkpoints. The sample affects only our speed.
+    Each request also leaves a *hint* for the next, under a sample of its start. The hint names the checkpoint
+    after its first new entry, because an agent tends to append or edit a little further on each time. A
+    request that finds no hint has a new start, as under a sliding window. No checkpoint can fit it, so we
+    neither search for one nor store any. Hints affect only our speed.
     """
 
     def __init__(self, source: Source) -> None:
@@ -122,6 +124,7 @@ class _HistoryReader:
         self._used: dict[bytes, Sized] = {}
         self._new: dict[bytes, Sized] = {}
         self._new_bytes = 0
+        self._is_shared = False  # several conversations have this start, and overwrite each other's hints
 
     def history(self, instructions: Any) -> History:
         source = self._source
@@ -130,8 +133,8 @@ class _HistoryReader:
         head, head_items, in_head = seed + key, opening.count + len(first), body > 0
         position, hasher, size, prefix, unchained = body, blake3(_BODY), opening.size, opening, [*first]
         sample = self._sample(body)
-        habit = PREFIXES.get(sample)
-        if habit and (found := self._search(body, only_appended=habit[1])):
+        hint = PREFIXES.get(sample)
+        if hint and (found := self._search(body, *hint[1:])):
             position, hasher, known = found
             old_size, more, old_head, old_head_items, *flat = self._used[self._keys[position]] = known
             count += more
@@ -143,12 +146,13 @@ class _HistoryReader:
         # Store a checkpoint after each new entry. Also store one after each known entry up to number `near`,
         # until we meet a new one: after an edit, the next call tends to edit a little further on.
         # For any other known entry, a checkpoint costs more than chaining the entry again.
-        resumed, near, fed = count, count + count // 2, position
+        near, fed, first_new = count + count // 2, position, 0
         for position, count, items, _, is_new in self._closed(position, count):  # noqa: B020
             unchained += items
-            near = 0 if is_new else near
+            if is_new and not first_new:
+                near, first_new = 0, position
             is_wanted = (is_new or count <= near) and len(self._new) < _MAX_NEW_VALUES
-            if not habit or (position != source.end and (not is_wanted or role_of(items[-1]) == SYSTEM)):
+            if not hint or (position != source.end and (not is_wanted or role_of(items[-1]) == SYSTEM)):
                 continue
             if position not in self._keys:
                 source.rewind()
@@ -162,7 +166,8 @@ class _HistoryReader:
                 size += own + prefix.size - before.size
                 self._keep(key, (count - in_head, head, head_items, *flatten(prefix)), own, size)
                 unchained = []
-        self._remember_habit(sample, habit, only_appended=count - resumed < LAST_CUTS)
+        hinted = first_new or position
+        self._keep(sample, (hinted - body, self._keys.get(hinted), self._is_shared), _KEY_BYTES)
         PREFIXES.put(self._new, self._new_bytes, self._used)
         closed, turn = split_open_turn(self._read(position, count, source.end, []))
         return opening, extend(append(prefix, unchained), closed), turn
@@ -183,23 +188,26 @@ class _HistoryReader:
         self._source.rewind()
         return _entry_key(_SAMPLE + data[:_SAMPLED_BYTES])
 
-    def _remember_habit(self, sample: bytes, habit: Sized | None, only_appended: bool) -> None:
-        if habit and habit[1] == only_appended:
-            self._used[sample] = habit
-        else:
-            self._keep(sample, (only_appended,), 0)
+    def _search(self, body: int, offset: int, key: bytes | None, is_shared: bool) -> _Found | None:
+        """Look for a checkpoint where the hint says, or near the end if it is shared. Then try everywhere."""
+        source, self._is_shared = self._source, is_shared
+        if is_shared:
+            if found := self._longest_known(body, source.cuts(only_last=True)):
+                return found
+        elif key and body + offset <= source.end:
+            found = self._longest_known(body, [body + offset])
+            if found and self._keys[body + offset] == key:
+                return found
+        cuts = source.cuts(only_last=False)
+        found = self._longest_known(body, cuts)
+        if key and found and found[0] in cuts[-LAST_CUTS:]:  # it only appended, so the hint was another's
+            self._is_shared = True
+        return found
 
-    def _search(self, body: int, only_appended: bool) -> tuple[int, blake3, Sized] | None:
-        """If the last request only appended, this one probably does too. Then try the cheap search first."""
-        return (only_appended and self._longest_known(body, True)) or self._longest_known(body, False)
-
-    def _longest_known(self, position: int, only_last: bool) -> tuple[int, blake3, Sized] | None:
-        """Find the furthest checkpoint among the positions that ``Source.cuts`` suggests.
-
-        Return its position, the hasher's state there, and the checkpoint.
-        """
+    def _longest_known(self, position: int, cuts: list[int]) -> _Found | None:
+        """Find the furthest checkpoint among these positions, which are in ascending order."""
         source, hasher, found = self._source, blake3(_BODY), None
-        for cut in source.cuts(only_last):
+        for cut in cuts:
             if cut > position:
                 source.feed(hasher, position, cut)
                 position = cut

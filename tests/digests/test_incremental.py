@@ -170,27 +170,31 @@ def test_an_entry_is_read_once_wherever_it_stands(rewrite, write, monkeypatch):
 
 
 @pytest.mark.parametrize("write", [None, *WRITERS])
-@pytest.mark.parametrize(("habit", "searches"), [("appends", [True]), ("edits", [False]), ("slides", [])])
-def test_an_agent_with_a_habit_makes_no_search_in_vain(habit, searches, write, monkeypatch):
-    pipeline, made, real = Pipeline([FingerprintProcessor()]), [], incremental._HistoryReader._longest_known
+@pytest.mark.parametrize(
+    ("habit", "agents", "places"),
+    [("appends", 1, [1]), ("edits", 1, [1]), ("slides", 1, []), ("appends", 3, [4])],
+)
+def test_an_agent_with_a_habit_makes_no_search_in_vain(habit, agents, places, write, monkeypatch):
+    pipeline, tried, real = Pipeline([FingerprintProcessor()]), [], incremental._HistoryReader._longest_known
     monkeypatch.setattr(
         incremental._HistoryReader,
         "_longest_known",
-        lambda reader, position, only_last: made.append(only_last) or real(reader, position, only_last),
+        lambda reader, position, cuts: tried.append(len(cuts)) or real(reader, position, cuts),
     )
     name = random.random()
-    says = [user(f"task {name}")]
-    for number in range(20):
+    examples = [user(f"task {name}"), *(say(f"example {name}") for say in (model, user, model, user))]
+    conversations = [list(examples) for _ in range(agents)]
+    for number in range(20 * agents):
+        says = conversations[number % agents]
         says += [model(f"answer {name} {number}"), user(f"question {name} {number}")]
         if habit == "edits" and len(says) > 9:
             says[-9] = user("[elided]")
         elif habit == "slides":
             says[1:-12] = []
-        made.clear()
-        row = (
-            pipeline.span(GENAI.attributes(says, write=write))
-            if write
-            else pipeline.call(CHAT.request(says), None)
-        )
+        tried.clear()
+        if write:
+            row = pipeline.span(GENAI.attributes(says, write=write))
+        else:
+            row = pipeline.call(CHAT.request(says), None)
         assert row["fingerprint.conversation"] == conversation_digest(CHAT.request(says))
-        assert made == searches or number < 10
+        assert tried == places or number < 10 * agents
