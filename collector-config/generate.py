@@ -32,7 +32,7 @@ processors:
           - >-
             IsMatch(spanevent.name, $genai_key)
           - >-
-            Any(spanevent.attributes, (key, _) => IsMatch(key, $genai_key))
+            Any(spanevent.attributes, (key, _) => $is_genai_key)
         statements:
           - set(span.attributes["$mark"], "yes")
 
@@ -44,7 +44,7 @@ processors:
           - >-
             IsMatch(span.name, $genai_name)
           - >-
-            Any(span.attributes, (key, _) => IsMatch(key, $genai_key))
+            Any(span.attributes, (key, _) => $is_genai_key)
         statements:
           - set(spanevent.name, "event") where not IsMatch(spanevent.name, $identifier)
           - >-
@@ -79,7 +79,7 @@ processors:
           - >-
             IsMatch(log.attributes["event.name"], $genai_key)
           - >-
-            Any(log.attributes, (key, _) => IsMatch(key, $genai_key))
+            Any(log.attributes, (key, _) => $is_genai_key)
         statements:
           - set(log.body, "") where log.body != nil
           - >-
@@ -92,8 +92,11 @@ processors:
 
 
 def render() -> str:
+    genai_key = starts_with(libraries.GENAI_KEY_PREFIXES)
+    context_key = starts_with(libraries.CONTEXT_KEY_PREFIXES)
     return RULES.substitute(
-        genai_key=starts_with(libraries.GENAI_KEY_PREFIXES),
+        genai_key=genai_key,
+        is_genai_key=f"IsMatch(key, {genai_key}) and not IsMatch(key, {context_key})",
         genai_name=starts_with(libraries.GENAI_NAME_PREFIXES),
         genai_scope=starts_with(libraries.GENAI_SCOPE_PREFIXES),
         mark="gen_ai.has_events",

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
+from .dialects import read_entries, read_instructions
 from .dialects.transcript import Transcript, reply_text, transcribe
 from .digests import incremental
 from .digests.chain import EMPTY, Prefix, extend
-from .digests.item import ItemDigest
+from .digests.item import ItemDigest, strict_of
+from .digests.plain_tuples import Flat
 from .digests.render import Render
 from .items import Item, Reply, Request
 from .items.caching import CacheOptions, CacheReceipt
+from .items.canonical import loaded
 from .items.errors import IncompleteError, TooLargeError
+from .items.values import as_list
 from .settings import debug_exchanges_enabled, warn_once
 
 OK, NO_CONTENT, INCOMPLETE = "ok", "no_content", "incomplete"
@@ -83,9 +87,41 @@ class Call:
         return self.input_tokens
 
 
-def begin_call(get_request: Callable[[], Request | None]) -> Call:
+@dataclass(slots=True)
+class RequestText:
+    """A request's text beside its digests. It exists only while the request is being read."""
+
+    request: Request | None
+    prefix: Prefix | None  # None if the request could not be digested
+    render: Render | None
+    is_too_large: bool
+    new_items: dict[bytes, Item]  # by their strict digest. The memo spared us from reading the others
+    _all_items: list[Item] | None = None
+
+    def item(self, index: int, digest: bytes) -> Item:
+        if digest in self.new_items:
+            return self.new_items[digest]
+        if self._all_items is None:
+            assert self.request
+            instructions = read_instructions(loaded(self.request.instructions))
+            self._all_items = instructions + read_entries(as_list(loaded(self.request.messages)), [])
+        return self._all_items[index]
+
+
+class TextWatcher(Protocol):
+    """Is shown a call's text before we drop it."""
+
+    def see_request(self, text: RequestText) -> None: ...
+
+    def see_reply(self, items: list[Item], digests: list[Flat]) -> None: ...
+
+    def see_unread_reply(self, choices: list[list[Any]]) -> None: ...
+
+
+def begin_call(get_request: Callable[[], Request | None], watcher: TextWatcher) -> Call:
     call = Call()
     request = None
+    new_items: dict[bytes, Item] = {}
     try:
         request = get_request()
         if request is not None:
@@ -94,11 +130,20 @@ def begin_call(get_request: Callable[[], Request | None]) -> Call:
             call.server_conversation = request.server_conversation
             call.continues_thread, call.stores_tools = request.continues_thread, request.stores_tools
             call.cache_options = request.caching
-            instructions, closed, call.prefill = incremental.history(request)
+            instructions, closed, call.prefill = incremental.history(request, new_items)
             call.closed, call.request = closed, extend(closed, call.prefill)
+            if call.prefill:
+                digests = map(strict_of, call.request.items_from(closed.count))
+                new_items.update(zip(digests, call.prefill, strict=True))
             call.outer_instructions = instructions.item
             call.status = OK if call.request.supported else UNSUPPORTED
             call.render = incremental.render(request)
+    except Exception as error:
+        _fail(call, error)
+    try:
+        watcher.see_request(
+            RequestText(request, call.request, call.render, call.status == TOO_LARGE, new_items)
+        )
     except Exception as error:
         _fail(call, error)
     if debug_exchanges_enabled():
@@ -106,7 +151,7 @@ def begin_call(get_request: Callable[[], Request | None]) -> Call:
     return call
 
 
-def add_reply(call: Call, get_reply: Callable[[], Reply | None]) -> None:
+def add_reply(call: Call, get_reply: Callable[[], Reply | None], watcher: TextWatcher) -> None:
     try:
         call.replies = []
         reply = get_reply()
@@ -119,11 +164,13 @@ def add_reply(call: Call, get_reply: Callable[[], Reply | None]) -> None:
         if call.transcript is not None:
             call.transcript.response = reply_text(reply)
         if call.closed is None:
-            return
+            return watcher.see_unread_reply(reply.choices)
         replies = []
         for entries in reply.choices:
             prefill = [Item(item.role, list(item.parts), item.name) for item in call.prefill]
-            after = extend(call.closed, incremental.reply_items(entries, prefill, call.source == WIRE))
+            items = incremental.reply_items(entries, prefill, call.source == WIRE)
+            after = extend(call.closed, items)
+            watcher.see_reply(items, after.items_from(call.closed.count))
             if after.turn is not None and after.turn.index >= call.closed.count:
                 replies.append(after)
         call.replies = replies

@@ -13,7 +13,9 @@ from .call import DIRECT, Call, add_reply, begin_call
 from .dialects import read_reply, read_request
 from .dialects.dialect import Dialect
 from .items import Reply
+from .processors import call_errors
 from .processors.state import state_of
+from .redaction.quotes import CallReach
 from .sdk import spans
 from .wire import call_span, framing
 
@@ -26,17 +28,19 @@ _ENTERED: ContextVar[None] = ContextVar("otel_capture_model_call")
 class ModelCall:
     """What ``model_call`` gives. ``span`` is the call's span, for attributes of your own."""
 
-    def __init__(self, span: Span, call: Call | None, host: str = "") -> None:
+    def __init__(self, span: Span, call: Call, reach: CallReach, host: str = "") -> None:
         self.span = span
         self._call = call
+        self._reach = reach
         self._host = host
+        self._is_open = True
         self._is_finished = False
 
     def set_response(self, response: Any) -> None:
         """Take the reply: its body, the client's object, a stream's raw bytes, or the list of its chunks."""
-        if self._call is not None and response is not None and self.span.is_recording():
+        if response is not None and self._is_open:
             self._is_finished = True
-            add_reply(self._call, lambda: self._read(response))
+            add_reply(self._call, lambda: self._read(response), self._reach)
 
     def _read(self, response: Any) -> Reply:
         reply, dialect = read_reply(framing.without_framing(response))
@@ -45,11 +49,14 @@ class ModelCall:
         return reply
 
     def _end(self, error: type[BaseException] | None) -> None:
+        self._is_open = False
         # What is no `Exception` stops the caller, not the call: a closed generator, a cancelled task.
         if error is not None and (issubclass(error, Exception) or not self._is_finished):
             # Not the message, as the SDK would: providers' errors quote the prompt.
             self.span.set_attribute(call_span.ERROR_TYPE, error.__qualname__)
             self.span.set_status(StatusCode.ERROR)
+            if not self.span.is_recording():  # else the processors do this as the span ends
+                call_errors.remember_raised(self._reach)
         self.span.end()
 
 
@@ -119,9 +126,12 @@ def _start(
         parsed, dialect = read_request(request)
         model = parsed.model = model or parsed.model
     fields = call_span.request_fields(parsed, dialect, model, conversation_id and str(conversation_id))
+    around = trace.get_current_span().get_span_context()
+    reach = CallReach(around.trace_id, around.trace_flags.sampled)
     span = call_span.start(provider or trace.get_tracer_provider(), fields)
-    call = None
+    # A call that is not sampled is read too, because a log record may quote it.
+    call = begin_call(lambda: parsed or read_request(request)[0], reach)
+    call.source = DIRECT
     if (recording := spans.unwrap_span(span)) is not None:
-        call = state_of(recording).call = begin_call(lambda: parsed or read_request(request)[0])
-        call.source = DIRECT
-    return ModelCall(span, call, parsed.host if parsed else "")
+        state_of(recording).call = call
+    return ModelCall(span, call, reach, parsed.host if parsed else "")

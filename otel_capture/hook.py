@@ -8,7 +8,7 @@ from typing import Any
 from .call import add_reply, begin_call
 from .digests.message_bytes import ConvertedList
 from .items import Request
-from .processors.span_context import view_of
+from .processors.span_context import reach_of, view_of
 from .processors.state import state_of
 from .readers import facts, semconv
 from .sdk import spans
@@ -45,8 +45,8 @@ class CompletionHook:
                 found = Request(messages, system_instruction, tools, model=model)
                 return semconv.with_settings(found, view)
 
-            call = begin_call(request)
-            add_reply(call, lambda: semconv.finished_reply(_messages(outputs), view))
+            call = begin_call(request, reach_of(span))
+            add_reply(call, lambda: semconv.finished_reply(_messages(outputs), view), reach_of(span))
             state_of(span).call = call
         except Exception as error:
             warn_once(f"The completion hook failed ({type(error).__name__})")

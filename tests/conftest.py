@@ -4,7 +4,7 @@ import pytest
 
 import otel_capture
 from otel_capture import settings
-from otel_capture.redaction import quoted_errors
+from otel_capture.redaction import quotes
 from otel_capture.wire import adapters
 
 
@@ -15,7 +15,7 @@ def clean_slate(monkeypatch):
         if name.startswith("OTEL_"):
             monkeypatch.delenv(name)
     settings._warned.clear()
-    quoted_errors.forget()
+    quotes.forget()
     otel_capture.clear_exchanges()
     adapters.send_calls_to(None)
 

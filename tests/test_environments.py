@@ -193,6 +193,33 @@ def test_a_web_application_under_every_span_still_shows_what_it_did(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_service_under_plain_install_exports_its_own_telemetry_and_no_quote(tmp_path):
+    names = ("fastapi", "httpx", "logging", "sqlite3")
+    instrumentations = [f"opentelemetry-instrumentation-{name}" for name in names]
+    libraries = ("botocore", "fastapi", "httpx<1", "openai", "uvicorn")
+    python = environment(tmp_path, "--prerelease=allow", ROOT, *libraries, *instrumentations)
+    without, printed = (
+        run(python, "-c", f"from tests.support_desk import main; main({is_installed})")
+        for is_installed in (False, True)
+    )
+    for leak in ("SECRET question", "SECRET answer", "SECRET+lung", "SECRET filter", "Making request for"):
+        assert leak in without
+    assert "SECRET" not in printed
+    records = list(map(json.loads, printed.splitlines()))
+    fields = [record["attributes"] or {} for record in records]
+    answers = [record for record in records if record.get("name") == "answer"]
+    assert [answer["attributes"]["tenant.id"] for answer in answers] == ["acme"] * 4
+    assert answers[-1]["status"]["description"] == "OperationalError: no such table: closed_tickets"
+    assert "closed_tickets" in answers[-1]["events"][0]["attributes"]["exception.stacktrace"]
+    assert [each["gen_ai.conversation.id"] for each in fields if "otel_capture.status" in each] == [
+        "ticket-7"
+    ] * 4
+    assert len({each["http.route"] for each in fields if "http.route" in each}) == 4
+    assert "FROM sqlite_master" in printed and "/stock?item=wheel" in printed
+    assert "The ticket has been answered" in [record.get("body") for record in records]
+
+
+@pytest.mark.slow
 def test_without_a_provider_it_follows_the_sdks_configuration_file(tmp_path):
     python = environment(tmp_path, "--prerelease=allow", ROOT, "opentelemetry-configuration")
     console = {"processors": [{"simple": {"exporter": {"console": {}}}}]}

@@ -20,7 +20,7 @@ from ..items.canonical import JsonText, loaded
 from ..items.errors import MAX_MESSAGES, check_count
 from ..items.values import as_list
 from .chain import EMPTY, Prefix, append, extend, flatten, restore
-from .item import digest, role_of, size_of
+from .item import digest, role_of, size_of, strict_of
 from .memo import Memo, Sized
 from .message_bytes import LAST_CUTS, JsonArray, ObjectList, Source
 from .plain_tuples import Flat
@@ -59,12 +59,15 @@ def plain_history(request: Request) -> History:
     return opening, extend(opening, closed), turn
 
 
-def history(request: Request) -> History:
-    """Return what ``plain_history`` would, reusing the work done for earlier requests."""
+def history(request: Request, new_items: dict[bytes, Item] | None = None) -> History:
+    """Return what ``plain_history`` would, reusing the work done for earlier requests.
+
+    ``new_items`` gets the items that had to be read, by their strict digest.
+    """
     messages = request.messages
     try:
         source = JsonArray(messages.text) if type(messages) is JsonText else ObjectList(messages)
-        return _HistoryReader(source).history(request.instructions)
+        return _HistoryReader(source, {} if new_items is None else new_items).history(request.instructions)
     except NoStableBytesError:
         pass  # fall back outside this block, or a later error would carry this one, which may hold content
     return plain_history(request)
@@ -118,8 +121,9 @@ class _HistoryReader:
     neither search for one nor store any. Hints affect only our speed.
     """
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, new_items: dict[bytes, Item]) -> None:
         self._source = source
+        self._new_items = new_items
         self._keys: dict[int, bytes] = {}  # position -> the key that a checkpoint there would have
         self._used: dict[bytes, Sized] = {}
         self._new: dict[bytes, Sized] = {}
@@ -170,7 +174,7 @@ class _HistoryReader:
         self._keep(sample, (hinted - body, self._keys.get(hinted), self._is_shared), _KEY_BYTES)
         PREFIXES.put(self._new, self._new_bytes, self._used)
         closed, turn = split_open_turn(self._read(position, count, source.end, []))
-        return opening, extend(append(prefix, unchained), closed), turn
+        return opening, append(prefix, [*unchained, *self._digest(closed)]), turn
 
     def _opening(self, instructions: Any) -> tuple[bytes, Prefix]:
         """Return the memo key and the prefix of the instructions given outside the list."""
@@ -178,7 +182,7 @@ class _HistoryReader:
         if known := PREFIXES.get(key):
             self._used[key] = known
             return key, restore(*known[1:])
-        opening = extend(EMPTY, read_instructions(loaded(instructions)))
+        opening = append(EMPTY, self._digest(read_instructions(loaded(instructions))))
         self._keep(key, flatten(opening), _PREFIX_BYTES + opening.size)
         return key, opening
 
@@ -242,7 +246,7 @@ class _HistoryReader:
                 turn = read_entries(
                     [entry], self._read(unread, number, position, turn), count, is_bounded=True
                 )
-                items = () if turn[-1].role == ASSISTANT else tuple(map(digest, turn))
+                items = () if turn[-1].role == ASSISTANT else self._digest(turn)
                 self._keep(key, items, sum(map(size_of, items)))
                 unread, number = end, count + 1
             else:
@@ -254,6 +258,11 @@ class _HistoryReader:
             if only_first or count > MAX_MESSAGES:
                 break
         check_count(count)
+
+    def _digest(self, items: list[Item]) -> tuple[Flat, ...]:
+        digests = tuple(map(digest, items))
+        self._new_items.update(zip(map(strict_of, digests), items, strict=True))
+        return digests
 
     def _read(self, position: int, count: int, end: int, items: list[Item]) -> list[Item]:
         """Read the entries from ``position`` to ``end``, and add them to ``items``."""

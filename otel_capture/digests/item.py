@@ -97,6 +97,7 @@ class ItemDigest:
 flatten_item = flattener(ItemDigest)
 role_of, forgiving_of = getter(ItemDigest, "role"), getter(ItemDigest, "forgiving")
 identity_of, size_of = getter(ItemDigest, "identity"), getter(ItemDigest, "size")
+strict_of = getter(ItemDigest, "strict")
 
 
 def name_mark(tool: str) -> bytes:

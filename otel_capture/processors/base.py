@@ -36,7 +36,7 @@ class CaptureProcessor(EndingProcessor):
         state = getattr(span, STATE, None)
         if state is None:
             if self._filter and self._filter.ordinary.shape_of(span) in self._filter.ordinary.seen:
-                return
+                return self._filter.apply_to_known_shape(span)
             # It has a state by now if another processor, running at once, has just removed what marked it.
             state = state_of(span) if is_genai(span) or hasattr(span, STATE) else ORDINARY
             setattr(span, STATE, state)

@@ -7,20 +7,22 @@ from opentelemetry import trace
 from .. import attributes, settings
 from ..items.errors import MAX_MESSAGES
 from ..readers.view import Event
-from ..redaction import quoted_errors
+from ..redaction import quotes
 from ..redaction.names import is_identifier
-from ..redaction.recognition import has_genai_content, has_genai_keys, is_genai_scope
+from ..redaction.recognition import has_genai_content, has_genai_fields, has_genai_keys, is_genai_scope
 from ..redaction.scrub import Scrubber, matcher
-from ..sdk import error_removal, logs, probe, removal, spans
+from ..sdk import logs, probe, removal, spans
 from ..sdk.logfire import watch_logfire_logs
+from ..sdk.quote_removal import QuoteFilter, is_about_an_error
 from ..settings import Globs
+from . import call_errors
 from .state import is_genai, state_of
 
 
 class CountsOnlyLogProcessor:
     """Applies the allow-list to GenAI log records, and hands their messages to their span's processors.
 
-    Other records lose only a passing error. It must come before any exporting processor; ``install``
+    Other records lose only quotes of a model call. It must come before any exporting processor; ``install``
     sees to that. It has no base class, as the SDK's has moved between releases.
     """
 
@@ -54,15 +56,20 @@ class CountsOnlyLogProcessor:
             fields = spans.fields_of(record.attributes)
             name = str(record.event_name or fields.get("event.name") or "")
             scope = getattr(log_record.instrumentation_scope, "name", None) or ""
-            if not self._is_genai(scope, name, fields):
-                _remove_passing_errors(record)
-                return
-            if record.body is not None or attributes.COUNT_REMOVED_FIELDS not in fields:
-                _hand_to_span(record, Event(name, fields, record.body, *spans.limits_of(record.attributes)))
-            quoted_errors.remember(
-                record.trace_id or quoted_errors.NO_TRACE, quoted_errors.messages_in(fields)
+            is_genai_record = self._is_genai(scope, name, fields)
+            _remember_errors(record, name, fields)
+            if is_genai_record:
+                if record.body is not None or attributes.COUNT_REMOVED_FIELDS not in fields:
+                    _hand_to_span(
+                        record, Event(name, fields, record.body, *spans.limits_of(record.attributes))
+                    )
+                removal.remove_record_text(record, self._scrubber)
+            quotable = quotes.quotable_in(
+                record.trace_id or quotes.NO_TRACE, time.time_ns(), is_about_an_error(record)
             )
-            removal.remove_record_text(record, self._scrubber)
+            if quotable is not None and scope != settings.logger.name:
+                is_spared = not is_genai_record and self._is_spared(scope)
+                QuoteFilter(quotable, self._scrubber.keeps, is_spared).filter_record(record)
         except Exception as error:
             removal.empty_record(record)
             settings.warn_once(f"A log record could not be filtered ({type(error).__name__}); it was emptied")
@@ -72,8 +79,10 @@ class CountsOnlyLogProcessor:
             return False
         if is_genai_scope(scope) or (is_identifier(name) and has_genai_keys([name])):
             return True
-        is_spared = self._spares is not None and self._spares(scope)
-        return has_genai_content(fields) if is_spared else has_genai_keys(fields)
+        return has_genai_content(fields) if self._is_spared(scope) else has_genai_fields(fields)
+
+    def _is_spared(self, scope: str) -> bool:
+        return self._spares is not None and bool(self._spares(scope))
 
     def enabled(self, **_: Any) -> bool:
         """The SDK asks whether any processor wants a record. This one exports nothing, so it says no."""
@@ -91,13 +100,14 @@ def log_processor_of(provider: Any) -> CountsOnlyLogProcessor | None:
     return next((other for other in present if isinstance(other, CountsOnlyLogProcessor)), None)
 
 
-def _remove_passing_errors(record: Any) -> None:
-    # A GenAI span that is still open may have recorded the error already, as it does before a retry.
-    span = _open_span(record) if error_removal.is_about_an_error(record) else None
+def _remember_errors(record: Any, name: str, fields: Mapping[str, Any]) -> None:
+    """A model call's error may be logged before the call's span has ended, say before a retry."""
+    if name.startswith("gen_ai.client."):
+        for message in call_errors.messages_in(fields):
+            quotes.CallReach(record.trace_id or quotes.NO_TRACE, is_sampled=False).see_error(message)
+    span = _open_span(record) if is_about_an_error(record) else None
     if span is not None and spans.events_of(span) and is_genai(span):
-        error_removal.remember_errors(span)
-    if errors := quoted_errors.passing(record.trace_id or quoted_errors.NO_TRACE, time.time_ns()):
-        error_removal.remove_from_record(record, errors)
+        call_errors.remember_errors(span)
 
 
 def _hand_to_span(record: Any, event: Event) -> None:

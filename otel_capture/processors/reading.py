@@ -10,7 +10,7 @@ from ..sdk import spans
 from ..settings import warn_once
 from . import process_trace, wire_duplicates
 from .duplicates import is_duplicate, wraps_its_call
-from .span_context import note_end, view_of
+from .span_context import note_end, reach_of, view_of
 from .state import SpanState
 
 _OUTCOMES = {
@@ -38,11 +38,11 @@ def read_span(span: Any, state: SpanState) -> None:
             spans.add_attributes(span, facts.renamed(view))
             return
         if reader.only_opens(view):
-            is_duplicate(span, state, read_call(view, reader))  # so that a span inside it yields to it
+            is_duplicate(span, state, read_call(view, reader, reach_of(span)))  # a span inside yields to it
             return
         if reader.nests and wraps_its_call(span, state):
             return
-        call, cure = read_call(view, reader), reader.cure
+        call, cure = read_call(view, reader, reach_of(span)), reader.cure
         _amend(span, view, reader.facts(view))
     _amend(span, view, facts.inherited(view))
     end_call(call, view.failed)

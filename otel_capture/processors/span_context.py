@@ -10,6 +10,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import StatusCode, get_current_span
 
 from ..readers.view import Event, SpanView
+from ..redaction.quotes import NO_TRACE, CallReach
 from ..sdk import langfuse, spans, unrecorded
 from .state import STATE, state_of
 
@@ -58,6 +59,12 @@ def note_end(span: Any) -> None:
         current = spans.unwrap_span(get_current_span())
         if current is not None and current.context.span_id == span.parent.span_id:
             state.parent = weakref.ref(current)
+
+
+def reach_of(span: Any) -> CallReach:
+    """Where the text of this span's model call may not be quoted."""
+    context = span.context
+    return CallReach(NO_TRACE if span.parent is None else context.trace_id, context.trace_flags.sampled)
 
 
 def view_of(span: Any) -> SpanView:

@@ -14,7 +14,7 @@ and ``read_call`` below.
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from ..call import Call, add_reply, begin_call
+from ..call import Call, TextWatcher, add_reply, begin_call
 from ..items import Request
 from . import (
     adk,
@@ -99,7 +99,7 @@ def reader_for(span: SpanView) -> Reader | None:
     return None
 
 
-def read_call(span: SpanView, reader: Reader) -> Call:
+def read_call(span: SpanView, reader: Reader, watcher: TextWatcher) -> Call:
     span.marks = _marks_of(span.scope, reader.scopes if reader.travels else ())
 
     def request() -> Request | None:
@@ -108,7 +108,7 @@ def read_call(span: SpanView, reader: Reader) -> Call:
             found.model = facts.text(span.attributes, facts.MODEL)
         return found
 
-    call = begin_call(request)
+    call = begin_call(request, watcher)
     if not span.failed:
-        add_reply(call, lambda: reader.reply(span))
+        add_reply(call, lambda: reader.reply(span), watcher)
     return call

@@ -28,7 +28,20 @@ GENAI_KEY_PREFIXES = (
     "db.search.",
 )
 
-# So does a span's name that starts like this. Haystack's scope is the application's to choose.
+# But these keys do not. They only say which conversation or agent a span belongs to, and the application or
+# baggage puts them on spans of every kind.
+CONTEXT_KEY_PREFIXES = (
+    "gen_ai.agent.id",
+    "gen_ai.agent.name",
+    "gen_ai.agent.version",
+    "gen_ai.conversation.id",
+    "gen_ai.workflow.name",
+    "traceloop.association.properties.",
+    "traceloop.entity.path",
+    "traceloop.workflow.name",
+)
+
+# A span is also GenAI if its name starts like this. Haystack's scope is the application's to choose.
 GENAI_NAME_PREFIXES = ("haystack.",)
 
 # OpenTelemetry's and OpenLLMetry's instrumentations share a namespace with those of ordinary libraries.
@@ -39,7 +52,7 @@ _INSTRUMENTED = """
     watsonx weaviate writer
 """
 
-# So does an instrumentation scope that starts like this; "mcp." also fits "mcp" itself. The scope of a
+# And so is one whose instrumentation scope starts like this; "mcp." also fits "mcp" itself. The scope of a
 # record from Python's logging is its logger's name.
 GENAI_SCOPE_PREFIXES = (
     "otel_capture",
@@ -53,13 +66,30 @@ GENAI_SCOPE_PREFIXES = (
     "openinference.",
     "openlit.",
     "traceloop.",
-    # clients
+    # clients, which log a request before they send it, and so before we could know its text
+    "aiobotocore.",
     "anthropic.",
+    "azure.ai.inference.",
+    "botocore.",
+    "cerebras.cloud.",
+    "cohere.",
     "com.anthropic.sdk",
+    "google.ai.generativelanguage",
+    "google.cloud.aiplatform",
+    "google.genai.",
+    "google.generativeai.",
     "google_genai.",
+    "groq.",
+    "huggingface_hub.inference.",
+    "instructor.",
     "litellm",
     "LiteLLM",
+    "mistralai.",
+    "ollama.",
     "openai.",
+    "together.",
+    "vertexai.",
+    "xai_sdk.",
     # frameworks
     "agent_framework.",
     "agent_runtime ",  # Semantic Kernel's

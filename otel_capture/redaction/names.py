@@ -14,6 +14,7 @@ IDENTIFIER = r"[\w.:/-]{1,128}"
 
 _name = re.compile(f"[^{LINE_BREAKS}]{{0,{MAX_PHRASE}}}|[!-~]{{0,{MAX_WORD}}}").fullmatch
 _identifier = re.compile(IDENTIFIER, re.ASCII).fullmatch
+_id = re.compile(r"[\w.:-]{1,128}(?:/[\w.:-]{1,128})?", re.ASCII).fullmatch
 
 
 def is_name(text: object) -> bool:
@@ -25,3 +26,8 @@ def is_name(text: object) -> bool:
 def is_identifier(text: object) -> bool:
     """A stricter test with no spaces, for an event's name and for keys inside JSON."""
     return isinstance(text, str) and _identifier(text) is not None
+
+
+def is_id(text: str) -> bool:
+    """Whether this is shaped like ``A-1042``, a UUID or ``openai/gpt-4o``. A URL or a path is not."""
+    return _id(text) is not None

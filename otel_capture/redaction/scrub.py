@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import attributes
+from ..readers import facts
 from . import allowlist
 from .names import MAX_NAMES, MAX_TOOLS, is_identifier, is_name
 
@@ -28,15 +29,25 @@ def is_allowed(key: str, value: Any) -> bool:
     return is_name(value) or isinstance(value, _NUMBERS)
 
 
+def is_standard_name(key: str, value: object) -> bool:
+    """Whether this is a name that stays even if the prompt holds it too, such as a route."""
+    if key in attributes.ALL:
+        return is_allowed(key, value)
+    if key not in _KEPT or not isinstance(value, str):
+        return False
+    is_one_word = value.isascii() and " " not in value and "%" not in value and "\\" not in value
+    return is_name(value) and (is_one_word or key in facts.AGENT)
+
+
 class Scrubber:
     def __init__(self, keep: list[str]) -> None:
-        self._keep = matcher(keep)
+        self.keeps = matcher(keep)
 
     def scrub(self, fields: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
         """The fields that may stay, and how many may not."""
         kept = {}
         for key, value in fields.items():
-            if is_allowed(key, value) or (self._keep is not None and self._keep(key)):
+            if is_allowed(key, value) or (self.keeps is not None and self.keeps(key)):
                 kept[key] = value
             elif key in allowlist.JSON_NUMBER_KEYS and (numbers := _json_numbers(value)):
                 kept[key] = numbers

@@ -41,6 +41,17 @@ def span_name(name: str, scope: str, fields: Mapping[str, Any], kind: Enum) -> s
     )
     if not holds_content and is_name(name):
         return name
-    operation = next((value for key in OPERATION_KEYS if is_name(value := fields.get(key)) and value), None)
-    operation = operation or kind.name.lower()
+    operation = operation_of(fields, kind)
     return name if not holds_content and is_name(name.removeprefix(f"{operation} ")) else operation
+
+
+def operation_of(fields: Mapping[str, Any], kind: Enum) -> str:
+    """The name for a span that loses its own: its operation, or else its kind."""
+    operations = (fields.get(key) for key in OPERATION_KEYS)
+    return next((str(value) for value in operations if value and is_name(value)), kind.name.lower())
+
+
+def is_made_of_fields(name: str, fields: Mapping[str, Any]) -> bool:
+    """Whether the name only repeats two of the span's values, as ``chat gpt-4o`` or ``GET /orders`` do."""
+    operation, _, subject = name.partition(" ")
+    return operation in fields.values() and subject in fields.values()

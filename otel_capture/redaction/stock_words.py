@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from http import HTTPStatus
 
 _SENTENCES = """
@@ -20,10 +21,16 @@ _ERRORS = """
 """
 _FIELDS = """
     array assistant body center code content data detail details false h1 head host hr html http https id
-    input integer json list loc message messages metadata model msg name none object param port raw role
+    input integer json list loc message messages metadata model msg name none null object param port raw role
     status string system text title tool tools true type url user value
 """
 _OF_HTTP = " ".join(f"{status.value} {status.phrase}" for status in HTTPStatus)
 _OF_THE_SYSTEM = " ".join(f"{number} {os.strerror(number)}" for number in errno.errorcode)
 
-STOCK_WORDS = frozenset(" ".join((_SENTENCES, _ERRORS, _FIELDS, _OF_HTTP, _OF_THE_SYSTEM)).lower().split())
+_STOCK_WORDS = frozenset(" ".join((_SENTENCES, _ERRORS, _FIELDS, _OF_HTTP, _OF_THE_SYSTEM)).lower().split())
+_WORD = re.compile(r"[^\W_]+")
+
+
+def is_stock_phrase(text: str) -> bool:
+    """Whether the text has only stock words, as "Bad Gateway" and "invalid_request_error" have."""
+    return _STOCK_WORDS.issuperset(_WORD.findall(text.lower()))

@@ -1,8 +1,7 @@
-"""Skip the filter for a span that looks like one that it left unchanged before. Most spans do."""
+"""Recognise a span that looks like an ordinary one that the filter has seen before. Most spans do."""
 
 from typing import Any
 
-from ..redaction import quoted_errors
 from ..redaction.prose import MAX_CHARS
 from .ending import LastWord
 
@@ -11,7 +10,7 @@ _NUMBERS = frozenset({int, float, bool})
 
 
 class OrdinaryShapes:
-    """The shapes of the spans that the filter left unchanged. A shape is a hash of scope, name and keys."""
+    """The shapes of the spans that the filter found ordinary. A shape is a hash of scope, name and keys."""
 
     def __init__(self, last_word: LastWord) -> None:
         self._last_word = last_word
@@ -32,16 +31,6 @@ class OrdinaryShapes:
             for value in fields.values():
                 if len(value) > MAX_CHARS if type(value) is str else type(value) not in _NUMBERS:
                     return None
-            if quoted_errors.by_trace and _may_quote_an_error(span):
-                return None
             return hash((span._instrumentation_scope._name, span._name, *fields))
         except Exception:
             return None
-
-
-def _may_quote_an_error(span: Any) -> bool:
-    errors = quoted_errors.passing(span._context.trace_id, span._start_time)
-    if errors is None:
-        return False
-    texts = span._name, span._status.description, *span._attributes._dict.values()
-    return bool(span._links._dq) or errors.are_in(texts, True)

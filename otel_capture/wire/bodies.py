@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from ..dialects.dialect import Dialect
 from ..dialects.request_text import read_request_text
 from ..items import Request
-from ..items.errors import MALFORMED, MAX_BYTES, TooLargeError, check_size
+from ..items.errors import MALFORMED, TooLargeError, check_size
 from ..readers import facts
-from . import call_span, endpoints, framing
+from . import call_span, endpoints
 from .compression import decompress
 
 
@@ -48,35 +48,3 @@ def read_sent_request(
     fields = call_span.request_fields(request, dialect, model, endpoints.session_id(headers))
     fields |= {facts.SERVER_ADDRESS[0]: host, "server.port": port}
     return SentRequest(request, fields, request.host if request else endpoint.provider)
-
-
-class ReplyBody:
-    """Collects a reply's bytes. It parses nothing until it is asked to."""
-
-    def __init__(self, headers: Mapping[str, str]) -> None:
-        self._encoding = headers.get("content-encoding", "")
-        self._length = headers.get("content-length", "")
-        self._data = bytearray()
-        self._size = 0
-
-    def add(self, chunk: bytes, is_decoded: bool) -> None:
-        if is_decoded and self._encoding:
-            self._encoding = self._length = ""
-        self._size += len(chunk)
-        if self._size <= MAX_BYTES:
-            self._data += chunk
-        else:
-            self._data.clear()
-
-    def is_whole(self) -> bool:
-        return str(self._size) == self._length or framing.has_last_event(self._data)
-
-    def may_hold_new_error(self, chunk: bytes, has_failed: bool) -> bool:
-        """``chunk`` is the one that was added last."""
-        if has_failed:
-            return self._size <= framing.MAX_ERROR_BYTES
-        return framing.may_end_with_error(self._data, self._size - len(chunk))
-
-    def decoded(self) -> bytes:
-        check_size(self._size)
-        return decompress(bytes(self._data), self._encoding)

@@ -12,22 +12,39 @@ _STEP = 1024  # a body is unpacked in steps, so that we can stop once it is past
 
 
 def decompress(data: bytes, encoding: str) -> bytes:
-    for name in reversed(encoding.lower().replace(",", " ").split()):
-        if name in _DECODERS:
-            data = _unpack(data, _DECODERS[name])
-    return data
+    return Decompressor(encoding).feed(data) if encoding else data
 
 
-def _unpack(data: bytes, new_decoder: Callable[[], Any]) -> bytes:
-    decoder, unpacked = new_decoder(), bytearray()
-    for start in range(0, len(data), _STEP):
-        rest = data[start : start + _STEP]
-        while rest:
-            unpacked += decoder.decompress(rest)
-            check_size(len(unpacked))
-            # A server may compress each event of a stream by itself.
-            rest, decoder = (decoder.unused_data, new_decoder()) if decoder.eof else (b"", decoder)
-    return bytes(unpacked)
+class Decompressor:
+    """Unpacks one body as its pieces arrive."""
+
+    def __init__(self, encoding: str) -> None:
+        names = reversed(encoding.lower().replace(",", " ").split())
+        self._layers = [_Layer(_DECODERS[name]) for name in names if name in _DECODERS]
+
+    def feed(self, data: bytes) -> bytes:
+        for layer in self._layers:
+            data = layer.unpack(data)
+        return data
+
+
+class _Layer:
+    def __init__(self, new_decoder: Callable[[], Any]) -> None:
+        self._new_decoder = new_decoder
+        self._decoder: Any = None
+
+    def unpack(self, data: bytes) -> bytes:
+        unpacked = bytearray()
+        for start in range(0, len(data), _STEP):
+            rest = data[start : start + _STEP]
+            while rest:
+                # A server may compress each event of a stream by itself.
+                if self._decoder is None or self._decoder.eof:
+                    self._decoder = self._new_decoder()
+                unpacked += self._decoder.decompress(rest)
+                check_size(len(unpacked))
+                rest = self._decoder.unused_data if self._decoder.eof else b""
+        return bytes(unpacked)
 
 
 def _zlib() -> Any:

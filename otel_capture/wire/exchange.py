@@ -22,20 +22,21 @@ from typing import Any, ParamSpec, TypeVar
 from opentelemetry import trace
 from opentelemetry.trace import StatusCode, TracerProvider
 
-from ..call import WIRE, Call, add_reply, begin_call
+from ..call import WIRE, Call, add_reply, begin_call, end_call
 from ..dialects import read_reply
 from ..items import Reply
 from ..items.errors import TooLargeError
 from ..processors import process_trace
 from ..processors.state import state_of
 from ..readers import facts, semconv
-from ..redaction import quoted_errors
+from ..redaction.quotes import NO_TRACE, CallReach
 from ..sdk import spans
 from ..settings import warn_once
 from . import call_span, endpoints, framing
-from .bodies import ReplyBody, SentRequest, read_sent_request
+from .bodies import SentRequest, read_sent_request
 from .enclosing import EnclosingSpans
 from .endpoints import Headers
+from .reply_body import ReplyBody
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -43,7 +44,6 @@ Result = TypeVar("Result")
 _ERROR_IN_REPLY = "error_in_reply"  # the `error.type` of a reply that has the status 200 and holds an error
 # A host keeps its own value under each of these groups of keys. For any other key, ours is first hand.
 _HOSTS_OWN = (facts.CONVERSATION, facts.PROVIDER, (semconv.OPERATION,), (call_span.ERROR_TYPE,))
-_NOTHING_SENT = SentRequest(None, {}, "")
 
 _unrecorded: "weakref.WeakValueDictionary[int, Exchange]" = weakref.WeakValueDictionary()
 
@@ -76,20 +76,25 @@ def begin(
 
 class Exchange:
     def __init__(self, provider: TracerProvider, sent: SentRequest, request_size: int) -> None:
-        self._provider, self._sent, self.request_size = provider, sent, request_size
+        self._provider, self.request_size = provider, request_size
+        self._request_fields, self._model_provider = sent.fields, sent.provider
         self._context, self._process = copy_context(), os.getpid()
         current = trace.get_current_span()
-        self._trace_id = current.get_span_context().trace_id
         self.start = self._end = time_ns()
         self._body: ReplyBody | None = None
-        self._reply: Reply | None = None
         self._reply_fields: dict[str, Any] = {}
-        self._unreadable: type[Exception] | None = None  # the kind of error that reading the reply raised
+        self._is_answered = False  # the reply has come to its end
         self._error_type = ""
-        self._is_over = self._is_held = self._is_alone = False
+        self._is_over = self._is_held = False
         self._recorded = threading.Lock()  # taken once, by the thread that records or discards the call
         enclosing = EnclosingSpans(current)
-        self._is_alone = process_trace.is_on() and enclosing.only_trace_the_request()
+        is_alone = enclosing.only_trace_the_request()
+        around = current.get_span_context()
+        self._reach = CallReach(NO_TRACE if is_alone else around.trace_id, around.trace_flags.sampled)
+        # Read now, because a span or a log record may quote the request before the reply comes.
+        self._call = begin_call(sent.read, self._reach)
+        self._call.source = WIRE
+        self._call.is_in_process_trace = is_alone and process_trace.is_on()
         self._is_held = enclosing.offer(self)
         _unrecorded[id(self)] = self
 
@@ -108,9 +113,10 @@ class Exchange:
 
     @never_raises
     def respond(self, status: int, headers: Headers = ()) -> None:
-        self._body, self._end = ReplyBody(endpoints.read_headers(headers)), time_ns()
         if status >= 300:
             self._error_type = str(status)
+        self._body = ReplyBody(endpoints.read_headers(headers), self.has_failed, self._reach)
+        self._end = time_ns()
         if 300 <= status < 400:  # a redirect: the request that follows it is the call
             self.discard()
 
@@ -122,8 +128,6 @@ class Exchange:
             self._end = time_ns()
             if body.is_whole():
                 self.end()
-            elif body.may_hold_new_error(chunk, self.has_failed):
-                self._remember_errors_so_far(body)
 
     @never_raises
     def end(self, error: BaseException | None = None) -> None:
@@ -143,7 +147,7 @@ class Exchange:
     @never_raises
     def remember_failed_reply(self, data: bytes) -> None:
         """An error may quote the prompt, and the client is about to raise it. So it is remembered first."""
-        quoted_errors.remember_reply(self._trace_id, framing.json_or_text(data))
+        self._reach.see_error(data.decode(errors="replace"))
 
     @never_raises
     def release(self) -> None:
@@ -152,7 +156,6 @@ class Exchange:
         context = self._context
         if self._is_over and self._claim():
             context.run(self._make_span)
-            self._drop_bodies()
 
     def discard(self) -> None:
         """This request gives no span, because a later one is the call."""
@@ -171,12 +174,10 @@ class Exchange:
             if facts.text(theirs, keys):
                 fields.pop(keys[0], None)
         # Some instrumentations write a zero where the provider gave no cache figure.
-        made_up = (*facts.CACHE_READ_TOKENS, *facts.CACHE_WRITE_TOKENS) if self._reply else ()
+        made_up = (*facts.CACHE_READ_TOKENS, *facts.CACHE_WRITE_TOKENS) if self._reply_fields else ()
         kept = {key: value for key, value in theirs.items() if value != 0 or key not in made_up}
         spans.replace_attributes(span, kept | fields)
-        call = self._call()
-        self._drop_bodies()
-        return call
+        return self._call
 
     @never_raises
     def abandon(self) -> None:
@@ -198,41 +199,35 @@ class Exchange:
 
     def _finish(self, is_cut: bool, error: BaseException | None = None) -> None:
         body, self._body = self._body, None
-        try:
-            if body is not None:
-                self._read(body.decoded())
-        except Exception as unreadable:
-            if isinstance(unreadable, TooLargeError) or not (is_cut or self.has_failed):
-                self._unreadable = type(unreadable)
+        if body is not None:
+            add_reply(self._call, lambda: self._read(body, is_cut), self._reach)
+            if not self._is_answered:  # the application may quote the part that it got
+                body.mark_new_text(is_over=True)
         # An error after the reply's last chunk, such as a cancelled task, does not fail the call.
-        if error is not None and not (self._reply and self._reply.choices):
+        if error is not None and not self._is_answered:
             self._error_type = self._error_type or type(error).__qualname__
+        end_call(self._call, failed=False)
         self._is_over = True
         if not self._is_held:
             self.release()
 
-    def _read(self, data: bytes) -> None:
-        if self.has_failed:
-            return self.remember_failed_reply(data)
-        reply = framing.unframe(data)
-        if self._remember_errors_in(reply):
-            self._error_type = _ERROR_IN_REPLY
-        self._reply, dialect = read_reply(reply)
-        self._reply_fields = call_span.reply_fields(self._reply, self._sent.provider or dialect.provider)
-
-    def _remember_errors_so_far(self, body: ReplyBody) -> None:
-        """A client may raise an error as soon as it has read it, and leave the reply open."""
-        with suppress(Exception):  # the body stops anywhere
+    def _read(self, body: ReplyBody, is_cut: bool) -> Reply | None:
+        try:
             if self.has_failed:
                 self.remember_failed_reply(body.decoded())
-            else:
-                self._remember_errors_in(framing.unframe(body.decoded()))
-
-    def _remember_errors_in(self, reply: Any) -> bool:
-        errors = framing.errors_in(reply)
-        for error in errors:
-            quoted_errors.remember_reply(self._trace_id, error)
-        return bool(errors)
+                return None
+            content = framing.unframe(body.decoded())
+            for error in framing.errors_in(content):
+                self._error_type = _ERROR_IN_REPLY
+                self._reach.see_error(error)
+            reply, dialect = read_reply(content)
+        except Exception as unreadable:
+            if isinstance(unreadable, TooLargeError) or not (is_cut or self.has_failed):
+                raise
+            return None
+        self._is_answered = bool(reply.choices)
+        self._reply_fields = call_span.reply_fields(reply, self._model_provider or dialect.provider)
+        return reply
 
     def _claim(self) -> bool:
         _unrecorded.pop(id(self), None)
@@ -241,32 +236,17 @@ class Exchange:
         self._context = Context()  # a reply that the application keeps must not keep its variables alive
         return is_first and is_original
 
-    def _drop_bodies(self) -> None:
-        """The library's response keeps us alive, often until the garbage collector runs."""
-        self._sent, self._reply, self._reply_fields = _NOTHING_SENT, None, {}
-
     def _fields(self) -> dict[str, Any]:
         error = {call_span.ERROR_TYPE: self._error_type} if self.has_failed else {}
-        return self._sent.fields | self._reply_fields | error
-
-    def _call(self) -> Call:
-        call = begin_call(self._sent.read)
-        call.source, call.is_in_process_trace = WIRE, self._is_alone
-        add_reply(call, self._get_reply)
-        return call
-
-    def _get_reply(self) -> Reply | None:
-        if self._unreadable is not None:
-            raise self._unreadable
-        return self._reply
+        return self._request_fields | self._reply_fields | error
 
     def _make_span(self) -> None:
-        span = call_span.start(self._provider, self._sent.fields, self.start)
+        span = call_span.start(self._provider, self._request_fields, self.start)
         if self.has_failed:
             span.set_status(StatusCode.ERROR)
         if (recording := spans.unwrap_span(span)) is not None:
             spans.add_attributes(recording, self._fields())
-            state_of(recording).call = self._call()
+            state_of(recording).call = self._call
         span.end(self._end)
 
 

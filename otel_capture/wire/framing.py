@@ -30,6 +30,7 @@ _LAST_EVENT = re.compile(
 _TEXT_ERROR = re.compile(rb'error(?:": ?[{"]|\r?\n)')
 _AWS_ERROR = re.compile(rb":exception-type|:error-message")
 MAX_ERROR_BYTES = 64 * 1024  # a longer error is noticed only once its reply has ended
+_LONG_CHUNK_CHARS = 8 * 1024
 
 # An AWS message begins with its length and its headers' length. A checksum follows these, and ends it.
 _AWS_PRELUDE, _AWS_CHECKSUM_BYTES = struct.Struct(">II4x"), 4
@@ -41,24 +42,15 @@ def unframe(data: bytes) -> Any:
     """The reply's one JSON value, or the list of its chunks."""
     check_size(len(data))
     if data.startswith(_AWS_STARTS):
-        return list(_aws_chunks(data))
+        return ChunkReader().feed(data, is_over=True)
     text = data.decode(errors="replace").removeprefix("\ufeff")
     with suppress(ValueError):
         return json.loads(text)
-    if chunks := list(_text_chunks(text)):
+    if chunks := ChunkReader().feed(data, is_over=True):
         return chunks
     if text.lstrip().startswith(("{", "[", "data:", "event:")):
         raise IncompleteError("the reply was cut or damaged")
     raise ShapeError("expected JSON or a stream")
-
-
-def json_or_text(data: bytes) -> Any:
-    """The body of a failed reply, which a gateway may send as plain text."""
-    text = data.decode(errors="replace")
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
 
 
 def without_framing(response: Any) -> Any:
@@ -85,39 +77,74 @@ def may_end_with_error(data: bytearray, new_from: int) -> bool:
     return (_AWS_ERROR if data.startswith(_AWS_STARTS) else _TEXT_ERROR).search(data, start) is not None
 
 
-def errors_in(reply: Any) -> list[Any]:
-    """The errors in an unframed reply. A provider may fail after it has sent the status 200."""
+def errors_in(reply: Any) -> list[str]:
+    """The errors in an unframed reply, as text. A provider may fail after it has sent the status 200."""
     errors = []
     for chunk in reply if type(reply) is list else [reply]:
         if type(chunk) is dict:
             holder = chunk["response"] if type(chunk.get("response")) is dict else chunk
             if holder.get("error") or chunk.get("type") == "error":
-                errors.append(holder.get("error") or chunk)
+                errors.append(str({"error": holder.get("error") or chunk}))
     return errors
 
 
-def _text_chunks(text: str) -> Iterator[Fields]:
-    """Each of the text framings is a series of JSON objects, with something else between them."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    text = _ERROR_EVENT.sub(lambda event: json.dumps({"type": "error", "error": event[1]}), text)
-    text, position = _DATA_PREFIX.sub("", text), 0
-    with suppress(ValueError):  # raised at the end, and where a chunk is cut or damaged
-        while between := _BETWEEN_CHUNKS.match(text, position):
-            chunk, position = _decode(text, between.end())
-            yield chunk
+class ChunkReader:
+    """Finds the chunks of a stream whose bytes come a few at a time."""
 
+    def __init__(self) -> None:
+        self._is_aws: bool | None = None
+        self._bytes = bytearray()  # the start of a line, or of an AWS message
+        self._text = ""  # the start of a chunk that has several lines
+        self._awaited_chars = 0
 
-def _aws_chunks(data: bytes) -> Iterator[Fields]:
-    """Each message in the form that botocore gives it."""
-    start = 0
-    while start + _AWS_PRELUDE.size <= len(data):
-        length, header_length = _AWS_PRELUDE.unpack_from(data, start)
-        headers_end, end = start + _AWS_PRELUDE.size + header_length, start + length
-        if not headers_end < end <= len(data):
-            return
-        headers, payload = data[start:headers_end], data[headers_end : end - _AWS_CHECKSUM_BYTES]
-        yield _aws_chunk(headers, payload.decode(errors="replace"))
-        start = end
+    def feed(self, data: bytes, is_over: bool) -> list[Fields]:
+        """Return the chunks that these bytes complete."""
+        self._bytes += data
+        if self._is_aws is None and data:
+            self._is_aws = data.startswith(_AWS_STARTS)
+        if self._is_aws:
+            return list(self._aws_chunks())
+        self._text += self._whole_lines(is_over)
+        # Trying a huge chunk again after each piece of it would take quadratic time.
+        return self._text_chunks() if is_over or len(self._text) >= self._awaited_chars else []
+
+    def _whole_lines(self, is_over: bool) -> str:
+        """Take the lines that have arrived whole, without the framing of server-sent events."""
+        end = len(self._bytes) if is_over else self._bytes.rfind(b"\n") + 1
+        last_line = self._bytes.rfind(b"\n", 0, max(end - 1, 0)) + 1
+        if not is_over and self._bytes.startswith(b"event:", last_line):  # it belongs to the next line
+            end = last_line
+        text = self._bytes[:end].decode(errors="replace").removeprefix("\ufeff")
+        del self._bytes[:end]
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        text = _ERROR_EVENT.sub(lambda event: json.dumps({"type": "error", "error": event[1]}), text)
+        return _DATA_PREFIX.sub("", text)
+
+    def _text_chunks(self) -> list[Fields]:
+        """Each of the text framings is a series of JSON objects, with something else between them."""
+        chunks = []
+        position = 0
+        with suppress(ValueError):  # raised at the end, and where a chunk is cut or damaged
+            while between := _BETWEEN_CHUNKS.match(self._text, position):
+                position = between.end()
+                chunk, position = _decode(self._text, position)
+                chunks.append(chunk)
+        self._text = self._text[position:]
+        self._awaited_chars = 2 * len(self._text) if len(self._text) > _LONG_CHUNK_CHARS else 0
+        return chunks
+
+    def _aws_chunks(self) -> Iterator[Fields]:
+        """Each message in the form that botocore gives it."""
+        data = self._bytes
+        while len(data) >= _AWS_PRELUDE.size:
+            length, header_length = _AWS_PRELUDE.unpack_from(data)
+            headers_end = _AWS_PRELUDE.size + header_length
+            if not headers_end < length <= len(data):
+                return
+            headers = bytes(data[:headers_end])
+            payload = data[headers_end : length - _AWS_CHECKSUM_BYTES].decode(errors="replace")
+            del data[:length]
+            yield _aws_chunk(headers, payload)
 
 
 def _aws_chunk(headers: bytes, payload: str) -> Fields:

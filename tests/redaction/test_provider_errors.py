@@ -157,7 +157,7 @@ def test_a_short_message_raised_on_its_own(shop, said):
 
 
 @pytest.mark.parametrize("model", ["refusal", "gateway", "validation", "plain"])
-@pytest.mark.parametrize("said", [*SHORT, SENTENCE])
+@pytest.mark.parametrize("said", ["HIV positive", "我昨天查出来得了糖尿病了", RUSSIAN, SENTENCE])
 def test_the_users_words_alone(shop, said, model):
     shop.error_of(said, model)
     shop.log.info("We could not answer %s today", said)
@@ -229,9 +229,11 @@ def wait(monkeypatch, minutes):
 
 @pytest.mark.parametrize(("minutes", "body"), [(4, None), (6, SENTENCE)])
 def test_other_traces_forget_it_after_five_minutes(shop, monkeypatch, minutes, body):
-    shop.error_of(SENTENCE)
+    with shop.span():
+        shop.error_of(SENTENCE)
     wait(monkeypatch, minutes)
-    shop.log.error(SENTENCE)
+    with shop.span():
+        shop.log.error(SENTENCE)
     assert shop.bodies() == [body]
 
 

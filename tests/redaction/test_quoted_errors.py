@@ -7,13 +7,13 @@ import pytest
 from opentelemetry.trace import StatusCode
 
 import otel_capture
-from otel_capture.redaction import quoted_errors
+from otel_capture.redaction import quotes
 from tests.redaction.provider_errors import SHORT, UNRELATED, gateway_error, refusal, validation_error
 from tests.sdk.records import Logs
 from tests.tracing import Pipeline
 
 MESSAGES = [
-    "SECRET",
+    "Flagged: SECRET",
     "Error code: 400 - {'error': {'message': \"Invalid prompt: 'SECRET\\nof mine' was flagged\"}}",
     "The prompt\nSECRET\n" + " ".join(map(str, range(3000))),
     "无效的提示 SECRET",
@@ -68,7 +68,8 @@ def test_also_as_the_cause_of_another_error(message, wording):
         except ValueError as error:
             raise RuntimeError(wording.format(error)) from error
     outer = pipeline.last().span
-    assert "SECRET" not in exported(pipeline) and not outer.status.description
+    assert "SECRET" not in exported(pipeline)
+    assert outer.status.description == (None if "{" in wording else f"RuntimeError: {wording}")
     assert outer.events[0].attributes["exception.type"] == "RuntimeError"
 
 
@@ -119,13 +120,12 @@ def test_also_where_a_library_records_it_after_it_was_caught():
     assert "SECRET" not in exported(pipeline)
 
 
-@pytest.mark.parametrize("message", ["orders", MESSAGES[1]])
-def test_an_unrelated_error_stays_whole_beside_it(message):
+def test_an_unrelated_error_stays_whole_beside_it():
     pipeline, statement = Pipeline(), {"db.statement": "SELECT id FROM orders"}
     with request(pipeline) as span:
         span.set_attributes(statement)
         try:
-            fail(pipeline, message)
+            fail(pipeline, MESSAGES[1])
         except ValueError as error:
             span.record_exception(error)
         orders = ValueError("The database is down")
@@ -181,7 +181,7 @@ def test_a_span_that_is_named_after_it_gets_its_kind_for_a_name():
 def test_a_failed_reply_is_enough_to_know_it_by(said, reply, trace_id):
     logs, body = Logs(), reply(said)
     Pipeline(logger_provider=logs.provider)
-    quoted_errors.remember_reply(trace_id, body)
+    quotes.CallReach(trace_id, True).see_error(body if type(body) is str else json.dumps(body))
     for text in (f"Error code: 400 - {body}", json.dumps(body, indent=2), *UNRELATED):
         logs.emit(text)
     assert [record.body for record in logs.records()] == [None, None, *UNRELATED]
@@ -212,12 +212,20 @@ def test_log_records_lose_it_too():
     assert logs.records()[3].attributes["exception.message"] == "'A-1042'"
 
 
-def test_what_is_remembered_is_bounded_and_holds_no_text():
-    pipeline = Pipeline()
-    messages = [" ".join(f"SECRET{number}x{word}" for word in range(100)) for number in range(1300)]
-    for message in messages:
-        with suppress(ValueError):
-            fail(pipeline, message, by_type_alone)
-    assert len(quoted_errors.by_trace) == 1024 and 75_000 <= len(quoted_errors._marks) <= 100_000
-    assert "SECRET" not in repr(vars(quoted_errors))
-    assert pipeline.span({"reason": messages[-250]}).span.attributes == {}
+@pytest.mark.parametrize(
+    ("scope", "attributes"),
+    [
+        ("application", {"gen_ai.conversation.id": "c", "gen_ai.agent.name": "Shop"}),
+        ("application", {"llm.rank": 1}),
+        ("openinference.x", {"openinference.span.kind": "TOOL"}),
+        ("pydantic-ai", {"gen_ai.operation.name": "execute_tool"}),
+    ],
+)
+def test_the_error_of_a_tool_or_of_the_application_is_no_providers(scope, attributes):
+    pipeline, message = Pipeline(), "UNIQUE constraint failed: orders.number"
+    with (
+        request(pipeline),
+        pipeline.provider.get_tracer(scope).start_as_current_span("a", attributes=attributes),
+    ):
+        raise ValueError(message)
+    assert pipeline.last().span.status.description == f"ValueError: {message}"

@@ -58,7 +58,7 @@ def test_a_spared_span_is_untouched_even_with_an_id(every_span, baggage, caplog)
     pipeline = Pipeline(every_span=every_span, spare="billing, shop.*")
     assert pipeline.span(fields, "shop.orders").span.attributes == fields
     assert not caplog.messages
-    assert ("note" in pipeline.span(fields, "shops").span.attributes) == (not every_span and not baggage)
+    assert ("note" in pipeline.span(fields, "shops").span.attributes) == (not every_span)
 
 
 @pytest.mark.parametrize(

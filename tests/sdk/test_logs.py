@@ -68,11 +68,13 @@ def test_ones_own_processor_is_moved_before_the_exporter(concurrent):
         ({}, True),
         ({"scope": "otel_capture"}, True),
         ({"scope": "shop", "attributes": {"gen_ai.conversation.id": "c"}}, True),
-        ({"attributes": {"gen_ai.conversation.id": "c"}}, False),
+        ({"attributes": {"gen_ai.conversation.id": "c"}}, True),
+        ({"attributes": {"gen_ai.prompt": "Hi"}}, False),
         ({"scope": "shop", "attributes": {"gen_ai.prompt": "SECRET"}}, False),
         ({"scope": "shop", "event_name": "gen_ai.choice"}, False),
         ({"scope": "semantic_kernel.functions.kernel_function"}, False),
         ({"scope": "openai._base_client"}, False),
+        ({"scope": "botocore.endpoint"}, False),
     ],
 )
 def test_only_a_genai_record_loses_its_body(record, stays):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import otel_capture
 from otel_capture.processors import filtering
-from otel_capture.redaction import quoted_errors
+from otel_capture.redaction import quotes
 from otel_capture.sdk.span_shapes import OrdinaryShapes
 from tests.sdk.test_last_word import Writer
 from tests.tracing import Pipeline
@@ -37,7 +37,7 @@ def fail(pipeline):
 
 
 def outcome(span, change, other):
-    quoted_errors.forget()
+    quotes.forget()
     pipeline = Pipeline()
     with patch.object(filtering, "warn_once") as warn, pipeline.trace():
         for step in (span, span, other, change, span):

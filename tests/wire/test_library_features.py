@@ -81,7 +81,7 @@ def test_a_reply_does_not_keep_the_context_in_which_it_was_asked_for(wire, endpo
 def test_a_reply_does_not_keep_our_copy_of_the_request(has_host, wire):
     chunks = iter([json.dumps(REPLY).encode()])
     transport = httpx.MockTransport(lambda request: httpx.Response(200, content=chunks))
-    client, size = httpx.Client(transport=transport), 10**6
+    client, size = httpx.Client(transport=transport), 10**7
     sent = json.dumps(REQUEST | {"messages": [{"role": "user", "content": "x" * size}]}).encode()
     attributes = {"gen_ai.operation.name": "chat"} if has_host else {}
     tracemalloc.start()

@@ -51,7 +51,7 @@ def span_prose(span: Any) -> ProseRecord | None:
             passages += [*_text("event name", event.get("name")), *_attributes("event", _fields(event))]
         for link in span.get("links") or ():
             passages += _attributes("link", _fields(link))
-        return _record(SPAN, passages, fields, is_genai_span("", str(span.get("name") or "")))
+        return _record(SPAN, passages, fields, is_genai_span("", str(span.get("name") or ""), {}))
     except _WRONG_SHAPE:
         raise BadInput("its attributes, events, links or status are not as OTLP has them") from None
 
@@ -75,7 +75,7 @@ def set_record_scopes(records: list[ProseRecord], _: Any, scope: Any) -> None:
     name = scope_name(scope) or ""
     for record in records:
         record.scope = name if not name or is_identifier(name.removeprefix("@")) else _WITHHELD
-        record.is_genai = record.is_genai or is_genai_span(name, "")
+        record.is_genai = record.is_genai or is_genai_span(name, "", {})
         if not record.is_genai:
             record.passages = [passage for passage in record.passages if passage.key not in _ERROR_KEYS]
 

@@ -1,0 +1,55 @@
+"""Undo the escapes that could hide a quote: those of JSON, of ``repr``, of URLs and of HTML."""
+
+import html
+import re
+from urllib.parse import unquote
+
+_MAX_LAYERS = 3  # say, JSON inside JSON inside a URL
+_HEX = "[0-9a-fA-F]"
+_BACKSLASHED = re.compile(
+    rf"(?P<bytes>(?:\\x{_HEX}{{2}})+)"
+    rf"|(?P<units>(?:\\u{_HEX}{{4}})+)"
+    rf"|\\U(?P<point>000{_HEX}{{5}})"
+    r"""|\\(?P<letter>[nrtbf\\"'/])"""
+)
+_LETTERS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
+_ENTITY = re.compile(r"&#?\w{1,8};")  # `html.unescape` by itself raises on a very long number
+
+
+def spellings(text: str) -> list[str]:
+    """Return the text, and what it becomes as each layer of escapes comes off.
+
+    We cannot know which escapes are part of the text itself, so every spelling has to be searched.
+    """
+    found = [text]
+    if "\\" not in text and "%" not in text and "&" not in text:
+        return found
+    layer = [text]
+    for _ in range(_MAX_LAYERS):
+        decoded = [
+            decode(each) for each in layer for decode in (without_backslashes, unquote, _without_entities)
+        ]
+        layer = [each for each in dict.fromkeys(decoded) if each not in found]
+        found += layer
+    return found
+
+
+def without_backslashes(text: str) -> str:
+    """Take off one layer of the escapes of JSON or ``repr``."""
+    return _BACKSLASHED.sub(_unescaped, text) if "\\" in text else text
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    if escape["letter"]:
+        return _LETTERS.get(escape["letter"], escape["letter"])
+    if escape["point"]:
+        return chr(int(escape["point"], 16))
+    if escape["units"]:
+        return bytes.fromhex(escape["units"].replace("\\u", "")).decode("utf-16-be", "surrogatepass")
+    data = bytes.fromhex(escape["bytes"].replace("\\x", ""))
+    # This is UTF-8 in the repr of bytes, and Latin-1 in the repr of a string.
+    return data.decode(errors="ignore") or data.decode("latin-1")
+
+
+def _without_entities(text: str) -> str:
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
