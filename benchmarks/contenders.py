@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import random
 from collections.abc import Callable
 from time import thread_time
 
@@ -11,7 +12,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, Spa
 
 import otel_capture
 from benchmarks.forms import Forms
-from benchmarks.workloads import Call
+from benchmarks.workloads import Call, agent_run
 from otel_capture.hook import CompletionHook
 
 SCOPE = "opentelemetry.instrumentation.genai.openai"
@@ -109,6 +110,29 @@ def model_call(calls: list[Call]) -> float:
         seconds += thread_time() - start
         check(traced.span, call)
     return seconds / len(calls) * 1e6
+
+
+def span_beside_a_call(with_us: bool, count: int = 2000) -> float:
+    """A span with a URL and a line of SQL, in a trace that has 20 calls. Each is searched for quotes."""
+    made = provider(with_us)
+    tracer = made.get_tracer("shop")
+    forms = Forms()
+    with tracer.start_as_current_span("task"):
+        for call in agent_run(random.Random(0), 20) if with_us else ():
+            request, response = forms.bodies(call)
+            with otel_capture.model_call(request, tracer_provider=made) as traced:
+                traced.set_response(response)
+        start = thread_time()
+        for number in range(count):
+            attributes = {
+                "url.full": f"https://stock.shop.test/v2/items/{number}?fields=price%2Ccount&region=eu",
+                "db.query.text": f"SELECT id, status, created_at FROM orders WHERE customer_id = {number}",
+            }
+            with tracer.start_as_current_span("look up", attributes=attributes) as span:
+                pass
+        seconds = thread_time() - start
+    assert span.attributes == attributes
+    return seconds / count * 1e6
 
 
 class _Discarding(SpanExporter):

@@ -152,12 +152,13 @@ def pure_functions() -> None:
 
 def ordinary_spans() -> None:
     table("A span that is not GenAI: microseconds", "Provider", "Without us", "With us", "Ratio")
-    for name, exported, every_span, limit in (
-        ("with a batch processor", True, False, 1.25),
-        ("with no other processor", False, False, 1.25),
-        ("with a batch processor and `every_span`", True, True, None),
+    ordinary = partial(contenders.ordinary_span, exported=True, every_span=False)
+    for name, span, limit in (
+        ("with a batch processor", ordinary, 1.25),
+        ("with no other processor", partial(ordinary, exported=False), 1.25),
+        ("with a batch processor and `every_span`", partial(ordinary, every_span=True), None),
+        ("with a URL and SQL, in a trace with calls", contenders.span_beside_a_call, 4),
     ):
-        span = partial(contenders.ordinary_span, exported=exported, every_span=every_span)
         timers = {str(us): lambda _, us=us, span=span: span(us) for us in (False, True)}
         without, with_us = measure(timers, lambda _: None, 61).values()
         share = judged(f"ordinary span, {name}", ratio_of(with_us, without), limit)

@@ -2,9 +2,10 @@
 
 import html
 import re
+from collections.abc import Callable
 from urllib.parse import unquote
 
-_MAX_LAYERS = 3  # say, JSON inside JSON inside a URL
+_MAX_SPELLINGS = 16  # enough for JSON inside JSON inside a URL
 _HEX = "[0-9a-fA-F]"
 _BACKSLASHED = re.compile(
     rf"(?P<bytes>(?:\\x{_HEX}{{2}})+)"
@@ -22,15 +23,12 @@ def spellings(text: str) -> list[str]:
     We cannot know which escapes are part of the text itself, so every spelling has to be searched.
     """
     found = [text]
-    if "\\" not in text and "%" not in text and "&" not in text:
-        return found
-    layer = [text]
-    for _ in range(_MAX_LAYERS):
-        decoded = [
-            decode(each) for each in layer for decode in (without_backslashes, unquote, _without_entities)
-        ]
-        layer = [each for each in dict.fromkeys(decoded) if each not in found]
-        found += layer
+    for spelling in found:  # the list grows as we go
+        for sign, decode in _DECODERS.items():
+            if sign in spelling and len(found) < _MAX_SPELLINGS:
+                decoded = decode(spelling)
+                if decoded not in found:
+                    found.append(decoded)
     return found
 
 
@@ -53,3 +51,7 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 def _without_entities(text: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+
+
+# By the character with which their escapes begin.
+_DECODERS: dict[str, Callable[[str], str]] = {"\\": without_backslashes, "%": unquote, "&": _without_entities}

@@ -17,6 +17,7 @@ import weakref
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from .escapes import without_backslashes
 
@@ -31,6 +32,7 @@ _MAX_STEP = 5
 _CHARS_PER_STEP = 256  # the windows of a text are one place further apart for each so many characters
 _WINDOW_LENGTHS = range(QUOTE_CHARS - _MAX_STEP + 1, QUOTE_CHARS + 1)
 _SHORT_LENGTHS = range(SHORT_QUOTE_CHARS, QUOTE_CHARS)
+_PIECES_AT_ONCE = 512
 _MAX_UNPACKED = 400_000  # marks in sets, in the whole process; each takes about 65 bytes there
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese have no spaces, so each character is a word.
@@ -145,7 +147,19 @@ def _is_a_ruler(piece: str) -> bool:
 
 
 def _hashes(text: str, length: int, step: int) -> list[int]:
-    return [hash(text[start : start + length]) for start in range(0, len(text) - length + 1, step)]
+    """Hash the piece of this length that starts at every ``step``-th place."""
+    hashes: list[int] = []
+    for start in range(0, len(text) - length + 1, _PIECES_AT_ONCE * step):
+        block = text[start : start + (_PIECES_AT_ONCE - 1) * step + length]
+        count = (len(block) - length) // step + 1
+        hashes += [hash(block[piece]) for piece in _slices(length, step)[:count]]
+    return hashes
+
+
+@lru_cache(maxsize=16)
+def _slices(length: int, step: int) -> list[slice]:
+    """Making a slice costs as much as hashing its text, so we make each only once."""
+    return [slice(start, start + length) for start in range(0, _PIECES_AT_ONCE * step, step)]
 
 
 def _mark_of_end(piece: str) -> int:

@@ -172,7 +172,7 @@ def test_each_works_alone(processor, group):
 
 def test_a_span_is_read_once(monkeypatch):
     requests, real = [], incremental.history
-    monkeypatch.setattr(incremental, "history", lambda request: requests.append(request) or real(request))
+    monkeypatch.setattr(incremental, "history", lambda *given: requests.append(given) or real(*given))
     Pipeline().span(ATTRIBUTES)
     assert len(requests) == 1
 
