@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import compress
 
 from ...lineage import REPEATED
-from ..model.calls import MICROSECONDS, ReportedCall
+from ..model.calls import MICROSECONDS, ReportedCall, Setup
 from ..pricing.costs import billed_tokens
 from .ledger import Account
 
@@ -50,8 +50,11 @@ def unread_writes(calls: Sequence[ReportedCall], shared: dict[object, int]) -> W
         elif call.cached_tokens >= by_setup.get(call.setup, call).cached_tokens:  # type: ignore[operator]
             by_setup[call.setup] = call
     were_read = {call.opening for call in by_setup.values() if _read_history(call, shared)}
+    in_doubt = _perhaps_read_under_another_key(calls)
     waste = Waste()
     for call in calls:
+        if in_doubt and call.setup in in_doubt:
+            continue
         if call.written_tokens and call.input_tokens and call.opening not in were_read:
             read, long, short, _ = billed_tokens(call)
             useful = max(shared.get(call.opening, 0), read_again.get(call.request, 0), read) - read
@@ -59,6 +62,21 @@ def unread_writes(calls: Sequence[ReportedCall], shared: dict[object, int]) -> W
             if long + short:
                 waste.add(long + short, _premium(call, long, short), [call])
     return waste
+
+
+def _perhaps_read_under_another_key(calls: Sequence[ReportedCall]) -> set[Setup]:
+    """Digests with different keys cannot be compared, so any reader of the same model may be of this kind."""
+    writers = {call.setup for call in calls if call.written_tokens}
+    readers = {
+        (call.setup.model, call.setup.scheme)
+        for call in calls
+        if call.cached_tokens and call.request is not None
+    }
+    return {
+        writer
+        for writer in writers
+        if any(model == writer.model and scheme != writer.scheme for model, scheme in readers)
+    }
 
 
 def _read_history(call: ReportedCall, shared: dict[object, int]) -> bool:

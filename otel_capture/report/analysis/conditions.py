@@ -46,7 +46,7 @@ _ECHOES = {
     ),
     diagnosis.UNVERIFIED: Explanation(
         "We could not check whether the model's reply was sent back unchanged",
-        "Call install(wire=True), and run each conversation in one process.",
+        "Leave the wire on, and run each conversation in one process.",
     ),
 }
 _LOOPS = {
@@ -65,11 +65,11 @@ _FAILURES = {FAILED: Explanation("The call ended in an error", "See the `error.t
 _CAPTURES = {
     NO_CONTENT: Explanation(
         "The span had no messages",
-        "Call install(wire=True). If that does not help, switch on the instrumentation's content capture.",
+        "Leave the wire on. If it cannot see this client, switch on the instrumentation's content capture.",
     ),
     INCOMPLETE: Explanation(
         "The messages were cut short or partly hidden",
-        "Call install(wire=True). If that does not help, raise the SDK's limits on attributes.",
+        "Leave the wire on. If it cannot see this client, raise the SDK's limits on attributes.",
     ),
     UNSUPPORTED: Explanation("The messages hold something that we cannot read", "Upgrade otel-capture."),
     TOO_LARGE: Explanation("The request is too large for us to read", "See the limits in docs/accuracy.md."),

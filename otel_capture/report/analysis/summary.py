@@ -14,7 +14,7 @@ from ..linking.links import link
 from ..model.calls import STATUSES, ReportedCall
 from ..model.errors import Problems
 from ..pricing.costs import miss_cost, rounded
-from ..pricing.prices import OwnPrices, with_prices
+from ..pricing.prices import OwnPrices, unused_rows, with_prices
 from .assumed_zeros import assumed_zeros
 from .bill import Bill, Split, bill_of, split_bill
 from .context import ContextRow, context_by_call, context_rows, price_context
@@ -65,6 +65,10 @@ class Totals:
     """The models of those calls that lack a price, as opposed to a count of tokens."""
     unlisted_tools: int
     """The number of calls that have tools, but of which we do not know which were used."""
+    key_ids: list[str | None]
+    """The ids of the keys that the digests were made with. `None` stands for digests without a key."""
+    unused_prices: list[str]
+    """The models in the user's price file whose row priced no call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +166,8 @@ def report_on(
         unpriced_models=_unpriced_models(calls) if bill.unpriced or None in costs else [],
         unlisted_tools=sum(call.setup.tools is not None for call in calls)
         - sum(use.calls for use in {each.use for each in tools.values()} if use.is_known),
+        key_ids=_key_ids(calls),
+        unused_prices=unused_rows(calls, prices),
     )
     sizer = Sizer(calls)
     context = price_context(conversations, sizer, tools)
@@ -198,6 +204,11 @@ def _unpriced_models(calls: Iterable[ReportedCall]) -> list[str]:
         and (call.cost_usd is None or (call.output_tokens is not None and call.total_cost_usd is None))
     )
     return [model for model, _ in models.most_common()]
+
+
+def _key_ids(calls: Iterable[ReportedCall]) -> list[str | None]:
+    schemes = dict.fromkeys([call.setup.scheme for call in calls if call.request is not None])
+    return list(dict.fromkeys(key_id for _, key_id in schemes))
 
 
 def _deduplicate(calls: Iterable[ReportedCall]) -> tuple[dict[bytes, ReportedCall], int]:

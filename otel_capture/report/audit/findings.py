@@ -10,9 +10,7 @@ from ..input.loader import ShowProgress, load
 from ..input.sections import Extractor, Tally
 from .records import LOG, ProseRecord, log_prose, set_record_scopes, span_prose
 
-_INSTALL = (
-    "Call otel_capture.install(wire=True) in this service. If it does that already, upgrade otel-capture."
-)
+_INSTALL = "Call otel_capture.install() in this service. If it does that already, upgrade otel-capture."
 _LOOK_AT_KEEP = (
     "otel-capture let these through. Check whether `keep` names the key. If not, upgrade otel-capture."
 )
@@ -20,7 +18,10 @@ _EVERY_SPAN = (
     "Set OTEL_CAPTURE_EVERY_SPAN=true. If the scope is the application's own and its text is wanted, "
     "name it in OTEL_CAPTURE_SPARE and in --spare."
 )
-_OWN_LOGS = "Ordinary logs are not filtered: change the logging call, or drop the field in the Collector."
+_OWN_LOGS = (
+    "Ordinary logs lose only their quotes of a model call. "
+    "Change the logging call, or drop the field in the Collector."
+)
 _INDEX = re.compile(r"(?<=\.)\d+(?=\.|$)")
 
 

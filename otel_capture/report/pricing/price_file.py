@@ -10,11 +10,11 @@ from ..model.errors import BadInput, Failure
 from .prices import OwnPrices, rates_of
 
 _MODEL, _INPUT = "model", "input"
-_PRICES = (_INPUT, "cache_read", "cache_write", "long_cache_write")
+_PRICES = (_INPUT, "cache_read", "cache_write", "long_cache_write", "output")
 _HEADER = f"the first row must name the columns: {_MODEL}, {_INPUT}, and any of {', '.join(_PRICES[1:])}"
 _NUMBER = re.compile(r"\$?\s*((?:\d{1,6}(?:\.\d*)?|\.\d+)(?:e[+-]?0?\d)?)", re.ASCII)
 # Unknown columns are ignored. But one that matches this is probably a misspelled price, and is refused.
-_OF_THE_CACHE = re.compile("cach|read|writ")
+_LIKE_A_PRICE = re.compile(r"cach|read|writ|\bou|output|completion")
 _DELIMITERS = ",;\t|"
 _DECIMAL_COMMA = "a decimal mark must be a point, not a comma"
 _LONGEST_LINE = 1 << 16
@@ -58,7 +58,7 @@ def _find_header(lines: list[str]) -> tuple[int, str]:
 
 
 def _columns(cells: list[str]) -> list[str]:
-    names = [cell for cell in cells if cell in (_MODEL, _INPUT) or _OF_THE_CACHE.search(cell)]
+    names = [cell for cell in cells if cell in (_MODEL, _INPUT) or _LIKE_A_PRICE.search(cell)]
     if len(set(names)) < len(names) or not {_MODEL, _INPUT} <= set(names) <= {_MODEL, *_PRICES}:
         raise BadInput(_HEADER)
     return cells
@@ -68,12 +68,13 @@ def _price(columns: list[str], cells: list[str]) -> tuple[str, Rates]:
     row = {column: cell for column, cell in zip(columns, cells, strict=False) if cell}
     if "" in row or any(cells[len(columns) :]):
         raise BadInput(f"the row has a cell under no column; {_DECIMAL_COMMA}")
-    # Earlier releases ignored this column, so a cell that is no price only leaves the price unknown.
-    output = _NUMBER.fullmatch(row.get("output", ""))
-    prices = [_dollars(column, row.get(column)) for column in _PRICES]
-    rates = rates_of(*prices, float(output[1]) if output else None)
+    rates = rates_of(*[_dollars(column, row.get(column)) for column in _PRICES])
     if rates is None or _MODEL not in row:
         raise BadInput(f"the row needs a `{_MODEL}` and an `{_INPUT}`")
+    if rates.read is not None and rates.read > rates.plain:  # as when "2,50" is read as two cells
+        raise BadInput(
+            f"`cache_read` is higher than `{_INPUT}`; check their order, and note that {_DECIMAL_COMMA}"
+        )
     return row[_MODEL], rates
 
 

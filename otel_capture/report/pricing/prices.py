@@ -6,6 +6,7 @@ from functools import cache
 from importlib.util import find_spec
 
 from ...cache.providers import model_names
+from ...items.printable import printable
 from ..model.calls import MICROSECONDS, Endpoint, Rates, ReportedCall
 from .costs import input_cost
 from .list_prices import list_prices
@@ -28,8 +29,9 @@ def with_prices(calls: Iterable[ReportedCall], own: OwnPrices) -> Iterator[Repor
     @cache
     def steps(model: str | None, endpoint: Endpoint, period: int) -> list[tuple[int, Rates | None]]:
         """Return pairs of a threshold and the rates for an input of more tokens, highest threshold first."""
-        names = model_names(model or "", endpoint.model or "", endpoint.provider or "", endpoint.server or "")
-        rates = next((rates for name in names for glob, rates in own if fnmatchcase(name, glob)), None)
+        names = _names(model, endpoint)
+        row = _own_row(names, own)
+        rates = row[1] if row else None
         if rates or not has_list:
             return [(-1, rates)]
         listed = list_prices(names, endpoint, period * _PERIOD_SECONDS)
@@ -44,6 +46,23 @@ def with_prices(calls: Iterable[ReportedCall], own: OwnPrices) -> Iterator[Repor
                     call.cost_usd = input_cost(call)
                     break
         yield call
+
+
+def unused_rows(calls: Iterable[ReportedCall], own: OwnPrices) -> list[str]:
+    """Return the globs that give no call its price: they match no model, or an earlier row always wins."""
+    if not own:
+        return []
+    models = {(call.setup.model, call.endpoint) for call in calls}
+    used = [_own_row(_names(model, endpoint), own) for model, endpoint in models]
+    return [printable(row[0]) for row in own if row not in used]
+
+
+def _names(model: str | None, endpoint: Endpoint) -> list[str]:
+    return model_names(model or "", endpoint.model or "", endpoint.provider or "", endpoint.server or "")
+
+
+def _own_row(names: Sequence[str], own: OwnPrices) -> tuple[str, Rates] | None:
+    return next((row for name in names for row in own if fnmatchcase(name, row[0])), None)
 
 
 def rates_of(*prices: float | None) -> Rates | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from importlib.util import find_spec
 
+from ... import settings
 from ...cache import MISS, UNREPORTED
 from ...lineage import AMBIGUOUS, REWRITTEN, UNKNOWN
 from ..analysis import kinds
@@ -214,7 +215,7 @@ def _assumption(totals: Totals) -> str:
         return ""
     return (
         f"This assumes that {counted(totals.assumed_zeros, 'call')} with no cache figure read nothing: "
-        "a gateway may simply not report reads. install(wire=True) sees the reply itself."
+        "a gateway may simply not report reads. The wire sees the reply itself, so leave it on."
     )
 
 
@@ -279,6 +280,32 @@ def _saved(tokens: int, usd: float | None) -> str:
     return f"saved {spared}" if usd is None else f"saved {dollars(usd)} ({spared})"
 
 
+def several_keys(totals: Totals) -> str:
+    """Warn if the digests were made with more than one key, or return `""`."""
+    if len(totals.key_ids) < 2:
+        return ""
+    ids = listed([key_id or "no key" for key_id in totals.key_ids])
+    return (
+        f"The spans have {len(totals.key_ids):,} different key ids ({ids}). Calls cannot be linked between "
+        "them, so a rewrite or a miss there is not seen. To share a key, set "
+        f"{settings.KEY} to the same secret in every process."
+    )
+
+
+def unused_prices(report: Report) -> str:
+    """Warn of the rows of the price file that neither this run nor its baseline used, or return `""`."""
+    unused = report.totals.unused_prices
+    if report.baseline:
+        unused = [glob for glob in unused if glob in report.baseline.totals.unused_prices]
+    if not unused:
+        return ""
+    models = dict.fromkeys(call.setup.model or call.endpoint.model or UNKNOWN for call in report.calls())
+    return (
+        f"{counted(len(unused), 'row')} of the price file priced no call: {listed(unused)}. A call gets the "
+        f"first row that matches its model's whole name. The models are: {listed(list(models))}."
+    )
+
+
 def caveats(report: Report) -> list[str]:
     """What a reader must know before trusting the totals."""
     totals = report.totals
@@ -305,4 +332,5 @@ def caveats(report: Report) -> list[str]:
         f"The tokens lost in {counted(totals.unmeasured, 'rewrite')} are not known, so the totals "
         "leave them out.": (totals.unmeasured),
     }
-    return [sentence for sentence, applies in sentences.items() if applies]
+    warnings = filter(None, [several_keys(totals), unused_prices(report)])
+    return [*warnings, *(sentence for sentence, applies in sentences.items() if applies)]

@@ -56,7 +56,7 @@ def test_prose_is_found_in_every_part_of_a_span(audit, written):
 @pytest.mark.parametrize(
     ("scope", "fields", "cure", "options"),
     [
-        ("app", GENAI.attributes([user(PROSE)], model("OK"), ()), "install(wire=True)", {}),
+        ("app", GENAI.attributes([user(PROSE)], model("OK"), ()), "install()", {}),
         ("a.new.library", {"conversation": PROSE}, "EVERY_SPAN", {"every_span": True}),
     ],
 )
@@ -91,7 +91,7 @@ def test_log_records_are_read_and_a_scope_is_not_quoted_either(audit):
     result = audit(lines(logs(*records, {"body": {"stringValue": "fine"}}, scope="my s3cr3t")), "--json")
     assert (result.status, result.json["log_records"]) == (1, 3)
     cures = {each["place"]: each["cure"] for each in result.json["findings"]}
-    assert "install(wire=True)" in cures["body"] and "logging call" in cures["attribute"]
+    assert "install()" in cures["body"] and "logging call" in cures["attribute"]
 
 
 def test_a_log_record_from_the_console_is_read(audit):

@@ -96,6 +96,12 @@ def test_own_prices_go_before_the_bundled_ones(report, content):
         (HEADER + "gpt-4o,nan\n", ":2: `input` is not dollars"),
         (HEADER + 'gpt-4o,"2,5"\n', ":2: `input` is not dollars"),
         (HEADER + "gpt-4o,2,5,1\n", ":2: the row has a cell under no column"),
+        ('model,input,output\ngpt-4o,2.5,"10,00"\n', f":2: {COMMA.replace('input', 'output')}"),
+        ("model;input;output\ngpt-4o;2.5;ten\n", ":2: `output` is not dollars"),
+        ("model,input,ouput\n", ":1: the first row must name the columns"),
+        ("model,input,Output ($)\n", ":1: the first row must name the columns"),
+        ("model,input,output,output\n", ":1: the first row must name the columns"),
+        (HEADER + "gpt-4o,2,50\n", ":2: `cache_read` is higher than `input`"),
         (HEADER + "gpt-4o,,1\n", ":2: the row needs"),
         (HEADER + "gpt-4o,1\ngpt-4o,2\n", ":3: this model has other prices"),
         (HEADER + '"gpt-4o,1\n', ":2: unexpected end of data"),
@@ -109,3 +115,18 @@ def test_a_bad_price_file_is_refused_by_its_line(report, content, message):
     result = report(ONE_CALL, "--json", "--prices", "prices.csv")
     assert (result.status, result.out) == (2, "")
     assert result.err.startswith(f"otel-capture: prices.csv{message}")
+
+
+def test_a_row_that_prices_no_call_is_named(report):
+    Path("prices.csv").write_text(HEADER + "gpt4o,1,1\ngpt-*,10,1\ngpt-4o,5,1\n")
+    warning = "2 rows of the price file priced no call: gpt4o, gpt-4o."
+    result = report(ONE_CALL, "--json", "--prices", "prices.csv", "--html", "page.html")
+    assert (result.status, result.json["totals"]["unused_prices"]) == (0, ["gpt4o", "gpt-4o"])
+    assert warning in result.err and "The models are: gpt-4o." in result.err
+    assert warning in Path("page.html").read_text()
+
+
+def test_a_row_that_only_the_baseline_uses_is_not_named(report):
+    Path("prices.csv").write_text(HEADER + "gpt-4o,10,1\nold,5,1\n")
+    Path("before").write_text(lines(document(call("a", others={"gen_ai.request.model": "old"}))))
+    assert report(ONE_CALL, "--json", "--prices", "prices.csv", "--baseline", "before").err == ""
