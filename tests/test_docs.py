@@ -43,7 +43,8 @@ from tests.tracing import ROOT, Pipeline
 TUTORIAL = PAGES["docs/tutorial.md"]
 CONFIG = ROOT / "collector-config"
 COMMANDS = arguments.parser()._subparsers._group_actions[0].choices
-OPTIONS = {option for command in COMMANDS.values() for option in command._option_string_actions}
+PARSERS = [arguments.parser(), *COMMANDS.values()]
+OPTIONS = {option for parser in PARSERS for option in parser._option_string_actions}
 # A process that we start stays on loopback, and gets none of the developer's settings.
 ENVIRONMENT = {
     "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath]),
@@ -146,7 +147,7 @@ def test_commands_and_calls_in_running_text():
         if code.startswith(("pip ", "make ")):
             check_command(shlex.split(code))
         elif code.startswith("otel-capture "):
-            assert code.split()[1] in COMMANDS
+            assert code.split()[1] in [*COMMANDS, "--version"]
         elif (name := code.partition("(")[0]) in otel_capture.__all__ and "=" in code:
             assert (
                 set(re.findall(r"(\w+)=", code))

@@ -10,5 +10,5 @@ this order, and each folder imports only from those listed before it:
 - `analysis` groups the calls into conversations, adds up the bill, and ranks what went wrong.
 - `render` shows the result in a terminal, as JSON or as a page.
 
-`audit` and `run` hold the commands of those names.
+`audit`, `run` and `proxy` hold the commands of those names. `destination.py` guards the files they write.
 """

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from importlib.metadata import PackageNotFoundError, version
 
 from ..redaction.prose import MAX_CHARS
 from .analysis.bill import SPLITS
@@ -24,6 +25,7 @@ def parser() -> argparse.ArgumentParser:
         epilog="To begin, try: otel-capture run -- python agent.py",
         allow_abbrev=False,
     )
+    command.add_argument("--version", action="version", version=f"%(prog)s {_version()}")
     commands = command.add_subparsers(dest="command", required=True)
 
     run = commands.add_parser(
@@ -34,7 +36,11 @@ def parser() -> argparse.ArgumentParser:
         "If the agent cannot be started, it is 126 or 127.",
         allow_abbrev=False,
     )
-    run.add_argument("--output", metavar="FILE", help="keep the spans in this file, replacing what it held")
+    run.add_argument(
+        "--output",
+        metavar="FILE",
+        help="keep the spans in this file, replacing older ones. A failed run never replaces its baseline",
+    )
     run.add_argument(
         "--proxy",
         action="store_true",
@@ -53,7 +59,7 @@ def parser() -> argparse.ArgumentParser:
         help="forward HTTP requests to a model server, and export a span for each model call",
         description="Forward every request to one model server, and export a span without text for each "
         "model call. Use the proxy's address as your agent's base URL.",
-        epilog="The exit status is 0 after SIGTERM or Ctrl-C, and 2 if the proxy could not start.",
+        epilog="The exit status is 0 after SIGTERM, SIGHUP or Ctrl-C, and 2 if the proxy could not start.",
         allow_abbrev=False,
     )
     proxy.add_argument("upstream", metavar="UPSTREAM", help="the server's URL, such as http://localhost:8000")
@@ -97,6 +103,13 @@ def parser() -> argparse.ArgumentParser:
         help="skip the spans of these tracers of your own, except for any GenAI content on them",
     )
     return command
+
+
+def _version() -> str:
+    try:
+        return version("otel-capture")
+    except PackageNotFoundError:  # the package was copied, and not installed
+        return "unknown"
 
 
 def _address(text: str) -> tuple[str, int]:

@@ -15,6 +15,7 @@ from ..items.printable import printable
 from .analysis.summary import Report, Summary, report_on
 from .arguments import parser
 from .audit import audit, audit_json, audit_text
+from .destination import PAGE, Destination
 from .input.files import STANDARD_INPUT
 from .model.errors import Failure
 from .output import say, write
@@ -23,7 +24,7 @@ from .pricing.prices import OwnPrices
 from .progress import progress_bar
 from .render import guards
 from .render.json_output import render_json
-from .render.wording import counted
+from .render.wording import counted, several_keys, unused_prices
 
 _OK, _MATCHED, _FAILED, _PARTLY_READ, _INTERRUPTED = 0, 1, 2, 3, 130
 _NO_MEMORY = "out of memory; allow it more, or give it fewer spans at a time"
@@ -66,7 +67,9 @@ def _run(arguments: Namespace) -> int:
     from .run import run
 
     reporter = _reporter(arguments, [arguments.output] if arguments.output else [])
-    return run(arguments.agent, arguments.output, reporter, arguments.json, arguments.proxy)
+    return run(
+        arguments.agent, arguments.output, arguments.baseline, reporter, arguments.json, arguments.proxy
+    )
 
 
 def _proxy(arguments: Namespace) -> int:
@@ -96,14 +99,13 @@ def _reporter(arguments: Namespace, span_files: Sequence[str]) -> Callable[[Sequ
     """
     _require_extra(tables=not arguments.json, page=arguments.html is not None)
     if arguments.html is not None:
-        _check_page_path(Path(arguments.html), [*span_files, *filter(None, [arguments.baseline])])
+        _check_page_path(Path(arguments.html), span_files)
     prices = () if arguments.prices is None else read_prices(arguments.prices)
     baseline = _baseline(arguments, span_files, prices)
     return lambda files: _status_of(lambda: _show_report(arguments, files, prices, baseline))
 
 
 def _baseline(arguments: Namespace, span_files: Sequence[str], prices: OwnPrices) -> Summary | None:
-    """Read the earlier run first: `run --output` may be about to replace its file."""
     if arguments.baseline is None:
         if arguments.max_cost and arguments.max_cost.is_percentage:
             raise Failure("--max-cost with a percentage needs --baseline")
@@ -128,16 +130,16 @@ def _require_extra(tables: bool, page: bool) -> None:
         )
 
 
-def _check_page_path(page: Path, files: Sequence[str]) -> None:
-    """Never let `--html *.jsonl` overwrite the spans."""
-    if not os.path.isdir(page.parent) or os.path.isdir(page):
-        raise Failure(f"cannot write {printable(str(page))}: --html needs a file in an existing folder")
-    holds_spans = os.path.isfile(page) and (
-        any(os.path.isfile(file) and page.samefile(file) for file in files)
-        or page.suffix.lower() in (".json", ".jsonl", ".ndjson", ".gz")
-    )
-    if holds_spans or os.path.abspath(page) in map(os.path.abspath, files):
+def _check_page_path(page: Path, span_files: Sequence[str]) -> None:
+    if os.path.realpath(page) in map(os.path.realpath, span_files):  # it may not hold its spans yet
         raise Failure(f"--html would overwrite {printable(str(page))}; give it a path like report.html")
+    if not _is_a_stream(page):
+        Destination(page, PAGE).check()
+
+
+def _is_a_stream(path: Path) -> bool:
+    """A pipe or a device, such as `/dev/stdout`, holds nothing that could be lost."""
+    return path.is_fifo() or path.is_char_device()
 
 
 def _show_report(
@@ -150,6 +152,8 @@ def _show_report(
 
 
 def _present(report: Report, arguments: Namespace) -> int:
+    if warning := unused_prices(report):
+        say(warning)
     if arguments.json:
         write(render_json(report), is_json=True)
     else:
@@ -184,18 +188,21 @@ def _build(files: Sequence[str], prices: OwnPrices, by: str | None = None) -> Re
     if not report.totals.calls:
         raise Failure(
             f"found {counted(report.totals.spans, 'span')} but no call: none has `{attributes.STATUS}`. "
-            "Does the application call otel_capture.install(wire=True)?"
+            "Does the application call otel_capture.install()?"
         )
+    if warning := several_keys(report.totals):
+        say(warning)
     return report
 
 
 def _write_page(report: Report, path: Path) -> None:
     from .render.page import render_page
 
-    try:
-        path.write_text(render_page(report), encoding="utf-8", newline="\n")
-    except OSError as error:
-        raise Failure(f"cannot write {printable(str(path))}: {error.strerror}") from None
+    page = render_page(report)
+    if _is_a_stream(path):
+        path.write_text(page, encoding="utf-8", newline="\n")
+    else:
+        Destination(path, PAGE).write(page)
 
 
 def _exit_status(report: Report, arguments: Namespace) -> int:

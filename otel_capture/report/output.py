@@ -1,14 +1,12 @@
-"""Where a command writes: results on standard output, what went wrong on standard error, spans in a file."""
+"""Where a command writes: results on standard output, and what went wrong on standard error."""
 
 import io
 import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import TextIO
 
-from ..items.printable import printable
 from .model.errors import Failure
 
 
@@ -41,23 +39,3 @@ def _discard(stream: TextIO) -> None:
     """Send the rest of a stream nowhere. Otherwise Python fails to flush it at exit, with status 120."""
     with suppress(OSError), open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())
-
-
-def prepare_span_file(spans: Path, replace: bool) -> None:
-    """Make the file of `--output`, or say why not. A slip such as `--output agent.py` must cost nothing."""
-    try:
-        problem = _unfit_for_spans(spans) if spans.exists() else None
-        if problem is None:
-            spans.open("wb" if replace else "ab").close()
-    except OSError as error:
-        problem = error.strerror
-    if problem is not None:
-        raise Failure(f"cannot write {printable(str(spans))}: {problem}")
-
-
-def _unfit_for_spans(existing: Path) -> str | None:
-    if not existing.is_file():
-        return "--output needs a plain file"
-    with existing.open("rb") as file:
-        head = file.read(64)
-    return "it holds something other than spans" if head and b'"resourceSpans"' not in head else None

@@ -3,10 +3,12 @@ import os
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
+from otel_capture.report.cli import main
 from tests.report.crafted import call, document, edited, lines, recorded, sample, span_id, trace_id
 
 SAMPLE = lines(*sample())
@@ -106,6 +108,8 @@ def test_the_json_has_these_fields_in_version_1(report):
             "unknown_totals": 5,
             "unpriced_models": [],
             "unlisted_tools": 5,
+            "key_ids": [None],
+            "unused_prices": [],
         },
         "bill": [
             {"part": "input", "tokens": 5600, "cost_usd": 0.0140056},
@@ -259,7 +263,7 @@ def test_a_guard_that_can_see_no_content_does_not_pass(report):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("", "found no spans"), (lines(document({"name": "GET"})), "otel_capture.install(wire=True)")],
+    [("", "found no spans"), (lines(document({"name": "GET"})), "otel_capture.install()")],
 )
 def test_input_without_calls_is_an_error(report, content, message):
     result = report(content)
@@ -334,3 +338,8 @@ def test_a_closed_pipe_leaves_the_verdict_and_no_traceback():
     result = run("--fail-on", "rewritten", stdout=writing)
     os.close(writing)
     assert (result.returncode, result.stderr) == (1, b"otel-capture: --fail-on: rewritten in 2 calls\n")
+
+
+def test_the_version_is_that_of_the_installed_package(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out == f"otel-capture {version('otel-capture')}\n"

@@ -5,7 +5,6 @@ Read `forwarding.py` first: it takes one request to the upstream and its reply b
 """
 
 import os
-import signal
 import socket
 import time
 from collections.abc import Iterator, Mapping
@@ -16,8 +15,11 @@ from pathlib import Path
 from ... import settings
 from ...digests.incremental import PREFIXES
 from ...items.printable import printable
+from ..destination import SPANS, Destination
 from ..model.errors import Failure
-from ..output import prepare_span_file, say
+from ..output import say
+from ..signals import interrupted_by_signals
+from . import open_files
 from .tracing import tracing
 from .upstream import Upstream, parse_upstream
 
@@ -29,18 +31,19 @@ _EXTRA = ("aiohttp", "brotli", "zstandard")
 
 
 def proxy(url: str, address: tuple[str, int], output: str | None) -> int:
-    """Forward to ``url`` until SIGTERM or Ctrl-C."""
+    """Forward to ``url`` until SIGTERM, SIGHUP or Ctrl-C."""
     require_extra()
     upstream = parse_upstream(url)
     if output:
-        prepare_span_file(Path(output), replace=False)
+        Destination(Path(output), SPANS).create()
     with listen(*address) as listener:
         host, port = listener.getsockname()[:2]
         if upstream.port == port and upstream.host in (host, "localhost"):
             raise Failure("the upstream is the proxy's own address; choose another with --listen")
         PREFIXES.resize(_MEMO_BYTES)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        with proxying({listener: upstream}, {settings.FILE: output} if output else {}):
+        variables = {settings.FILE: output} if output else {}
+        with interrupted_by_signals(), proxying({listener: upstream}, variables):
+            open_files.raise_limit()
             with suppress(KeyboardInterrupt):
                 say(f"listening on http://{f'[{host}]' if ':' in host else host}:{port}")
                 while True:
@@ -54,7 +57,11 @@ def proxying(upstreams: Mapping[socket.socket, Upstream], variables: Mapping[str
     """Forward from each socket to its upstream during the block. ``variables`` go before the user's."""
     from .server import serving  # it needs the extra
 
-    with tracing(variables) as provider, serving(upstreams, provider, GRACE_SECONDS):
+    with (
+        open_files.restoring_limit(),
+        tracing(variables) as provider,
+        serving(upstreams, provider, GRACE_SECONDS),
+    ):
         yield
 
 

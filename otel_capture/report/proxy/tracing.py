@@ -15,7 +15,8 @@ from ...wire import exchange
 def tracing(variables: Mapping[str, str]) -> Iterator[TracerProvider]:
     """A provider that exports by the ``OTEL_*`` variables, and is flushed at the end of the block."""
     with _environment_with(variables):
-        provider = install(new_configured_provider(), every_span=True)
+        # The proxy shows each call to `wire/exchange` itself, so no HTTP client needs patching.
+        provider = install(new_configured_provider(), wire=False, every_span=True)
     try:
         yield provider
     finally:

@@ -7,7 +7,7 @@ This is the parent process. `otel_capture/autoload/` is the part that runs insid
 import os
 import shutil
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,9 +17,11 @@ from ...autoload.instrumentations import client_modules
 from ...items.printable import printable
 from ...processors.span_file import append
 from ..model.errors import Failure
-from ..output import prepare_span_file, say
-from ..proxy import require_extra
+from ..output import say
+from ..proxy import open_files, require_extra
+from ..signals import interrupted_by_signals
 from .process import run_to_the_end
+from .span_output import SpanOutput
 from .through_proxy import PROXY_ADVICE, proxied_environment
 
 _FAILED, _CANNOT_RUN, _NOT_FOUND = 2, 126, 127
@@ -29,7 +31,8 @@ _CLIENTS_VARIABLE = "OTEL_CAPTURE_RUN_CLIENTS"  # more modules for `sitecustomiz
 # An instrumentation that flattens messages needs more attributes than the SDK allows by default.
 _DEFAULTS = {"OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT": "4096"}
 _WHAT_WE_READ = (
-    "we read calls to the common model APIs that go through httpx, aiohttp, requests, urllib3 or botocore",
+    "we read calls to the common model APIs that go through httpx, aiohttp, requests, urllib3, "
+    "urllib.request or botocore",
     "we cannot read gRPC, WebSockets, in-process models or other HTTP clients; "
     "trace those with otel_capture.model_call, or install their instrumentation",
     "if the agent did make such a call, check that neither OTEL_SDK_DISABLED nor a sampler drops its spans",
@@ -39,6 +42,7 @@ _WHAT_WE_READ = (
 def run(
     agent: Sequence[str],
     output: str | None,
+    baseline: str | None,
     report_on: Callable[[Sequence[str]], int],
     is_json: bool = False,
     is_proxied: bool = False,
@@ -54,28 +58,49 @@ def run(
         return _refuse(command[0])
     if is_proxied:
         require_extra()
-    with TemporaryDirectory(prefix="otel-capture-", ignore_cleanup_errors=True) as folder:
-        spans, noted = Path(output or Path(folder, "spans.jsonl")), Path(folder, "notes")
-        prepare_span_file(spans, replace=True)
+    with ExitStack() as stack:
+        stack.enter_context(interrupted_by_signals())
+        folder = stack.enter_context(TemporaryDirectory(prefix="otel-capture-", ignore_cleanup_errors=True))
+        noted = Path(folder, "notes")
         noted.touch()
-        tracing = proxied_environment(spans) if is_proxied else nullcontext(_environment(spans, noted))
-        with tracing as environment:
-            try:
-                status = run_to_the_end(command, environment, _STDERR if is_json else None)
-            except OSError as error:
-                say(f"cannot run {printable(command[0])}: {error.strerror}")
-                return _CANNOT_RUN
-        _add_to_the_users_file(spans)
-        if _mentions(spans, attributes.STATUS):
-            verdict = report_on([str(spans)])
-            trouble = (
-                None if _mentions(spans, attributes.COUNT_INPUT_ITEMS) else "no call showed its messages"
-            )
-        else:
-            verdict, trouble = _FAILED, "no model call was seen"
-        for line in [trouble, *(PROXY_ADVICE if is_proxied else _advice(noted))] if trouble else ():
-            say(printable(line))
+        record = SpanOutput(Path(output or Path(folder, "spans.jsonl")), baseline if output else None)
+        stack.callback(record.set_aside)
+        status = _run_traced(command, record.spans, noted, is_json, is_proxied)
+        if status is None:
+            return _CANNOT_RUN
+        _add_to_the_users_file(record)
+        if not _mentions(record.spans, attributes.STATUS):
+            _explain("no model call was seen", noted, is_proxied)
+            return status or _FAILED
+        if not record.is_baseline:
+            record.keep()  # also if the run failed: its spans show why
+        verdict = report_on([str(record.spans)])
+        if not _mentions(record.spans, attributes.COUNT_INPUT_ITEMS):
+            _explain("no call showed its messages", noted, is_proxied)
+        if not status and not verdict:
+            record.keep()
         return status or verdict
+
+
+def _run_traced(
+    command: Sequence[str], spans: Path, noted: Path, is_json: bool, is_proxied: bool
+) -> int | None:
+    """The command's exit status, or `None` if it could not be started."""
+    tracing = proxied_environment(spans) if is_proxied else nullcontext(_environment(spans, noted))
+    # The proxy's limit is raised only when the command has started, so that the command does not inherit it.
+    on_start = open_files.raise_limit if is_proxied else None
+    with tracing as environment:
+        try:
+            return run_to_the_end(command, environment, _STDERR if is_json else None, on_start)
+        except OSError as error:
+            say(f"cannot run {printable(command[0])}: {error.strerror}")
+            return None
+
+
+def _explain(trouble: str, noted: Path, is_proxied: bool) -> None:
+    advice = PROXY_ADVICE if is_proxied else _advice(noted)
+    for line in (trouble, *advice):
+        say(printable(line))
 
 
 def _advice(noted: Path) -> list[str]:
@@ -116,12 +141,12 @@ def _environment(spans: Path, noted: Path) -> dict[str, str]:
     return {**_DEFAULTS, **os.environ, **ours}
 
 
-def _add_to_the_users_file(spans: Path) -> None:
+def _add_to_the_users_file(record: SpanOutput) -> None:
     """The report is on this run alone, so the processes did not write to the file that the user had set."""
     theirs = settings.file()
     try:
-        if theirs and not (os.path.exists(theirs) and spans.samefile(theirs)):
-            append(theirs, spans.read_bytes())
+        if theirs and Path(os.path.realpath(theirs)) != record.destination.target:
+            append(theirs, record.spans.read_bytes())
     except OSError as error:
         say(f"cannot write {printable(str(theirs))}: {error.strerror}")
 

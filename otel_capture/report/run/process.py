@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from types import FrameType
 
@@ -12,7 +12,12 @@ _STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if h
 _WITNESS_SECONDS = 0.5  # how long a signal that was sent to the whole group may take to end the witness
 
 
-def run_to_the_end(command: Sequence[str], environment: Mapping[str, str], stdout: int | None) -> int:
+def run_to_the_end(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    stdout: int | None,
+    on_start: Callable[[], None] | None,
+) -> int:
     """The command's exit status. A signal to stop is the command's to handle: this process lives on.
 
     The command must get each signal once, as a second one would cut its clean-up short. A signal for our
@@ -22,6 +27,8 @@ def run_to_the_end(command: Sequence[str], environment: Mapping[str, str], stdou
     witnesses = [_new_witness()]
     try:
         process = subprocess.Popen(command, env=environment, stdout=stdout, close_fds=False)
+        if on_start:
+            on_start()
 
         def pass_on(number: int, _: FrameType | None) -> None:
             witness = witnesses[-1]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from urllib.parse import SplitResult
+from urllib.parse import SplitResult, urlsplit
 from urllib.request import getproxies_environment
 
 from ... import settings
@@ -18,6 +18,8 @@ _BASE_URLS = {
     "ANTHROPIC_BASE_URL": ANTHROPIC,
     "GOOGLE_GEMINI_BASE_URL": "https://generativelanguage.googleapis.com",
 }
+# With one of these, Claude Code calls a cloud that has its own defaults, and passes the proxy by.
+_CLAUDE_CODE_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 PROXY_ADVICE = (
     f"the proxy sees only the calls of a client that takes its address from {', '.join(_BASE_URLS)}",
     "Codex and some other agents need an option for that; see docs/proxy.md",
@@ -32,8 +34,8 @@ def base_urls() -> dict[str, SplitResult]:
 @contextmanager
 def proxied_environment(spans: Path) -> Iterator[dict[str, str]]:
     """The command's environment. The proxy runs, and writes to ``spans``, until the block ends."""
-    ours = (settings.FILE, settings.WIRE)  # with these, a command in Python could record each call again
-    environment = {name: value for name, value in os.environ.items() if name not in ours}
+    # With the file, a command in Python would record each call again.
+    environment = {name: value for name, value in os.environ.items() if name != settings.FILE}
     # The report needs every call, also one whose `traceparent` says that it is not sampled.
     variables = {settings.FILE: str(spans), "OTEL_TRACES_SAMPLER": "always_on"}
     with ExitStack() as stack:
@@ -45,13 +47,26 @@ def proxied_environment(spans: Path) -> Iterator[dict[str, str]]:
         process_trace.switch_on()  # the calls are all of one command, which those of a shared proxy are not
         stack.callback(process_trace.switch_off)
         stack.enter_context(proxying(upstreams, variables))
-        yield environment | _no_proxy_for_loopback()
+        yield _tool_search() | environment | _no_proxy_for_loopback()
 
 
 def _moved_to(port: int, url: SplitResult) -> str:
     """Only the server changes, as some clients look at the path to decide what to add to it."""
     user, at, _ = url.netloc.rpartition("@")
     return url._replace(scheme="http", netloc=f"{user}{at}{LOOPBACK}:{port}").geturl()
+
+
+def _tool_search() -> dict[str, str]:
+    """Keep Claude Code's tool search on, if it would have been on without us.
+
+    Claude Code turns it off for any host but Anthropic's, and then sends every tool's definition. Behind the
+    user's own gateway it was off already, and that gateway may not understand it.
+    """
+    is_direct = base_urls()["ANTHROPIC_BASE_URL"].hostname == urlsplit(ANTHROPIC).hostname
+    uses_a_cloud = any(
+        os.environ.get(name, "").lower() not in ("", "0", "false") for name in _CLAUDE_CODE_CLOUDS
+    )
+    return {"ENABLE_TOOL_SEARCH": "true"} if is_direct and not uses_a_cloud else {}
 
 
 def _no_proxy_for_loopback() -> dict[str, str]:

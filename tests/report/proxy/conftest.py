@@ -111,13 +111,15 @@ def endpoint():
 @pytest.fixture
 def start(tmp_path):
     """Start a proxy for this test alone."""
-    # A background job ignores Ctrl-C, and its children would too. They inherit no handler.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    # A background job ignores Ctrl-C or SIGHUP, and its children would too. They inherit no handler.
+    numbers = signal.SIGINT, signal.SIGHUP
+    before = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
     with ExitStack() as proxies:
         yield lambda upstream, spans=tmp_path / "spans.jsonl", **options: proxies.enter_context(
             Proxy(upstream, spans, **options)
         )
-    signal.signal(signal.SIGINT, before)
+    for number, handler in before.items():
+        signal.signal(number, handler)
 
 
 @pytest.fixture

@@ -27,7 +27,8 @@ def is_closed(port):
         return probe.connect_ex(("127.0.0.1", port)) != 0
 
 
-def test_sigterm_lets_running_calls_finish_and_flushes_the_spans(start, endpoint):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_lets_running_calls_finish_and_flushes_the_spans(start, endpoint, number):
     receiver = Receiver()
     with serve(receiver.answer) as backend:
         proxy = start(
@@ -39,8 +40,10 @@ def test_sigterm_lets_running_calls_finish_and_flushes_the_spans(start, endpoint
         endpoint.replies.append(streamed([EVENTS[0], endpoint.gate, *EVENTS[1:]]))
         streaming = proxy.send()
 
-        proxy.process.terminate()
+        proxy.process.send_signal(number)
         wait_until(lambda: is_closed(proxy.port))
+        if number == signal.SIGHUP:  # a terminal that closes may send it twice
+            proxy.process.send_signal(number)
         assert send(idle).status == 503
         uploading.send(BODY[9:])
         endpoint.gate.set()
@@ -48,6 +51,22 @@ def test_sigterm_lets_running_calls_finish_and_flushes_the_spans(start, endpoint
         assert proxy.wait() == "otel-capture: stopping; running calls have 25 seconds to finish\n"
     assert [span["otel_capture.status"] for span in receiver.spans()] == ["ok"] * 3
     assert b"SECRET" not in b"".join(receiver.bodies)
+
+
+def test_under_nohup_it_outlives_a_sighup(start, endpoint):
+    proxy = start(endpoint.url, program=("sh", "-c", 'trap "" HUP; exec "$@"', "sh", PROGRAM))
+    proxy.process.send_signal(signal.SIGHUP)
+    assert [json.load(proxy.send()) for _ in range(3)] == [REPLY] * 3
+    assert proxy.process.poll() is None
+
+
+def test_a_low_soft_limit_on_open_files_fails_no_stream(start, endpoint):
+    proxy = start(endpoint.url, program=("sh", "-c", 'ulimit -Sn 256; exec "$@"', "sh", PROGRAM))
+    endpoint.replies += [streamed([EVENTS[0], endpoint.gate, *EVENTS[1:]])] * 200
+    streams = [proxy.send() for _ in range(200)]
+    endpoint.gate.set()
+    assert {stream.read() for stream in streams} == {b"".join(EVENTS)}
+    assert {row["status"] for row in proxy.rows(200)} == {"ok"}
 
 
 def test_a_call_that_outlasts_the_grace_is_cut_and_recorded(start, endpoint):

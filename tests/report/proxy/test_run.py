@@ -7,11 +7,13 @@ import subprocess
 import sys
 import termios
 
+import pytest
+
 from otel_capture.report.cli import main
 from tests.report.proxy.conftest import BASE_URLS, PROGRAM, rows_in, run_proxied, url_of
-from tests.wire.endpoint import REPLY, serve_script, whole
+from tests.wire.endpoint import EVENTS, REPLY, serve_script, streamed, whole
 
-# It uses `urllib.request`, which the wire does not read, and which follows `HTTP_PROXY`.
+# It uses `urllib.request`, which follows `HTTP_PROXY`.
 CLIENT = """
 import json, os, sys, urllib.request
 
@@ -38,10 +40,10 @@ def test_each_variable_leads_to_its_earlier_value(tmp_path, endpoint):
 
 
 def test_only_the_proxy_writes_spans_and_the_users_file_gets_them(tmp_path, endpoint):
-    variables = {"OTEL_CAPTURE_FILE": "own.jsonl", "OTEL_CAPTURE_WIRE": "true"}
+    variables = {"OTEL_CAPTURE_FILE": "own.jsonl", "OTEL_CAPTURE_WIRE": "false"}
     command = agent("call(); print(json.dumps(dict(os.environ)))")
     result = run_proxied(tmp_path, endpoint.url, *command, **variables)
-    assert json.loads(result.err).keys() - {"LC_CTYPE"} == {"PATH", *BASE_URLS}
+    assert json.loads(result.err).keys() - {"LC_CTYPE"} == {"PATH", "OTEL_CAPTURE_WIRE", *BASE_URLS}
     assert len(result.calls) == len(rows_in(tmp_path / "own.jsonl")) == 1
 
 
@@ -123,3 +125,41 @@ except KeyboardInterrupt:
     os.close(keyboard), os.close(terminal)
     assert (process.returncode, json.loads(out)["totals"]["spans"]) == (0, 2)
     assert b"typed" in endpoint.received[0][2]
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"ANTHROPIC_BASE_URL": ""}, "true"),
+        ({"ANTHROPIC_BASE_URL": "https://api.anthropic.com/"}, "true"),
+        ({"ANTHROPIC_BASE_URL": "", "ENABLE_TOOL_SEARCH": "auto:5"}, "auto:5"),
+        ({"ANTHROPIC_BASE_URL": "", "CLAUDE_CODE_USE_VERTEX": "1"}, "unset"),
+        ({"ANTHROPIC_BASE_URL": "", "CLAUDE_CODE_USE_VERTEX": "0"}, "true"),
+        ({}, "unset"),  # the user's own gateway
+    ],
+)
+def test_claude_code_searches_tools_if_it_would_have_without_us(tmp_path, endpoint, variables, expected):
+    command = "sh", "-c", "echo ${ENABLE_TOOL_SEARCH-unset}"  # it makes no request
+    assert run_proxied(tmp_path, endpoint.url, *command, **variables).err.splitlines()[0] == expected
+
+
+def test_the_proxy_outgrows_a_low_limit_on_open_files_and_the_command_keeps_it(endpoint):
+    endpoint.replies += [streamed([EVENTS[0], endpoint.gate, *EVENTS[1:]])] * 200
+    command = agent("""
+import resource
+url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+body = b'{"messages": [{"role": "user", "content": "Hi"}]}'
+streams = [urllib.request.urlopen(url, body) for _ in range(200)]
+print(resource.getrlimit(resource.RLIMIT_NOFILE)[0], flush=True)
+assert all(stream.read() for stream in streams)
+""")
+    process = subprocess.Popen(
+        ["sh", "-c", 'ulimit -Sn 256; exec "$@"', "sh", PROGRAM, "run", "--proxy", "--json", "--", *command],
+        env=dict.fromkeys(BASE_URLS, endpoint.url),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+    limit = process.stderr.readline()
+    endpoint.gate.set()
+    out, _ = process.communicate(timeout=60)
+    assert (limit, process.returncode, json.loads(out)["totals"]["calls"]) == (b"256\n", 0, 200)
