@@ -139,7 +139,7 @@ def test_the_names_in_the_manual_exist():
     assert named <= attributes.ALL
     variable_or_package = r"[A-Z]+(_[A-Z]+)+|open(telemetry|inference)-[\w-]+"
     named = {word for word in words if re.fullmatch(variable_or_package, word)}
-    assert named - words_in_the_source() == {"ENABLE_TOOL_SEARCH"}  # Claude Code's
+    assert named - words_in_the_source() == set()
 
 
 def test_commands_and_calls_in_running_text():
