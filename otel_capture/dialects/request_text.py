@@ -4,7 +4,6 @@ An agent sends its history again on every call. The memo in ``digests`` recognis
 bytes, which is several times faster than parsing them.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 from ..items import Request
 from ..items.canonical import JsonText
 from ..items.errors import check_size
+from ..items.nesting import parse_json_at
 from ..items.values import Fields, as_fields
 from . import read_request
 from .dialect import Dialect
@@ -21,7 +21,6 @@ _LAST_ENTRIES = 3  # `read_request` looks at this many, for cache markers, and a
 _MAX_TRIES = 200  # to find those; an entry with very many blocks is not worth the search
 _KEY = re.compile(r'[{,] ?"(\w+)": ?')
 _NEXT_KEY = re.compile(r',\s*"')
-_decode = json.JSONDecoder().raw_decode
 
 
 def read_request_text(text: str) -> tuple[Request, Dialect]:
@@ -58,7 +57,7 @@ def _first_and_last_entries(array: str) -> list[Any]:
 def _value_at(text: str, start: int) -> tuple[Any, int]:
     """The JSON value at ``start`` and its end, which is 0 if there is none."""
     try:
-        return _decode(text, start)
+        return parse_json_at(text, start)
     except (ValueError, RecursionError):
         return None, 0
 
@@ -100,7 +99,7 @@ def _members(text: str, position: int, list_keys: tuple[str, ...]) -> tuple[Fiel
         if member[1] in list_keys and text.startswith("[", member.end()):
             return members, member[1], member.end()
         try:
-            members[member[1]], position = _decode(text, member.end())
+            members[member[1]], position = parse_json_at(text, member.end())
         except (ValueError, RecursionError):
             break
     return members, "", position

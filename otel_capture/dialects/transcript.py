@@ -1,12 +1,14 @@
 """Conversations as text for a person to read. Only the exchange ring uses this."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from zlib import crc32
 
 from ..items import Hint, Item, Media, Opaque, Part, Reasoning, Reply, Request, Text, ToolCall
 from ..items.canonical import canonical_base64, canonical_json, loaded
+from ..items.nesting import is_shallow
 from ..items.values import as_list, check_sharing, tidy
 from . import read_entries, read_instructions, read_items, read_reply, read_tools
 
@@ -147,8 +149,8 @@ def _empty(stop_reason: Any) -> str:
 
 
 def _fallback(value: Any) -> str:
-    try:
+    with suppress(Exception):
         check_sharing(value)
-        return cut(value if isinstance(value, str) else repr(value))
-    except Exception:
-        return f"[unreadable {type(value).__name__}]"
+        if is_shallow(value):
+            return cut(value if isinstance(value, str) else repr(value))
+    return f"[unreadable {type(value).__name__}]"

@@ -3,7 +3,6 @@
 The list is either Python objects (``ObjectList``) or JSON text (``JsonArray``). Both implement ``Source``.
 """
 
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
@@ -11,6 +10,7 @@ from typing import Any, Protocol
 from blake3 import blake3
 
 from ..items.errors import check_count, check_size
+from ..items.nesting import parse_json_at
 from ..items.values import as_list
 from .stable_bytes import NoStableBytesError, StableEncoder
 
@@ -19,7 +19,6 @@ _CHUNK = 2**16  # small enough for the processor's cache and the allocator's fre
 _MAX_BATCH = 48
 _SEPARATOR = re.compile(r"[ \t\n\r]*([\[,])[ \t\n\r]*")
 _CLOSING = re.compile(r"[ \t\n\r]*\][ \t\n\r]*\Z")
-_decode = json.JSONDecoder().raw_decode  # unlike orjson, it is exact and says where a value ends
 
 
 class Source(Protocol):
@@ -161,7 +160,7 @@ class JsonArray:
         if separator is None or separator[1] != ("," if start else "["):
             raise NoStableBytesError
         try:
-            entry, end = _decode(self._text, separator.end())
+            entry, end = parse_json_at(self._text, separator.end())
         except (ValueError, RecursionError):
             raise NoStableBytesError from None
         if end > self.end:

@@ -6,11 +6,13 @@ every 64 KiB, which lets us stop a value that shared references blow up to a hug
 """
 
 import pickle
+import threading
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
 from ..items.errors import MAX_BYTES, check_size
+from ..items.nesting import is_shallow
 from ..items.values import unwrap
 
 # Pickle writes a tuple of four or more values as a fixed-size head, the values and a fixed tail. We pad every
@@ -35,6 +37,8 @@ class StableEncoder:
         self.size = 0
         self._chunks: list[bytes] = []
         self._pickler: _Pickler | None = None
+        # Python's own limit on recursion is made to fit the main thread's stack.
+        self._may_overflow = threading.get_ident() != threading.main_thread().ident
 
     def encode(self, values: Sequence[Any]) -> bytes:
         """Return the bytes of each value, joined: ``encode([a, b]) == encode([a]) + encode([b])``."""
@@ -43,6 +47,8 @@ class StableEncoder:
         chunks.clear()
         try:
             self._pickler = None  # never reuse a pickler whose `dump` failed
+            if self._may_overflow and not is_shallow(values):
+                raise NoStableBytesError
             pickler.dump((*values, *_PADDING))
             self._pickler = pickler
         except Exception:

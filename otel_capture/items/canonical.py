@@ -12,6 +12,7 @@ from typing import Any
 import orjson
 
 from .errors import MAX_DEPTH, IncompleteError, ShapeError, TooLargeError, check_depth, check_size
+from .nesting import check_nesting, parse_json
 from .values import check_sharing, plain, unwrap
 
 _LEAVES = frozenset({str, int, bool, type(None)})
@@ -34,6 +35,7 @@ def canonical_arguments(value: Any) -> str:
         value = unwrap(value)
         if type(value) is not str:
             return "" if value is None else _dumps(value)
+    check_nesting(value)
     try:
         arguments = orjson.loads(value)
         if _is_portable(arguments, 1):  # False if orjson read an integer past 64 bits as a float
@@ -113,8 +115,8 @@ class JsonText:
     def load(self) -> Any:
         check_size(len(self.text))
         try:
-            return json.loads(self.text)
-        except RecursionError:
+            return parse_json(self.text)
+        except (TooLargeError, RecursionError):
             raise TooLargeError("nested too deeply") from None
         except ValueError:
             pass

@@ -134,7 +134,7 @@ def check_sharing(value: Any) -> None:
             if id(value) not in seen:
                 seen[id(value)] = value
                 if kind is not str:
-                    below += value.values() if kind is dict else _members(_built_in(value))
+                    below += value.values() if kind is dict else _members(built_in(value))
             elif (repeated := repeated + _size(value, sizes, 0)) > MAX_BYTES:
                 raise TooLargeError(f"shared references repeat more than {MAX_BYTES} bytes")
         if not below:
@@ -145,18 +145,19 @@ def check_sharing(value: Any) -> None:
 def _size(value: Any, sizes: dict[int, tuple[int, Any]], depth: int) -> int:
     if id(value) not in sizes and depth < _LEVELS:
         sizes[id(value)] = 0, value  # a cycle ends here
-        size, built_in = _VALUE_BYTES, _built_in(value)
-        if type(built_in) in (str, bytes):
-            size += len(built_in)
-        elif type(built_in) is dict:
-            size += sum(len(key) for key in built_in if type(key) is str)
-        for member in _members(built_in):
+        size, converted = _VALUE_BYTES, built_in(value)
+        if type(converted) in (str, bytes):
+            size += len(converted)
+        elif type(converted) is dict:
+            size += sum(len(key) for key in converted if type(key) is str)
+        for member in _members(converted):
             size += _size(member, sizes, depth + 1)
         sizes[id(value)] = size, value
     return sizes.get(id(value), (0,))[0]
 
 
-def _built_in(value: Any) -> Any:
+def built_in(value: Any) -> Any:
+    """Like ``unwrap``, but ``None`` for a class or for a value that is no JSON."""
     try:
         return None if isinstance(value, type) else unwrap(value)
     except TypeError:

@@ -1,9 +1,9 @@
 """Read Langfuse's token usage. It is JSON: OpenAI's usage object, or separate counts that we add up."""
 
-import json
 import re
 from typing import Any
 
+from ..items.nesting import parse_json
 from . import facts
 from .view import SpanView
 
@@ -22,7 +22,7 @@ _FIELDS = {
 
 def as_conventions(span: SpanView) -> dict[str, Any]:
     try:
-        fields = dict(json.loads(span.attributes.get(_USAGE, "{}")))
+        fields = dict(parse_json(span.attributes.get(_USAGE, "{}")))
     except (TypeError, ValueError, RecursionError):
         return {}
     for name, details in tuple(fields.items()):

@@ -6,6 +6,7 @@ from typing import Any
 from ..items import ASSISTANT, TOOL, Reply, Request
 from ..items.canonical import JsonText
 from ..items.errors import IncompleteError
+from ..items.nesting import parse_json
 from ..items.values import Fields
 from . import semconv
 from .flattened import chat_call, elements
@@ -108,7 +109,7 @@ def _blocks(content: Any) -> list[Any] | None:
     if type(content) is not str or not content.startswith('[{"'):
         return None
     try:
-        blocks: list[Any] = json.loads(content)
+        blocks: list[Any] = parse_json(content)
     except ValueError:
         return None
     are_blocks = all(type(block) is dict and "type" in block for block in blocks)

@@ -1,11 +1,11 @@
 """OpenLLMetry on LangChain, which records a block that it does not know as the text of its JSON."""
 
-import json
 from typing import Any
 
 from ..dialects.genai import output_messages
 from ..items import ASSISTANT, Reply, Request
 from ..items.canonical import JsonText, loaded
+from ..items.nesting import parse_json
 from ..items.values import Fields, as_fields, as_list
 from . import langchain, semconv
 from .openllmetry import CURE
@@ -38,7 +38,7 @@ def _parts(part: Fields) -> list[Any]:
     if part.get("type") != "text" or type(text) is not str or not text.startswith('{"'):
         return [part]
     try:
-        block = json.loads(text)
+        block = parse_json(text)
     except ValueError:
         return [part]
     is_block = block.get("type") in (*langchain.CALL_BLOCKS, *langchain.REASONING_BLOCKS)

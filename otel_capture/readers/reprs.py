@@ -7,7 +7,8 @@ import json
 import re
 from typing import Any
 
-from ..items.errors import IncompleteError, check_size
+from ..items.errors import IncompleteError, TooLargeError, check_size
+from ..items.nesting import parse_json
 
 _TOKEN = re.compile(
     r"""(?P<string>'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*")
@@ -44,7 +45,9 @@ def load(text: str) -> Any:
         return ends.pop() if token["end"] else token["number"] or "null"
 
     try:
-        return json.loads(_TOKEN.sub(as_json, text))
+        return parse_json(_TOKEN.sub(as_json, text))
+    except TooLargeError:
+        raise
     except (ValueError, LookupError):
         pass
     # Raise outside the `except`, or our error would carry the decoder's, which holds the whole text.

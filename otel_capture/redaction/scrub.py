@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import attributes
+from ..items.nesting import parse_json
 from ..readers import facts
 from . import allowlist
 from .names import MAX_NAMES, MAX_TOOLS, is_identifier, is_name
@@ -56,7 +57,7 @@ class Scrubber:
 
 def _json_numbers(text: Any) -> str | None:
     try:
-        numbers = _numbers(json.loads(text))
+        numbers = _numbers(parse_json(text))
     except (TypeError, ValueError, RecursionError):
         return None
     return json.dumps(numbers) if numbers else None

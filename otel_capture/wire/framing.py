@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from ..items.errors import IncompleteError, ShapeError, check_size
+from ..items.errors import IncompleteError, ShapeError, TooLargeError, check_size
+from ..items.nesting import parse_json, parse_json_at
 from ..items.values import Fields
 
-_decode = json.JSONDecoder().raw_decode
 _DATA_PREFIX = re.compile(r"^data: ?", re.MULTILINE)
 _ERROR_EVENT = re.compile(r"^event: ?error\ndata: ?(.*)\n", re.MULTILINE)
 # What stands between two chunks: an array's punctuation, and lines such as `event: ping` or `[DONE]`.
@@ -44,9 +44,13 @@ def unframe(data: bytes) -> Any:
     if data.startswith(_AWS_STARTS):
         return ChunkReader().feed(data, is_over=True)
     text = data.decode(errors="replace").removeprefix("\ufeff")
-    with suppress(ValueError):
-        return json.loads(text)
-    if chunks := ChunkReader().feed(data, is_over=True):
+    with suppress(json.JSONDecodeError):
+        return parse_json(text)
+    reader = ChunkReader()
+    chunks = reader.feed(data, is_over=True)
+    if reader.is_too_deep:
+        raise TooLargeError("nested too deeply")
+    if chunks:
         return chunks
     if text.lstrip().startswith(("{", "[", "data:", "event:")):
         raise IncompleteError("the reply was cut or damaged")
@@ -92,6 +96,7 @@ class ChunkReader:
     """Finds the chunks of a stream whose bytes come a few at a time."""
 
     def __init__(self) -> None:
+        self.is_too_deep = False  # we have stopped at a chunk that is past the limit on nesting
         self._is_aws: bool | None = None
         self._bytes = bytearray()  # the start of a line, or of an AWS message
         self._text = ""  # the start of a chunk that has several lines
@@ -124,11 +129,13 @@ class ChunkReader:
         """Each of the text framings is a series of JSON objects, with something else between them."""
         chunks = []
         position = 0
-        with suppress(ValueError):  # raised at the end, and where a chunk is cut or damaged
+        try:
             while between := _BETWEEN_CHUNKS.match(self._text, position):
                 position = between.end()
-                chunk, position = _decode(self._text, position)
+                chunk, position = parse_json_at(self._text, position)
                 chunks.append(chunk)
+        except ValueError as error:  # raised at the end, and where a chunk is cut or damaged
+            self.is_too_deep = isinstance(error, TooLargeError)
         self._text = self._text[position:]
         self._awaited_chars = 2 * len(self._text) if len(self._text) > _LONG_CHUNK_CHARS else 0
         return chunks
@@ -152,7 +159,9 @@ def _aws_chunk(headers: bytes, payload: str) -> Fields:
     if header is None:
         return {"error": payload or headers.decode(errors="replace")}
     kind = headers[header.end() : header.end() + ord(header[1])].decode()
-    fields = json.loads(payload or "{}")
+    fields = parse_json(payload or "{}")
     # InvokeModel wraps each of the model's own chunks.
-    chunk: Fields = json.loads(base64.b64decode(fields["bytes"])) if kind == "chunk" else {kind: fields}
+    chunk: Fields = (
+        parse_json(base64.b64decode(fields["bytes"]).decode()) if kind == "chunk" else {kind: fields}
+    )
     return chunk

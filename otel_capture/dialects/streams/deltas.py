@@ -1,11 +1,11 @@
 """Helpers that put a value back together from the pieces in which a stream sent it."""
 
-import json
 from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
 from ...items.errors import check_depth
+from ...items.nesting import parse_json
 from ...items.values import Fields, as_fields, optional_fields, unwrap
 
 # These strings are never split, but may be repeated on every piece, so we must not append them.
@@ -93,6 +93,6 @@ def by_index(pieces: Iterable[Any], key: str = "index") -> list[list[Fields]]:
 def arguments(text: str) -> Any:
     """Streamed arguments as the object that a whole reply has. Those that were cut short stay text."""
     try:
-        return json.loads(text or "{}")
+        return parse_json(text or "{}")
     except ValueError:
         return text
