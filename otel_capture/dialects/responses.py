@@ -146,7 +146,8 @@ def _tool(definition: Fields) -> list[Fields] | None:
 
 def _request(body: Fields) -> Request | None:
     is_warm_up = body.get("generate") is False
-    if "messages" in body or not ("input" in body or "previous_response_id" in body or is_warm_up):
+    has_input = "input" in body or "previous_response_id" in body or "id" in loose_fields(body.get("prompt"))
+    if "messages" in body or not (has_input or is_warm_up):
         return None
     entries, conversation = unwrap(body.get("input")), unwrap(body.get("conversation"))
     request = Request(

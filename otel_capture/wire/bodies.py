@@ -6,16 +6,18 @@ from typing import Any, NamedTuple
 from ..dialects.dialect import Dialect
 from ..dialects.request_text import read_request_text
 from ..items import Request
-from ..items.errors import MALFORMED, TooLargeError, check_size
+from ..items.errors import TooLargeError, check_size
 from ..readers import facts
-from . import call_span, endpoints
+from . import call_span, endpoints, signs
 from .compression import decompress
+from .signs import ENOUGH
 
 
 class SentRequest(NamedTuple):
     request: Request | None  # None if it is past a size limit
     fields: dict[str, Any]  # the span's attributes
     provider: str  # empty if only the reply can tell
+    signs: int = ENOUGH  # of a model call; with too few, the reply must show that it is one
 
     def read(self) -> Request:
         if self.request is None:
@@ -38,13 +40,15 @@ def read_sent_request(
         request, dialect = read_request_text(body)
     except (TooLargeError, RecursionError):
         request, dialect = None, Dialect()
-    except MALFORMED:
+    except Exception:  # an ordinary body may be anything, and each decompressor has an error of its own
         return None
-    if request is not None:
+    count = int(endpoint.is_own_path(path))
+    if request is not None and isinstance(body, str):
         model = request.model = model or request.model
         request.host = request.host or endpoint.provider
-        if endpoint.needs_model and not model:
-            return None
+        count += signs.in_request(request, body, path, count)
+    else:
+        count += signs.in_unread_request(body, model, path)
     fields = call_span.request_fields(request, dialect, model, endpoints.session_id(headers))
     fields |= {facts.SERVER_ADDRESS[0]: host, "server.port": port}
-    return SentRequest(request, fields, request.host if request else endpoint.provider)
+    return SentRequest(request, fields, request.host if request else endpoint.provider, count)

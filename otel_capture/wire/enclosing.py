@@ -32,7 +32,8 @@ class EnclosingSpans:
 
     def offer(self, exchange: Any) -> bool:
         """Give the exchange to its host, and say whether there is one. The other spans yield the call."""
-        host = min(self._calls, key=_rank, default=None)
+        still_open = [span for span in self._calls if span.end_time is None]
+        host = min(still_open, key=_rank, default=None)
         for span in self._spans:
             if span is not host and not _is_direct(span):
                 state_of(span).yields_to_wire = True

@@ -14,23 +14,34 @@ class ModelEndpoint:
     endings: tuple[str, ...]
     model_in_path: str = ""  # a pattern that the path must have; its group is the model's name
     provider: str = ""  # set where the URL tells the provider and the body does not
-    needs_model: bool = False  # other services have this path too, so the body must name a model
+    own_path: str = ""  # a pattern for the providers' own spelling of the path
+
+    def is_own_path(self, path: str) -> bool:
+        return bool(self.own_path and re.search(self.own_path, path))
 
 
 _ENDPOINTS = (
-    ModelEndpoint(("/completions", "/responses", "/interactions")),
-    ModelEndpoint(("/messages",), needs_model=True),
-    # Many web applications call their own chat route this, and send it `messages` but no model.
-    ModelEndpoint(("/api/chat",), provider="ollama", needs_model=True),
-    ModelEndpoint((":generateContent", ":streamGenerateContent"), r"/models/([^/]+):\w+$"),
     ModelEndpoint(
-        (":rawPredict", ":streamRawPredict"), r"/models/(?!count-tokens:)([^/]+):\w+$", "gcp.vertex_ai"
+        ("/completions", "/responses", "/interactions"),
+        own_path=r"/(?:v\d\w*|openai)/\w+$|/chat/completions$",
+    ),
+    ModelEndpoint(("/messages",)),
+    ModelEndpoint(("/api/chat",), provider="ollama"),
+    ModelEndpoint(
+        (":generateContent", ":streamGenerateContent"), r"/models/([^/]+):\w+$", own_path="/models/"
+    ),
+    ModelEndpoint(
+        (":rawPredict", ":streamRawPredict"),
+        r"/models/(?!count-tokens:)([^/]+):\w+$",
+        "gcp.vertex_ai",
+        own_path="/publishers/",
     ),
     # A request for an embedding can look just like one for a text completion.
     ModelEndpoint(
         ("/converse", "/converse-stream", "/invoke", "/invoke-with-response-stream"),
         r"/model/(?!.*embed)(.+)/[\w-]+$",
         "aws.bedrock",
+        own_path=r"/model/(?:arn(?::|%3A)|[a-z][a-z\d-]+\.[a-z])",  # as in `anthropic.claude`
     ),
 )
 # A quick first test for the adapters: a path that ends otherwise is no model call.
