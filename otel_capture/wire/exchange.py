@@ -32,7 +32,7 @@ from ..readers import facts, semconv
 from ..redaction.quotes import NO_TRACE, CallReach
 from ..sdk import spans
 from ..settings import warn_once
-from . import call_span, endpoints, framing
+from . import call_span, endpoints, framing, signs
 from .bodies import SentRequest, read_sent_request
 from .enclosing import EnclosingSpans
 from .endpoints import Headers
@@ -67,10 +67,22 @@ def never_raises(function: Callable[Arguments, Result]) -> Callable[Arguments, R
 
 @never_raises
 def begin(
-    provider: TracerProvider, host: str, port: int, path: str, headers: Headers, body: bytes | str
+    provider: TracerProvider,
+    host: str,
+    port: int,
+    path: str,
+    headers: Headers,
+    body: bytes | str,
+    around: "Exchange | None" = None,
 ) -> "Exchange | None":
-    """Call this before a POST is sent. ``path`` has no query, and the current span is the call's parent."""
+    """Call this before a POST is sent. ``path`` has no query, and the current span is the call's parent.
+
+    ``around`` is an exchange that is still being sent. If this request is a call, then that one went to a
+    server or a router in this process, and is discarded.
+    """
     sent = read_sent_request(host, port, path, endpoints.read_headers(headers), body)
+    if around is not None and sent is not None and sent.signs >= signs.ENOUGH:
+        around.discard()
     return None if sent is None else Exchange(provider, sent, len(body))
 
 
@@ -91,12 +103,35 @@ class Exchange:
         is_alone = enclosing.only_trace_the_request()
         around = current.get_span_context()
         self._reach = CallReach(NO_TRACE if is_alone else around.trace_id, around.trace_flags.sampled)
+        self._is_in_process_trace = is_alone and process_trace.is_on()
+        self._call = Call()
+        # Set while this may be an ordinary request, which must leave no mark anywhere.
+        self._doubtful: tuple[SentRequest, EnclosingSpans] | None = None
+        if sent.signs >= signs.ENOUGH:
+            self._begin_call(sent, enclosing)
+        else:
+            self._doubtful = sent, enclosing
+        _unrecorded[id(self)] = self
+
+    def _begin_call(self, sent: SentRequest, enclosing: EnclosingSpans) -> None:
         # Read now, because a span or a log record may quote the request before the reply comes.
         self._call = begin_call(sent.read, self._reach)
         self._call.source = WIRE
-        self._call.is_in_process_trace = is_alone and process_trace.is_on()
+        self._call.is_in_process_trace = self._is_in_process_trace
         self._is_held = enclosing.offer(self)
-        _unrecorded[id(self)] = self
+
+    def _proves_a_call(self, get_reply: Callable[[], bytes]) -> bool:
+        """Whether this is a model call, by the request alone or with the reply so far."""
+        if self._doubtful is None:
+            return self._call.source == WIRE
+        sent, enclosing = self._doubtful
+        if self._recorded.locked() or sent.signs + signs.in_reply(get_reply) < signs.ENOUGH:
+            return False
+        self._doubtful = None
+        self._begin_call(sent, enclosing)
+        if self._body is not None:
+            self._body.show_to(self._reach)
+        return True
 
     @property
     def awaits_reply(self) -> bool:
@@ -115,7 +150,8 @@ class Exchange:
     def respond(self, status: int, headers: Headers = ()) -> None:
         if status >= 300:
             self._error_type = str(status)
-        self._body = ReplyBody(endpoints.read_headers(headers), self.has_failed, self._reach)
+        reach = None if self._doubtful else self._reach
+        self._body = ReplyBody(endpoints.read_headers(headers), self.has_failed, reach)
         self._end = time_ns()
         if 300 <= status < 400:  # a redirect: the request that follows it is the call
             self.discard()
@@ -128,6 +164,8 @@ class Exchange:
             self._end = time_ns()
             if body.is_whole():
                 self.end()
+            elif self._doubtful and body.has_doubled():
+                self._proves_a_call(body.decoded)
 
     @never_raises
     def end(self, error: BaseException | None = None) -> None:
@@ -147,7 +185,8 @@ class Exchange:
     @never_raises
     def remember_failed_reply(self, data: bytes) -> None:
         """An error may quote the prompt, and the client is about to raise it. So it is remembered first."""
-        self._reach.see_error(data.decode(errors="replace"))
+        if self._proves_a_call(lambda: data):
+            self._reach.see_error(data.decode(errors="replace"))
 
     @never_raises
     def release(self) -> None:
@@ -198,7 +237,12 @@ class Exchange:
         return False
 
     def _finish(self, is_cut: bool, error: BaseException | None = None) -> None:
+        is_call = self._proves_a_call(bytes if self._body is None else self._body.decoded)
         body, self._body = self._body, None
+        if not is_call:
+            self._is_over = True
+            self._doubtful = None  # the library's response may keep us alive
+            return self.discard()
         if body is not None:
             add_reply(self._call, lambda: self._read(body, is_cut), self._reach)
             if not self._is_answered:  # the application may quote the part that it got

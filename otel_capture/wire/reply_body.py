@@ -16,7 +16,8 @@ _ERROR_OVERLAP_BYTES = 256  # enough for a quote, however it is escaped, that tw
 class ReplyBody:
     """Parses nothing before the reply is whole, unless the application may be quoting what it has so far."""
 
-    def __init__(self, headers: Mapping[str, str], has_failed: bool, reach: CallReach) -> None:
+    def __init__(self, headers: Mapping[str, str], has_failed: bool, reach: CallReach | None) -> None:
+        """``reach`` is ``None`` while we do not know whether this is a model's reply."""
         self._encoding = headers.get("content-encoding", "")
         self._length = headers.get("content-length", "")
         self._has_failed = has_failed
@@ -24,6 +25,7 @@ class ReplyBody:
         self._decompressor = Decompressor(self._encoding)
         self._data = bytearray()
         self._received = 0  # bytes, before they are decompressed
+        self._size_when_asked = 0
         self._fault: type[Exception] | None = None  # the kind of error that made us drop the bytes
         self._marked = 0  # bytes of `_data`
         self._marking = threading.RLock()  # a span of the call's trace may end on another thread
@@ -43,13 +45,27 @@ class ReplyBody:
         except Exception as error:
             self._fault = type(error)
             self._data.clear()
-        if self.is_whole():
+        if self._reach is None or self.is_whole():
             return
         if not start:
             self._reach.follow(self)
         # A client may raise an error as soon as it has read it, leave the reply open, and pass the error on.
         if self._has_failed or framing.may_end_with_error(self._data, start):
             self.mark_new_text()
+
+    def show_to(self, reach: CallReach) -> None:
+        """This has turned out to be a model's reply."""
+        self._reach = reach
+        reach.follow(self)
+        if self._has_failed:
+            self.mark_new_text()
+
+    def has_doubled(self) -> bool:
+        """Whether the size has doubled since this was last true. To parse only then takes linear time."""
+        if len(self._data) < 2 * self._size_when_asked:
+            return False
+        self._size_when_asked = len(self._data)
+        return True
 
     def is_whole(self) -> bool:
         return str(self._received) == self._length or framing.has_last_event(self._data)
@@ -61,6 +77,8 @@ class ReplyBody:
 
     def mark_new_text(self, is_over: bool = False) -> None:
         """Let the call's reach know what has arrived since the last time. Each byte is parsed only once."""
+        if self._reach is None:
+            return
         with self._marking, suppress(*MALFORMED):
             start = self._marked
             new = bytes(self._data[start:])

@@ -5,6 +5,7 @@ A request with fewer is a call only once its reply has brought the rest. README.
 """
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 from ..dialects import read_reply
@@ -36,10 +37,10 @@ def in_unread_request(body: bytes | str, model: str, path: str) -> int:
     return int(bool(model) or _DEPLOYMENT in path or _MODEL_FIELD.search(data) is not None)
 
 
-def in_reply(data: bytes) -> int:
+def in_reply(get_reply: Callable[[], bytes]) -> int:
     """A model's reply, or the start of its stream, is enough by itself. A provider's error is one sign."""
     with suppress(Exception):  # an ordinary reply may be anything
-        body = framing.unframe(data)
+        body = framing.unframe(get_reply())
         if _is_providers_error(body[0] if type(body) is list else body):
             return 1
         reply, _ = read_reply(body)

@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from examples.loopback import serve
+from otel_capture.items import errors
 from otel_capture.wire import bodies
 from tests.conversations import DIALECTS, STORY
 from tests.matrix.conversation import USAGES
@@ -15,10 +16,11 @@ from tests.matrix.stand_in import anthropic, bedrock
 from tests.matrix.stand_in.script import Turn
 from tests.tracing import Pipeline, shared_data
 from tests.wire.conftest import assert_as_model_call, digests, usage
-from tests.wire.endpoint import PATH, REPLY, REQUEST
+from tests.wire.endpoint import EVENTS, PATH, REPLY, REQUEST
 
 CLAUDE_REPLY = anthropic.reply({"model": "claude"}, 1, Turn("On its way"), USAGES[1])
 OLLAMA_CALLS = [{"function": {"name": "find", "arguments": {"order": order}}} for order in (1, 2)]
+LLAMA_CPP_ERROR = {"error": {"code": 500, "message": "Out of memory", "type": "server_error"}}
 OLLAMA_END = {"done": True, "prompt_eval_count": 30, "prompt_eval_cached_count": 8, "eval_count": 5}
 
 
@@ -26,9 +28,9 @@ def as_base64(data):
     return base64.b64encode(data).decode()
 
 
-def send(path, request, reply=REPLY, method="POST", **headers):
+def send(path, request, reply=REPLY, method="POST", status=200, **headers):
     content = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
-    client = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, content=content)))
+    client = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(status, content=content)))
     body = request if isinstance(request, bytes) else json.dumps(request, default=as_base64).encode()
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
     client.request(method, f"https://model.test{path}", content=body, headers=headers)
@@ -83,11 +85,67 @@ def test_recorded_calls_give_what_model_call_gives(wire):
         ("/v1/embeddings", {"model": "m", "input": "Hi"}),
         ("/model/amazon.titan-embed-text-v2/invoke", {"inputText": "Hi"}),
         ("/functions/f/invoke", REQUEST),
+        ("/surveys/7/responses", {"input": "5 stars"}),
+        ("/api/v1/responses", {"input": "5 stars"}),
+        ("/surveys/7/responses", {"model": "Civic", "input": "5 stars"}),
+        ("/search/completions", {"prompt": "red sh"}),
+        ("/crm/interactions", {"agent": "Ann", "input": "Called back"}),
+        ("/phones/messages", {"model": "Pixel", "messages": ["Hi"]}),
+        ("/model/churn/invoke", {"input": [{"age": 3}]}),
     ],
 )
-def test_any_other_post_gives_no_span(path, body, wire):
-    send(path, body)
+@pytest.mark.parametrize(
+    ("status", "reply"),
+    [
+        (200, {"role": "assistant", "content": "Thanks"}),
+        (201, {"id": "7", "output": [], "status": "saved"}),
+        (200, b"<html>"),
+        (500, {"error": "Sorry"}),
+    ],
+)
+def test_any_other_post_gives_no_span_and_no_warning(path, body, status, reply, wire, caplog):
+    send(path, body, reply, status=status)
+    send(path, b"not gzip", reply, status=status, content_encoding="gzip")
+    assert not wire.spans() and not caplog.records
+
+
+@pytest.mark.parametrize("path", ["/v1/responses", "/v1/messages", "/model/churn/invoke"])
+def test_an_ordinary_post_past_a_limit_gives_no_span(path, wire, monkeypatch):
+    send(path, b'{"input": ' + b"[" * 2000, {"ok": True})
+    monkeypatch.setattr(errors, "MAX_BYTES", 20)
+    send(path, {"input": "5 stars" * 9}, {"ok": True})
     assert not wire.spans()
+
+
+@pytest.mark.parametrize("is_call", [False, True])
+def test_a_doubtful_request_touches_the_span_around_it_only_if_it_is_a_call(is_call, wire):
+    theirs = {"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 1}
+    with wire.provider.get_tracer("theirs").start_as_current_span("chat", attributes=theirs):
+        send("/surveys/7/responses", {"input": "5 stars"}, {"ok": True})
+        send("/completions", {"prompt": "Hi"}, REPLY if is_call else {"ok": True})
+    (span,) = wire.spans()
+    assert span.attributes["gen_ai.usage.input_tokens"] == (REPLY["usage"]["prompt_tokens"] if is_call else 1)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "error"),
+    [
+        ("/openai/deployments/mine/chat/completions", {"messages": REQUEST["messages"]}, b"Bad gateway"),
+        ("/openai/deployments/mine/completions", {"prompt": "Hi", "max_tokens": 9}, b"Bad gateway"),
+        ("/v1/chat/completions", {"messages": REQUEST["messages"]}, b"Bad gateway"),
+        ("/v1/completions", {"prompt": "Hi"}, LLAMA_CPP_ERROR),
+        ("/v1/messages", {"messages": REQUEST["messages"], "max_tokens": 9}, LLAMA_CPP_ERROR),
+        ("/v1/responses", {"prompt": {"id": "pmpt_1"}, "input": "Hi"}, b"Bad gateway"),
+        ("/v1/responses", {"prompt": {"id": "pmpt_1"}}, b"Bad gateway"),
+        ("/v1beta/interactions", {"agent": "deep-research", "input": "Hi"}, b"Bad gateway"),
+        ("/model/amazon.titan-text-express-v1/invoke", {"inputText": "Hi"}, b"Bad gateway"),
+    ],
+)
+def test_a_call_that_names_no_model_in_its_body_counts_also_if_it_fails(path, body, error, wire):
+    send(path, body)
+    send(path, body, error, status=502)
+    rows = [(row["status"], row.span.attributes.get("error.type")) for row in wire.rows()]
+    assert rows == [("ok", None), ("ok", "502")]
 
 
 def test_the_body_of_another_request_is_not_parsed(wire, monkeypatch):
@@ -153,3 +211,16 @@ def test_bedrocks_invoke_model_through_botocore(is_streamed, wire):
         assert list(invoke(modelId="us.claude:0", body=json.dumps(request))["body"])
     assert_as_model_call(*wire.rows(), request, CLAUDE_REPLY, "us.claude:0")
     assert wire.last().span.attributes["gen_ai.provider.name"] == "aws.bedrock"
+
+
+@pytest.mark.parametrize("is_call", [False, True])
+def test_a_doubtful_request_is_searched_for_only_once_its_stream_shows_a_call(is_call, wire):
+    prompt = "Please tell me where my blue bicycle is today"
+    pieces = EVENTS if is_call else [b'data: {"saved": true}\n\n'] * 2
+    client = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, content=iter(pieces))))
+    with wire.trace(), client.stream("POST", "http://a.test/completions", json={"prompt": prompt}) as reply:
+        chunks = reply.iter_bytes()
+        next(chunks)
+        wire.provider.get_tracer("app").start_span("step", attributes={"note": prompt}).end()
+        list(chunks)
+    assert (prompt not in wire.exported(), len(wire.rows())) == (is_call, is_call)
