@@ -49,3 +49,13 @@ def test_a_call_that_a_library_makes_as_it_is_imported_is_seen(shell):
     (shell.folder / "site-packages" / "eager.py").write_text(CALL)
     shell.variables["PYTHONPATH"] = "site-packages"
     assert len(shell.agent("import eager").calls) == 1
+
+
+@pytest.mark.parametrize("first", ["", "import http.cookiejar"])
+def test_a_call_with_only_the_standard_library_is_seen(shell, first):
+    call = """
+import json, os, urllib.request
+body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hi"}]}).encode()
+urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body).read()
+"""
+    assert [call["capture"] for call in shell.agent(first, call).calls] == ["ok"]

@@ -2,9 +2,13 @@
 
 import asyncio
 import ssl
+import urllib.error
+import urllib.request
+import zlib
 from functools import partial
 
 import aiohttp
+import brotli
 import httpx
 import httpx2
 import requests
@@ -58,12 +62,40 @@ def with_urllib3(url, body, headers, on_chunk, timeout):
         response.close()
 
 
+class RepeatingRedirects(urllib.request.HTTPRedirectHandler):
+    """Send a POST again after a 307, as the other libraries do."""
+
+    def redirect_request(self, request, reply, status, reason, headers, url):
+        return urllib.request.Request(url, request.data, request.headers)
+
+
+def with_urllib(url, body, headers, on_chunk, timeout):
+    handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=TLS), RepeatingRedirects
+    try:
+        response = urllib.request.build_opener(*handlers).open(
+            urllib.request.Request(url, body, headers), timeout=timeout
+        )
+    except urllib.error.HTTPError as error:
+        response = error
+    with response:
+        decode = DECODERS[response.headers["Content-Encoding"]]()
+        any(on_chunk(decode(chunk)) for chunk in iter(response.read1, b""))
+
+
+DECODERS = {
+    None: lambda: bytes,
+    "gzip": lambda: zlib.decompressobj(31).decompress,
+    "deflate": lambda: zlib.decompressobj().decompress,
+    "br": lambda: brotli.Decompressor().process,
+}
+
+
 def _as_async(body):
     async def pieces():
         for piece in body:
             yield piece
 
-    return body if isinstance(body, bytes) else pieces()
+    return body if isinstance(body, bytes) or hasattr(body, "__aiter__") else pieces()
 
 
 ASYNC = {
@@ -76,6 +108,7 @@ LIBRARIES = {
     "httpx2": partial(with_httpx, httpx2),
     "requests": with_requests,
     "urllib3": with_urllib3,
+    "urllib": with_urllib,
     **ASYNC,
 }
 

@@ -3,6 +3,8 @@
 import asyncio
 import gzip
 import json
+import socket
+import time
 import zlib
 from contextlib import suppress
 
@@ -17,6 +19,7 @@ from tests.wire.libraries import ASYNC, LIBRARIES, post
 
 pytestmark = pytest.mark.parametrize("library", LIBRARIES)
 STREAM = b"".join(EVENTS)
+EMPTY = {"Content-Length": "0"}
 
 
 def gzipped_one_by_one(pieces):
@@ -102,7 +105,7 @@ def test_a_timeout_or_a_broken_connection_is_the_same_error_as_without_us(librar
         raised.append(error.type)
     (row,) = wire.rows()
     assert raised[0] is raised[1] and not row.span.status.is_ok
-    assert row.span.attributes["error.type"].endswith(("Timeout", "Error"))
+    assert row.span.attributes["error.type"].endswith(("Timeout", "Error", "IncompleteRead"))
     assert "fingerprint.next_history" not in row
 
 
@@ -167,9 +170,60 @@ def test_no_key_is_kept_from_the_url_or_the_headers(library, wire, endpoint):
     assert "SECRET" not in wire.exported()
 
 
-def test_a_body_that_is_an_iterator_is_sent_whole_and_not_read(library, wire, endpoint):
-    post(library, endpoint.url + PATH, iter([BODY[:9], BODY[9:]]))
-    assert endpoint.received[0][2] == BODY and not wire.spans()
+@pytest.mark.parametrize("headers", [{}, {"Content-Length": str(len(BODY))}])
+def test_a_body_from_an_iterator_is_sent_as_without_us_and_read(library, headers, wire, endpoint):
+    if headers and library == "requests":
+        pytest.skip("requests sends a generator in chunks, whatever the headers say")
+    asked = []
+
+    def pieces():
+        asked.append(time.time_ns())
+        yield BODY[:9]
+        yield BODY[9:]
+
+    for is_on in (False, True):
+        otel_capture.install(wire.provider, wire=is_on)
+        with wire.trace():
+            post(library, endpoint.url + PATH, pieces(), headers)
+    assert endpoint.received[0] == endpoint.received[1] and endpoint.received[0][2] == BODY
+    (row,) = wire.rows()
+    assert_as_model_call(row, REQUEST, REPLY)
+    assert row.span.parent.span_id == wire.spans()[-1].context.span_id
+    assert asked[0] < row.span.start_time <= asked[1]
+
+
+def test_an_iterator_is_not_read_ahead(library, wire):
+    pieces = iter([BODY])
+    with socket.socket() as unheard, pytest.raises(Exception, match=r"(?i)connect"):
+        unheard.bind(("127.0.0.1", 0))
+        post(library, f"http://127.0.0.1:{unheard.getsockname()[1]}{PATH}", pieces)
+    assert list(pieces) == [BODY]
+
+
+def test_an_iterator_past_the_size_limit_passes_whole(library, wire, endpoint, monkeypatch):
+    monkeypatch.setattr(errors, "MAX_BYTES", 30)
+    post(library, endpoint.url + PATH, iter([BODY[:20], BODY[20:40], BODY[40:]]))
+    assert endpoint.received[0][2] == BODY and [row["status"] for row in wire.rows()] == ["too_large"]
+
+
+def test_a_call_that_the_bodys_generator_makes_is_a_call_of_its_own(library, wire, endpoint):
+    def pieces():
+        yield BODY[:9]
+        post("requests", endpoint.url + PATH, BODY)
+        yield BODY[9:]
+
+    post(library, endpoint.url + PATH, pieces())
+    assert [row["status"] for row in wire.rows()] == ["ok", "ok"]
+
+
+@pytest.mark.parametrize(
+    "reply", [whole({"id": 7}, 201), whole({"detail": "No"}, 422), Reply([], 204, EMPTY)]
+)
+def test_an_ordinary_request_gives_no_span_and_no_warning(library, reply, wire, endpoint, caplog):
+    endpoint.replies = [reply] * 2
+    for body in (b'{"input": "5 stars"}', iter([b'{"input": ', b'"5 stars"}'])):
+        post(library, f"{endpoint.url}/surveys/7/responses", body)
+    assert not wire.spans() and not caplog.records
 
 
 def test_if_we_fail_the_request_goes_on(library, wire, endpoint, monkeypatch, caplog):

@@ -4,15 +4,18 @@ import asyncio
 import copy
 import gc
 import gzip
+import io
 import json
 import pickle
 import sys
 import tracemalloc
+import urllib.error
+import urllib.request
 import warnings
 import weakref
 from contextvars import ContextVar
 from functools import partial
-from uuid import UUID
+from types import SimpleNamespace
 
 import aiohttp
 import httpx
@@ -21,10 +24,13 @@ import pytest
 import requests
 import urllib3
 
+import otel_capture
 from tests.tracing import run_python
 from tests.wire.conftest import assert_as_model_call
 from tests.wire.endpoint import BODY, EVENTS, PATH, REPLY, REQUEST, Reply, streamed, whole
 from tests.wire.libraries import TLS
+
+RETRIES = urllib3.Retry(status_forcelist=[503], allowed_methods=None)
 
 
 @pytest.mark.parametrize("module", [httpx, httpx2])
@@ -136,9 +142,121 @@ def test_the_serialiser_of_an_aiohttp_session_gets_an_iterator_whole(wire, endpo
             await (await session.post(endpoint.url + PATH, json=body)).read()
 
     asyncio.run(send(REQUEST | {"messages": iter(REQUEST["messages"])}, list))
-    assert json.loads(endpoint.received[0][2]) == REQUEST and not wire.spans()
-    asyncio.run(send(REQUEST | {"user": UUID(int=1)}, str))
-    assert_as_model_call(*wire.rows(), json.loads(endpoint.received[1][2]), REPLY)
+    assert json.loads(endpoint.received[0][2]) == REQUEST
+    assert_as_model_call(*wire.rows(), REQUEST, REPLY)
+    asyncio.run(
+        send(REQUEST | {"user": SimpleNamespace(letters=iter("ab"))}, lambda box: "".join(box.letters))
+    )
+    assert json.loads(endpoint.received[1][2])["user"] == "ab"
+    assert_as_model_call(wire.last(), json.loads(endpoint.received[1][2]), REPLY)
+
+
+def send_file_with_aiohttp(url, file):
+    async def send():
+        async with aiohttp.request("POST", url, data=file) as reply:
+            await reply.read()
+
+    asyncio.run(send())
+
+
+@pytest.mark.parametrize(
+    ("send", "mode", "status"),
+    [
+        (lambda url, file: requests.post(url, data=file), "rb", 307),
+        (lambda url, file: urllib3.request("POST", url, body=file, retries=RETRIES), "rb", 503),
+        (lambda url, file: urllib3.request("POST", url, body=file, retries=RETRIES), "r", 503),
+        (lambda url, file: httpx.post(url, content=file, verify=TLS), "rb", None),
+        (lambda url, file: urllib.request.urlopen(url, file).read(), "rb", None),
+        (send_file_with_aiohttp, "rb", 307),
+    ],
+)
+def test_a_file_is_sent_and_rewound_as_without_us(send, mode, status, wire, endpoint, tmp_path):
+    (tmp_path / "body").write_bytes(BODY)
+    for is_on in (False, True):
+        otel_capture.install(wire.provider, wire=is_on)
+        endpoint.replies = [whole({}, status, Location=f"/eu{PATH}")] if status else []
+        with open(tmp_path / "body", mode, encoding=None if "b" in mode else "utf-8") as file:
+            send(endpoint.url + PATH, file)
+    half = len(endpoint.received) // 2
+    assert endpoint.received[:half] == endpoint.received[half:] and endpoint.received[-1][2] == BODY
+    assert len(wire.rows()) == (2 if status == 503 else 1)
+    assert_as_model_call(wire.last(), REQUEST, REPLY)
+
+
+def test_an_iterator_that_passes_through_two_libraries_is_one_call(wire, endpoint):
+    class ThroughRequests(httpx.BaseTransport):
+        def handle_request(self, request):
+            return httpx.Response(200, json=requests.post(str(request.url), iter(request.stream)).json())
+
+    httpx.Client(transport=ThroughRequests()).post(endpoint.url + PATH, content=iter([BODY]))
+    assert_as_model_call(*wire.rows(), REQUEST, REPLY)
+
+
+def test_an_ordinary_request_inside_the_sending_of_a_call_does_not_replace_it(wire, endpoint):
+    def answer(request):
+        endpoint.replies = [whole({}), whole({})]
+        for body in ({"input": "5 stars"}, {"stars": 5}):
+            requests.post(f"{endpoint.url}/audit/responses", json=body)
+        return httpx.Response(200, json=requests.post(endpoint.url + PATH, request.content).json())
+
+    httpx.Client(transport=httpx.MockTransport(answer)).post(endpoint.url + PATH, json=REQUEST)
+    assert_as_model_call(*wire.rows(), REQUEST, REPLY)
+
+
+def test_an_upload_that_is_no_json_is_not_kept(wire):
+    class Draining(httpx.BaseTransport):
+        def handle_request(self, request):
+            return httpx.Response(200, json=sum(map(len, request.stream)))
+
+    client = httpx.Client(transport=Draining())
+    tracemalloc.start()
+    reply = client.post("http://shop.test/v1/messages", content=(bytes(10**5) for _ in range(100)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert reply.json() == 10**7 and peak < 10**6
+
+
+def read_into(reply):
+    buffer = bytearray(7)
+    return b"".join(buffer[:count] for count in iter(lambda: reply.readinto(buffer), 0))
+
+
+@pytest.mark.parametrize("is_stream", [True, False])
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda reply: reply.read(),
+        lambda reply: reply.peek()[:0] + reply.read(0) + b"".join(iter(lambda: reply.read(amt=7), b"")),
+        lambda reply: b"".join(iter(reply.readline, b"")),
+        lambda reply: b"".join(reply.readlines()),
+        lambda reply: io.TextIOWrapper(reply, "utf-8").read().encode(),
+        b"".join,
+        read_into,
+    ],
+)
+def test_every_way_to_read_from_urllib(read, is_stream, wire, endpoint):
+    endpoint.replies = [streamed() if is_stream else whole()]
+    reply = urllib.request.urlopen(endpoint.url + PATH, BODY)
+    assert read(reply) == (b"".join(EVENTS) if is_stream else json.dumps(REPLY).encode())
+    assert_as_model_call(*wire.rows(), REQUEST, REPLY)
+
+
+@pytest.mark.parametrize("is_read", [True, False])
+def test_urllibs_http_error(is_read, wire, endpoint):
+    endpoint.replies = [whole({"error": "No"}, 400)]
+    try:
+        urllib.request.urlopen(endpoint.url + PATH, BODY)
+    except urllib.error.HTTPError as error:
+        assert not is_read or json.load(error) == {"error": "No"}
+    assert [row.span.attributes["error.type"] for row in wire.rows()] == ["400"]
+
+
+def test_urllib_through_a_proxy_names_the_models_host(wire, endpoint, monkeypatch):
+    monkeypatch.setattr(urllib.request, "proxy_bypass", lambda host: False)
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({"http": endpoint.url}))
+    assert json.load(opener.open(f"http://model.test:81{PATH}", BODY)) == REPLY
+    (row,) = wire.rows()
+    assert [row.span.attributes[key] for key in ("server.address", "server.port")] == ["model.test", 81]
 
 
 def test_each_of_urllib3s_own_retries_is_a_row(wire, endpoint):

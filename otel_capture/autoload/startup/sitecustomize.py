@@ -15,7 +15,16 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
-_WATCHED = ("httpx", "httpx2", "aiohttp", "urllib3", "grpc", "opentelemetry.trace", "otel_capture")
+_WATCHED = (
+    "httpx",
+    "httpx2",
+    "aiohttp",
+    "urllib3",
+    "urllib.request",
+    "grpc",
+    "opentelemetry.trace",
+    "otel_capture",
+)
 # We import or patch these packages, so we cannot start while one of them is half loaded.
 _NEEDED_WHOLE = ("httpx", "aiohttp", "urllib3", "opentelemetry", "otel_capture")
 
@@ -86,7 +95,12 @@ def _after_loading(is_awaited: "Callable[[ModuleSpec], bool]", action: "Callable
 
 
 def _start_soon() -> None:
-    _after_loading(lambda spec: spec.name.startswith(_NEEDED_WHOLE), _start)
+    _after_loading(_is_needed_whole, _start)
+
+
+def _is_needed_whole(spec: "ModuleSpec") -> bool:
+    """We may need any standard module too, such as `http.cookiejar`, which imports `urllib.request`."""
+    return spec.name.startswith(_NEEDED_WHOLE) or spec.name.partition(".")[0] in sys.stdlib_module_names
 
 
 def _after_client_import(name: str, action: "Callable[[], None]") -> None:

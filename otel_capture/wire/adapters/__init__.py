@@ -1,7 +1,7 @@
 """One adapter for each HTTP library. Each patches its library to show us the bytes that pass through it.
 
 An adapter changes no byte, holds back no chunk, and reads nothing that the application does not. Read
-`httpx.py` first. `sending.py` has what the adapters share.
+`httpx.py` first. `sending.py`, `body_taps.py` and `reply_taps.py` have what the adapters share.
 """
 
 from collections.abc import Callable
@@ -11,9 +11,15 @@ from types import ModuleType
 from opentelemetry.trace import TracerProvider
 
 from ...settings import warn_once
-from . import aiohttp, httpx, sending, urllib3
+from . import aiohttp, httpx, sending, urllib, urllib3
 
-_PATCHES = {"httpx": httpx.patch, "httpx2": httpx.patch, "aiohttp": aiohttp.patch, "urllib3": urllib3.patch}
+_PATCHES = {
+    "httpx": httpx.patch,
+    "httpx2": httpx.patch,
+    "aiohttp": aiohttp.patch,
+    "urllib3": urllib3.patch,
+    "urllib.request": urllib.patch,
+}
 
 
 def current_provider() -> TracerProvider | None:

@@ -9,15 +9,18 @@ import json
 import sys
 import weakref
 from collections import deque
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import suppress
 from functools import wraps
 from types import ModuleType
 from typing import Any
 
-from ..endpoints import ENDINGS
+from ...items.nesting import is_shallow
 from ..exchange import Exchange, never_raises
 from . import sending
+from .sending import Outgoing
 
+_LIBRARY = "aiohttp"
 _EXCHANGE = "_otel_capture_exchange"  # the attribute of a model call's reply that holds its exchange
 
 Method = Callable[..., Any]
@@ -30,7 +33,7 @@ def patch(aiohttp: ModuleType) -> None:
     read = aiohttp.ClientResponse.read
 
     def traced(coroutine: Sending, client: Any, method: Any, url: Any, options: dict[str, Any]) -> Sending:
-        if not _may_be_call(method, url):
+        if not sending.may_be_call(method, url):
             return coroutine
         return _wrapped(coroutine, lambda: _send(aiohttp, coroutine, client, url, options))
 
@@ -55,7 +58,9 @@ def patch(aiohttp: ModuleType) -> None:
     @wraps(read)
     async def traced_read(response: Any) -> Any:
         body = await read(response)
-        if response.status >= 400 and (exchange := sending.awaiting_reply()):
+        outgoing = sending.current()
+        exchange = None if outgoing is None else outgoing.awaiting_reply()
+        if exchange is not None and response.status >= 400:
             exchange.remember_failed_reply(body)
         return body
 
@@ -63,14 +68,9 @@ def patch(aiohttp: ModuleType) -> None:
         raise AttributeError("_coro")
     session.request, session.post, session._request = traced_request, traced_post, traced_send
     aiohttp.ClientResponse.read = traced_read
+    aiohttp.ClientRequest.write_bytes = _tapping_the_body(aiohttp.ClientRequest.write_bytes)
     for name in ("close", "release"):
         setattr(aiohttp.ClientResponse, name, _ending_the_exchange(getattr(aiohttp.ClientResponse, name)))
-
-
-@never_raises
-def _may_be_call(method: Any, url: Any) -> bool:
-    # The slash is for a path that is relative to the session's base URL.
-    return method.upper() == "POST" and f"/{url}".partition("?")[0].endswith(ENDINGS)
 
 
 def _wrapped(coroutine: Sending, send: Callable[[], Sending]) -> Sending:
@@ -88,48 +88,86 @@ def _wrapped(coroutine: Sending, send: Callable[[], Sending]) -> Sending:
 async def _send(
     aiohttp: ModuleType, coroutine: Sending, session: Any, url: Any, options: dict[str, Any]
 ) -> Any:
-    exchange = _begin(aiohttp, session, url, options)
-    if exchange is None:
+    outgoing = _prepare(aiohttp, session, url, options)
+    if outgoing is None:
         return await coroutine
-    try:
-        response = await coroutine
-    except BaseException as error:
-        if isinstance(error, aiohttp.ClientResponseError):  # from `raise_for_status`
-            exchange.respond(error.status)
-        exchange.end(error)
-        raise
-    _watch(exchange, response, session, options)
+    with outgoing:
+        try:
+            response = await coroutine
+        except aiohttp.ClientResponseError as error:  # from `raise_for_status`
+            _end_body(outgoing, options)
+            if outgoing.exchange is not None:
+                outgoing.exchange.respond(error.status)
+            raise
+        finally:
+            _end_body(outgoing, options)
+    if outgoing.exchange is not None:
+        _watch(outgoing.exchange, response, session, options)
     return response
 
 
 @never_raises
-def _begin(aiohttp: ModuleType, session: Any, target: Any, options: dict[str, Any]) -> Exchange | None:
-    if sending.tracer_provider is None:
-        return None  # before the body is serialised for nothing
-    url, body = session._build_url(target), options.get("data")
-    if options.get("json") is not None:
-        body = _serialised(options["json"], session)
-    elif isinstance(body, aiohttp.BytesPayload):
-        body = body._value
+def _prepare(aiohttp: ModuleType, session: Any, target: Any, options: dict[str, Any]) -> Outgoing | None:
+    body = options.get("data") if options.get("json") is None else options["json"]
+    outer = sending.current(_LIBRARY)
+    if body is None or (outer is not None and outer.source is body):
+        return None  # `post` has seen this request, and now `_request` does
+    try:
+        url = session._build_url(target)
+    except (ValueError, TypeError, AssertionError):
+        return None  # aiohttp will refuse it
     given = options.get("headers")
     pairs = given.items() if isinstance(given, Mapping) else given if isinstance(given, (list, tuple)) else ()
-    return sending.begin(
-        "aiohttp", url.host, url.port, url.raw_path, [*session.headers.items(), *pairs], body
-    )
-
-
-def _serialised(value: Any, session: Any) -> str | None:
-    """The session's own serialiser might use up an iterator, so a value that holds one is not read."""
-
-    def as_plain(part: Any) -> Any:
-        if isinstance(part, Iterator):
-            raise TypeError("an iterator can be read only once")
-        return json.loads(session.json_serialize(part))
-
-    try:
-        return json.dumps(value, default=as_plain)
-    except TypeError:
+    outgoing = sending.prepare(_LIBRARY, url.host, url.port, url.raw_path, [*session.headers.items(), *pairs])
+    if outgoing is None:
         return None
+    outgoing.source = body
+    data = options.get("data")
+    if isinstance(data, aiohttp.BytesPayload):
+        outgoing.end_body(data._value)
+    elif isinstance(data, sending.IN_MEMORY):
+        outgoing.end_body(data)
+    return outgoing
+
+
+def _tapping_the_body(write_bytes: Method) -> Method:
+    """Every kind of body passes through the writer, so we need not touch the application's object."""
+
+    async def write_and_show(
+        outgoing: Outgoing, request: Any, writer: Any, *rest: Any, **options: Any
+    ) -> None:
+        write = writer.write
+
+        def show(chunk: bytes, *arguments: Any, **keywords: Any) -> Any:
+            outgoing.add(chunk)
+            return write(chunk, *arguments, **keywords)
+
+        writer.write = show
+        try:
+            await write_bytes(request, writer, *rest, **options)
+        finally:
+            del writer.write
+        outgoing.end_body()
+
+    @wraps(write_bytes)
+    def traced_write_bytes(request: Any, *arguments: Any, **options: Any) -> Any:
+        outgoing = sending.current(_LIBRARY)
+        # A middleware may send a request of its own in between, such as for a token.
+        if outgoing and outgoing.wants_body and sending.may_be_call(request.method, request.url.raw_path):
+            return write_and_show(outgoing, request, *arguments, **options)
+        return write_bytes(request, *arguments, **options)
+
+    return traced_write_bytes
+
+
+@never_raises
+def _end_body(outgoing: Outgoing, options: dict[str, Any]) -> None:
+    """Serialise ``json`` only if aiohttp wrote nothing: no connection was made, or a recording answered."""
+    value = options.get("json")
+    if outgoing.wants_body and value is not None and is_shallow(value):
+        with suppress(TypeError, ValueError):  # the session's own serialiser may have effects, so we avoid it
+            outgoing.end_body(json.dumps(value))
+    outgoing.end_body()
 
 
 @never_raises
@@ -141,8 +179,11 @@ def _watch(exchange: Exchange, response: Any, session: Any, options: dict[str, A
         exchange.feed(response._body, is_decoded)
         exchange.end()
         return
-    setattr(response, _EXCHANGE, exchange)
     reader = response.content
+    if reader.at_eof():  # all replies without a body share one reader, which has no buffer
+        exchange.end()
+        return
+    setattr(response, _EXCHANGE, exchange)
     reader._buffer = _TappedBuffer(reader._buffer, lambda chunk: exchange.feed(chunk, is_decoded))
     reader.on_eof(exchange.end)
 

@@ -10,9 +10,8 @@ from functools import wraps
 from types import ModuleType
 from typing import Any
 
-from ..endpoints import ENDINGS
 from ..exchange import Exchange, never_raises
-from . import sending
+from . import body_taps, sending
 
 
 def patch(httpx: ModuleType) -> None:
@@ -22,47 +21,58 @@ def patch(httpx: ModuleType) -> None:
     # httpx checks a stream's class to tell a sync one from an async one.
     sync_stream = type("SyncStream", (_SyncTap, httpx.SyncByteStream), {})
     async_stream = type("AsyncStream", (_AsyncTap, httpx.AsyncByteStream), {})
+    sync_body = type("SyncBody", (body_taps.IterableTap, httpx.SyncByteStream), {})
+    async_body = type("AsyncBody", (body_taps.AsyncIterableTap, httpx.AsyncByteStream), {})
 
     @wraps(send)
     def traced_send(client: Any, request: Any) -> Any:
-        exchange = _begin(httpx, request) if _may_be_call(request) else None
-        if exchange is None:
+        outgoing = _prepare(httpx, request, httpx.SyncByteStream, sync_body)
+        if outgoing is None:
             return send(client, request)
         try:
-            response = send(client, request)
-        except BaseException as error:
-            exchange.end(error)
-            raise
-        _watch(exchange, response, sync_stream)
+            with outgoing:
+                response = send(client, request)
+        finally:
+            request.stream = body_taps.untapped(request.stream)
+        if outgoing.exchange is not None:
+            _watch(outgoing.exchange, response, sync_stream)
         return response
 
     @wraps(send_async)
     async def traced_send_async(client: Any, request: Any) -> Any:
-        exchange = _begin(httpx, request) if _may_be_call(request) else None
-        if exchange is None:
+        outgoing = _prepare(httpx, request, httpx.AsyncByteStream, async_body)
+        if outgoing is None:
             return await send_async(client, request)
         try:
-            response = await send_async(client, request)
-        except BaseException as error:
-            exchange.end(error)
-            raise
-        _watch(exchange, response, async_stream)
+            with outgoing:
+                response = await send_async(client, request)
+        finally:
+            request.stream = body_taps.untapped(request.stream)
+        if outgoing.exchange is not None:
+            _watch(outgoing.exchange, response, async_stream)
         return response
 
     httpx.Client._send_single_request = traced_send
     httpx.AsyncClient._send_single_request = traced_send_async
 
 
-def _may_be_call(request: Any) -> bool:
-    return bool(request.method == "POST" and request.url.path.endswith(ENDINGS))
-
-
 @never_raises
-def _begin(httpx: ModuleType, request: Any) -> Exchange | None:
+def _prepare(httpx: ModuleType, request: Any, stream_class: type, tap_class: type) -> sending.Outgoing | None:
     url = request.url
-    body = b"".join(request.stream) if isinstance(request.stream, httpx.ByteStream) else None
-    path, port = url.raw_path.decode().partition("?")[0], url.port or sending.default_port(url.scheme)
-    return sending.begin(httpx.__name__, url.host, port, path, request.headers.raw, body)
+    stream = request.stream
+    target = url.raw_path.decode()
+    # The client refuses a stream of another class.
+    if not sending.may_be_call(request.method, target) or not isinstance(stream, stream_class):
+        return None
+    port = url.port or sending.default_port(url.scheme)
+    outgoing = sending.prepare(httpx.__name__, url.host, port, target.partition("?")[0], request.headers.raw)
+    if outgoing is None:
+        return None
+    if type(stream) is httpx.ByteStream:
+        outgoing.end_body(b"".join(request.stream))
+    else:
+        request.stream = tap_class(stream, outgoing)
+    return outgoing
 
 
 @never_raises
@@ -112,8 +122,7 @@ class _AsyncTap(_StreamTap):
             self._exchange.end(error)
             raise
         finally:
-            if hasattr(chunks, "aclose"):
-                await chunks.aclose()
+            await body_taps.close_if_generator(chunks)
         self._exchange.end()
 
     async def aclose(self) -> None:
