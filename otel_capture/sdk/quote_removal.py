@@ -8,6 +8,7 @@ from typing import Any
 from opentelemetry.sdk.trace import Event
 from opentelemetry.trace import Link, Status
 
+from ..items.nesting import is_shallow
 from ..redaction.quotes import Quotable
 from ..redaction.scrub import is_standard_name
 from ..redaction.span_names import is_made_of_fields, operation_of
@@ -75,6 +76,8 @@ class QuoteFilter:
             return self.quotable.is_in(value, is_error, self.is_spared)
         if value is None or type(value) in _NUMBERS:
             return False
+        if not is_shallow(value):
+            return True  # we cannot search it without a risk to the stack
         if isinstance(value, Mapping):
             return self._holds_quote(list(value.items()), is_error)
         if isinstance(value, (list, tuple)):
