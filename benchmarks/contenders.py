@@ -21,7 +21,7 @@ SCOPE = "opentelemetry.instrumentation.genai.openai"
 def provider(with_us: bool, every_span: bool = False) -> TracerProvider:
     limits = SpanLimits(max_span_attributes=1_000_000)
     made = TracerProvider(resource=Resource.get_empty(), span_limits=limits, shutdown_on_exit=False)
-    return otel_capture.install(made, every_span=every_span) if with_us else made
+    return otel_capture.install(made, key="benchmark", every_span=every_span) if with_us else made
 
 
 def stateless(work: Callable, calls: list[Call], prepare: Callable = lambda messages: messages) -> float:

@@ -47,7 +47,7 @@ class Result:
 def replay(run: dict[str, Any]) -> Iterator[Any]:
     """Yield each call's span. A call has a trace of its own and no conversation id, the hardest case."""
     provider = TracerProvider(shutdown_on_exit=False)
-    otel_capture.install(provider)
+    otel_capture.install(provider, key="benchmark")
     for call in run["calls"]:
         with patch("opentelemetry.sdk.trace.time_ns") as now:
             now.return_value = round((run["began"] + call["start"]) * 1e9)

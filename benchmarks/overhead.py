@@ -167,7 +167,7 @@ def ordinary_spans() -> None:
 
 def other_requests() -> None:
     table("An HTTP request that is no model call: microseconds", "Without us", "With us", "Ratio")
-    otel_capture.install(contenders.provider(False), wire=True)
+    otel_capture.install(contenders.provider(False), key="benchmark", wire=True)
     timers = {str(us): lambda _, us=us: wire.other_request(us) for us in (False, True)}
     without, with_us = measure(timers, lambda _: None, 101).values()
     ratio = judged("a request that is no model call", ratio_of(with_us, without), 1.02)

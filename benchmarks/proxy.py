@@ -153,6 +153,7 @@ async def measure(calls: int, spans: Path | None) -> dict[str, bool]:
         program = Path(sys.executable).with_name("otel-capture")
         command = [program, "proxy", upstream, "--listen", "0", *(["--output", spans] if spans else [])]
         variables = {} if spans else {"OTEL_EXPORTER_OTLP_ENDPOINT": upstream}
+        variables["OTEL_CAPTURE_KEY"] = "benchmark"
         with subprocess.Popen(command, env=variables, stderr=subprocess.PIPE, text=True) as process:
             try:
                 proxy = process.stderr.readline().split()[-1]

@@ -30,7 +30,7 @@ class Caller:
         self._seeing, self._blind = TracerProvider(), TracerProvider()
         for provider in (self._seeing, self._blind):
             provider.add_span_processor(SimpleSpanProcessor(self._spans))
-            otel_capture.install(provider)
+            otel_capture.install(provider, key="benchmark")
         self.server_build: str | None = None
 
     def call(self, request: dict, conversation: str) -> Traced:

@@ -39,7 +39,7 @@ class LastSpan(SpanProcessor):
 def added(calls: list[Call]) -> float:
     """The time of a model call's request with the wire, its span included, less its time without."""
     forms, mock, last, seconds = Forms(), Mock(), LastSpan(), 0.0
-    provider = otel_capture.install(contenders.provider(False), wire=True)
+    provider = otel_capture.install(contenders.provider(False), key="benchmark", wire=True)
     provider.add_span_processor(last)
     clients = {-1: UnpatchedClient(transport=mock), 1: httpx.Client(transport=mock)}
     for call in calls:
@@ -64,7 +64,9 @@ def other_request(with_us: bool, count: int = 200) -> float:
 def memory_growth() -> list[float]:
     """MiB after each fifth of the calls. All are streams, and one in four is abandoned, closed or not."""
     forms, mock, exporter = Forms(), Mock(), endurance.Counting()
-    provider = otel_capture.install(contenders.provider(False), wire=True, lineage_max_bytes=2**24)
+    provider = otel_capture.install(
+        contenders.provider(False), key="benchmark", wire=True, lineage_max_bytes=2**24
+    )
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     client, rng = httpx.Client(transport=mock), random.Random(0)
     before, grown = endurance.resident_mib(), []

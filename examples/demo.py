@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import secrets
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -106,7 +107,7 @@ def start_tracing(receiver_url: str) -> TracerProvider:
         provider.add_span_processor(BatchSpanProcessor(exporters.OTLPSpanExporter()))
     trace.set_tracer_provider(provider)
 
-    otel_capture.install(provider, wire=True)
+    otel_capture.install(provider, key=secrets.token_hex())  # a key for this run, so that no file is left
     return provider
 
 

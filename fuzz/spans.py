@@ -13,7 +13,7 @@ MARKER = "MARKER"
 
 class Watched(Pipeline):
     def __init__(self, **options):
-        super().__init__(lineage_max_bytes=2**20, **options)
+        super().__init__(key="fuzz", lineage_max_bytes=2**20, **options)
         self._logged: list[str] = []
         handler = logging.Handler()
         handler.emit = lambda record: self._logged.append(handler.format(record))

@@ -22,8 +22,8 @@ from .processors.span_file import SpanFileProcessor
 from .sdk import logs, providers
 from .sdk.logfire import guard_logfire
 from .sdk.mlflow import watch_mlflow
-from .settings import Globs, Key
-from .wire import adapters, exchange
+from .settings import Globs, SpanKey
+from .wire import exchange, switch
 
 _lock = threading.RLock()
 _for_later_logs: CountsOnlyLogProcessor | None = None  # waits for a global logger provider to be set
@@ -32,7 +32,7 @@ _for_later_logs: CountsOnlyLogProcessor | None = None  # waits for a global logg
 def install(
     provider: Any = None,
     *,
-    key: Key = None,
+    key: SpanKey = None,
     keep: Globs = None,
     every_span: bool | None = None,
     spare: Globs = None,
@@ -46,10 +46,12 @@ def install(
     ``logger_provider``, and the global one, even if that is set later. A later call adds nothing, and
     applies the arguments that it is given. Raises ``RuntimeError`` on an SDK on which text would stay.
 
-    With ``wire=True`` (``OTEL_CAPTURE_WIRE``), model calls are read from the HTTP requests of this process,
-    so they need no instrumentation. ``wire=False`` switches that off again.
+    Model calls are read from the HTTP requests of this process, so they need no instrumentation.
+    ``wire=False`` (``OTEL_CAPTURE_WIRE``) switches that off for the whole process. The digests are keyed by
+    ``key`` (``OTEL_CAPTURE_KEY``), else by a random key in the user's state folder. ``key=False``
+    (``OTEL_CAPTURE_UNKEYED``) leaves them unkeyed.
     """
-    reads_wire = settings.wire(wire)
+    reads_wire = switch.is_wanted(wire)
     keep = None if keep is None else settings.keep(keep)  # an iterator can be read only once
     spare = None if spare is None else settings.spare(spare)
     wanted: dict[type[CaptureProcessor], dict[str, Any]] = {
@@ -61,7 +63,9 @@ def install(
         ExchangeRingProcessor: {},
     }
     # Made before anything changes, so that a bad argument changes nothing.
-    processors: list[Any] = [kind(**arguments) for kind, arguments in wanted.items()]
+    keyed = {"key": _key_in_use(provider) if key is None else key}
+    for_new = wanted | {FingerprintProcessor: keyed, ReplaySummaryProcessor: keyed}
+    processors: list[Any] = [kind(**arguments) for kind, arguments in for_new.items()]
     if path := settings.file():
         processors.append(SpanFileProcessor(path))
     with _lock:
@@ -73,10 +77,22 @@ def install(
         add_ours = partial(_add_missing, processors=processors)  # to a provider that a library makes later
         guard_logfire(provider, add_ours, processors[0]._filter.apply_afresh)
         watch_mlflow(add_ours)
-        if wire is not None or (reads_wire and adapters.current_provider() is None):
-            adapters.send_calls_to(provider if reads_wire else None)
+        if wire is not None:
+            switch.choose(provider if wire else None)
+        elif reads_wire:
+            switch.offer(provider)
         exchange.abandon_all_at_exit()
     return provider
+
+
+def _key_in_use(provider: Any) -> SpanKey:
+    """What the provider's fingerprints are keyed by, if it has any. A span names one key for all digests."""
+    if provider is None or isinstance(provider, trace.ProxyTracerProvider):
+        provider = trace.get_tracer_provider()
+    for processor in providers.span_processors(provider):
+        if isinstance(processor, FingerprintProcessor):
+            return processor._key or False
+    return None
 
 
 def _usable(provider: Any) -> Any:

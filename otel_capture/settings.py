@@ -7,11 +7,14 @@ default, as the application must start.
 import logging
 import os
 from collections.abc import Iterable
+from typing import Literal
 
 Key = bytes | str | None
+SpanKey = Key | Literal[False]  # None stands for the default key, and False for no key
 Globs = str | Iterable[str] | None
 
 KEY = "OTEL_CAPTURE_KEY"
+UNKEYED = "OTEL_CAPTURE_UNKEYED"
 KEEP = "OTEL_CAPTURE_KEEP"
 EVERY_SPAN = "OTEL_CAPTURE_EVERY_SPAN"
 SPARE = "OTEL_CAPTURE_SPARE"
@@ -22,7 +25,7 @@ DEBUG_EXCHANGES = "OTEL_CAPTURE_DEBUG_EXCHANGES"
 
 DEFAULT_LINEAGE_MAX_BYTES = 64 * 2**20
 
-_TRUE, _FALSE = ("1", "true", "yes"), ("", "0", "false", "no")
+_TRUE, _FALSE = ("1", "true", "yes"), ("0", "false", "no")
 
 logger = logging.getLogger("otel_capture")
 _warned: set[str] = set()
@@ -49,16 +52,27 @@ def key_bytes(key: Key) -> bytes | None:
     if not isinstance(key, (bytes, str)):
         raise TypeError(f"key must be bytes or str, not {type(key).__name__}")
     if not key:
-        raise ValueError("key must not be empty; pass None for unkeyed digests")
+        raise ValueError("key must not be empty")
     return key if isinstance(key, bytes) else key.encode("utf-8", "surrogatepass")
 
 
-def key(given: Key) -> bytes | None:
+def key(given: SpanKey) -> bytes | Literal[False] | None:
+    """The key that the user has set, ``False`` if they want none, or ``None`` if they have not said."""
+    if given is False:
+        return False
     if given is not None:
         return key_bytes(given)
-    if os.environ.get(KEY) == "":
-        warn_once(f"{KEY} is empty, so the digests are made without a key")
-    return os.fsencode(os.environ.get(KEY, "")) or None
+    value = os.environ.get(KEY)
+    is_unkeyed = _flag(UNKEYED, default=False)
+    if value:
+        if is_unkeyed:
+            warn_once(f"{UNKEYED} is ignored, because {KEY} is set")
+        return os.fsencode(value)
+    if is_unkeyed:
+        return False
+    if value == "":
+        warn_once(f"{KEY} is empty; using the default key")
+    return None
 
 
 def keep(given: Globs) -> list[str]:
@@ -78,22 +92,28 @@ def _globs(argument: str, variable: str, given: Globs) -> list[str]:
 
 
 def every_span(given: bool | None) -> bool:
-    return _switch("every_span", EVERY_SPAN, given)
+    return _switch("every_span", EVERY_SPAN, given, default=False)
 
 
 def wire(given: bool | None) -> bool:
-    return _switch("wire", WIRE, given)
+    return _switch("wire", WIRE, given, default=True)
 
 
-def _switch(argument: str, variable: str, given: bool | None) -> bool:
+def _switch(argument: str, variable: str, given: bool | None, *, default: bool) -> bool:
     if given is not None:
         if not isinstance(given, bool):
             raise TypeError(f"{argument} must be a bool, not {type(given).__name__}")
         return given
+    return _flag(variable, default=default)
+
+
+def _flag(variable: str, *, default: bool) -> bool:
     value = os.environ.get(variable, "").strip().lower()
-    if value not in _TRUE + _FALSE:
-        warn_once(f"{variable} must be true or false; using false")
-    return value in _TRUE
+    if value in _TRUE + _FALSE:
+        return value in _TRUE
+    if value:
+        warn_once(f"{variable} must be true or false; using {str(default).lower()}")
+    return default
 
 
 def lineage_max_bytes(given: int | None) -> int:

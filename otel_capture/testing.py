@@ -22,7 +22,7 @@ from .report.model.calls import ReportedCall, hex_ids
 from .report.render import guards, wording
 from .report.render.json_output import render_json
 from .sdk import providers
-from .wire import adapters, exchange
+from .wire import exchange, switch
 
 __all__ = ["Recording", "recording"]
 
@@ -62,7 +62,8 @@ class Recording:
             raise AssertionError("\n".join(map(_describe, findings)))
         if not report.totals.calls:
             raise AssertionError(
-                "no model call was recorded; use recording(wire=True) to read calls from HTTP"
+                "no model call was recorded; the agent must call its model over HTTP with the wire on, "
+                "or through an instrumentation or model_call"
             )
         if reason := guards.missing_data(report, forbidden):
             raise AssertionError(f"cannot judge: {reason}")
@@ -105,34 +106,40 @@ class _Recorder(SpanProcessor):
 
 
 @contextmanager
-def recording(provider: Any = None, *, wire: bool = False) -> Iterator[Recording]:
+def recording(provider: Any = None, *, wire: bool | None = None) -> Iterator[Recording]:
     """Record the model calls of a block, after calling ``install`` on ``provider``.
 
     The default is the global provider; if there is none, one is set that exports nothing. Earlier calls are
-    forgotten, so that no test depends on which ran before it. With ``wire=True`` the calls are read from HTTP
-    for the length of the block, so the agent needs no instrumentation.
+    forgotten, so that no test depends on which ran before it. The calls are read from HTTP for the length of
+    the block, unless ``wire=False``, here or in an earlier ``install``, or ``OTEL_CAPTURE_WIRE`` says not to.
     """
     if provider is None or isinstance(provider, trace.ProxyTracerProvider):
         if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
             trace.set_tracer_provider(TracerProvider())
         provider = trace.get_tracer_provider()
-    processors = providers.span_processors(install(provider))
+    reads_wire = switch.is_wanted(wire)
+    with switch.chosen(provider if reads_wire else None):
+        recorder = _recorder_of(install(provider))
+        run = Recording()
+        recorder.open.append(run)
+        process_trace.switch_on()
+        try:
+            yield run
+        finally:
+            if reads_wire and len(recorder.open) == 1:
+                exchange.abandon_all()
+            process_trace.switch_off()
+            recorder.open.remove(run)
+
+
+def _recorder_of(provider: Any) -> _Recorder:
+    """The provider's recorder. Unless a recording is open, the provider forgets its earlier calls."""
+    processors = providers.span_processors(provider)
     recorder = next((each for each in processors if isinstance(each, _Recorder)), None)
     if recorder is None:
-        provider.add_span_processor(recorder := _Recorder())
+        recorder = _Recorder()
+        provider.add_span_processor(recorder)
     for processor in () if recorder.open else processors:
         if isinstance(processor, PlacingProcessor):
             processor._forget()
-    recorder.open.append(run := Recording())
-    wire_before = adapters.current_provider()
-    adapters.send_calls_to(provider if wire else wire_before)
-    process_trace.switch_on()
-    try:
-        yield run
-    finally:
-        if wire and len(recorder.open) == 1:
-            exchange.abandon_all()
-        if wire:
-            adapters.send_calls_to(wire_before)
-        process_trace.switch_off()
-        recorder.open.remove(run)
+    return recorder

@@ -1,11 +1,19 @@
 import os
+import tempfile
 
 import pytest
 
 import otel_capture
 from otel_capture import settings
 from otel_capture.redaction import quotes
-from otel_capture.wire import adapters
+from otel_capture.wire import adapters, switch
+
+
+def pytest_configure(config):
+    """The default key goes to a folder of this session's, and not into the developer's home."""
+    state = tempfile.TemporaryDirectory(prefix="otel-capture-state-")
+    config.add_cleanup(state.cleanup)
+    os.environ["XDG_STATE_HOME"] = state.name
 
 
 @pytest.fixture(autouse=True)
@@ -18,6 +26,7 @@ def clean_slate(monkeypatch):
     quotes.forget()
     otel_capture.clear_exchanges()
     adapters.send_calls_to(None)
+    switch._is_chosen = False
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ def test_input_tokens_include_the_cached_ones(dialect, usage):
 
 
 def test_the_request_is_taken_as_it_was_on_entry():
-    pipeline, request = Pipeline(), CHAT.request(STORY[:2])
+    pipeline, request = Pipeline(key=False), CHAT.request(STORY[:2])
     with otel_capture.model_call(request, tracer_provider=pipeline.provider) as call:
         request["messages"].append(CHAT.message(STORY[2]))
         call.set_response(REPLY)
@@ -178,7 +178,7 @@ def test_without_an_sdk_it_does_nothing():
 
 
 def test_a_prefilled_turn_and_its_reply_are_one_turn():
-    pipeline, writer = Pipeline(), DIALECTS["anthropic"]
+    pipeline, writer = Pipeline(key=False), DIALECTS["anthropic"]
     says = [user("Name a colour."), model("It is")]
     parent = pipeline.call(writer.request(says), writer.reply(model("red.")))
     assert parent["fingerprint.next_assistant"] == assistant_fingerprint(

@@ -49,6 +49,7 @@ OPTIONS = {option for parser in PARSERS for option in parser._option_string_acti
 ENVIRONMENT = {
     "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath]),
     "PYTHONPATH": str(ROOT / "tests" / "matrix" / "offline"),
+    "XDG_STATE_HOME": os.environ["XDG_STATE_HOME"],
     "PYTHONUTF8": "1",
     "TERM": "dumb",
 }

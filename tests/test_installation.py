@@ -126,7 +126,13 @@ def test_an_argument_overrides_its_variable(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("EVERY_SPAN", "maybe"), ("LINEAGE_MAX_BYTES", "64MB"), ("LINEAGE_MAX_BYTES", "0"), ("KEY", "")],
+    [
+        ("EVERY_SPAN", "maybe"),
+        ("UNKEYED", "maybe"),
+        ("LINEAGE_MAX_BYTES", "64MB"),
+        ("LINEAGE_MAX_BYTES", "0"),
+        ("KEY", ""),
+    ],
 )
 def test_a_bad_variable_gets_one_warning_and_the_default(name, value, monkeypatch, caplog):
     default = Pipeline().span(ATTRIBUTES)
@@ -136,7 +142,16 @@ def test_a_bad_variable_gets_one_warning_and_the_default(name, value, monkeypatc
 
 
 @pytest.mark.parametrize(
-    "option", [{"key": 7}, {"keep": [7]}, {"spare": [7]}, {"every_span": "no"}, {"lineage_max_bytes": 0}]
+    "option",
+    [
+        {"key": 7},
+        {"key": True},
+        {"wire": "no"},
+        {"keep": [7]},
+        {"spare": [7]},
+        {"every_span": "no"},
+        {"lineage_max_bytes": 0},
+    ],
 )
 def test_a_bad_argument_raises(option):
     with pytest.raises((TypeError, ValueError), match="must be"):

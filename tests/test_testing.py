@@ -14,7 +14,7 @@ from otel_capture.testing import recording
 from tests.report.run.conftest import Model
 from tests.report.simulated import GPT, Provider
 from tests.report.simulated import converse as run_agent
-from tests.tracing import ROOT, Pipeline, run_python
+from tests.tracing import ROOT, Pipeline, empty_environment, run_python
 from tests.wire.endpoint import PATH, serve_script, whole
 from tests.wire.libraries import post
 
@@ -130,7 +130,7 @@ def ask_twice(post, clocks):
 def test_the_wire_with_a_mock_transport_finds_a_clock_and_is_off_afterwards(pipeline):
     client = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, json=STOCK_REPLY)))
     for clocks in ([9, 9], [9, 10]):
-        with recording(pipeline.provider, wire=True) as run:
+        with recording(pipeline.provider) as run:
             ask_twice(lambda body: client.post(f"https://model.test{PATH}", json=body), clocks)
         run.assert_none("rewritten" if clocks == [9, 9] else "loop")
     with pytest.raises(AssertionError, match="instructions_changed"):
@@ -143,7 +143,7 @@ def test_the_wire_with_a_mock_transport_finds_a_clock_and_is_off_afterwards(pipe
 def test_the_wire_with_a_recorded_and_a_replayed_cassette(library, pipeline, tmp_path):
     def play(url, mode):
         cassette = vcr.use_cassette(tmp_path / "cassette.yaml", record_mode=mode)
-        with recording(pipeline.provider, wire=True) as run, cassette:
+        with recording(pipeline.provider) as run, cassette:
             ask_twice(lambda body: post(library, url + PATH, json.dumps(body).encode()), [9, 10])
         return [(call["status"], call["input_tokens"]) for call in run.report["conversations"][0]["calls"]]
 
@@ -161,5 +161,7 @@ def test_the_recipe_in_the_docs(tmp_path, clocks, outcome):
     with serve(Model().answer) as url:
         variables = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "test", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         command = [sys.executable, "-m", "pytest", "-q"]
-        done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=tmp_path, env=empty_environment(**variables), capture_output=True, text=True
+        )
     assert outcome in done.stdout, done.stdout

@@ -108,6 +108,11 @@ class Pipeline:
         return self.last()
 
 
+def empty_environment(**variables):
+    """For a process that gets none of the developer's settings. It keeps its key where the tests do."""
+    return {"XDG_STATE_HOME": os.environ["XDG_STATE_HOME"], **variables}
+
+
 def run_python(code, **variables):
     """Run code in a new interpreter, for what changes a global provider. Gives the finished process."""
     command = [sys.executable, "-c", textwrap.dedent(code)]

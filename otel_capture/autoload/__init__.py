@@ -13,7 +13,7 @@ from ..installation import install
 from ..processors import process_trace
 from ..readers import READERS
 from ..sdk.provider_watch import ProviderWatch
-from ..wire import adapters, exchange
+from ..wire import exchange, switch
 from .instrumentations import Instrumentations
 from .rewrites import RewritePrinter
 
@@ -22,7 +22,7 @@ def start(after_import: Callable[[str, Callable[[], None]], None]) -> None:
     """Guard every tracer provider that the process makes, and read its model calls."""
     watch = ProviderWatch(install, _traces_calls)
     watch.start()
-    adapters.send_calls_to(watch)
+    switch.choose(watch if switch.is_wanted(None) else None)
     exchange.abandon_all_at_exit()  # there may be no provider yet by then
     process_trace.switch_on()
     ring.watchers.append(RewritePrinter())

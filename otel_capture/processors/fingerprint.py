@@ -1,28 +1,34 @@
 from typing import Any
 
-from .. import attributes, settings
+from .. import attributes
 from ..call import Call
 from ..digests.layout import FINGERPRINT_VERSION, key_id, publish
 from ..sdk import spans
-from ..settings import Key
+from ..settings import SpanKey
 from .base import CaptureProcessor
+from .keys import key_for_spans
 from .state import SpanState
 
 
 class FingerprintProcessor(CaptureProcessor):
     """Puts ``otel_capture.fingerprint.*`` on each model call.
 
-    Without ``key`` or ``OTEL_CAPTURE_KEY``, a digest of short text can be confirmed by guessing the text.
+    The digests are keyed by ``key``, else by ``OTEL_CAPTURE_KEY``, else by a random key in the user's state
+    folder. With ``key=False`` they are not, and anyone who guesses a short text can confirm the guess.
     """
 
-    def __init__(self, *, key: Key = None) -> None:
-        self._key: bytes | None = None
-        self._format: dict[str, Any] = {attributes.FINGERPRINT_VERSION: FINGERPRINT_VERSION}
-        self._configure(key=settings.key(key))
+    def __init__(self, *, key: SpanKey = None) -> None:
+        self._use(key_for_spans(key))
 
-    def _configure(self, *, key: Key = None) -> None:
-        if (given := settings.key_bytes(key)) is not None:
-            self._key, self._format = given, {**self._format, attributes.FINGERPRINT_KEY_ID: key_id(given)}
+    def _configure(self, *, key: SpanKey = None) -> None:
+        if key is not None:
+            self._use(key_for_spans(key))
+
+    def _use(self, key: bytes | None) -> None:
+        self._key = key
+        self._format: dict[str, Any] = {attributes.FINGERPRINT_VERSION: FINGERPRINT_VERSION}
+        if key is not None:
+            self._format[attributes.FINGERPRINT_KEY_ID] = key_id(key)
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         request, key = call.request, self._key

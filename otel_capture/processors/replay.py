@@ -1,22 +1,24 @@
 from typing import Any
 
-from .. import attributes, settings
+from .. import attributes
 from ..call import Call
 from ..digests.layout import publish
 from ..sdk import spans
-from ..settings import Key
+from ..settings import SpanKey
 from .base import CaptureProcessor
+from .keys import key_for_spans
 from .state import SpanState
 
 
 class ReplaySummaryProcessor(CaptureProcessor):
     """Puts ``otel_capture.replay.*`` on each model call. Give it the key of ``FingerprintProcessor``."""
 
-    def __init__(self, *, key: Key = None) -> None:
-        self._key = settings.key(key)
+    def __init__(self, *, key: SpanKey = None) -> None:
+        self._key = key_for_spans(key)
 
-    def _configure(self, *, key: Key = None) -> None:
-        self._key = settings.key_bytes(key) or self._key
+    def _configure(self, *, key: SpanKey = None) -> None:
+        if key is not None:
+            self._key = key_for_spans(key)
 
     def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
         request, render, key = call.request, call.render, self._key

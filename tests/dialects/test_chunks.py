@@ -168,7 +168,7 @@ def test_a_streamed_reply_that_comes_back_whole_is_an_exact_echo(api):
 
 
 def test_the_history_of_geminis_own_streamed_chat_continues(url):
-    client, pipeline = gemini_client(url), Pipeline()
+    client, pipeline = gemini_client(url), Pipeline(wire=False)
     session = client.chats.create(model="m")
     parent = pipeline.call(REQUESTS["gemini"], list(session.send_message_stream("Hi")))
     assert len(session.get_history()) > 3

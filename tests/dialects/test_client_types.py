@@ -69,7 +69,7 @@ def as_objects(dialect, say):
     [("chat", "messages"), ("responses", "input"), ("anthropic", "messages"), ("gemini", "contents")],
 )
 def test_the_clients_objects_equal_their_bodies(dialect, key):
-    writer, pipeline = DIALECTS[dialect], Pipeline()
+    writer, pipeline = DIALECTS[dialect], Pipeline(key=False)
     reply, appended = as_objects(dialect, STORY[2])
     assert not isinstance(reply, dict)
     first = writer.request(STORY[:2])

@@ -17,7 +17,7 @@ VECTORS = {vector["name"]: vector for vector in GOLDEN["vectors"]}
 def test_no_digest_has_changed(name):
     vector = VECTORS[name]
     assert GOLDEN["version"] == otel_capture.FINGERPRINT_VERSION
-    row = Pipeline(key=vector.get("key")).call(vector["request"], vector.get("reply"))
+    row = Pipeline(key=vector.get("key", False)).call(vector["request"], vector.get("reply"))
     assert {key: row.get(key) for key in vector["attributes"]} == vector["attributes"]
     conversation = otel_capture.conversation_digest(vector["request"], key=vector.get("key"))
     assert conversation == vector["attributes"]["fingerprint.conversation"]

@@ -62,7 +62,7 @@ def plainly(send):
 @pytest.mark.parametrize("seed", range(9))
 def test_it_equals_the_plain_path_under_edits_and_eviction(seed, memo_bytes, monkeypatch):
     monkeypatch.setattr(incremental, "PREFIXES", Memo(memo_bytes))
-    rng, pipeline = random.Random(seed), Pipeline()
+    rng, pipeline = random.Random(seed), Pipeline(key=False)
     dialect, write = list(DIALECTS.values())[seed % 6], WRITERS[seed % 3]
     conversations = [random_conversation(rng) for _ in range(3)]
     for _ in range(40):
@@ -80,7 +80,7 @@ def test_it_equals_the_plain_path_under_edits_and_eviction(seed, memo_bytes, mon
 
 @pytest.mark.parametrize("write", [None, *WRITERS])
 def test_only_the_new_entries_are_read(write, monkeypatch):
-    pipeline, read, real = Pipeline(), [], incremental.read_entries
+    pipeline, read, real = Pipeline(key=False), [], incremental.read_entries
     monkeypatch.setattr(
         incremental, "read_entries", lambda entries, *a, **k: read.extend(entries) or real(entries, *a, **k)
     )
@@ -95,7 +95,7 @@ def test_only_the_new_entries_are_read(write, monkeypatch):
 
 
 def test_values_that_json_writes_alike_are_told_apart():
-    pipeline, digests = Pipeline(), set()
+    pipeline, digests = Pipeline(key=False), set()
     values = [None, float("nan"), float("inf"), 1, 1.0, True, "1"]
     for value in values:
         request = DIALECTS["anthropic"].request([user("a"), model("", ("c", "f", {"x": value})), user("b")])
@@ -104,14 +104,14 @@ def test_values_that_json_writes_alike_are_told_apart():
 
 
 def test_a_message_changed_in_place_is_seen():
-    pipeline, request = Pipeline(), CHAT.request(STORY[:7])
+    pipeline, request = Pipeline(key=False), CHAT.request(STORY[:7])
     pipeline.call(request, None)
     request["messages"][3]["content"] = "trimmed"
     assert pipeline.call(request, None)["fingerprint.conversation"] == conversation_digest(request)
 
 
 def test_a_known_prefix_does_not_vouch_for_a_damaged_tail():
-    pipeline, attributes = Pipeline(), GENAI.attributes(STORY[:7])
+    pipeline, attributes = Pipeline(key=False), GENAI.attributes(STORY[:7])
     text = attributes["gen_ai.input.messages"]
     assert pipeline.span(attributes)["status"] == "ok"
     for damaged in [
@@ -126,13 +126,13 @@ def test_a_known_prefix_does_not_vouch_for_a_damaged_tail():
 
 @pytest.mark.parametrize("text", [': "a"}]', "}}}}", '[{"a"}]', "[" + " " * 99 + "{}]"])
 def test_text_that_does_not_open_as_messages_do_is_refused(text):
-    row = Pipeline().span({"gen_ai.operation.name": "chat", "gen_ai.input.messages": text})
+    row = Pipeline(key=False).span({"gen_ai.operation.name": "chat", "gen_ai.input.messages": text})
     assert row["status"] in ("error", "incomplete")
 
 
 def test_the_memo_keeps_within_its_bytes(monkeypatch):
     limit, rng = 400_000, random.Random(0)
-    pipeline = Pipeline([FingerprintProcessor()])
+    pipeline = Pipeline([FingerprintProcessor(key=False)])
     requests = [CHAT.request(random_conversation(rng, 10)) for _ in range(100)]
     monkeypatch.setattr(incremental, "PREFIXES", Memo(limit))
     tracemalloc.start()
@@ -149,7 +149,7 @@ def test_the_memo_keeps_within_its_bytes(monkeypatch):
 @pytest.mark.parametrize("write", [None, *WRITERS])
 @pytest.mark.parametrize("rewrite", ["clock", "window", "no opening"])
 def test_an_entry_is_read_once_wherever_it_stands(rewrite, write, monkeypatch):
-    pipeline, read, real = Pipeline([FingerprintProcessor()]), [], incremental.read_entries
+    pipeline, read, real = Pipeline([FingerprintProcessor(key=False)]), [], incremental.read_entries
     monkeypatch.setattr(
         incremental, "read_entries", lambda entries, *a, **k: read.extend(entries) or real(entries, *a, **k)
     )
@@ -175,7 +175,11 @@ def test_an_entry_is_read_once_wherever_it_stands(rewrite, write, monkeypatch):
     [("appends", 1, [1]), ("edits", 1, [1]), ("slides", 1, []), ("appends", 3, [4])],
 )
 def test_an_agent_with_a_habit_makes_no_search_in_vain(habit, agents, places, write, monkeypatch):
-    pipeline, tried, real = Pipeline([FingerprintProcessor()]), [], incremental._HistoryReader._longest_known
+    pipeline, tried, real = (
+        Pipeline([FingerprintProcessor(key=False)]),
+        [],
+        incremental._HistoryReader._longest_known,
+    )
     monkeypatch.setattr(
         incremental._HistoryReader,
         "_longest_known",

@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 import otel_capture
 from tests.matrix.receiver import Span
-from tests.matrix.running import Run
+from tests.matrix.running import KEY, Run
 from tests.matrix.stand_in import Exchange
 
 _PREFIX = "otel_capture."
@@ -60,7 +60,7 @@ def _raw(exchanges: list[Exchange], finished: bool) -> list[dict[str, Any]]:
     """Return what `model_call` makes of the bodies, in one trace of a process that has seen nothing else."""
     provider, exporter = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
-    otel_capture.install(provider)
+    otel_capture.install(provider, key=KEY)
     with provider.get_tracer("shop").start_as_current_span("act"):
         for exchange in exchanges:
             with otel_capture.model_call(exchange.request, exchange.model, tracer_provider=provider) as call:
@@ -68,7 +68,7 @@ def _raw(exchanges: list[Exchange], finished: bool) -> list[dict[str, Any]]:
                     call.set_response(exchange.reply)
         found = [_ours(span.attributes) for span in exporter.get_finished_spans()]
     for raw, exchange in zip(found, exchanges, strict=True):
-        assert raw["fingerprint.conversation"] == otel_capture.conversation_digest(exchange.request)
+        assert raw["fingerprint.conversation"] == otel_capture.conversation_digest(exchange.request, key=KEY)
     return found
 
 

@@ -16,9 +16,11 @@ from tests.matrix.setups.setup import Setup
 from tests.matrix.stand_in import Exchange, StandIn
 
 ROOT = Path(__file__).parents[2]
+KEY = "one key for the scenarios and for the digests that they are compared with"
 
 # A scenario inherits none of the developer's keys, settings or files, and no library may call home.
 SETTINGS = {
+    "OTEL_CAPTURE_KEY": KEY,
     "ANTHROPIC_API_KEY": "test",
     "AWS_ACCESS_KEY_ID": "test",
     "AWS_SECRET_ACCESS_KEY": "test",

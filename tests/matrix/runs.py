@@ -7,11 +7,12 @@ from tests.matrix.environments import programs
 from tests.matrix.running import Run, run
 from tests.matrix.setups import SETUPS
 
-# Besides a set-up's variants: without otel-capture, with it, and with it under a value length limit.
+# Besides a set-up's variants: without otel-capture, with it, and with it under a value length limit. The
+# variants and these two have the wire off, so that they test the readers.
 BARE, CAPTURED, LIMITED = "bare", "captured", "limited"
 # With the library unknown to the filter: a few acts under `every_span`, and then `unguarded` without it.
 STRANGER = "stranger"
-# With the wire on beside the instrumentation.
+# With plain `install()`, so with the wire on beside the instrumentation.
 WIRE = "wire"
 _STRANGER_ACTS = ("plain", "streamed", "refused", "rich", "embedding")
 
@@ -44,6 +45,8 @@ def cancel() -> None:
 def make(name: str, kind: str, *acts: str) -> Run:
     setup = SETUPS[name]
     settings, plays = {**setup.settings, "MATRIX_CAPTURE": "on"}, setup.plays(*acts)
+    if kind not in (WIRE, STRANGER):
+        settings["OTEL_CAPTURE_WIRE"] = "false"
     if kind == BARE:
         settings = {key: value for key, value in settings.items() if value != "otel_capture"}
         settings |= {"MATRIX_CAPTURE": "off", "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS": "otel_capture"}
@@ -52,9 +55,7 @@ def make(name: str, kind: str, *acts: str) -> Run:
     elif kind == STRANGER:
         settings |= {"MATRIX_STRANGER": "1", "OTEL_CAPTURE_EVERY_SPAN": "true"}
         plays = [*setup.plays(*_STRANGER_ACTS), f"{setup.apis[0]}.unguarded"]
-    elif kind == WIRE:
-        settings["OTEL_CAPTURE_WIRE"] = "true"
-    elif kind != CAPTURED:
+    elif kind in setup.variants:
         variant = setup.variants[kind]
         settings, plays = {**settings, **variant.settings}, setup.plays(variant.act)
     with _building:

@@ -20,7 +20,7 @@ def without_ids(say):
 
 @pytest.mark.parametrize("key", [None, "k"])
 def test_the_digests_are_those_of_the_pure_functions(key):
-    row = Pipeline(key=key).span(ATTRIBUTES)
+    row = Pipeline(key=key or False).span(ATTRIBUTES)
     request = {"model": "m", **GENAI.request(STORY[:7], TOOLS)}
     render = otel_capture.render_options_digest(request, key=key)
     summary = otel_capture.summarize_replay(otel_capture.replay_context(request, render, key=key))
@@ -44,7 +44,7 @@ def test_the_digests_are_those_of_the_pure_functions(key):
 
 
 def test_with_a_key_no_digest_is_the_unkeyed_one():
-    unkeyed, keyed = Pipeline().span(ATTRIBUTES), Pipeline(key="k").span(ATTRIBUTES)
+    unkeyed, keyed = Pipeline(key=False).span(ATTRIBUTES), Pipeline(key="k").span(ATTRIBUTES)
     digests = [value for value in unkeyed.values() if isinstance(value, str) and len(value) == 64]
     assert len(digests) == 11 and not set(digests) & set(keyed.values())
 
@@ -121,7 +121,7 @@ def test_instruction_and_tool_digests_group_calls():
 
 def test_an_unknown_item_gives_fingerprints_only():
     messages = [{"role": "user", "content": "a"}, {"type": "from_the_future"}]
-    row = Pipeline().call({"input": messages}, None)
+    row = Pipeline(key=False).call({"input": messages}, None)
     assert (row["status"], row["lineage.status"]) == ("unsupported", "unknown")
     assert row["fingerprint.conversation"] == conversation_digest(messages)
     assert not row.keys() & {"replay.source_digest", "count.input_items"}
@@ -179,7 +179,7 @@ def test_a_span_is_read_once(monkeypatch):
 
 def test_our_attributes_survive_the_sdks_limits():
     limits = SpanLimits(max_span_attributes=4, max_span_attribute_length=20, max_links=0)
-    pipeline = Pipeline(limits=limits)
+    pipeline = Pipeline(limits=limits, key=False)
     pipeline.call(CHAT.request(STORY[:2]), CHAT.reply(STORY[2]))
     row = pipeline.call(CHAT.request(STORY[:5]), None)
     assert row["fingerprint.conversation"] == conversation_digest(CHAT.request(STORY[:5]))

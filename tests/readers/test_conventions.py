@@ -157,7 +157,9 @@ def test_under_a_length_limit_a_digest_is_right_or_absent(limit):
 
 def test_a_cut_reply_leaves_the_requests_digests():
     says = [user("a")]
-    row = Pipeline(limits=SpanLimits(max_attribute_length=200)).span(GENAI.attributes(says, model("b" * 300)))
+    row = Pipeline(key=False, limits=SpanLimits(max_attribute_length=200)).span(
+        GENAI.attributes(says, model("b" * 300))
+    )
     assert (row["status"], row["fingerprint.conversation"]) == (
         "incomplete",
         conversation_digest(CHAT.request(says)),

@@ -6,7 +6,7 @@ from tests.wire.endpoint import serve_script
 
 class WirePipeline(Pipeline):
     def __init__(self, **options):
-        super().__init__(wire=True, **options)
+        super().__init__(wire=True, **options)  # or a later pipeline would get the calls
 
     def spans(self):
         return self.exporter.get_finished_spans()

@@ -15,6 +15,7 @@ from ... import attributes, settings
 from ...autoload import notes
 from ...autoload.instrumentations import client_modules
 from ...items.printable import printable
+from ...processors.keys import variables_for_children
 from ...processors.span_file import append
 from ..model.errors import Failure
 from ..output import say
@@ -138,7 +139,7 @@ def _environment(spans: Path, noted: Path) -> dict[str, str]:
         notes.VARIABLE: str(noted),
         _CLIENTS_VARIABLE: ",".join(client_modules().values()),
     }
-    return {**_DEFAULTS, **os.environ, **ours}
+    return {**_DEFAULTS, **os.environ, **variables_for_children(), **ours}
 
 
 def _add_to_the_users_file(record: SpanOutput) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.report.conftest import Result
+from tests.tracing import empty_environment
 from tests.wire.endpoint import BODY, PATH, PATIENCE, serve_script
 
 PROGRAM = Path(sys.executable).with_name("otel-capture")
@@ -25,7 +26,9 @@ class Proxy:
         self.spans = spans
         output = ["--output", spans] if spans else []
         command = [*program, "proxy", upstream, "--listen", "0", *output]
-        self.process = subprocess.Popen(command, env=variables, stderr=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            command, env=empty_environment(**variables), stderr=subprocess.PIPE, text=True
+        )
         greeting = self.process.stderr.readline()
         assert greeting.startswith("otel-capture: listening on http://127.0.0.1:"), greeting
         self.url, self.port = greeting.split()[-1], int(greeting.rpartition(":")[2])
@@ -93,7 +96,7 @@ def run_proxied(folder, upstream, *command, **variables):
     done = subprocess.run(
         [PROGRAM, "run", "--proxy", "--json", "--output", "spans.jsonl", "--", *command],
         cwd=folder,
-        env=environment,
+        env=empty_environment(**environment),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -11,6 +11,7 @@ import pytest
 
 from otel_capture.report.cli import main
 from tests.report.proxy.conftest import BASE_URLS, PROGRAM, rows_in, run_proxied, url_of
+from tests.tracing import empty_environment
 from tests.wire.endpoint import EVENTS, REPLY, serve_script, streamed, whole
 
 # It uses `urllib.request`, which follows `HTTP_PROXY`.
@@ -43,7 +44,12 @@ def test_only_the_proxy_writes_spans_and_the_users_file_gets_them(tmp_path, endp
     variables = {"OTEL_CAPTURE_FILE": "own.jsonl", "OTEL_CAPTURE_WIRE": "false"}
     command = agent("call(); print(json.dumps(dict(os.environ)))")
     result = run_proxied(tmp_path, endpoint.url, *command, **variables)
-    assert json.loads(result.err).keys() - {"LC_CTYPE"} == {"PATH", "OTEL_CAPTURE_WIRE", *BASE_URLS}
+    assert json.loads(result.err).keys() - {"LC_CTYPE"} == {
+        "PATH",
+        "XDG_STATE_HOME",
+        "OTEL_CAPTURE_WIRE",
+        *BASE_URLS,
+    }
     assert len(result.calls) == len(rows_in(tmp_path / "own.jsonl")) == 1
 
 
@@ -111,7 +117,7 @@ except KeyboardInterrupt:
     keyboard, terminal = os.openpty()
     process = subprocess.Popen(
         [PROGRAM, "run", "--proxy", "--json", "--", *command],
-        env=dict.fromkeys(BASE_URLS, endpoint.url),
+        env=empty_environment(**dict.fromkeys(BASE_URLS, endpoint.url)),
         stdin=terminal,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -11,6 +11,7 @@ import pytest
 
 from examples.loopback import serve
 from tests.report.conftest import Result
+from tests.tracing import empty_environment
 
 AGENTS = Path(__file__).parent / "agents"
 # Two calls with no client, of which the second has another system prompt.
@@ -69,6 +70,7 @@ class Shell:
     def __init__(self, folder, model_url):
         self.folder, self.programs = folder, Path(sys.executable).parent
         self.variables = {
+            **empty_environment(),
             "PATH": os.environ["PATH"],
             "OPENAI_BASE_URL": model_url,
             "OPENAI_API_KEY": "test",
