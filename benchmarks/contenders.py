@@ -13,7 +13,6 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, Spa
 import otel_capture
 from benchmarks.forms import Forms
 from benchmarks.workloads import Call, agent_run
-from otel_capture.hook import CompletionHook
 
 SCOPE = "opentelemetry.instrumentation.genai.openai"
 
@@ -51,23 +50,15 @@ def one_sha256(calls: list[Call]) -> float:
     return stateless(lambda data: hashlib.sha256(data).digest(), calls, lambda m: json.dumps(m).encode())
 
 
-def _added(
-    calls: list[Call], attributes_of: Callable, hook_arguments: Callable | None = None, scope: str = SCOPE
-) -> float:
+def _added(calls: list[Call], attributes_of: Callable, scope: str = SCOPE) -> float:
     """The time of a span with all our processors, less that of the same span without them."""
-    tracers, hook, seconds = (
-        [provider(with_us).get_tracer(scope) for with_us in (False, True)],
-        CompletionHook(),
-        0.0,
-    )
+    tracers = [provider(with_us).get_tracer(scope) for with_us in (False, True)]
+    seconds = 0.0
     for call in calls:
         attributes = attributes_of(call)
-        arguments = hook_arguments and hook_arguments(call)
         for with_us, tracer in enumerate(tracers):
             start = thread_time()
             span = tracer.start_span("chat", attributes=attributes)
-            if with_us and arguments:
-                hook.on_completion(span=span, **arguments)
             span.end()
             seconds += (thread_time() - start) * (1 if with_us else -1)
         check(span, call)
@@ -90,11 +81,6 @@ def json_attributes(calls: list[Call]) -> float:
 
 def flattened_attributes(calls: list[Call]) -> float:
     return _added(calls, Forms().flattened_attributes, scope="openinference.instrumentation.langchain")
-
-
-def completion_hook(calls: list[Call]) -> float:
-    forms = Forms()
-    return _added(calls, forms.bare_attributes, forms.hook_arguments)
 
 
 def model_call(calls: list[Call]) -> float:

@@ -52,7 +52,7 @@ class Forms:
     def _converted(self, message: dict) -> tuple:
         if id(message) not in self._known:
             typed = types.InputMessage(message["role"], _parts(message))
-            self._known[id(message)] = typed, _json(typed), message
+            self._known[id(message)] = _json(typed), message
         return self._known[id(message)]
 
     def bare_attributes(self, call: Call) -> dict:
@@ -71,17 +71,9 @@ class Forms:
         reply = types.OutputMessage("assistant", _parts(call.reply), "stop")
         return {
             **self.bare_attributes(call),
-            "gen_ai.input.messages": f"[{','.join(self._converted(m)[1] for m in call.messages)}]",
+            "gen_ai.input.messages": f"[{','.join(self._converted(m)[0] for m in call.messages)}]",
             "gen_ai.output.messages": f"[{_json(reply)}]",
             "gen_ai.tool.definitions": f"[{','.join(map(_json, FUNCTIONS))}]",
-        }
-
-    def hook_arguments(self, call: Call) -> dict:
-        return {
-            "inputs": [self._converted(message)[0] for message in call.messages],
-            "outputs": [types.OutputMessage("assistant", _parts(call.reply), "stop")],
-            "system_instruction": [],
-            "tool_definitions": FUNCTIONS,
         }
 
     def flattened_attributes(self, call: Call) -> dict:

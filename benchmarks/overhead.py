@@ -45,13 +45,12 @@ PATHS = {
     "wire": wire.added,
     "JSON attributes": contenders.json_attributes,
     "model_call": contenders.model_call,
-    "hook": contenders.completion_hook,
     "flattened": contenders.flattened_attributes,
 }
 # The most that a path may take, as a share of the peer's time. These guard against getting slower.
 TARGETS = {
-    "agent, 100 calls": {"wire": 1 / 2, "JSON attributes": 1 / 3, "model_call": 0.4, "hook": 0.45},
-    "agent, 1,000 calls": {"wire": 1 / 8, "JSON attributes": 1 / 15, "model_call": 1 / 8, "hook": 1 / 4},
+    "agent, 100 calls": {"wire": 1 / 2, "JSON attributes": 1 / 3, "model_call": 0.4},
+    "agent, 1,000 calls": {"wire": 1 / 8, "JSON attributes": 1 / 15, "model_call": 1 / 8},
     **{
         name: dict.fromkeys(("JSON attributes", "model_call"), 1.6 if name.startswith("window") else 0.8)
         for name in REWRITES

@@ -1,5 +1,6 @@
 """The entry points, when something fails. The matrix runs them with real libraries."""
 
+import json
 import os
 import subprocess
 import sys
@@ -9,8 +10,10 @@ import pytest
 
 from otel_capture.instrumentor import OtelCaptureInstrumentor
 from otel_capture.sdk import probe
+from tests.autoload.test_clients import ITERATORS
 from tests.conversations import GENAI, STORY
 from tests.tracing import Pipeline
+from tests.wire.endpoint import serve_script
 
 
 def test_where_text_would_stay_nothing_is_exported(monkeypatch):
@@ -59,3 +62,21 @@ def test_the_applications_own_install_counts(tmp_path):
         tmp_path, f"{install}; {one_span({'a': 'SECRET'})}; {one_span(GENAI.attributes(STORY))}"
     )
     assert "fingerprint.key_id" in printed and "SECRET" not in printed
+
+
+def test_an_application_that_still_names_our_completion_hook_sends_iterators_whole(tmp_path):
+    variables = {
+        "OTEL_INSTRUMENTATION_GENAI_COMPLETION_HOOK": "otel_capture",
+        "OTEL_TRACES_EXPORTER": "console",
+        "OTEL_METRICS_EXPORTER": "none",
+        "OTEL_LOGS_EXPORTER": "none",
+        "OPENAI_API_KEY": "test",
+    }
+    command = [Path(sys.executable).with_name("opentelemetry-instrument"), sys.executable, "-c", ITERATORS]
+    with serve_script() as endpoint:
+        environment = os.environ | variables | {"OPENAI_BASE_URL": endpoint.url}
+        done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, check=True)
+    sent, span = json.loads(endpoint.received[0][2]), json.loads(done.stdout)
+    assert (len(sent["messages"]), len(sent["tools"])) == (1, 2)
+    assert span["attributes"]["otel_capture.source"] == "wire"
+    assert "otel_capture.fingerprint.key_id" in span["attributes"]

@@ -17,7 +17,7 @@ PACKAGE = Path(otel_capture.__file__).parent
 TREES = {path.relative_to(PACKAGE): ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")}
 # From the top down. A module imports from its own layer and from those below it.
 LAYERS = [
-    "__init__ direct hook instrumentor testing",
+    "__init__ direct instrumentor testing",
     "report",
     "autoload",
     "installation",
@@ -115,7 +115,6 @@ def test_no_two_classes_share_a_name():
         "errors.UnsupportedItemError",
         "exchanges.capture_exchange",
         "fingerprint.conversation_digest",
-        "hook.CompletionHook",
         "instrumentor.OtelCaptureInstrumentor",
         "processors.counts.CountsOnlyProcessor",
         "processors.fingerprint.FingerprintProcessor",

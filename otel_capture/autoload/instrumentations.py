@@ -11,12 +11,16 @@ from ..redaction.recognition import is_genai_scope
 from ..sdk.provider_watch import ProviderWatch
 from ..settings import warn_once
 from . import notes
+from .messages import MessageHook
 
 # Clients have the names that their instrumentations have as entry points. The wire sees all that these send.
 _ON_THE_WIRE = frozenset(
     {"anthropic", "bedrock", "google_genai", "groq", "litellm", "mistralai", "ollama", "together"}
     | {"openai", "openai_agents"}
 )
+# Given a completion hook, an official instrumentation reads the request before the client does, and so would
+# use up an iterator of messages. These frameworks take their messages as a list.
+_TAKE_LISTS = frozenset({"agno", "dspy", "langchain", "llama_index", "qwen_agent", "smolagents"})
 # The module of a client, where that has another name.
 _MODULES = {"langchain": "langchain_core", "google_generativeai": "google.generativeai"}
 # Of several instrumentations for one client, the first of these is used.
@@ -49,22 +53,21 @@ class Instrumentations:
             return
         for entry in self._installed.get(client, ()):
             try:
-                self._ours[client] = self._switch_on(entry.load())
+                self._ours[client] = self._switch_on(client, entry.load())
             except Exception as error:
                 notes.note(notes.BROKEN, entry.dist.name if entry.dist else entry.module, str(error))
             else:
                 return
 
-    def _switch_on(self, kind: Any) -> Any:
+    def _switch_on(self, client: str, kind: Any) -> Any:
         accepted = inspect.signature(kind.__init__).parameters
         instrumentor = kind(
             **{name: value for name, value in _CONSTRUCTOR_OPTIONS.items() if name in accepted}
         )
         if not instrumentor.is_instrumented_by_opentelemetry:
-            (hook,) = entry_points(group="opentelemetry_genai_completion_hook", name="otel_capture")
             instrumentor.instrument(
                 tracer_provider=self._watch,
-                completion_hook=hook.load()(),
+                completion_hook=MessageHook() if client in _TAKE_LISTS else None,
                 exclusive_processor=False,  # or OpenInference would remove the Agents SDK's other processors
                 raise_exception_on_conflict=True,
             )

@@ -4,7 +4,7 @@ The list is either Python objects (``ObjectList``) or JSON text (``JsonArray``).
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 from blake3 import blake3
@@ -49,26 +49,11 @@ class Source(Protocol):
         """Return the entry at ``start``, and the position at which it ends."""
 
 
-class ConvertedList(Sequence[Any]):
-    """A list whose entries are converted on access. Thousands at once would start a garbage collection."""
-
-    def __init__(self, values: list[Any], convert: Callable[[list[Any]], list[Any]]) -> None:
-        self._values, self._convert = values, convert
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def __getitem__(self, index: Any) -> Any:
-        if type(index) is slice:
-            return self._convert(self._values[index])
-        return self._convert([self._values[index]])[0]
-
-
 class ObjectList:
     """A list of objects. A position is an index."""
 
     def __init__(self, messages: Any) -> None:
-        entries = messages if type(messages) is ConvertedList else as_list(messages)
+        entries = as_list(messages)
         check_count(len(entries))
         self.end = len(entries)
         self._entries = entries

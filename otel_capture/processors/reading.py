@@ -18,8 +18,8 @@ _OUTCOMES = {
     INCOMPLETE: "was recorded only in part, because its library or a limit of the SDK left something out",
 }
 _ANY_CURE = (
-    "With the official GenAI instrumentations, set OTEL_INSTRUMENTATION_GENAI_COMPLETION_HOOK=otel_capture. "
-    "With any other, switch its content capture on."
+    "Switch its content capture on. Then pass messages and tools as lists: with that setting, the official "
+    "OpenAI instrumentation uses up an iterator, and the request is sent without them."
 )
 
 
@@ -64,8 +64,8 @@ def read_span(span: Any, state: SpanState) -> None:
     spans.add_attributes(span, {attributes.STATUS: call.status, attributes.SOURCE: call.source})
     if not view.failed and (call.status == NO_CONTENT or (call.status == INCOMPLETE and cure)):
         warn_once(
-            f"A model call {_OUTCOMES[call.status]}. Call otel_capture.install(wire=True) to read calls "
-            f"from HTTP. If that does not help, have the library record more. {cure or _ANY_CURE} "
+            f"A model call {_OUTCOMES[call.status]}. It was not read from HTTP. If you have switched the "
+            f"wire off, switch it on. Otherwise have the library record more. {cure or _ANY_CURE} "
             "otel-capture removes the text before export."
         )
 

@@ -7,7 +7,7 @@ import pytest
 from opentelemetry.instrumentation.genai.anthropic import AnthropicInstrumentor
 
 from examples.loopback import serve
-from otel_capture.hook import CompletionHook
+from otel_capture.autoload.messages import MessageHook
 from tests.cache.agents import CLAUDE, RULES, prose, verdict
 from tests.tracing import Pipeline, clock
 
@@ -40,11 +40,11 @@ def reads(tokens):
 
 @pytest.fixture(params=["on the span", "through the hook"])
 def pipeline(request, monkeypatch):
-    pipeline, instrumentor, options = Pipeline(), AnthropicInstrumentor(), {}
+    pipeline, instrumentor, options = Pipeline(wire=False), AnthropicInstrumentor(), {}
     if request.param == "on the span":
         monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "SPAN_ONLY")
     else:
-        options["completion_hook"] = CompletionHook()
+        options["completion_hook"] = MessageHook()
     instrumentor.instrument(tracer_provider=pipeline.provider, **options)
     yield pipeline
     instrumentor.uninstrument()

@@ -95,7 +95,7 @@ def test_concurrent_async_calls_under_the_official_instrumentations_are_one_row_
         client = endpoint(api, url, is_async=True)
         await asyncio.gather(*(call(client, stream) for stream in (False, True) * 3))
 
-    monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_COMPLETION_HOOK", "otel_capture")
+    monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "SPAN_ONLY")
     # Anthropic's client makes a second span for each call, on the global provider.
     monkeypatch.setattr(trace, "_TRACER_PROVIDER", pipeline.provider)
     instrumentor = AnthropicInstrumentor() if api == "messages" else OpenAIInstrumentor()

@@ -12,10 +12,12 @@ from tests.matrix.cases import VARIANTS, each
 from tests.matrix.running import Run
 from tests.matrix.setups import MODEL_SETUPS, SETUPS
 
+WITH_AND_WITHOUT_THE_WIRE = [(name, kind) for name in SETUPS for kind in (runs.WIRE, runs.CAPTURED)]
 
-@each("name", SETUPS)
-def test_the_provider_gets_the_same_requests(name: str) -> None:
-    bare, captured = runs.result(name, runs.BARE), runs.result(name, runs.CAPTURED)
+
+@each("name kind", WITH_AND_WITHOUT_THE_WIRE)
+def test_the_provider_gets_the_same_requests(name: str, kind: str) -> None:
+    bare, captured = runs.result(name, runs.BARE), runs.result(name, kind)
     assert captured.exchanges == bare.exchanges
     if name in MODEL_SETUPS:
         assert {len(captured.exchanges[play]) for play in SETUPS[name].plays("plain", "streamed")} == {3}
@@ -80,19 +82,18 @@ def test_every_span_arrives_with_its_name_timing_and_outcome(name: str) -> None:
     assert not names(runs.BARE) - names(runs.CAPTURED)
 
 
-@each("name", SETUPS)
-def test_the_applications_own_spans_are_unchanged(name: str) -> None:
+@each("name kind", WITH_AND_WITHOUT_THE_WIRE)
+def test_the_applications_own_spans_are_unchanged(name: str, kind: str) -> None:
     def own(kind: str) -> list[Any]:
         spans = [span for span in finished_spans(runs.result(name, kind)) if span.scope == "shop"]
         return [(span.name, span.attributes, span.events, span.links, span.failed) for span in spans]
 
     # Logfire sums metrics on them, by the stand-in's port.
-    captured, bare = (re.sub(r'port": \d+', "", repr(own(kind))) for kind in (runs.CAPTURED, runs.BARE))
+    captured, bare = (re.sub(r'port": \d+', "", repr(own(run))) for run in (kind, runs.BARE))
     assert captured == bare
-    assert [span[0] for span in own(runs.CAPTURED)] == SETUPS[name].plays()
+    assert [span[0] for span in own(kind)] == SETUPS[name].plays()
     assert all(
-        ("shop.refused" in attributes) == play.endswith("refused")
-        for play, attributes, *_ in own(runs.CAPTURED)
+        ("shop.refused" in attributes) == play.endswith("refused") for play, attributes, *_ in own(kind)
     )
 
 

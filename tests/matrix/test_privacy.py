@@ -39,18 +39,14 @@ def test_no_content_reaches_the_backend(name: str, kind: str) -> None:
     run = runs.result(name, kind)
     assert run.backend.spans
     assert exported(run) == set()
-    stderr = run.stderr.replace("Call otel_capture.install(wire=True)", "")  # advised for an incomplete call
-    assert "otel_capture" not in stderr or kind in SETUPS[name].variants  # as in another hint or a traceback
+    assert "otel_capture" not in run.stderr or kind in SETUPS[name].variants  # as in a hint or a traceback
     assert "holds prose" not in run.stderr
 
 
 @each("name api", CELLS)
 def test_without_otel_capture_content_does_reach_it(name: str, api: str) -> None:
     bare = runs.result(name, runs.BARE)
-    # With the hook, content capture is off. The provider's error gets through all the same.
-    is_hooked = "otel_capture" in SETUPS[name].settings.values()
-    expected = [] if is_hooked else [("plain", "question"), ("plain", "answer")]
-    for act, marker in [*expected, ("refused", "refused")]:
+    for act, marker in [("plain", "question"), ("plain", "answer"), ("refused", "refused")]:
         if f"{api}.{act}" in SETUPS[name].no_span:
             continue
         spans = spans_of(bare, f"{api}.{act}")

@@ -120,7 +120,7 @@ def test_a_call_without_messages_says_once_which_setting_gives_them(caplog):
     pipeline = Pipeline()
     events = [("gen_ai.user.message", {"gen_ai.system": "openai"})]
     assert [pipeline.span(CALL)["status"], pipeline.span(CALL, events=events)["status"]] == ["no_content"] * 2
-    assert caplog.text.count("OTEL_INSTRUMENTATION_GENAI_COMPLETION_HOOK=otel_capture") == 1
+    assert caplog.text.count("Switch its content capture on") == 1
 
 
 @pytest.mark.parametrize("operation", ["invoke_agent", "embeddings", "execute_tool"])

@@ -20,7 +20,7 @@ def _not_yet_warned(monkeypatch):
         ("opentelemetry.instrumentation.botocore.bedrock-runtime", CHAT, "logger provider"),
         ("openlit.instrumentation.openai", CHAT, "capture_message_content"),
         ("strands.telemetry.tracer", CHAT | {"gen_ai.input.messages": "[REDACTED]"}, "unredacted_attributes"),
-        ("unheard-of", CHAT, "COMPLETION_HOOK"),
+        ("unheard-of", CHAT, "uses up an iterator"),
     ],
 )
 def test_it_comes_once_and_names_the_librarys_own_cure(scope, attributes, cure, caplog):

@@ -12,7 +12,6 @@ from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
 from opentelemetry.trace import SpanKind
 
 import otel_capture
-from otel_capture.hook import CompletionHook
 from tests.conversations import GENAI, STORY
 from tests.wire.conftest import assert_as_model_call
 from tests.wire.endpoint import EVENTS, PATH, REPLY, REQUEST, streamed, whole
@@ -35,10 +34,11 @@ def client(http, endpoint):
 
 
 @pytest.fixture
-def instrumented(wire):
+def instrumented(wire, monkeypatch):
+    monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "SPAN_ONLY")
     instrumentors = OpenAIInstrumentor(), AnthropicInstrumentor()
     for instrumentor in instrumentors:
-        instrumentor.instrument(tracer_provider=wire.provider, completion_hook=CompletionHook())
+        instrumentor.instrument(tracer_provider=wire.provider)
     yield
     for instrumentor in instrumentors:
         instrumentor.uninstrument()

@@ -5,7 +5,6 @@ from tests.matrix.setups.setup import CONTENT, FRAMEWORK_ACTS, OPENAI_APIS, Setu
 _ON_SPANS = {CONTENT: "SPAN_ONLY"}
 # Logfire drops a pending span that is in one batch with its final span, which depends on timing.
 _UNBATCHED = {"OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "1"}
-_HOOK = {"OTEL_INSTRUMENTATION_GENAI_COMPLETION_HOOK": "otel_capture"}
 _CLIENT_TOO = {"MATRIX_CLIENT_TOO": "1"}
 _MASKED = {"MATRIX_MASKED": "1"}
 _UPLOAD = "LANGFUSE_MEDIA_UPLOAD_ENABLED"
@@ -14,7 +13,6 @@ _ADDED_IN_ANOTHER_FORM = ("responses.added_tool", "messages.added_tool")
 _LANGCHAIN_ACTS = (*FRAMEWORK_ACTS, "embedding")
 
 SETUPS = {
-    "official-hook": Setup("Official, completion hook", "official", settings=_HOOK, quick=True),
     "official-spans": Setup("Official, span attributes", "official", settings=_ON_SPANS, quick=True),
     "official-logs": Setup("Official, log records", "official", settings={CONTENT: "EVENT_ONLY"}, quick=True),
     "official-auto": Setup(
@@ -85,7 +83,7 @@ SETUPS = {
         "langchain_official",
         "current",
         acts=_LANGCHAIN_ACTS,
-        settings={**_HOOK, **_CLIENT_TOO},
+        settings={**_ON_SPANS, **_CLIENT_TOO},
         tool_spans=True,
     ),
     "langchain-openinference": Setup(
@@ -117,7 +115,7 @@ SETUPS = {
         "current",
         OPENAI_APIS,
         FRAMEWORK_ACTS,
-        _HOOK,
+        _ON_SPANS,
         tool_spans=True,
     ),
     "agents-openinference": Setup(
@@ -175,12 +173,12 @@ SETUPS = {
         tool_spans=True,
     ),
     "logfire-official": Setup(
-        "Logfire with the official hook",
+        "Logfire with the official instrumentation",
         "logfire_official",
         "logfire",
         OPENAI_APIS,
         FRAMEWORK_ACTS,
-        _HOOK | _UNBATCHED,
+        _ON_SPANS | _UNBATCHED,
     ),
     "langfuse": Setup(
         "Langfuse",
