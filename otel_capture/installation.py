@@ -20,7 +20,9 @@ from .processors.replay import ReplaySummaryProcessor
 from .processors.ring import ExchangeRingProcessor
 from .processors.span_file import SpanFileProcessor
 from .sdk import logs, providers
-from .sdk.logfire import guard_logfire
+from .sdk.langfuse import watch_langfuse
+from .sdk.litellm import watch_litellm
+from .sdk.logfire import guard_logfire, watch_logfire
 from .sdk.mlflow import watch_mlflow
 from .settings import Globs, SpanKey
 from .wire import exchange, switch
@@ -75,8 +77,13 @@ def install(
         for processor, arguments in zip(processors, wanted.values(), strict=False):
             processor._configure(**arguments)
         add_ours = partial(_add_missing, processors=processors)  # to a provider that a library makes later
-        guard_logfire(provider, add_ours, processors[0]._filter.apply_afresh)
+        remove_text = processors[0]._filter.apply_afresh
+        guard_logfire(provider, add_ours, remove_text)
+        if provider is trace.get_tracer_provider():
+            watch_logfire(add_ours, remove_text)
         watch_mlflow(add_ours)
+        watch_langfuse()
+        watch_litellm()
         if wire is not None:
             switch.choose(provider if wire else None)
         elif reads_wire:

@@ -17,9 +17,11 @@ _OUTCOMES = {
     NO_CONTENT: "arrived without its messages, so it has no fingerprints",
     INCOMPLETE: "was recorded only in part, because its library or a limit of the SDK left something out",
 }
-_ANY_CURE = (
-    "Switch its content capture on. Then pass messages and tools as lists: with that setting, the official "
-    "OpenAI instrumentation uses up an iterator, and the request is sent without them."
+_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+_ANY_CURE = f"Switch its content capture on; for the official instrumentations, set {_CONTENT}=SPAN_ONLY."
+_ITERATORS = (
+    "Then pass messages and tools as lists: with that variable, the official OpenAI instrumentation uses up "
+    "an iterator, and the request is sent without them."
 )
 
 
@@ -63,11 +65,17 @@ def read_span(span: Any, state: SpanState) -> None:
     state.conversation_id = str(view.attributes.get(facts.CONVERSATION_ID) or "")
     spans.add_attributes(span, {attributes.STATUS: call.status, attributes.SOURCE: call.source})
     if not view.failed and (call.status == NO_CONTENT or (call.status == INCOMPLETE and cure)):
-        warn_once(
-            f"A model call {_OUTCOMES[call.status]}. It was not read from HTTP. If you have switched the "
-            f"wire off, switch it on. Otherwise have the library record more. {cure or _ANY_CURE} "
-            "otel-capture removes the text before export."
-        )
+        _warn_of(call.status, cure or _ANY_CURE)
+
+
+def _warn_of(status: str, cure: str) -> None:
+    if _CONTENT in cure:
+        cure = f"{cure} {_ITERATORS}"
+    warn_once(
+        f"A model call {_OUTCOMES[status]}. It was not read from HTTP. If you have switched the wire off, "
+        f"switch it on. Otherwise have the library record more. {cure} "
+        "otel-capture removes the text before export."
+    )
 
 
 def _settle_exchange(span: Any, state: SpanState) -> None:

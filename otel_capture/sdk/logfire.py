@@ -1,15 +1,20 @@
-"""Two ways in which text would get past our processors on Logfire's provider.
+"""Three ways in which text would get past our processors on Logfire's provider.
 
 It exports a pending copy of each span as it starts, before any processor of ours has seen it. And each
-``logfire.configure()`` puts new SDK providers, without our processors, behind the same proxies.
+``logfire.configure()`` puts new SDK providers, without our processors, behind the same proxies. If another
+provider became the global one first, Logfire still sends its spans through its own.
 """
 
 import sys
 from collections.abc import Callable
+from functools import partial
+from types import ModuleType
 from typing import Any
 
+import wrapt
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
+from ..settings import warn_once
 from . import providers
 
 Filter = Callable[[Any], None]
@@ -52,6 +57,22 @@ def guard_logfire(proxy: Any, add_ours: Callable[[Any], object], remove_text: Fi
 
     guard_pending_spans()
     proxy.set_provider = set_guarded_provider
+
+
+def watch_logfire(add_ours: Callable[[Any], object], remove_text: Filter) -> None:
+    """Guard Logfire's provider although it is not the global one, now or when Logfire is imported."""
+    wrapt.register_post_import_hook(
+        partial(_guard_its_own, add_ours, remove_text), "logfire._internal.config"
+    )
+
+
+def _guard_its_own(add_ours: Callable[[Any], object], remove_text: Filter, config: ModuleType) -> None:
+    try:
+        proxy = config.GLOBAL_CONFIG.get_tracer_provider()
+        add_ours(proxy)  # before `logfire.configure()`, the proxy ignores this
+        guard_logfire(proxy, add_ours, remove_text)
+    except Exception as error:
+        warn_once(f"Text is not removed from the spans of this release of Logfire ({type(error).__name__})")
 
 
 def watch_logfire_logs(proxy: Any, guard: Callable[[Any], None]) -> None:

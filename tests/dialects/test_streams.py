@@ -84,7 +84,7 @@ def test_an_abandoned_streams_snapshot_is_no_reply(api, snapshot, url):
 
 @pytest.mark.parametrize("api", APIS)
 def test_concurrent_async_calls_under_the_official_instrumentations_are_one_row_each(api, url, monkeypatch):
-    request, pipeline = {"model": "m", **APIS[api][0]}, Pipeline()
+    request, pipeline = {"model": "m", **APIS[api][0]}, Pipeline(wire=False)
     expected = traced(api, lambda request: endpoint(api, url).create(**request))
 
     async def call(client, stream):

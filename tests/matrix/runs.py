@@ -48,6 +48,7 @@ def make(name: str, kind: str, *acts: str) -> Run:
     if kind not in (WIRE, STRANGER):
         settings["OTEL_CAPTURE_WIRE"] = "false"
     if kind == BARE:
+        settings |= setup.without_us
         settings |= {"MATRIX_CAPTURE": "off", "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS": "otel_capture"}
     elif kind == LIMITED:
         settings["OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"], plays = "1024", setup.plays("plain")

@@ -20,7 +20,7 @@ def _not_yet_warned(monkeypatch):
         ("opentelemetry.instrumentation.botocore.bedrock-runtime", CHAT, "logger provider"),
         ("openlit.instrumentation.openai", CHAT, "capture_message_content"),
         ("strands.telemetry.tracer", CHAT | {"gen_ai.input.messages": "[REDACTED]"}, "unredacted_attributes"),
-        ("unheard-of", CHAT, "uses up an iterator"),
+        ("unheard-of", CHAT, "CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"),
     ],
 )
 def test_it_comes_once_and_names_the_librarys_own_cure(scope, attributes, cure, caplog):
@@ -28,3 +28,4 @@ def test_it_comes_once_and_names_the_librarys_own_cure(scope, attributes, cure, 
         assert read(scope, attributes)["status"] in ("no_content", "incomplete")
     (warning,) = caplog.messages
     assert cure in warning
+    assert ("uses up an iterator" in warning) == ("GENAI_CAPTURE_MESSAGE_CONTENT" in warning)

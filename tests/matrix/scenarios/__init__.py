@@ -27,6 +27,8 @@ CAPTURE = os.environ["MATRIX_CAPTURE"] == "on"
 MASKED = "MATRIX_MASKED" in os.environ
 # Set when the client is to be instrumented as well as the framework that calls it.
 CLIENT_TOO = "MATRIX_CLIENT_TOO" in os.environ
+# Set when `install` is to come before the library's own set-up, and not after it.
+INSTALL_FIRST = "MATRIX_INSTALL_FIRST" in os.environ
 # Keyword arguments for the library's instrumentation.
 OPTIONS = json.loads(os.environ.get("MATRIX_OPTIONS", "{}"))
 BACKEND = os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"]

@@ -8,7 +8,7 @@ from langfuse import Langfuse, propagate_attributes
 
 import otel_capture
 from tests.matrix.conversation import SESSION_ID
-from tests.matrix.scenarios import BACKEND, CAPTURE, MASKED, clients, perform
+from tests.matrix.scenarios import BACKEND, CAPTURE, INSTALL_FIRST, MASKED, clients, perform
 
 
 def mask(data: Any, **_: Any) -> Any:
@@ -16,6 +16,8 @@ def mask(data: Any, **_: Any) -> Any:
     return json.loads(json.dumps(data, default=vars).replace("commande", "***"))
 
 
+if INSTALL_FIRST:
+    otel_capture.install()
 client = Langfuse(
     public_key="test",
     secret_key="test",
@@ -24,7 +26,7 @@ client = Langfuse(
     should_export_span=lambda span: True,
     mask=mask if MASKED else None,
 )
-if CAPTURE:
+if CAPTURE and not INSTALL_FIRST:
     otel_capture.install()
 
 with propagate_attributes(session_id=SESSION_ID):

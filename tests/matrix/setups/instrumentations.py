@@ -142,8 +142,8 @@ SETUPS = {
         "current",
         ("chat", "messages"),
         (*FRAMEWORK_ACTS, "rich", "large", "embedding"),
-        {_OWN_SPAN: "true"},
-        {
+        without_us={_OWN_SPAN: "true"},
+        variants={
             "no-content": Variant(_MASKED, "no_content"),
             "on-the-applications-span": Variant({_OWN_SPAN: "false"}, "ok", "long"),
         },
@@ -155,6 +155,7 @@ SETUPS = {
         settings=_UNBATCHED,
         variants={
             "tail-sampling": Variant({"MATRIX_TAIL_SAMPLING": "1"}, "ok"),
+            "install-first": Variant({"MATRIX_INSTALL_FIRST": "1"}, "ok"),
             "configured-again": Variant({"MATRIX_CONFIGURE_AGAIN": "1"}, "ok"),
             "format-1": Variant(options(version=1), "ok no_content"),
         },
@@ -185,9 +186,10 @@ SETUPS = {
         "langfuse",
         "current",
         OPENAI_APIS,
-        settings={_UPLOAD: "false"},
+        without_us={_UPLOAD: "false"},
         variants={
             "mask": Variant(_MASKED, "incomplete"),
+            "install-first": Variant({"MATRIX_INSTALL_FIRST": "1"}, "ok", "rich"),
             "media-upload": Variant({_UPLOAD: "true"}, "incomplete", "rich"),
         },
     ),

@@ -45,6 +45,8 @@ class Setup:
     acts: tuple[str, ...] = CLIENT_ACTS
     settings: Settings = field(default_factory=dict)
     variants: Mapping[str, Variant] = field(default_factory=dict)
+    # Settings for the run without otel-capture, which make the library act as it does with it.
+    without_us: Settings = field(default_factory=dict)
     launcher: str | None = None
     quick: bool = False
     # What the model says. A framework that writes its own prompts may need its own.
