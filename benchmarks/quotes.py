@@ -20,7 +20,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 
 def judge(conversations: list[dict]) -> Counter[tuple[str, str]]:
     """Count the values by their kind, `quote` or `other`, and by their fate, `removed` or `kept`."""
-    provider = otel_capture.install(TracerProvider(shutdown_on_exit=False))
+    provider = otel_capture.install(TracerProvider(shutdown_on_exit=False), key="benchmark")
     tracer = provider.get_tracer("shop")
     outcomes: Counter[tuple[str, str]] = Counter()
     for number, conversation in enumerate(conversations):

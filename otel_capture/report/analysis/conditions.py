@@ -65,7 +65,7 @@ _FAILURES = {FAILED: Explanation("The call ended in an error", "See the `error.t
 _CAPTURES = {
     NO_CONTENT: Explanation(
         "The span had no messages",
-        "Leave the wire on. If it cannot see this client, switch on the instrumentation's content capture.",
+        "Leave the wire on. If it cannot see this client, see docs/instrumentations.md.",
     ),
     INCOMPLETE: Explanation(
         "The messages were cut short or partly hidden",

@@ -55,7 +55,7 @@ def perform(apis: Mapping[str, Callable[[str, str], object]]) -> None:
         api, act = name.split(".")
         if act == "unguarded":
             print(name, file=sys.stderr)  # to tell the warnings that follow from any before
-            otel_capture.install(every_span=False)
+            otel_capture.install(every_span=False, wire=False)  # the wire would show us the text to remove
         with trace.get_tracer("shop").start_as_current_span(name) as span:
             span.set_attribute("shop.note", "the application's own text")
             span.add_event("shop.opened", {"shop.greeting": "Good morning"})

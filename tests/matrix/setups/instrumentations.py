@@ -155,7 +155,10 @@ SETUPS = {
         settings=_UNBATCHED,
         variants={
             "tail-sampling": Variant({"MATRIX_TAIL_SAMPLING": "1"}, "ok"),
-            "install-first": Variant({"MATRIX_INSTALL_FIRST": "1"}, "ok"),
+            # The spans of Anthropic's own client would go to the other provider, and so be rows there.
+            "install-first": Variant(
+                {"MATRIX_INSTALL_FIRST": "1", "ANTHROPIC_OPEN_TELEMETRY": "false"}, "ok"
+            ),
             "configured-again": Variant({"MATRIX_CONFIGURE_AGAIN": "1"}, "ok"),
             "format-1": Variant(options(version=1), "ok no_content"),
         },

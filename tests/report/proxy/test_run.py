@@ -161,7 +161,7 @@ assert all(stream.read() for stream in streams)
 """)
     process = subprocess.Popen(
         ["sh", "-c", 'ulimit -Sn 256; exec "$@"', "sh", PROGRAM, "run", "--proxy", "--json", "--", *command],
-        env=dict.fromkeys(BASE_URLS, endpoint.url),
+        env=empty_environment(**dict.fromkeys(BASE_URLS, endpoint.url)),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
     )
