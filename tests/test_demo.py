@@ -29,7 +29,7 @@ def test_with_an_instrumentation_in_our_place_its_search_finds_the_text(tmp_path
     instrument = (
         "from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor\n"
         "import os; os.environ['OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT'] = 'SPAN_ONLY'\n"
-        "otel_capture.install = lambda provider, wire: OpenAIInstrumentor().instrument()"
+        "otel_capture.install = lambda provider, key: OpenAIInstrumentor().instrument()"
     )
     ran = demo("--out", str(tmp_path), before=instrument)
     searched, found = re.search(r"for (\d+) phrases that were said: (\d+) found", ran.stdout).groups()
