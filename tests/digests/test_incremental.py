@@ -54,7 +54,7 @@ def facts(row):
 
 def plainly(send):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(incremental, "history", incremental.plain_history)
+        patch.setattr(incremental, "history", lambda request, _: incremental.plain_history(request))
         return send()
 
 
