@@ -224,7 +224,7 @@ def fast_hash() -> None:
     """Whether BLAKE3 earns its place among the dependencies."""
 
     def with_sha256(calls: list) -> float:
-        with mock.patch("otel_capture.digests.incremental.blake3", hashlib.sha256):
+        with mock.patch("otel_capture.calls.digests.incremental.blake3", hashlib.sha256):
             return contenders.json_attributes(calls)
 
     times = measure(

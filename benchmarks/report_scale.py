@@ -20,7 +20,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from otel_capture import attributes, cache
+from otel_capture import attributes
+from otel_capture.history import cache
 
 PROCESSES = 3
 BATCH = 512
@@ -42,7 +43,7 @@ REWRITES = {
 COUNTS = [value for name, value in vars(attributes).items() if name.startswith("COUNT_")]
 COUNTS.remove(attributes.COUNT_SEALED_TURNS)
 TOOLS = ["read_file", "search", "run_tests", "edit_file", *(f"tracker_{number}" for number in range(12))]
-COMMAND = "import sys; from otel_capture.report.cli import main; sys.exit(main())"
+COMMAND = "import sys; from otel_capture.cli.main import main; sys.exit(main())"
 
 
 class Simulated(NamedTuple):

@@ -33,7 +33,7 @@ processors:
       - conditions:
           - span.attributes["otel_capture.status"] != nil
         statements:
-          # From here, generate_keys.py writes the keys of otel_capture/readers/facts.py.
+          # From here, generate_keys.py writes the keys of otel_capture/calls/facts.py.
           - >-
             set(span.attributes["model"], Coalesce([
             span.attributes["gen_ai.request.model"],

@@ -1,5 +1,5 @@
 # The second line of defence: removes GenAI text, also for services that lack the package.
-# Written by generate.py from the tables in otel_capture/redaction/. Do not edit.
+# Written by generate.py from the tables in otel_capture/privacy/. Do not edit.
 
 processors:
   transform/counts_only:

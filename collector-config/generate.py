@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 
 from otel_capture import attributes
-from otel_capture.redaction import allowlist, hosts, libraries, names, span_names
+from otel_capture.privacy import allowlist, hosts, libraries, names, span_names
 
 TARGET = Path(__file__).with_name("counts-only.yaml")
 
@@ -18,7 +18,7 @@ OPERATORS_KEYS = "^(?:${env:COLLECTOR_KEEP_PATTERN:-a^})$"
 
 RULES = Template("""\
 # The second line of defence: removes GenAI text, also for services that lack the package.
-# Written by generate.py from the tables in otel_capture/redaction/. Do not edit.
+# Written by generate.py from the tables in otel_capture/privacy/. Do not edit.
 
 processors:
   transform/counts_only:

@@ -9,7 +9,7 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from otel_capture.readers import facts
+from otel_capture.calls import facts
 
 FOLDER = Path(__file__).parent
 MARKED = re.compile(r"^( *)((?:#|--) From here[^\n]*\n).*?(?=^ *(?:#|--) To here)", re.MULTILINE | re.DOTALL)

@@ -59,7 +59,7 @@ WITH
     -- A call that we read first hand counts as ours, whichever library's span it is on.
     if(a['otel_capture.source'] IN ('direct', 'wire'), 'otel_capture', ScopeName) AS read_by,
     (prefix -> startsWith(read_by, prefix)) AS in_scope,
-    -- From here, generate_keys.py writes the keys of otel_capture/readers/facts.py.
+    -- From here, generate_keys.py writes the keys of otel_capture/calls/facts.py.
     coalesce(text_of('gen_ai.request.model'), text_of('llm.model_name'), text_of('langfuse.observation.model.name')) AS
         stated_model,
     coalesce(text_of('gen_ai.conversation.id'), text_of('session.id'),

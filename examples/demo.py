@@ -24,7 +24,7 @@ from examples import agent
 from examples.loopback import serve
 from examples.receiver import Receiver
 from examples.stand_in import StandIn
-from otel_capture.report.cli import main as report
+from otel_capture.cli.main import main as report
 
 # Each of these conversations has a fault of its own, and all of them are offered tools that they never use.
 FAULTS = {

@@ -13,7 +13,7 @@ import atheris
 
 with atheris.instrument_imports(include=["otel_capture"]):
     import otel_capture
-    from otel_capture.dialects import content, messages
+    from otel_capture.calls.dialects import content, messages
 
 from fuzz import harness
 from fuzz.spans import MARKER, Watched, words_of

@@ -15,8 +15,8 @@ from fuzz import harness
 from tests.report.crafted import as_jaeger, call, document, lines, recorded, sample
 
 with atheris.instrument_imports(include=["otel_capture.report"]):
+    from otel_capture.cli.audit import audit, audit_text
     from otel_capture.report.analysis.summary import Report, report_on
-    from otel_capture.report.audit import audit, audit_text
     from otel_capture.report.render.json_output import render_json
     from otel_capture.report.render.page import render_page
     from otel_capture.report.render.terminal import render_tables

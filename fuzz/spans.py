@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from otel_capture import settings
-from otel_capture.redaction import allowlist
+from otel_capture.privacy import allowlist
 from tests.tracing import ROOT, Pipeline, Row
 
 MARKER = "MARKER"

@@ -6,22 +6,11 @@ This file lists the public API. To see how it works, read `installation.py` firs
 from importlib import import_module
 from types import ModuleType
 
-from .dialects.transcript import prompt_text, response_text
-from .digests.layout import FINGERPRINT_VERSION
-from .direct import ModelCall, model_call
-from .errors import UnsupportedItemError
-from .exchanges import capture_exchange, clear_exchanges, exchanges_for_rows, explain_rewrite, get_exchanges
-from .fingerprint import assistant_fingerprint, conversation_digest
-from .installation import install
-from .items.canonical import canonicalize_tool_arguments
-from .processors.cache import CacheProcessor
-from .processors.counts import CountsOnlyProcessor
-from .processors.fingerprint import FingerprintProcessor
-from .processors.lineage import LineageProcessor
-from .processors.logs import CountsOnlyLogProcessor
-from .processors.replay import ReplaySummaryProcessor
-from .processors.ring import ExchangeRingProcessor
-from .replay import (
+from .calls.dialects.transcript import prompt_text, response_text
+from .calls.digests.layout import FINGERPRINT_VERSION
+from .calls.fingerprint import assistant_fingerprint, conversation_digest
+from .calls.items.canonical import canonicalize_tool_arguments
+from .calls.replay import (
     ReplayContext,
     ReplaySummary,
     render_options_digest,
@@ -29,6 +18,23 @@ from .replay import (
     same_replay_source,
     summarize_replay,
 )
+from .direct import ModelCall, model_call
+from .errors import UnsupportedItemError
+from .history.ring.exchanges import (
+    capture_exchange,
+    clear_exchanges,
+    exchanges_for_rows,
+    explain_rewrite,
+    get_exchanges,
+)
+from .installation import install
+from .processors.cache import CacheProcessor
+from .processors.counts import CountsOnlyProcessor
+from .processors.fingerprint import FingerprintProcessor
+from .processors.lineage import LineageProcessor
+from .processors.logs import CountsOnlyLogProcessor
+from .processors.replay import ReplaySummaryProcessor
+from .processors.ring import ExchangeRingProcessor
 from .settings import debug_exchanges_enabled
 
 __all__ = [

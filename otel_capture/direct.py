@@ -9,15 +9,15 @@ from typing import Any, TypeVar, cast
 from opentelemetry import context, trace
 from opentelemetry.trace import Span, StatusCode, TracerProvider
 
-from .call import DIRECT, Call, add_reply, begin_call
-from .dialects import read_reply, read_request
-from .dialects.dialect import Dialect
-from .items import Reply
-from .processors import call_errors
+from .calls import framing
+from .calls.call import DIRECT, Call, add_reply, begin_call
+from .calls.dialects import read_reply, read_request
+from .calls.dialects.dialect import Dialect
+from .calls.items import Reply
+from .privacy.quotes import CallReach
+from .processors import call_errors, call_span
+from .processors.sdk import spans
 from .processors.state import state_of
-from .redaction.quotes import CallReach
-from .sdk import spans
-from .wire import call_span, framing
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -18,12 +18,12 @@ from .processors.lineage import LineageProcessor
 from .processors.logs import CountsOnlyLogProcessor, log_processor_of
 from .processors.replay import ReplaySummaryProcessor
 from .processors.ring import ExchangeRingProcessor
+from .processors.sdk import logs, providers
+from .processors.sdk.langfuse import watch_langfuse
+from .processors.sdk.litellm import watch_litellm
+from .processors.sdk.logfire import guard_logfire, watch_logfire
+from .processors.sdk.mlflow import watch_mlflow
 from .processors.span_file import SpanFileProcessor
-from .sdk import logs, providers
-from .sdk.langfuse import watch_langfuse
-from .sdk.litellm import watch_litellm
-from .sdk.logfire import guard_logfire, watch_logfire
-from .sdk.mlflow import watch_mlflow
 from .settings import Globs, SpanKey
 from .wire import exchange, switch
 
@@ -105,7 +105,9 @@ def _key_in_use(provider: Any) -> SpanKey:
 def _usable(provider: Any) -> Any:
     if provider is None or isinstance(provider, trace.ProxyTracerProvider):
         if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
-            from .sdk.configuration import set_configured_provider  # it loads the SDK of every signal
+            from .processors.sdk.configuration import (
+                set_configured_provider,  # it loads the SDK of every signal
+            )
 
             set_configured_provider()
         provider = trace.get_tracer_provider()

@@ -9,7 +9,7 @@ from opentelemetry.instrumentation.environment_variables import OTEL_PYTHON_DISA
 from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
 from .installation import install
-from .sdk import logs
+from .processors.sdk import logs
 from .settings import logger
 
 

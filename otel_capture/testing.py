@@ -13,6 +13,7 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 
 from .installation import install
 from .processors import process_trace
+from .processors.sdk import providers
 from .processors.shared_lineage import PlacingProcessor
 from .processors.span_file import otlp_line
 from .report.analysis.conditions import NAMES, names_of
@@ -21,7 +22,6 @@ from .report.analysis.summary import Report, report_on
 from .report.model.calls import ReportedCall, hex_ids
 from .report.render import guards, wording
 from .report.render.json_output import render_json
-from .sdk import providers
 from .wire import exchange, switch
 
 __all__ = ["Recording", "recording"]

@@ -5,7 +5,7 @@ import pytest
 
 import otel_capture
 from otel_capture import settings
-from otel_capture.redaction import quotes
+from otel_capture.privacy import quotes
 from otel_capture.wire import adapters, switch
 
 

@@ -27,7 +27,7 @@ from pydantic import BaseModel
 
 import otel_capture
 from examples.loopback import serve
-from tests.sdk.records import api, export, sdk
+from tests.processors.sdk.records import api, export, sdk
 
 PROMPT = "SECRET question: has the lump in my left lung grown?"
 REPLY = "SECRET answer: ask the clinic for another scan, SECRET"

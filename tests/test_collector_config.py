@@ -5,7 +5,7 @@ import runpy
 from pathlib import Path
 
 from otel_capture import attributes
-from otel_capture.redaction import allowlist
+from otel_capture.privacy import allowlist
 
 CONFIG = Path(__file__).parents[1] / "collector-config"
 

@@ -31,8 +31,8 @@ import otel_capture
 from examples.loopback import serve
 from examples.receiver import Receiver
 from otel_capture import attributes, settings
-from otel_capture.cache import CAUSES
-from otel_capture.report import arguments, cli
+from otel_capture.cli import arguments, main
+from otel_capture.history.cache import CAUSES
 from otel_capture.report.analysis.conditions import NAMES
 from otel_capture.report.analysis.kinds import KINDS
 from otel_capture.report.linking.changes import CHANGES
@@ -125,7 +125,7 @@ def test_each_field_of_the_json_is_described(capsys):
         return set().union(*map(fields, value)) if isinstance(value, list) else set()
 
     spans = str(ROOT / "tests" / "report" / "released" / "spans-0.1.0.jsonl")
-    assert cli.main(["report", spans, "--json", "--by", "day", "--baseline", spans]) == 0
+    assert main.main(["report", spans, "--json", "--by", "day", "--baseline", spans]) == 0
     described = words_in_code(*MANUAL, PAGES["otel_capture/report/README.md"])
     assert fields(json.loads(capsys.readouterr().out)) - described == set()
 

@@ -11,8 +11,8 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 import otel_capture
-from otel_capture import guard
-from otel_capture.lineage.index import Index
+from otel_capture.calls import guard
+from otel_capture.history.lineage.index import Index
 from tests.conversations import CHAT, GENAI, STORY, model, user
 from tests.tracing import Pipeline, Row
 

@@ -23,12 +23,12 @@ SDK_TESTS = [
     "tests/processors",
     "tests/readers",
     "tests/test_endurance.py",
-    "tests/digests/test_golden.py",
+    "tests/calls/digests/test_golden.py",
     "tests/test_installation.py",
-    "tests/redaction",
-    "tests/sdk",
+    "tests/privacy",
+    "tests/processors/sdk",
     "tests/test_direct.py",
-    "tests/lineage/test_changes.py",
+    "tests/history/lineage/test_changes.py",
 ]
 # Each leaves the release of opentelemetry-instrumentation open, or bounds the SDK's.
 LIBRARIES = [
@@ -142,7 +142,7 @@ def test_the_oldest_python_with_the_oldest_dependencies(tmp_path):
     python = environment(
         tmp_path, f"{ROOT}[proxy,report]", *oldest, *TEST_TOOLS, *HTTP_LIBRARIES, python=works[0]
     )
-    more = "tests/items", "tests/digests", "tests/report", "tests/wire/test_library_features.py"
+    more = "tests/calls/items", "tests/calls/digests", "tests/report", "tests/wire/test_library_features.py"
     run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *SDK_TESTS, *more)
 
 
@@ -240,7 +240,7 @@ def with_providers_of_their_own(tmp_path_factory):
 def test_logfires_logger_providers_are_guarded(steps, with_providers_of_their_own):
     code = f"""import logfire
 from otel_capture import install
-from tests.sdk.records import api, export
+from tests.processors.sdk.records import api, export
 def set_up():
     printing = export.SimpleLogRecordProcessor(export.ConsoleLogRecordExporter())
     advanced = logfire.AdvancedOptions(log_record_processors=[printing])

@@ -5,9 +5,9 @@ from opentelemetry.trace import NoOpTracerProvider
 import otel_capture
 from examples.loopback import serve
 from examples.receiver import Receiver
-from otel_capture.sdk import providers
+from otel_capture.processors.sdk import providers
 from tests.conversations import CHAT, GENAI, STORY
-from tests.sdk.records import Logs
+from tests.processors.sdk.records import Logs
 from tests.tracing import PROCESSORS, Pipeline, run_python
 
 ATTRIBUTES = GENAI.attributes(STORY[:2])
@@ -60,7 +60,7 @@ def test_a_later_call_applies_what_it_is_given_and_leaves_the_rest():
 ONE_CALL = """
     import otel_capture
     from opentelemetry import metrics
-    from tests.sdk.records import api
+    from tests.processors.sdk.records import api
     otel_capture.install()
     with otel_capture.model_call({"input": "SECRET"}):
         pass
@@ -88,7 +88,7 @@ def test_the_sdk_reads_its_variables_and_a_bad_one_sends_nothing_astray(variable
 def test_with_a_file_and_no_endpoint_only_the_file_gets_the_filtered_spans(tmp_path):
     code = f"""
         import otel_capture
-        from otel_capture.sdk import providers
+        from otel_capture.processors.sdk import providers
         provider = otel_capture.install()
         provider.get_tracer("any").start_span("chat", attributes={ATTRIBUTES}).end()
         assert "Batch" not in str(providers.span_processors(otel_capture.install()))

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from otel_capture.instrumentor import OtelCaptureInstrumentor
-from otel_capture.sdk import probe
-from tests.autoload.test_clients import ITERATORS
+from otel_capture.processors.sdk import probe
+from tests.cli.autoload.test_clients import ITERATORS
 from tests.conversations import GENAI, STORY
 from tests.tracing import Pipeline
 from tests.wire.endpoint import serve_script

@@ -1,9 +1,9 @@
 """The folders show the layers."""
 
 import ast
+import re
 import sys
 from collections import Counter
-from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -14,121 +14,125 @@ from tests.conversations import GENAI, STORY
 from tests.tracing import Pipeline
 
 PACKAGE = Path(otel_capture.__file__).parent
-TREES = {path.relative_to(PACKAGE): ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")}
-# From the top down. A module imports from its own layer and from those below it.
+SOURCES = {path.relative_to(PACKAGE): path.read_text() for path in PACKAGE.rglob("*.py")}
+# From the top down. A module names its own layer and those below it.
 LAYERS = [
-    "__init__ direct instrumentor testing",
+    "cli testing",  # `testing` gives the report, so it stands above that
     "report",
-    "autoload",
-    "installation",
-    "fingerprint replay exchanges errors",
+    "__init__ installation instrumentor direct",
     "wire",
     "processors",
-    "sdk",
-    "redaction",
     "readers",
-    "cache",
-    "lineage",
-    "ring",
-    "call",
-    "digests",
-    "dialects",
-    "items",
-    "attributes settings guard",
+    "history",
+    "privacy",
+    "calls",
+    "attributes settings errors",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
-# The same for report/, except that names on one line may not import each other.
-REPORT_LAYERS = [
-    "__init__ cli",
-    "audit run",
-    "proxy",
-    "arguments output progress",
-    "render",
-    "analysis",
-    "linking",
-    "pricing",
-    "input",
-    "model",
-]
-REPORT_DEPTH = {name: depth for depth, names in enumerate(REPORT_LAYERS) for name in names.split()}
+INNER_LAYERS = {
+    "report": ["render", "analysis", "linking", "pricing", "input", "model"],
+    "history": ["cache", "lineage", "ring"],
+}
+LAZY = {("__init__", "otel_capture.testing")}  # `otel_capture.testing` works without an import of its own
 
 
-def imports(folder=""):
-    """Yield each module or package directly in `folder`, with each dotted name that it imports."""
-    for path, tree in TREES.items():
+def imports(sources, folder=""):
+    """Yield each module or package directly in `folder`, with each dotted name that it imports in any way."""
+    for path, source in sources.items():
         if not path.is_relative_to(folder):
             continue
         home = path.relative_to(folder).parts[0].removesuffix(".py")
         package = ".".join((PACKAGE.name, *path.parts[:-1]))
-        for node in ast.walk(tree):
+        for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):
                 yield from ((home, alias.name) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
                 module = resolve_name("." * node.level + (node.module or ""), package)
                 yield from ((home, f"{module}.{alias.name}") for alias in node.names)
+            elif isinstance(node, ast.Call) and re.search("import|sys.modules", ast.unparse(node.func)):
+                names = [each.value for each in node.args if isinstance(each, ast.Constant)]
+                yield from ((home, resolve_name(name, package)) for name in names if isinstance(name, str))
 
 
-def test_imports_point_down():
-    ours = [(home, name) for home, name in imports() if name.startswith("otel_capture.")]
-    assert len(ours) > 100
-    assert [(home, name) for home, name in ours if DEPTH[name.split(".")[1]] < DEPTH[home]] == []
+def upward_imports(sources):
+    ours = {(home, name) for home, name in imports(sources) if name.startswith("otel_capture.")}
+    return [(home, name) for home, name in ours - LAZY if DEPTH[name.split(".")[1]] < DEPTH[home]]
 
 
-def test_imports_point_down_within_the_report():
-    ours = {
-        (home, name.split(".")[2])
-        for home, name in imports("report")
-        if name.startswith("otel_capture.report.")
-    }
-    assert len(ours) > 20
-    upward = [
-        (home, used) for home, used in ours if used != home and REPORT_DEPTH[used] <= REPORT_DEPTH[home]
-    ]
-    assert upward == []
+def hidden_by_any(sources):
+    """Find each name of type `Any` on which a lower layer uses a method that only a higher one defines."""
+    trees = {path: ast.parse(source) for path, source in sources.items()}
+    lowest = {}
+    for path, tree in trees.items():
+        classes = [node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)]
+        for method in (node for each in classes for node in each.body if isinstance(node, ast.FunctionDef)):
+            lowest[method.name] = max(lowest.get(method.name, 0), depth_of(path))
+    built_in = {name for kind in (str, bytes, list, dict, set, re.Match) for name in dir(kind)}
+    found = []
+    for path, tree in trees.items():
+        annotated = [node for node in ast.walk(tree) if isinstance(node, (ast.arg, ast.AnnAssign))]
+        untyped = {
+            node.arg if isinstance(node, ast.arg) else ast.unparse(node.target).rpartition(".")[2]
+            for node in annotated
+            if node.annotation and re.match(r"'?Any\b", ast.unparse(node.annotation))
+        }
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Attribute) and node.attr not in built_in:
+                owner = ast.unparse(node.value).rpartition(".")[2]
+                if owner in untyped and lowest.get(node.attr, len(LAYERS)) < depth_of(path):
+                    found.append((str(path), f"{owner}.{node.attr}"))
+    return found
 
 
-def test_few_modules_lie_loose_in_the_report():
-    assert len(list(PACKAGE.glob("report/*.py"))) <= 6
+def depth_of(path):
+    return DEPTH[path.parts[0].removesuffix(".py")]
 
 
-def test_only_the_upper_layers_know_opentelemetry():
-    users = {home for home, name in imports() if name.startswith("opentelemetry")}
-    assert max(users, key=DEPTH.get) == "sdk"
+def test_the_package_has_these_layers_and_no_other():
+    assert {path.parts[0].removesuffix(".py") for path in SOURCES} == DEPTH.keys()
 
 
-def test_few_modules_lie_at_the_top():
-    assert len(list(PACKAGE.glob("*.py"))) <= 14
-
-
-def test_no_two_classes_share_a_name():
-    nodes = [node for tree in TREES.values() for node in ast.walk(tree)]
-    names = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1] == []
+def test_no_lower_layer_names_a_higher_one():
+    assert len(list(imports(SOURCES))) > 1000
+    assert upward_imports(SOURCES) == []
 
 
 @pytest.mark.parametrize(
-    "name",
+    "source",
     [
-        "errors.IncompleteError",
-        "errors.ShapeError",
-        "errors.TooLargeError",
-        "errors.UnsupportedItemError",
-        "exchanges.capture_exchange",
-        "fingerprint.conversation_digest",
-        "instrumentor.OtelCaptureInstrumentor",
-        "processors.counts.CountsOnlyProcessor",
-        "processors.fingerprint.FingerprintProcessor",
-        "processors.lineage.LineageProcessor",
-        "processors.logs.CountsOnlyLogProcessor",
-        "processors.replay.ReplaySummaryProcessor",
-        "processors.ring.ExchangeRingProcessor",
-        "replay.replay_context",
-        "report.cli.main",
+        "from ..wire import exchange",
+        "def late():\n    import otel_capture.wire.exchange",
+        "if TYPE_CHECKING:\n    from ..wire.exchange import Exchange",
+        "import_module('..wire.exchange', __package__)",
+        "sys.modules.get('otel_capture.wire')",
+        "def settle(exchange: Any):\n    exchange.respond(200)",
+        "class State:\n    exchange: 'Any | None'\n\nstate.exchange.respond(200)",
     ],
 )
-def test_a_released_path_still_leads_there(name):
-    module, _, member = name.rpartition(".")
-    assert callable(getattr(import_module(f"otel_capture.{module}"), member))
+def test_the_checks_find_each_way_to_name_one(source):
+    sources = {path: text for path, text in SOURCES.items() if path.name == "exchange.py"}
+    sources[Path("processors/new.py")] = source
+    assert upward_imports(sources) or hidden_by_any(sources)
+
+
+@pytest.mark.parametrize("folder", INNER_LAYERS)
+def test_imports_point_down_within_a_folder(folder):
+    depth = INNER_LAYERS[folder].index
+    prefix = f"otel_capture.{folder}."
+    ours = {(home, name.split(".")[2]) for home, name in imports(SOURCES, folder) if name.startswith(prefix)}
+    assert len(ours) > 3
+    assert [(home, used) for home, used in ours if depth(used) < depth(home)] == []
+
+
+def test_nothing_below_the_processors_knows_opentelemetry():
+    users = {home for home, name in imports(SOURCES) if name.startswith("opentelemetry")}
+    assert max(users, key=DEPTH.get) == "processors"
+
+
+def test_no_two_classes_share_a_name():
+    nodes = [node for source in SOURCES.values() for node in ast.walk(ast.parse(source))]
+    names = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_a_call_of_an_official_instrumentation_meets_only_its_reader():

@@ -11,7 +11,7 @@ import vcr
 
 from examples.loopback import serve
 from otel_capture.testing import recording
-from tests.report.run.conftest import Model
+from tests.cli.run.conftest import Model
 from tests.report.simulated import GPT, Provider
 from tests.report.simulated import converse as run_agent
 from tests.tracing import ROOT, Pipeline, empty_environment, run_python

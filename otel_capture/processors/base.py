@@ -5,13 +5,13 @@ from typing import Any
 from opentelemetry.context import Context
 
 from .. import attributes
-from ..call import ERROR, Call
-from ..redaction.recognition import is_genai_scope
-from ..sdk import spans
-from ..sdk.ending import EndingProcessor
+from ..calls.call import ERROR, Call
+from ..privacy.recognition import is_genai_scope
 from ..settings import warn_once
 from .filtering import SpanFilter
 from .reading import read_span
+from .sdk import spans
+from .sdk.ending import EndingProcessor
 from .span_context import note_start
 from .state import ORDINARY, STATE, SpanState, is_genai, state_of
 

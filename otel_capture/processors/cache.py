@@ -3,20 +3,20 @@ from dataclasses import replace
 from typing import Any
 
 from .. import attributes
-from ..cache import CacheUsage, Rules, judge
-from ..cache.note import Note, note_of
-from ..cache.reference import find_reference, remember
-from ..cache.server_edits import has_thinking, holds_thinking
-from ..cache.sizes import DENSE_CHARS
-from ..call import Call
-from ..dialects.caching import SEARCHED_ENTRIES
-from ..digests.text_marks import BLOCK_CHARS, leading_chars
-from ..items.caching import CacheOptions, CacheReceipt
-from ..lineage import REPEATED, Verdict
-from ..readers import facts
+from ..calls import facts
+from ..calls.call import Call
+from ..calls.dialects.caching import SEARCHED_ENTRIES
+from ..calls.digests.text_marks import BLOCK_CHARS, leading_chars
+from ..calls.items.caching import CacheOptions, CacheReceipt
+from ..history.cache import CacheUsage, Rules, judge
+from ..history.cache.note import Note, note_of
+from ..history.cache.reference import find_reference, remember
+from ..history.cache.server_edits import has_thinking, holds_thinking
+from ..history.cache.sizes import DENSE_CHARS
+from ..history.lineage import REPEATED, Verdict
+from ..privacy.names import is_identifier, is_name
 from ..readers.cache_usage import cache_usage, rules_of
-from ..redaction.names import is_identifier, is_name
-from ..sdk import spans
+from .sdk import spans
 from .shared_lineage import PlacingProcessor
 from .state import SpanState
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from opentelemetry.trace import StatusCode
 
+from ..privacy.quotes import CallReach
+from ..privacy.recognition import is_genai_scope
+from ..privacy.span_names import OPERATION_KEYS
 from ..readers import reader_for
-from ..redaction.quotes import CallReach
-from ..redaction.recognition import is_genai_scope
-from ..redaction.span_names import OPERATION_KEYS
-from ..sdk import spans
+from .sdk import spans
 from .span_context import reach_of, view_of
 from .state import state_of
 

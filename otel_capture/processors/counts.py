@@ -1,17 +1,17 @@
 from typing import Any
 
 from .. import attributes, settings
-from ..call import Call
-from ..digests.chain import Prefix, Turn
-from ..digests.contents import put_back, take_contents
-from ..digests.held_turns import HeldTurns
-from ..digests.render import Render
-from ..redaction.scrub import Scrubber, matcher
-from ..sdk import probe, spans
+from ..calls.call import Call
+from ..calls.digests.chain import Prefix, Turn
+from ..calls.digests.contents import put_back, take_contents
+from ..calls.digests.held_turns import HeldTurns
+from ..calls.digests.render import Render
+from ..privacy.scrub import Scrubber, matcher
 from ..settings import Globs
 from . import tool_lists
 from .base import CaptureProcessor
 from .filtering import SpanFilter
+from .sdk import probe, spans
 from .state import SpanState
 
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ..call import Call
-from ..readers import facts, reader_for
-from ..sdk import spans
+from ..calls import facts
+from ..calls.call import Call
+from ..readers import reader_for
+from .sdk import spans
 from .span_context import parent_of, view_of
 from .state import SpanState, state_of
 

@@ -4,19 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import attributes
-from ..call import ERROR
+from ..calls.call import ERROR
+from ..privacy import quotes
+from ..privacy.names import is_name
+from ..privacy.prose import is_prose
+from ..privacy.recognition import has_genai_content, has_genai_keys, is_genai_span
+from ..privacy.scrub import Scrubber
 from ..readers import reader_for
-from ..redaction import quotes
-from ..redaction.names import is_name
-from ..redaction.prose import is_prose
-from ..redaction.recognition import has_genai_content, has_genai_keys, is_genai_span
-from ..redaction.scrub import Scrubber
-from ..sdk import removal, spans
-from ..sdk.ending import LastWord
-from ..sdk.quote_removal import QuoteFilter, may_hold_error
-from ..sdk.span_shapes import OrdinaryShapes
 from ..settings import EVERY_SPAN, SPARE, warn_once
 from . import call_errors
+from .sdk import removal, spans
+from .sdk.ending import LastWord
+from .sdk.quote_removal import QuoteFilter, may_hold_error
+from .sdk.span_shapes import OrdinaryShapes
 from .span_context import view_of
 from .state import ORDINARY, STATE, SpanState, is_genai
 

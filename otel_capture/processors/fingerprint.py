@@ -1,12 +1,12 @@
 from typing import Any
 
 from .. import attributes
-from ..call import Call
-from ..digests.layout import FINGERPRINT_VERSION, key_id, publish
-from ..sdk import spans
+from ..calls.call import Call
+from ..calls.digests.layout import FINGERPRINT_VERSION, key_id, publish
 from ..settings import SpanKey
 from .base import CaptureProcessor
 from .keys import key_for_spans
+from .sdk import spans
 from .state import SpanState
 
 

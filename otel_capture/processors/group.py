@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..call import Call
+from ..calls.call import Call
 from .base import CaptureProcessor
 from .state import SpanState
 

@@ -3,14 +3,14 @@ from typing import Any
 from opentelemetry.trace import Link, SpanContext, TraceFlags
 
 from .. import attributes
-from ..cache.lost_tokens import lost_tokens
-from ..call import Call
-from ..digests.render import Render
-from ..lineage import CONTINUED, REWRITTEN, Verdict
+from ..calls.call import Call
+from ..calls.digests.render import Render
+from ..history.cache.lost_tokens import lost_tokens
+from ..history.lineage import CONTINUED, REWRITTEN, Verdict
+from ..history.ring.diff import Rewrite
 from ..readers.cache_usage import cache_usage, rules_of
-from ..ring.diff import Rewrite
-from ..sdk import spans
 from . import tool_lists
+from .sdk import spans
 from .shared_lineage import PlacingProcessor
 from .state import SpanState
 

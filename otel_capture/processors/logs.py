@@ -5,17 +5,17 @@ from typing import Any
 from opentelemetry import trace
 
 from .. import attributes, settings
-from ..items.errors import MAX_MESSAGES
+from ..errors import MAX_MESSAGES
+from ..privacy import quotes
+from ..privacy.names import is_identifier
+from ..privacy.recognition import has_genai_content, has_genai_fields, has_genai_keys, is_genai_scope
+from ..privacy.scrub import Scrubber, matcher
 from ..readers.view import Event
-from ..redaction import quotes
-from ..redaction.names import is_identifier
-from ..redaction.recognition import has_genai_content, has_genai_fields, has_genai_keys, is_genai_scope
-from ..redaction.scrub import Scrubber, matcher
-from ..sdk import logs, probe, removal, spans
-from ..sdk.logfire import watch_logfire_logs
-from ..sdk.quote_removal import QuoteFilter, is_about_an_error
 from ..settings import Globs
 from . import call_errors
+from .sdk import logs, probe, removal, spans
+from .sdk.logfire import watch_logfire_logs
+from .sdk.quote_removal import QuoteFilter, is_about_an_error
 from .state import is_genai, state_of
 
 

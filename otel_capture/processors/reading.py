@@ -3,13 +3,15 @@
 from typing import Any
 
 from .. import attributes
-from ..call import DIRECT, INCOMPLETE, NO_CONTENT, SPAN, WIRE, end_call
-from ..readers import facts, read_call, reader_for, semconv
+from ..calls import facts
+from ..calls.call import DIRECT, INCOMPLETE, NO_CONTENT, SPAN, WIRE, end_call
+from ..readers import read_call, reader_for, semconv
+from ..readers.inherited import inherited, renamed
 from ..readers.view import SpanView
-from ..sdk import spans
 from ..settings import warn_once
 from . import process_trace, wire_duplicates
 from .duplicates import is_duplicate, wraps_its_call
+from .sdk import spans
 from .span_context import note_end, reach_of, view_of
 from .state import SpanState
 
@@ -37,7 +39,7 @@ def read_span(span: Any, state: SpanState) -> None:
     if call is None:
         reader = reader_for(view)
         if reader is None:
-            spans.add_attributes(span, facts.renamed(view))
+            spans.add_attributes(span, renamed(view))
             return
         if reader.only_opens(view):
             is_duplicate(span, state, read_call(view, reader, reach_of(span)))  # a span inside yields to it
@@ -46,7 +48,7 @@ def read_span(span: Any, state: SpanState) -> None:
             return
         call, cure = read_call(view, reader, reach_of(span)), reader.cure
         _amend(span, view, reader.facts(view))
-    _amend(span, view, facts.inherited(view))
+    _amend(span, view, inherited(view))
     end_call(call, view.failed)
     call.response_id = call.response_id or facts.text(view.attributes, facts.RESPONSE_ID)
     if call.input_tokens is None:

@@ -1,8 +1,8 @@
 from typing import Any
 
-from ..call import Call
-from ..ring import keep
-from ..ring.store import Entry
+from ..calls.call import Call
+from ..history.ring import keep
+from ..history.ring.store import Entry
 from ..settings import debug_exchanges_enabled
 from .base import CaptureProcessor
 from .state import SpanState

@@ -3,8 +3,8 @@
 from typing import Any
 
 from .. import settings
-from ..call import Call
-from ..lineage import Lineage, Origin, Verdict
+from ..calls.call import Call
+from ..history.lineage import Lineage, Origin, Verdict
 from .base import CaptureProcessor
 from .state import SpanState
 

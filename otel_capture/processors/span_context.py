@@ -9,9 +9,9 @@ from typing import Any
 from opentelemetry.context import Context
 from opentelemetry.trace import StatusCode, get_current_span
 
+from ..privacy.quotes import NO_TRACE, CallReach
 from ..readers.view import Event, SpanView
-from ..redaction.quotes import NO_TRACE, CallReach
-from ..sdk import langfuse, spans, unrecorded
+from .sdk import langfuse, spans, unrecorded
 from .state import STATE, state_of
 
 _latest: ContextVar["weakref.ref[Any] | None"] = ContextVar("otel_capture_latest_span", default=None)

@@ -5,11 +5,11 @@ import weakref
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..call import Call
+from ..calls.call import Call
+from ..history.ring.diff import Rewrite
+from ..privacy.recognition import has_genai_keys, is_genai_span
 from ..readers.view import Event
-from ..redaction.recognition import has_genai_keys, is_genai_span
-from ..ring.diff import Rewrite
-from ..sdk import spans
+from .sdk import spans
 
 # The attribute of a span that holds what our processors know of it.
 STATE = "_otel_capture"

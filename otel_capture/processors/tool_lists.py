@@ -8,10 +8,10 @@ from operator import itemgetter
 from typing import Any
 
 from .. import attributes
-from ..digests.contents import Contents
-from ..digests.item import ItemDigest
-from ..digests.render import Render
-from ..redaction.names import MAX_NAMES, MAX_TOOLS
+from ..calls.digests.contents import Contents
+from ..calls.digests.item import ItemDigest
+from ..calls.digests.render import Render
+from ..privacy.names import MAX_NAMES, MAX_TOOLS
 
 _MAX_RESULT_TOOLS = 10
 _chars = itemgetter(1)

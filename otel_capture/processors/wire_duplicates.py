@@ -8,9 +8,9 @@ from collections import deque
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from ..call import Call
-from ..redaction.allowlist import JSON_NUMBER_KEYS
-from ..sdk import spans
+from ..calls.call import Call
+from ..privacy.allowlist import JSON_NUMBER_KEYS
+from .sdk import spans
 from .state import state_of
 
 _MAX_CALLS = 256

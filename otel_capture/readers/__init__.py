@@ -14,8 +14,9 @@ and ``read_call`` below.
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from ..call import Call, TextWatcher, add_reply, begin_call
-from ..items import Request
+from ..calls import facts
+from ..calls.call import Call, TextWatcher, add_reply, begin_call
+from ..calls.items import Request
 from . import (
     adk,
     agent_framework,
@@ -23,7 +24,6 @@ from . import (
     botocore,
     crewai,
     dspy,
-    facts,
     haystack,
     langfuse,
     litellm,

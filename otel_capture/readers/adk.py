@@ -6,12 +6,13 @@ The enclosing `call_llm` span has Gemini's own bodies. We read those if the inne
 import re
 from typing import Any
 
-from ..dialects import read_request
-from ..items import Reply, Request
-from ..items.canonical import JsonText, loaded
-from ..items.errors import MALFORMED, IncompleteError
-from ..items.values import Fields, as_fields, as_list, optional_fields
-from . import facts, placeholders, semconv
+from ..calls import facts
+from ..calls.dialects import read_request
+from ..calls.items import Reply, Request
+from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.values import Fields, as_fields, as_list, optional_fields
+from ..errors import MALFORMED, IncompleteError
+from . import placeholders, semconv
 from .view import Reader, SpanView, check_none_dropped
 
 _OUTER = "call_llm"

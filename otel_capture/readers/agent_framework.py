@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from ..items import Reply, Request
-from ..items.canonical import JsonText
-from . import facts, semconv
+from ..calls import facts
+from ..calls.items import Reply, Request
+from ..calls.items.canonical import JsonText
+from . import semconv
 from .view import Reader, SpanView, json_value
 
 _NO_SERVER_STATE = "agent_framework_local_history_persistence"

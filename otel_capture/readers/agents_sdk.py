@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..items import USER, Reply, Request
-from ..items.canonical import JsonText, loaded
-from ..items.errors import IncompleteError
-from ..items.values import as_fields, as_list, as_text, optional_fields
+from ..calls.items import USER, Reply, Request
+from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.values import as_fields, as_list, as_text, optional_fields
+from ..errors import IncompleteError
 from . import bodies
 from .view import check_uncut
 

@@ -1,9 +1,9 @@
 """The spans of Anthropic's own client: the GenAI conventions, with placeholders and a size budget."""
 
-from ..dialects.genai import output_messages
-from ..items import Reply, Request
-from ..items.canonical import loaded
-from ..items.errors import IncompleteError
+from ..calls.dialects.genai import output_messages
+from ..calls.items import Reply, Request
+from ..calls.items.canonical import loaded
+from ..errors import IncompleteError
 from . import placeholders, semconv
 from .view import Reader, SpanView, json_value
 

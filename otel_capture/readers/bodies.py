@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..dialects import read_reply, read_request
-from ..dialects.request_text import HISTORY_KEYS, read_request_text, split
-from ..items import Reply, Request
-from ..items.values import as_fields, as_list
+from ..calls.dialects import read_reply, read_request
+from ..calls.dialects.request_text import HISTORY_KEYS, read_request_text, split
+from ..calls.items import Reply, Request
+from ..calls.items.values import as_fields, as_list
 
 
 def request(text: str) -> Request | None:

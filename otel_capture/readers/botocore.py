@@ -1,10 +1,10 @@
 """The botocore instrumentation on Bedrock: a log record for each message, with the provider's own blocks."""
 
-from ..dialects import read_request
-from ..items import ASSISTANT, TOOL, Reply, Request
-from ..items.canonical import JsonText
-from ..items.errors import IncompleteError
-from ..items.values import Fields, as_fields, optional_fields
+from ..calls.dialects import read_request
+from ..calls.items import ASSISTANT, TOOL, Reply, Request
+from ..calls.items.canonical import JsonText
+from ..calls.items.values import Fields, as_fields, optional_fields
+from ..errors import IncompleteError
 from . import message_events, semconv
 from .view import Reader, SpanView
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..cache import CacheUsage, Rules, checked_usage, rules_for
-from ..cache.note import note_of
-from ..call import WIRE, Call
-from ..lineage import Earlier
-from . import facts
+from ..calls import facts
+from ..calls.call import WIRE, Call
+from ..history.cache import CacheUsage, Rules, checked_usage, rules_for
+from ..history.cache.note import note_of
+from ..history.lineage import Earlier
 
 # Prefixes of the scopes that record the provider's cache figures, but leave out a zero.
 OMITS_ZERO = (

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from typing import Any
 
-from ..items import ASSISTANT, Reply, Request
-from ..items.canonical import JsonText, loaded
-from ..items.errors import IncompleteError
+from ..calls.items import ASSISTANT, Reply, Request
+from ..calls.items.canonical import JsonText, loaded
+from ..errors import IncompleteError
 from . import openinference, placeholders, reprs
 from .view import Reader, SpanView, check_none_dropped, check_uncut, json_value
 

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ..items import ASSISTANT, Reply, Request
-from ..items.canonical import JsonText
-from ..items.errors import MALFORMED, IncompleteError
-from ..items.values import Fields, as_fields, as_list, as_text, optional_fields
-from . import facts, openinference, reprs
+from ..calls import facts
+from ..calls.items import ASSISTANT, Reply, Request
+from ..calls.items.canonical import JsonText
+from ..calls.items.values import Fields, as_fields, as_list, as_text, optional_fields
+from ..errors import MALFORMED, IncompleteError
+from . import openinference, reprs
 from .view import Reader, SpanView
 
 _CURE = "Leave the OPENINFERENCE_HIDE_* variables off. DSPy records no media."

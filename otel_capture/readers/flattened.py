@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..items.errors import IncompleteError
-from ..items.values import Fields
+from ..calls.items.values import Fields
+from ..errors import IncompleteError
 
 
 def elements(fields: Mapping[str, Any], name: str) -> list[Fields]:

@@ -3,12 +3,13 @@
 from contextlib import suppress
 from typing import Any
 
-from ..dialects import read_options
-from ..items import Reply, Request
-from ..items.canonical import JsonText
-from ..items.errors import MALFORMED
-from ..items.values import Fields, as_fields, as_list, as_text, optional_fields
-from . import facts, reprs
+from ..calls import facts
+from ..calls.dialects import read_options
+from ..calls.items import Reply, Request
+from ..calls.items.canonical import JsonText
+from ..calls.items.values import Fields, as_fields, as_list, as_text, optional_fields
+from ..errors import MALFORMED
+from . import reprs
 from .haystack_messages import as_made, as_sent, fields_of, model_of, tools_of
 from .view import Reader, SpanView, check_none_dropped
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..items.errors import IncompleteError
-from ..items.values import Fields, as_fields, as_list, as_text, optional_fields
+from ..calls.items.values import Fields, as_fields, as_list, as_text, optional_fields
+from ..errors import IncompleteError
 
 # Each key is a field that only one kind of part has. Media is missing, as Haystack records only its size.
 _PARTS: dict[str, Callable[[Fields], Fields]] = {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..items.values import Fields, as_fields, as_list
+from ..calls.items.values import Fields, as_fields, as_list
 from .flattened import chat_call
 
 # LangChain lists each tool call twice: in `tool_calls`, and in the content as a block of one of these types.

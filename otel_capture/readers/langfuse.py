@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..items import ASSISTANT, TOOL, USER, Reply, Request
-from ..items.canonical import JsonText
-from ..items.errors import IncompleteError
-from ..items.values import as_fields
+from ..calls.items import ASSISTANT, TOOL, USER, Reply, Request
+from ..calls.items.canonical import JsonText
+from ..calls.items.values import as_fields
+from ..errors import IncompleteError
 from . import bodies, langchain, langfuse_usage, placeholders, semconv
 from .view import Reader, SpanView, check_none_dropped, check_uncut
 

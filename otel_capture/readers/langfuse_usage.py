@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from ..items.nesting import parse_json
-from . import facts
+from ..calls import facts
+from ..calls.items.nesting import parse_json
 from .view import SpanView
 
 _USAGE = "langfuse.observation.usage_details"

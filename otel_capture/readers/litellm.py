@@ -3,12 +3,13 @@
 from contextlib import suppress
 from typing import Any
 
-from ..dialects import read_reply
-from ..items import TOOL, USER, Reply, Request
-from ..items.canonical import loaded
-from ..items.errors import MALFORMED, IncompleteError
-from ..items.values import Fields, as_fields, as_list
-from . import facts, reprs, semconv
+from ..calls import facts
+from ..calls.dialects import read_reply
+from ..calls.items import TOOL, USER, Reply, Request
+from ..calls.items.canonical import loaded
+from ..calls.items.values import Fields, as_fields, as_list
+from ..errors import MALFORMED, IncompleteError
+from . import reprs, semconv
 from .flattened import chat_call, elements
 from .openllmetry_flattened import COMPLETION, REQUEST_TYPE, tool_definitions
 from .view import Reader, SpanView, check_none_dropped, check_uncut

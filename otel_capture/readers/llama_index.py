@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from ..items import ASSISTANT, USER, Reply, Request
+from ..calls.items import ASSISTANT, USER, Reply, Request
 from . import openinference, placeholders
 from .view import Reader, SpanView, check_uncut
 

@@ -1,6 +1,6 @@
 """Logfire's instrumentation of the clients: the GenAI conventions, with two spans for a stream."""
 
-from ..items import Reply, Request
+from ..calls.items import Reply, Request
 from . import bodies, semconv
 from .view import Reader, SpanView
 

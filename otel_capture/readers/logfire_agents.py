@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..items import Reply, Request
-from ..items.canonical import loaded
+from ..calls.items import Reply, Request
+from ..calls.items.canonical import loaded
 from . import agents_sdk
 from .view import Reader, SpanView, check_none_dropped, json_value
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..items import Reply, Request
-from ..items.canonical import JsonText, loaded
-from ..items.errors import IncompleteError
-from ..items.values import Fields, as_fields, as_list, as_text, optional_fields
+from ..calls.items import Reply, Request
+from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.values import Fields, as_fields, as_list, as_text, optional_fields
+from ..errors import IncompleteError
 from . import placeholders
 from .view import Event, SpanView, check_none_dropped, check_uncut, json_value
 

@@ -4,11 +4,12 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from ..items import Reply, Request
-from ..items.canonical import JsonText
-from ..items.errors import MALFORMED
-from ..items.values import as_fields, as_list
-from . import bodies, facts, placeholders
+from ..calls import facts
+from ..calls.items import Reply, Request
+from ..calls.items.canonical import JsonText
+from ..calls.items.values import as_fields, as_list
+from ..errors import MALFORMED
+from . import bodies, placeholders
 from .semconv import FINISH_REASONS
 from .view import Reader, SpanView, check_none_dropped
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ..dialects import read_options
-from ..dialects.caching import read_cache_options
-from ..items import Reply, Request
-from ..items.canonical import JsonText, loaded
-from ..items.errors import IncompleteError
-from ..items.values import Fields, as_text, optional_fields
+from ..calls.dialects import read_options
+from ..calls.dialects.caching import read_cache_options
+from ..calls.items import Reply, Request
+from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.values import Fields, as_text, optional_fields
+from ..errors import IncompleteError
 from . import agents_sdk, bodies, placeholders, semconv
 from .flattened import chat_call, elements
 from .view import Reader, SpanView, check_none_dropped, check_uncut, json_value

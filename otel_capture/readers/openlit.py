@@ -1,10 +1,10 @@
 """OpenLIT. It follows the conventions, but leaves out some content, such as OpenAI's tool calls."""
 
-from ..dialects import read_request
-from ..items import SYSTEM, Reply, Request
-from ..items.canonical import loaded
-from ..items.errors import IncompleteError
-from ..items.values import Fields, as_fields, as_list
+from ..calls.dialects import read_request
+from ..calls.items import SYSTEM, Reply, Request
+from ..calls.items.canonical import loaded
+from ..calls.items.values import Fields, as_fields, as_list
+from ..errors import IncompleteError
 from . import semconv
 from .view import Reader, SpanView
 

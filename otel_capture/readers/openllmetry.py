@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..items import Reply, Request
-from ..items.canonical import loaded
-from ..items.errors import IncompleteError
-from ..items.values import Fields, as_fields, as_list
+from ..calls.items import Reply, Request
+from ..calls.items.canonical import loaded
+from ..calls.items.values import Fields, as_fields, as_list
+from ..errors import IncompleteError
 from . import semconv
 from .view import Reader, SpanView
 

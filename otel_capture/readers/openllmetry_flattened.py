@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from ..items import ASSISTANT, TOOL, Reply, Request
-from ..items.canonical import JsonText
-from ..items.errors import IncompleteError
-from ..items.nesting import parse_json
-from ..items.values import Fields
+from ..calls.items import ASSISTANT, TOOL, Reply, Request
+from ..calls.items.canonical import JsonText
+from ..calls.items.nesting import parse_json
+from ..calls.items.values import Fields
+from ..errors import IncompleteError
 from . import semconv
 from .flattened import chat_call, elements
 from .openllmetry import CURE, OPENAI_SCOPE, RESPONSES_SPAN

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..dialects.genai import output_messages
-from ..items import ASSISTANT, Reply, Request
-from ..items.canonical import JsonText, loaded
-from ..items.nesting import parse_json
-from ..items.values import Fields, as_fields, as_list
+from ..calls.dialects.genai import output_messages
+from ..calls.items import ASSISTANT, Reply, Request
+from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.nesting import parse_json
+from ..calls.items.values import Fields, as_fields, as_list
 from . import langchain, semconv
 from .openllmetry import CURE
 from .view import Reader, SpanView, json_value

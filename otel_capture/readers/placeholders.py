@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..items.canonical import JsonText
-from ..items.errors import IncompleteError, check_depth
+from ..calls.items.canonical import JsonText
+from ..errors import IncompleteError, check_depth
 from .view import SpanView
 
 # The placeholders for each scope glob, spelled as they appear in JSON. One in quotes matches only a whole

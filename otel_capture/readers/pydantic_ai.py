@@ -3,11 +3,12 @@
 import json
 import re
 
-from ..items import Request
-from ..items.canonical import JsonText, loaded
-from ..items.errors import IncompleteError
-from ..items.values import Fields, as_fields, as_list
-from . import facts, semconv
+from ..calls import facts
+from ..calls.items import Request
+from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.values import Fields, as_fields, as_list
+from ..errors import IncompleteError
+from . import semconv
 from .view import Reader, SpanView
 
 _LINKS = {f"{modality}-url": modality for modality in ("image", "audio", "video", "document")}

@@ -7,8 +7,8 @@ import json
 import re
 from typing import Any
 
-from ..items.errors import IncompleteError, TooLargeError, check_size
-from ..items.nesting import parse_json
+from ..calls.items.nesting import parse_json
+from ..errors import IncompleteError, TooLargeError, check_size
 
 _TOKEN = re.compile(
     r"""(?P<string>'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*")

@@ -1,6 +1,6 @@
 """Semantic Kernel: a line of Python's logging for each message. It records no call's tools."""
 
-from ..items import Reply, Request
+from ..calls.items import Reply, Request
 from . import semconv
 from .view import Reader, SpanView
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..dialects.genai import output_messages
-from ..items import Reply, Request
-from ..items.canonical import JsonText, loaded
-from ..items.errors import IncompleteError
-from ..items.values import as_fields, as_list
+from ..calls.dialects.genai import output_messages
+from ..calls.items import Reply, Request
+from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.values import as_fields, as_list
+from ..errors import IncompleteError
 from . import message_events, placeholders
 from .view import Event, Reader, SpanView, check_none_dropped, check_uncut, json_value
 

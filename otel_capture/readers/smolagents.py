@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..items import ASSISTANT, USER, Reply, Request
-from ..items.errors import IncompleteError
-from ..items.values import Fields, as_fields
+from ..calls.items import ASSISTANT, USER, Reply, Request
+from ..calls.items.values import Fields, as_fields
+from ..errors import IncompleteError
 from . import openinference
 from .view import Reader, SpanView
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..items import ASSISTANT, TOOL, USER, Reply, Request
-from ..items.canonical import JsonText, loaded
-from ..items.errors import IncompleteError
-from ..items.values import Fields, as_fields, as_list
+from ..calls.items import ASSISTANT, TOOL, USER, Reply, Request
+from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.values import Fields, as_fields, as_list
+from ..errors import IncompleteError
 from . import message_events, semconv
 from .view import Reader, SpanView, json_value
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..items import Reply, Request
-from ..items.canonical import JsonText
-from ..items.errors import IncompleteError, check_depth
+from ..calls.items import Reply, Request
+from ..calls.items.canonical import JsonText
+from ..errors import IncompleteError, check_depth
 
 
 @dataclass(slots=True)

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..dialects.dialect import Dialect
-from ..dialects.request_text import read_request_text
-from ..items import Request
-from ..items.errors import TooLargeError, check_size
-from ..readers import facts
-from . import call_span, endpoints, signs
+from ..calls import facts
+from ..calls.dialects.dialect import Dialect
+from ..calls.dialects.request_text import read_request_text
+from ..calls.items import Request
+from ..errors import TooLargeError, check_size
+from ..processors import call_span
+from . import endpoints, signs
 from .compression import decompress
 from .signs import ENOUGH
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from ..items.errors import ShapeError, check_size
+from ..errors import ShapeError, check_size
 
 _STEP = 1024  # a body is unpacked in steps, so that we can stop once it is past the size limit
 

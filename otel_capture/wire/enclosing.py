@@ -8,12 +8,12 @@ from typing import Any
 
 from opentelemetry import trace
 
-from ..call import DIRECT
+from ..calls.call import DIRECT
 from ..processors.base import CaptureProcessor
+from ..processors.sdk import spans
 from ..processors.span_context import open_spans, view_of
 from ..processors.state import STATE, is_genai, state_of
 from ..readers import reader_for, semconv
-from ..sdk import spans
 
 # Anthropic's client makes a span of its own inside an instrumentation's. Users look at the outer one.
 _INNER_SCOPE = "com.anthropic.sdk.python"

@@ -22,17 +22,18 @@ from typing import Any, ParamSpec, TypeVar
 from opentelemetry import trace
 from opentelemetry.trace import StatusCode, TracerProvider
 
-from ..call import WIRE, Call, add_reply, begin_call, end_call
-from ..dialects import read_reply
-from ..items import Reply
-from ..items.errors import TooLargeError
-from ..processors import process_trace
+from ..calls import facts, framing
+from ..calls.call import WIRE, Call, add_reply, begin_call, end_call
+from ..calls.dialects import read_reply
+from ..calls.items import Reply
+from ..errors import TooLargeError
+from ..privacy.quotes import NO_TRACE, CallReach
+from ..processors import call_span, process_trace
+from ..processors.sdk import spans
 from ..processors.state import state_of
-from ..readers import facts, semconv
-from ..redaction.quotes import NO_TRACE, CallReach
-from ..sdk import spans
+from ..readers import semconv
 from ..settings import warn_once
-from . import call_span, endpoints, framing, signs
+from . import endpoints, signs
 from .bodies import SentRequest, read_sent_request
 from .enclosing import EnclosingSpans
 from .endpoints import Headers

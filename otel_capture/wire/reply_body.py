@@ -4,10 +4,10 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 
-from ..items.errors import MALFORMED, check_size
-from ..redaction.call_texts import StreamedText
-from ..redaction.quotes import CallReach
-from . import framing
+from ..calls import framing
+from ..errors import MALFORMED, check_size
+from ..privacy.call_texts import StreamedText
+from ..privacy.quotes import CallReach
 from .compression import Decompressor
 
 _ERROR_OVERLAP_BYTES = 256  # enough for a quote, however it is escaped, that two chunks share

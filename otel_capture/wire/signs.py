@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
-from ..dialects import read_reply
-from ..items import Request
-from . import framing
+from ..calls import framing
+from ..calls.dialects import read_reply
+from ..calls.items import Request
 
 ENOUGH = 2
 

@@ -7,7 +7,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 import otel_capture
 from otel_capture import assistant_fingerprint, conversation_digest
-from otel_capture.digests import incremental
+from otel_capture.calls.digests import incremental
 from tests.conversations import CHAT, DIALECTS, GENAI, STORY, TOOLS, model, result, system, user
 from tests.tracing import PROCESSORS, Pipeline, Row
 

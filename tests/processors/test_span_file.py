@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from otel_capture.report.cli import main
+from otel_capture.cli.main import main
 from tests.tracing import Pipeline, run_python
 
 REQUEST = {"model": "m", "messages": [{"role": "user", "content": "PRIVATE question"}]}

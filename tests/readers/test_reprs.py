@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otel_capture.items.errors import IncompleteError
+from otel_capture.errors import IncompleteError
 from otel_capture.readers import reprs
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False)

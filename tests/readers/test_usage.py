@@ -2,7 +2,7 @@
 
 import pytest
 
-from otel_capture.readers import facts
+from otel_capture.calls import facts
 from tests.readers.spans import read
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from otel_capture.report.cli import main
+from otel_capture.cli.main import main
 from tests.report.crafted import document, lines, span_id
 from tests.report.simulated import PRICE_FILE
 

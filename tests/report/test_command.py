@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from otel_capture.report.cli import main
+from otel_capture.cli.main import main
 from tests.report.crafted import call, document, edited, lines, recorded, sample, span_id, trace_id
 
 SAMPLE = lines(*sample())
 COMMAND = [
     sys.executable,
     "-c",
-    "import sys; from otel_capture.report.cli import main; sys.exit(main())",
+    "import sys; from otel_capture.cli.main import main; sys.exit(main())",
     "report",
 ]
 

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full
 
 WITH_LITTLE_MEMORY = """
 import resource, sys
-from otel_capture.report.cli import main
+from otel_capture.cli.main import main
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 4_000_000,) * 2)
 sys.exit(main())
@@ -63,6 +63,6 @@ def test_too_little_memory(spans, command):
 
 
 def test_an_error_of_our_own_is_named_without_its_message(report, monkeypatch):
-    monkeypatch.setattr("otel_capture.report.cli.report_on", lambda *_: int("SECRET"))
+    monkeypatch.setattr("otel_capture.cli.main.report_on", lambda *_: int("SECRET"))
     result = report("")
     assert result.status == 2 and "unexpected ValueError" in result.err and "SECRET" not in result.err

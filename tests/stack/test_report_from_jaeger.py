@@ -8,7 +8,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from otel_capture.report.cli import main
+from otel_capture.cli.main import main
 from tests.stack import agent, servers
 from tests.stack.servers import eventually, get
 from tests.stack.traffic import looping_calls, support_calls

@@ -13,10 +13,10 @@ from opentelemetry.trace import SpanKind
 
 from examples.loopback import serve
 from otel_capture import attributes
-from otel_capture.redaction import allowlist, libraries, span_names
-from otel_capture.redaction.scrub import Scrubber
+from otel_capture.privacy import allowlist, libraries, span_names
+from otel_capture.privacy.scrub import Scrubber
 from tests.matrix.receiver import Receiver
-from tests.redaction.test_hosts import HOSTS
+from tests.privacy.test_hosts import HOSTS
 from tests.stack import agent, crafted, programs, servers
 from tests.stack.crafted import any_value, send_logs, send_spans, span
 from tests.stack.servers import Collector

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from otel_capture.readers import facts
+from otel_capture.calls import facts
 from tests.stack.calls import cache, call, child, reply
 from tests.stack.crafted import Json, send_spans, span
 from tests.stack.fleet import Calls, Fleet

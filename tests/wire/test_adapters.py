@@ -12,7 +12,7 @@ import brotli
 import pytest
 
 import otel_capture
-from otel_capture.items import errors
+from otel_capture import errors
 from tests.wire.conftest import assert_as_model_call
 from tests.wire.endpoint import BODY, EVENTS, PATH, PATIENCE, REPLY, REQUEST, Reply, streamed, whole
 from tests.wire.libraries import ASYNC, LIBRARIES, post

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from examples.loopback import serve
+from tests.cli.run.conftest import Shell
 from tests.matrix import conversation
 from tests.matrix.conversation import ANTHROPIC_MODEL, MARKER, OPENAI_MODEL, OUTPUT_TOKENS, QUESTION, USAGES
 from tests.matrix.environments import programs
 from tests.matrix.running import ROOT, SETTINGS
 from tests.matrix.stand_in import StandIn
 from tests.matrix.stand_in.script import ToolCall, Turn, tool_conversation, turn_number
-from tests.report.run.conftest import Shell
 
 pytestmark = pytest.mark.slow
 AGENTS = Path(__file__).with_name("agents")

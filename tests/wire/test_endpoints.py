@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from examples.loopback import serve
-from otel_capture.items import errors
+from otel_capture import errors
 from otel_capture.wire import bodies
 from tests.conversations import DIALECTS, STORY
 from tests.matrix.conversation import USAGES

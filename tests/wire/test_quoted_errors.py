@@ -12,7 +12,7 @@ import pytest
 import requests
 from botocore.exceptions import EventStreamError
 
-from otel_capture.wire import framing
+from otel_capture.calls import framing
 from tests.matrix.stand_in import bedrock
 from tests.wire.conftest import assert_as_model_call
 from tests.wire.endpoint import EVENTS, PATH, REPLY, REQUEST, Reply, streamed, whole

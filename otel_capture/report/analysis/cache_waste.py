@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 
-from ...lineage import REPEATED
+from ...history.lineage import REPEATED
 from ..model.calls import MICROSECONDS, ReportedCall, Setup
 from ..pricing.costs import billed_tokens
 from .ledger import Account

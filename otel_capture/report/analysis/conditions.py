@@ -7,9 +7,10 @@ the next call sends back in its history.
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from ... import attributes, cache
-from ...call import ERROR, INCOMPLETE, NO_CONTENT, OK, TOO_LARGE, UNSUPPORTED
-from ...lineage import AMBIGUOUS, REPEATED, REWRITTEN, UNKNOWN, diagnosis
+from ... import attributes
+from ...calls.call import ERROR, INCOMPLETE, NO_CONTENT, OK, TOO_LARGE, UNSUPPORTED
+from ...history import cache
+from ...history.lineage import AMBIGUOUS, REPEATED, REWRITTEN, UNKNOWN, diagnosis
 from ..linking.changes import CHANGES, Explanation
 from ..model.calls import LOOP_TURNS, Outcome, ReportedCall
 from ..model.values import memoized

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from ...cache import MISS
-from ...lineage import REPEATED, REWRITTEN, UNKNOWN
+from ...history.cache import MISS
+from ...history.lineage import REPEATED, REWRITTEN, UNKNOWN
 from ..linking.join import may_share_a_tree
 from ..model.calls import Relation, ReportedCall, hex_ids
 from ..pricing.costs import miss_cost

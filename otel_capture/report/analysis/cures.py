@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ...cache.causes import MARKER_MISPLACED, NOT_ENABLED
-from ...lineage import REWRITTEN, UNKNOWN
+from ...history.cache.causes import MARKER_MISPLACED, NOT_ENABLED
+from ...history.lineage import REWRITTEN, UNKNOWN
 from ..model.calls import ReportedCall
 from ..pricing.costs import billed_tokens, surcharge
 from .conversations import Conversation

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from ...cache import MISS
+from ...history.cache import MISS
 from ..linking.changes import Explanation
 from ..model.calls import ReportedCall
 from ..pricing.costs import rounded

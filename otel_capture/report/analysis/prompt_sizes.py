@@ -8,7 +8,7 @@ of the provider's count is shared out among the parts that grew.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ...lineage import REWRITTEN, ROOT
+from ...history.lineage import REWRITTEN, ROOT
 from ..model.calls import ReportedCall
 from ..model.contents import (
     INSTRUCTIONS,

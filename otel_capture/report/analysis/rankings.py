@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from ...cache.causes import EXPIRED
-from ...lineage import REWRITTEN, UNKNOWN
+from ...history.cache.causes import EXPIRED
+from ...history.lineage import REWRITTEN, UNKNOWN
 from ..linking.changes import Explanation
 from ..model.calls import ReportedCall, hex_ids
 from ..pricing.costs import miss_cost, rounded

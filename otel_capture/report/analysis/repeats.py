@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
-from ...lineage import REPEATED
+from ...history.lineage import REPEATED
 from ..linking.join import index, may_share_a_tree
 from ..model.calls import MICROSECONDS, ReportedCall
 from .cache_waste import Waste

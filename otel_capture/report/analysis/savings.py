@@ -10,10 +10,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
-from ...cache import HIT
-from ...cache.causes import EXPIRED
-from ...lineage import REPEATED, REWRITTEN
-from ...lineage.diagnosis import COMPACTED
+from ...history.cache import HIT
+from ...history.cache.causes import EXPIRED
+from ...history.lineage import REPEATED, REWRITTEN
+from ...history.lineage.diagnosis import COMPACTED
 from ..linking.changes import trim_of
 from ..model.calls import ReportedCall
 from ..pricing.costs import surcharge

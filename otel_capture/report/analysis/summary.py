@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ... import cache
-from ...lineage import UNKNOWN
+from ...history import cache
+from ...history.lineage import UNKNOWN
 from ..input.loader import ShowProgress, load
 from ..input.sections import Extractor, Tally
 from ..input.spans import read_call, set_call_origins

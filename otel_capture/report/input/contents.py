@@ -3,7 +3,7 @@
 from array import array
 
 from ... import attributes
-from ...items.printable import printable
+from ...calls.items.printable import printable
 from ..model import contents as parts
 from ..model.contents import Part, RequestContents, ToolSizes, part_of
 from ..model.values import Value, memoized, strings

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain, groupby, islice
 from typing import TypeVar
 
-from ...items.printable import printable
+from ...calls.items.printable import printable
 from .documents import split_sections
 from .files import STANDARD_INPUT, files_in, read_lines
 from .sections import Extracted, Extractor, Section, Tally, extract_batch

@@ -5,10 +5,10 @@ from operator import itemgetter
 from typing import Any
 
 from ... import attributes
-from ...call import DIRECT, SPAN, WIRE
-from ...items.printable import printable
-from ...lineage import CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
-from ...readers import facts
+from ...calls import facts
+from ...calls.call import DIRECT, SPAN, WIRE
+from ...calls.items.printable import printable
+from ...history.lineage import CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
 from ..model.calls import CacheUse, Endpoint, Outcome, Relation, ReportedCall, Setup, SpanOrigin
 from ..model.errors import BadInput
 from ..model.values import (

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from ... import cache
-from ...cache.verdict import is_miss
-from ...lineage import REPEATED, REWRITTEN
+from ...history import cache
+from ...history.cache.verdict import is_miss
+from ...history.lineage import REPEATED, REWRITTEN
 from ...readers.cache_usage import OMITS_ZERO
 from ..model.calls import MICROSECONDS, CacheUse, ReportedCall
 from ..model.values import memoized

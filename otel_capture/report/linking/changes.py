@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ...lineage import CONTINUED, REPEATED, REWRITTEN, diagnosis
+from ...history.lineage import CONTINUED, REPEATED, REWRITTEN, diagnosis
 from ..model.calls import Endpoint, Relation, ReportedCall
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from operator import attrgetter
 
-from ...lineage import AMBIGUOUS, REPEATED
+from ...history.lineage import AMBIGUOUS, REPEATED
 from ..model.calls import MICROSECONDS, Relation, ReportedCall
 from .changes import compare
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
-from ...lineage import AMBIGUOUS, REPEATED, REWRITTEN, ROOT
+from ...history.lineage import AMBIGUOUS, REPEATED, REWRITTEN, ROOT
 from ..model.calls import Relation, ReportedCall
 from .changes import compare
 from .join import index, is_candidate, join, may_share_a_tree

@@ -12,8 +12,8 @@ from datetime import datetime, timezone
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from ...cache import HIT, UNREPORTED, Rules, rules_for
-from ...lineage import AMBIGUOUS, CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
+from ...history.cache import HIT, UNREPORTED, Rules, rules_for
+from ...history.lineage import AMBIGUOUS, CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
 from .contents import RequestContents
 
 STATUSES = (ROOT, CONTINUED, REWRITTEN, REPEATED, AMBIGUOUS, UNKNOWN)

@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from ...items.printable import printable
+from ...calls.items.printable import printable
 from .calls import SPAN_ID_BYTES, TRACE_ID_BYTES
 from .errors import BadInput
 

@@ -3,7 +3,7 @@
 import csv
 import re
 
-from ...items.printable import printable
+from ...calls.items.printable import printable
 from ..input.files import read_lines
 from ..model.calls import Rates
 from ..model.errors import BadInput, Failure

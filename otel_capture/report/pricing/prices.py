@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 from functools import cache
 from importlib.util import find_spec
 
-from ...cache.providers import model_names
-from ...items.printable import printable
+from ...calls.items.printable import printable
+from ...history.cache.providers import model_names
 from ..model.calls import MICROSECONDS, Endpoint, Rates, ReportedCall
 from .costs import input_cost
 from .list_prices import list_prices

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ...lineage import AMBIGUOUS, UNKNOWN
+from ...history.lineage import AMBIGUOUS, UNKNOWN
 from ..analysis.conditions import blind_spot, names_of
 from ..analysis.findings import Finding
 from ..analysis.kinds import KINDS, UNUSED_TOOLS

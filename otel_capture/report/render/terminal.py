@@ -9,8 +9,8 @@ from heapq import nlargest
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from ...cache import MISS
-from ...lineage import REWRITTEN
+from ...history.cache import MISS
+from ...history.lineage import REWRITTEN
 from ..analysis.conversations import Conversation
 from ..analysis.summary import Report
 from ..model.calls import ReportedCall, hex_ids

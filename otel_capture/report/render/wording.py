@@ -5,8 +5,8 @@ from decimal import ROUND_HALF_UP, Decimal, localcontext
 from importlib.util import find_spec
 
 from ... import settings
-from ...cache import MISS, UNREPORTED
-from ...lineage import AMBIGUOUS, REWRITTEN, UNKNOWN
+from ...history.cache import MISS, UNREPORTED
+from ...history.lineage import AMBIGUOUS, REWRITTEN, UNKNOWN
 from ..analysis import kinds
 from ..analysis.baseline import Amount, Change
 from ..analysis.bill import Bill

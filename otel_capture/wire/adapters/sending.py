@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from opentelemetry.trace import TracerProvider
 
-from ...items import errors
+from ... import errors
 from .. import exchange
 from ..endpoints import ENDINGS, Headers, endpoint_of, read_headers
 from ..exchange import Exchange, never_raises

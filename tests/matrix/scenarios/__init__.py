@@ -20,7 +20,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 import otel_capture
 import tests.matrix.offline.sitecustomize  # noqa: F401
 from tests.matrix.conversation import REFUSED
-from tests.redaction.strangers import forget_every_library
+from tests.privacy.strangers import forget_every_library
 
 CAPTURE = os.environ["MATRIX_CAPTURE"] == "on"
 # Set when the library is to hide content by its own switch.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from otel_capture import cache
+from otel_capture.history import cache
 from tests.conversations import DIALECTS, model, result, user
 from tests.report.crafted import call, document, lines, recorded, span_id
 from tests.report.test_real_spans import exported

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cache.agents import CLAUDE, GPT, Agent, prose
+from tests.history.cache.agents import CLAUDE, GPT, Agent, prose
 from tests.report.crafted import call, document, lines, recorded
 from tests.report.test_real_spans import exported
 from tests.tracing import Pipeline, clock

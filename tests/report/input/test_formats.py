@@ -6,7 +6,7 @@ import json
 import pytest
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter
 
-from tests.cache.agents import Agent
+from tests.history.cache.agents import Agent
 from tests.report.crafted import as_jaeger, lines
 from tests.report.input.test_reading import CLEAN, ONE_DOCUMENT, any_length  # noqa: F401
 from tests.report.test_real_spans import exported

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from tests.cache.agents import CLAUDE, GPT, Agent, verdict
-from tests.cache.test_causes import WITH_A_SERVER_TOOL, for_an_hour
-from tests.cache.test_usage import OFFICIAL, READ, WRITTEN
 from tests.conversations import model, user
+from tests.history.cache.agents import CLAUDE, GPT, Agent, verdict
+from tests.history.cache.test_causes import WITH_A_SERVER_TOOL, for_an_hour
+from tests.history.cache.test_usage import OFFICIAL, READ, WRITTEN
 from tests.report.crafted import call, document, lines
 from tests.tracing import Pipeline
 

@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 import pytest
 
-from tests.cache.agents import Agent
+from tests.history.cache.agents import Agent
 from tests.report.crafted import call, document, lines
 
 pytest.importorskip("genai_prices")

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import pytest
 
-from otel_capture.report.cli import main
+from otel_capture.cli.main import main
 from tests.report.crafted import call, document, edited, lines, recorded, span_id, trace_id
 from tests.report.render.test_page import findings
 

@@ -55,7 +55,7 @@ WITH
     (key -> nullIf(a[key], '')) AS text_of,
     (key -> toUInt64OrNull(a[key])) AS count_of,
     (prefix -> startsWith(ScopeName, prefix)) AS in_scope,
-    -- From here, generate_keys.py writes the keys of otel_capture/readers/facts.py.
+    -- From here, generate_keys.py writes the keys of otel_capture/calls/facts.py.
     coalesce(text_of('gen_ai.request.model'), text_of('llm.model_name'), text_of('langfuse.observation.model.name')) AS
         stated_model,
     coalesce(text_of('gen_ai.conversation.id'), text_of('session.id'),

@@ -5,8 +5,8 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ....cache import MISS
-from ....lineage import REWRITTEN, UNKNOWN
+from ....history.cache import MISS
+from ....history.lineage import REWRITTEN, UNKNOWN
 from ...analysis.baseline import Change, compare
 from ...analysis.conditions import troubles_of
 from ...analysis.findings import Finding

@@ -1,0 +1,198 @@
+"""One model call as digests. Content that cannot be read gives the call a status here, and never raises."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from ..errors import IncompleteError, TooLargeError
+from ..settings import debug_exchanges_enabled, warn_once
+from .dialects import read_entries, read_instructions
+from .dialects.transcript import Transcript, reply_text, transcribe
+from .digests import incremental
+from .digests.chain import EMPTY, Prefix, extend
+from .digests.item import ItemDigest, strict_of
+from .digests.plain_tuples import Flat
+from .digests.render import Render
+from .items import Item, Reply, Request
+from .items.caching import CacheOptions, CacheReceipt
+from .items.canonical import loaded
+from .items.values import as_list
+
+OK, NO_CONTENT, INCOMPLETE = "ok", "no_content", "incomplete"
+UNSUPPORTED, TOO_LARGE, ERROR = "unsupported", "too_large", "error"
+# Where a call was read: from the arguments of `model_call`, from HTTP, or from an instrumentation's span.
+DIRECT, WIRE, SPAN = "direct", "wire", "span"
+OPAQUE = "O"  # the kind of part that a server's tool leaves in a reply
+_TOKEN_CHARS = 4
+
+
+@dataclass(slots=True)
+class Call:
+    """All that we keep of one call. A field that could not be read stays empty, and ``status`` says why."""
+
+    status: str = NO_CONTENT
+    request: Prefix | None = None
+    closed: Prefix | None = None  # the request without a prefilled model turn at its end
+    render: Render | None = None
+    tools_recorded: bool = False
+    replies: list[Prefix] = field(default_factory=list)  # the request plus each choice
+    model: str = ""
+    reply_model: str = ""  # the model that the reply names
+    server: str = ""  # its address
+    response_id: str = ""
+    reply_item_ids: tuple[str, ...] = ()
+    previous_response_id: str = ""
+    server_conversation: str = ""
+    continues_thread: bool = False
+    stores_tools: bool = False
+    outer_instructions: ItemDigest = EMPTY.item  # the server does not carry these over to the next call
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    billed_usd: float | None = None
+    cache_options: CacheOptions | None = None
+    cache_receipt: CacheReceipt | None = None
+    source: str = SPAN
+    is_in_process_trace: bool = False  # lineage treats all such calls as if they had one trace id
+    transcript: Transcript | None = None  # text, and only while the ring is on
+    prefill: list[Item] = field(default_factory=list)  # text, and only until the reply is added
+    placement: Any = None  # an index and its verdict, left by the first processor that needs them
+
+    @property
+    def is_verbatim(self) -> bool:
+        """Whether we saw the bodies as they were sent, and not as a library records them."""
+        return self.source != SPAN
+
+    @property
+    def is_summed(self) -> bool:
+        """Whether the provider ran a tool of its own, and does not say how many tokens the request had."""
+        turn = self.replies[0].turn if self.replies else None
+        if turn is None or OPAQUE not in turn.item.kinds:
+            return False
+        return not (self.cache_receipt and self.cache_receipt.first_iteration)
+
+    @property
+    def request_tokens(self) -> int | None:
+        """How many tokens the request had.
+
+        This is ``input_tokens``, unless the provider ran a tool of its own, such as a web search. The
+        provider then reads the request again after each result, and ``input_tokens`` is the sum of all those
+        reads.
+        """
+        if self.cache_receipt and self.cache_receipt.first_iteration:
+            return self.cache_receipt.first_iteration[0]
+        if self.is_summed and self.input_tokens and self.request and self.render:
+            return min(self.input_tokens, (self.render.tool_chars + self.request.chars) // _TOKEN_CHARS)
+        return self.input_tokens
+
+
+@dataclass(slots=True)
+class RequestText:
+    """A request's text beside its digests. It exists only while the request is being read."""
+
+    request: Request | None
+    prefix: Prefix | None  # None if the request could not be digested
+    render: Render | None
+    is_too_large: bool
+    new_items: dict[bytes, Item]  # by their strict digest. The memo spared us from reading the others
+    _all_items: list[Item] | None = None
+
+    def item(self, index: int, digest: bytes) -> Item:
+        if digest in self.new_items:
+            return self.new_items[digest]
+        if self._all_items is None:
+            assert self.request
+            instructions = read_instructions(loaded(self.request.instructions))
+            self._all_items = instructions + read_entries(as_list(loaded(self.request.messages)), [])
+        return self._all_items[index]
+
+
+class TextWatcher(Protocol):
+    """Is shown a call's text before we drop it."""
+
+    def see_request(self, text: RequestText) -> None: ...
+
+    def see_reply(self, items: list[Item], digests: list[Flat]) -> None: ...
+
+    def see_unread_reply(self, choices: list[list[Any]]) -> None: ...
+
+
+def begin_call(get_request: Callable[[], Request | None], watcher: TextWatcher) -> Call:
+    call = Call()
+    request = None
+    new_items: dict[bytes, Item] = {}
+    try:
+        request = get_request()
+        if request is not None:
+            call.model, call.tools_recorded = request.model, request.tools is not None
+            call.previous_response_id = request.previous_response_id
+            call.server_conversation = request.server_conversation
+            call.continues_thread, call.stores_tools = request.continues_thread, request.stores_tools
+            call.cache_options = request.caching
+            instructions, closed, call.prefill = incremental.history(request, new_items)
+            call.closed, call.request = closed, extend(closed, call.prefill)
+            if call.prefill:
+                digests = map(strict_of, call.request.items_from(closed.count))
+                new_items.update(zip(digests, call.prefill, strict=True))
+            call.outer_instructions = instructions.item
+            call.status = OK if call.request.supported else UNSUPPORTED
+            call.render = incremental.render(request)
+    except Exception as error:
+        _fail(call, error)
+    try:
+        watcher.see_request(
+            RequestText(request, call.request, call.render, call.status == TOO_LARGE, new_items)
+        )
+    except Exception as error:
+        _fail(call, error)
+    if debug_exchanges_enabled():
+        call.transcript = transcribe(request)
+    return call
+
+
+def add_reply(call: Call, get_reply: Callable[[], Reply | None], watcher: TextWatcher) -> None:
+    try:
+        call.replies = []
+        reply = get_reply()
+        if reply is None:
+            return
+        call.response_id, call.reply_item_ids = reply.id, reply.item_ids
+        call.input_tokens, call.output_tokens = reply.input_tokens, reply.output_tokens
+        call.cache_read_tokens, call.cache_write_tokens = reply.cache_read_tokens, reply.cache_write_tokens
+        call.cache_receipt, call.reply_model, call.billed_usd = reply.caching, reply.model, reply.billed_usd
+        if call.transcript is not None:
+            call.transcript.response = reply_text(reply)
+        if call.closed is None:
+            return watcher.see_unread_reply(reply.choices)
+        replies = []
+        for entries in reply.choices:
+            prefill = [Item(item.role, list(item.parts), item.name) for item in call.prefill]
+            items = incremental.reply_items(entries, prefill, call.source == WIRE)
+            after = extend(call.closed, items)
+            watcher.see_reply(items, after.items_from(call.closed.count))
+            if after.turn is not None and after.turn.index >= call.closed.count:
+                replies.append(after)
+        call.replies = replies
+    except Exception as error:
+        _fail(call, error)
+
+
+def end_call(call: Call, failed: bool) -> None:
+    """Drop the text that was kept for the reply. A failed call also loses any part of a reply that it got."""
+    call.prefill = []
+    if failed:
+        call.replies = []
+
+
+def _fail(call: Call, error: Exception) -> None:
+    if call.status not in (OK, NO_CONTENT, UNSUPPORTED):
+        return
+    if isinstance(error, IncompleteError):
+        call.status = INCOMPLETE
+    elif isinstance(error, (TooLargeError, RecursionError, MemoryError)):
+        call.status = TOO_LARGE
+    else:
+        call.status = ERROR
+        # Only the type: the message of an error that is not ours may quote the prompt.
+        warn_once(f"A model call could not be read ({type(error).__name__}); its span has status '{ERROR}'")

@@ -1,0 +1,153 @@
+"""Present a message list as bytes, so that ``incremental`` can recognise entries without reading them.
+
+The list is either Python objects (``ObjectList``) or JSON text (``JsonArray``). Both implement ``Source``.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from blake3 import blake3
+
+from ...errors import check_count, check_size
+from ..items.nesting import parse_json_at
+from ..items.values import as_list
+from .stable_bytes import NoStableBytesError, StableEncoder
+
+LAST_CUTS = 4  # enough to find the last request if this one repeats it, or adds up to three entries
+_CHUNK = 2**16  # small enough for the processor's cache and the allocator's free lists
+_MAX_BATCH = 48
+_SEPARATOR = re.compile(r"[ \t\n\r]*([\[,])[ \t\n\r]*")
+_CLOSING = re.compile(r"[ \t\n\r]*\][ \t\n\r]*\Z")
+
+
+class Source(Protocol):
+    """A message list. A *position* is a boundary between entries, from 0 up to ``end``."""
+
+    end: int
+
+    def cuts(self, only_last: bool) -> list[int]:
+        """Return positions at which an earlier request may have ended, in ascending order.
+
+        They include the ends of the last ``LAST_CUTS`` entries. Unless ``only_last`` is set, earlier
+        positions come before those, with gaps that grow towards the start of the list.
+        """
+
+    def rewind(self) -> None:
+        """Start another pass over the list, so that no byte counts twice against the size limit."""
+
+    def feed(self, hasher: blake3, start: int, end: int) -> None:
+        """Add the bytes between two positions to ``hasher``."""
+
+    def data(self, start: int, end: int) -> bytes:
+        """Return the bytes between two positions."""
+
+    def guesses(self, start: int) -> Iterator[tuple[int, bytes]]:
+        """Yield the likely end and the bytes of each entry from ``start`` on, without parsing it."""
+
+    def read(self, start: int) -> tuple[Any, int]:
+        """Return the entry at ``start``, and the position at which it ends."""
+
+
+class ObjectList:
+    """A list of objects. A position is an index."""
+
+    def __init__(self, messages: Any) -> None:
+        entries = as_list(messages)
+        check_count(len(entries))
+        self.end = len(entries)
+        self._entries = entries
+        self._encoder = StableEncoder()
+        self._batch = 16
+
+    def cuts(self, only_last: bool) -> list[int]:
+        cuts, back = [], 0
+        while back < self.end and not (only_last and back == LAST_CUTS):
+            cuts.append(self.end - back)
+            back += 1 if back < LAST_CUTS else back // 2 | 1  # odd, so as not to land only on model turns
+        return cuts[::-1]
+
+    def rewind(self) -> None:
+        self._encoder.size = 0
+
+    def feed(self, hasher: blake3, start: int, end: int) -> None:
+        while start < end:
+            entries = self._entries[start : min(start + self._batch, end)]
+            encoded = self._encoder.encode(entries)
+            hasher.update(encoded)
+            start += len(entries)
+            # Size the next batch so that pickle is likely to write it in one chunk.
+            self._batch = min(len(entries) * _CHUNK * 2 // 3 // len(encoded), _MAX_BATCH) or 1
+
+    def data(self, start: int, end: int) -> bytes:
+        return self._encoder.encode(self._entries[start:end])
+
+    def guesses(self, start: int) -> Iterator[tuple[int, bytes]]:
+        entries = map(self._entries.__getitem__, range(start, self.end))
+        return enumerate(map(self._encoder.encode, zip(entries)), start + 1)
+
+    def read(self, start: int) -> tuple[Any, int]:
+        return self._entries[start], start + 1
+
+
+class JsonArray:
+    """The text of a JSON array of objects. A position is an offset; an entry includes the comma before it.
+
+    To find entries without parsing, we search for the text that opens the first one, such as ``{"role"``. A
+    wrong guess is harmless: its bytes match nothing in the memo, and the entry is then parsed.
+    """
+
+    def __init__(self, text: str) -> None:
+        check_size(len(text))
+        self.end = text.rfind("}") + 1
+        if not self.end or not _CLOSING.match(text, self.end):
+            raise NoStableBytesError
+        self._text = text
+        self._opening = text[text.find("{", 0, 64) : text.find(":", 0, 64)]
+        self._too_far = 0
+
+    def cuts(self, only_last: bool) -> list[int]:
+        text = self._text
+        cuts: list[int] = []
+        limit = len(text)
+        while limit > 0 and (cut := text.rfind("}", 0, limit) + 1):
+            cuts.append(cut)
+            if only_last and len(cuts) == LAST_CUTS:
+                break
+            skip = (len(text) - cut) // 2 if len(cuts) > LAST_CUTS else 0
+            limit = text.rfind(self._opening, 0, max(cut - skip - 1, 0))
+        return cuts[::-1]
+
+    def rewind(self) -> None:
+        self._too_far = 0
+
+    def feed(self, hasher: blake3, start: int, end: int) -> None:
+        while end - start > _CHUNK:
+            hasher.update(self.data(start, start := start + _CHUNK))
+        hasher.update(self.data(start, end))
+
+    def data(self, start: int, end: int) -> bytes:
+        return self._text[start:end].encode("utf-8", "surrogatepass")
+
+    def guesses(self, start: int) -> Iterator[tuple[int, bytes]]:
+        text, opening, last = self._text, self._opening, self.end
+        if start < self._too_far:  # the last guess went past its entry, and so would this one
+            yield start, b""
+        following = text.find("{", start)
+        while start < last:
+            following = text.find(opening, following + 1)
+            end = self._too_far = text.rfind("}", start, following) + 1 or start if following > 0 else last
+            yield end, text[start:end].encode("utf-8", "surrogatepass")
+            start = end
+
+    def read(self, start: int) -> tuple[Any, int]:
+        separator = _SEPARATOR.match(self._text, start)
+        if separator is None or separator[1] != ("," if start else "["):
+            raise NoStableBytesError
+        try:
+            entry, end = parse_json_at(self._text, separator.end())
+        except (ValueError, RecursionError):
+            raise NoStableBytesError from None
+        if end > self.end:
+            raise NoStableBytesError
+        return entry, end

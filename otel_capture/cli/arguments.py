@@ -1,0 +1,197 @@
+"""Define the subcommands and options of `otel-capture`."""
+
+import argparse
+import re
+from importlib.metadata import PackageNotFoundError, version
+
+from ..privacy.prose import MAX_CHARS
+from ..report.analysis.bill import SPLITS
+from ..report.analysis.conditions import NAMES
+from ..report.render.guards import CostLimit
+
+_NUMBER = r"([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)"
+_EXIT_STATUS = (
+    "The exit status is 0 if all is well, 1 if a guard failed, 2 if there is no report or a guard could not "
+    "judge, and 3 if part of the input could not be read."
+)
+
+
+def parser() -> argparse.ArgumentParser:
+    # Abbreviated options are refused: a new option could make one ambiguous, and break a user's script.
+    command = argparse.ArgumentParser(
+        prog="otel-capture",
+        description="Find out what an LLM agent's model calls cost and what to fix first, without "
+        "keeping their text.",
+        epilog="To begin, try: otel-capture run -- python agent.py",
+        allow_abbrev=False,
+    )
+    command.add_argument("--version", action="version", version=f"%(prog)s {_version()}")
+    commands = command.add_subparsers(dest="command", required=True)
+
+    run = commands.add_parser(
+        "run",
+        help="run an agent, and report on its model calls",
+        description="Run an agent unchanged, record its model calls, and print the report when it ends.",
+        epilog=f"{_EXIT_STATUS} If the agent itself fails, it is the agent's status. "
+        "If the agent cannot be started, it is 126 or 127.",
+        allow_abbrev=False,
+    )
+    run.add_argument(
+        "--output",
+        metavar="FILE",
+        help="keep the spans in this file, replacing older ones. A failed run never replaces its baseline",
+    )
+    run.add_argument(
+        "--proxy",
+        action="store_true",
+        help="read the calls through a local proxy, for an agent that is not written in Python",
+    )
+    _add_report_options(run)
+    run.add_argument(
+        "agent",
+        nargs=argparse.REMAINDER,
+        metavar="-- COMMAND",
+        help="the agent's own command, such as: python agent.py",
+    )
+
+    proxy = commands.add_parser(
+        "proxy",
+        help="forward HTTP requests to a model server, and export a span for each model call",
+        description="Forward every request to one model server, and export a span without text for each "
+        "model call. Use the proxy's address as your agent's base URL.",
+        epilog="The exit status is 0 after SIGTERM, SIGHUP or Ctrl-C, and 2 if the proxy could not start.",
+        allow_abbrev=False,
+    )
+    proxy.add_argument("upstream", metavar="UPSTREAM", help="the server's URL, such as http://localhost:8000")
+    proxy.add_argument(
+        "--listen",
+        metavar="[HOST:]PORT",
+        type=_address,
+        default="127.0.0.1:4319",
+        help="the address to listen on (default: %(default)s)",
+    )
+    proxy.add_argument("--output", metavar="FILE", help="append the spans to this file")
+
+    report = commands.add_parser(
+        "report",
+        help="show what the calls in exported spans cost, and what to fix first",
+        description="Read exported spans, and show the bill, what to fix first, and what fills the context. "
+        "Pass the files of all your processes together.",
+        epilog=_EXIT_STATUS,
+        allow_abbrev=False,
+    )
+    _add_files(report)
+    _add_report_options(report)
+
+    audit = commands.add_parser(
+        "audit",
+        help="find long text that is left in exported spans and log records",
+        description="List each place in exported spans and log records that holds prose: a text of over "
+        f"{MAX_CHARS} characters. The text itself is never printed.",
+        epilog="The exit status is 0 if no prose was found, 1 if some was found, 2 if nothing could be read, "
+        "and 3 if none was found but part of the input could not be read.",
+        allow_abbrev=False,
+    )
+    _add_files(audit)
+    audit.add_argument("--json", action="store_true", help="print JSON instead of text")
+    audit.add_argument(
+        "--spare",
+        metavar="GLOB[,GLOB]",
+        type=lambda text: [glob.strip() for glob in text.split(",")],
+        action="extend",
+        default=[],
+        help="skip the spans of these tracers of your own, except for any GenAI content on them",
+    )
+    return command
+
+
+def _version() -> str:
+    try:
+        return version("otel-capture")
+    except PackageNotFoundError:  # the package was copied, and not installed
+        return "unknown"
+
+
+def _address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise argparse.ArgumentTypeError("expected a port, or an address such as 127.0.0.1:4319")
+    return host.strip("[]"), int(port)
+
+
+def _add_files(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="a file of OTLP JSON, or of JSON from Tempo, Jaeger or the console exporter. It may be gzipped. "
+        "You can also pass a folder, or - for standard input",
+    )
+
+
+def _add_report_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    command.add_argument("--html", metavar="PAGE", help="also write the report as a web page")
+    command.add_argument(
+        "--prices",
+        metavar="FILE",
+        help="use your own prices, in dollars for a million tokens. The file is CSV with the columns "
+        "model, input, cache_read, cache_write, long_cache_write and output",
+    )
+    command.add_argument("--by", choices=SPLITS, help="show a bill for each model, service, agent or day")
+    command.add_argument(
+        "--baseline",
+        metavar="FILE",
+        help="compare with the spans of an earlier run, as `run --output` keeps them",
+    )
+    guards = command.add_argument_group("guards", "Each of these makes the command exit with 1 if it fails.")
+    guards.add_argument(
+        "--max-cost",
+        metavar="DOLLARS|N%",
+        type=_cost_limit,
+        help="fail if the bill is over this many dollars, or over this share of the baseline's bill",
+    )
+    guards.add_argument(
+        "--min-cached",
+        metavar="PERCENT",
+        type=_percentage,
+        help="fail if under this percentage of the input was read from the cache",
+    )
+    guards.add_argument("--min-calls", metavar="N", type=_count, help="fail if there are fewer than N calls")
+    guards.add_argument(
+        "--fail-on",
+        metavar="NAME[,NAME]",
+        type=_conditions,
+        action="extend",
+        default=[],
+        help="fail if a call or a finding has one of these names, which docs/guards.md explains: "
+        f"{', '.join(NAMES)}",
+    )
+
+
+def _cost_limit(text: str) -> CostLimit:
+    if not re.fullmatch(rf"\$?{_NUMBER}|{_NUMBER}%", text):
+        raise argparse.ArgumentTypeError(
+            "expected dollars such as 1.50, or a share of the baseline such as 110%"
+        )
+    return CostLimit(float(text.strip("$%")), text.endswith("%"))
+
+
+def _percentage(text: str) -> float:
+    if not re.fullmatch(f"{_NUMBER}%?", text) or float(text.rstrip("%")) > 100:
+        raise argparse.ArgumentTypeError("expected a percentage from 0 to 100, such as 80")
+    return float(text.rstrip("%"))
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,15}", text):
+        raise argparse.ArgumentTypeError("expected a whole number, such as 10")
+    return int(text)
+
+
+def _conditions(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",")]
+    for name in names:
+        if name not in NAMES:
+            raise argparse.ArgumentTypeError(f"{name!r} is not one of: {', '.join(NAMES)}")
+    return names

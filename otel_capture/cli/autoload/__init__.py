@@ -1,0 +1,42 @@
+"""The part of `otel-capture run` that runs inside the application.
+
+Read `startup/sitecustomize.py` first. It waits until the application imports something that we watch, and
+then calls `start` below.
+"""
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from importlib import import_module
+
+from ...history import ring
+from ...installation import install
+from ...processors import process_trace
+from ...processors.sdk.provider_watch import ProviderWatch
+from ...readers import READERS
+from ...wire import exchange, switch
+from .instrumentations import Instrumentations
+from .rewrites import RewritePrinter
+
+
+def start(after_import: Callable[[str, Callable[[], None]], None]) -> None:
+    """Guard every tracer provider that the process makes, and read its model calls."""
+    watch = ProviderWatch(install, _traces_calls)
+    watch.start()
+    switch.choose(watch if switch.is_wanted(None) else None)
+    exchange.abandon_all_at_exit()  # there may be no provider yet by then
+    process_trace.switch_on()
+    ring.watchers.append(RewritePrinter())
+    Instrumentations(watch).start(after_import)
+    _load_what_a_span_needs()
+
+
+def _traces_calls(scope: str) -> bool:
+    globs = ("otel_capture", *(glob for reader in READERS for glob in reader.scopes))
+    return any(fnmatchcase(scope, glob) for glob in globs)
+
+
+def _load_what_a_span_needs() -> None:
+    """Later, a module of the application's, such as `calendar.py`, could stand in for one that these need."""
+    import_module("opentelemetry.exporter.otlp.proto.common.trace_encoder")
+    import_module("google.protobuf.json_format")
+    import_module("...processors.sdk.configuration", __name__)

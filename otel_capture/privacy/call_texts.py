@@ -1,0 +1,130 @@
+"""Choose the texts of a call that may not be quoted, and mark them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ..calls.dialects import read_tools
+from ..calls.items import ASSISTANT, USER, Item, Opaque, Reasoning, Text, ToolCall
+from ..calls.items.canonical import loaded
+from ..calls.items.values import Fields, plain
+from .escapes import without_backslashes
+from .prose import texts_in
+from .quote_marks import MAX_TEXT_CHARS, QUOTE_CHARS, SHORT_QUOTE_CHARS, Marks
+from .stock_words import is_stock_phrase
+
+# This also finds the strings of JSON that is cut short, damaged, or inside other text.
+_JSON_STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"?')
+_KEY = re.compile(r"""["']([\w.-]+)["'] ?:""")  # of JSON, or of a dict as Python prints it
+_CLAUSE_END = re.compile(r"""(?:: |["`]|\B'|'\B)""")  # the prompt comes after a colon, or in quotation marks
+_AROUND_A_VALUE = "\"'{}[], \t\r\n"
+# The fields under which the providers' streams deliver their text.
+_STREAMED_FIELDS = frozenset(
+    {"content", "text", "delta", "arguments", "partial_json", "input", "refusal", "response"}
+    | {"thinking", "reasoning", "reasoning_content"}
+)
+
+
+def item_marks(item: Item) -> Marks:
+    marks = Marks()
+    for part in item.parts:
+        if type(part) is Text:
+            marks.add_text(part.text)
+            if item.role in (USER, ASSISTANT):
+                marks.add_message(part.text)
+            if item.role == ASSISTANT and ("{" in part.text or "[" in part.text):
+                _add_json_strings(marks, part.text)
+        elif type(part) is ToolCall:
+            marks.add_text(part.arguments)
+            _add_json_strings(marks, part.arguments)
+        elif type(part) is Reasoning and not part.sealed:
+            marks.add_text(part.text)
+        elif type(part) is Opaque:
+            marks.add_text(part.json)
+    return marks
+
+
+def _add_json_strings(marks: Marks, text: str) -> None:
+    for string in _JSON_STRING.findall(text, 0, MAX_TEXT_CHARS):
+        marks.add_message(without_backslashes(string))
+
+
+def tool_marks(definitions: Any) -> Marks:
+    """Mark the tools' descriptions. Their schemas look like any other schema, so we leave those out."""
+    return _string_marks(tool.get("description") for tool in read_tools(loaded(definitions)))
+
+
+def unread_marks(values: Iterable[Any]) -> Marks:
+    """Mark every string of messages that no dialect could read."""
+    return _string_marks(plain(loaded(value)) for value in values)
+
+
+def _string_marks(values: Iterable[object]) -> Marks:
+    marks = Marks()
+    for text in texts_in(list(values)):
+        marks.add_text(str(text))
+        marks.add_message(str(text))
+    return marks
+
+
+def error_marks(error: str) -> Marks:
+    """Mark a provider's error, which may be plain text, JSON, or a client's message that holds the JSON.
+
+    Errors of every kind share their keys and their stock phrases, such as "Bad Gateway". So we mark only the
+    values that say something more.
+    """
+    if len(error) > MAX_TEXT_CHARS:
+        error = error[: MAX_TEXT_CHARS // 2] + error[-MAX_TEXT_CHARS // 2 :]
+    pieces = _KEY.split(without_backslashes(without_backslashes(error)))  # a gateway puts JSON inside JSON
+    keys = ["", *pieces[1::2]]
+    marks = Marks()
+    for key, value in zip(keys, pieces[::2], strict=True):
+        value = value.strip(_AROUND_A_VALUE)
+        if is_stock_phrase(value) or key.lower().endswith("id"):
+            continue
+        marks.add_text(value)
+        for clause in {value, *_CLAUSE_END.split(value)}:
+            if not is_stock_phrase(clause):
+                marks.add_message(clause)
+        if key and len(value) < QUOTE_CHARS:
+            # A short value may be no quote by itself, but it is one together with its key.
+            for member in (f'{key}": "{value}"', f'{key}":"{value}"'):
+                if len(member) >= SHORT_QUOTE_CHARS:
+                    marks.add_piece(member[-QUOTE_CHARS:])
+    return marks
+
+
+class StreamedText:
+    """Marks the text of a stream that is still arriving, a few chunks at a time."""
+
+    def __init__(self) -> None:
+        # The last characters of each text so far, because a quote may run on into the next chunk.
+        self._ends: dict[tuple[object, ...], str] = {}
+
+    def marks_of(self, chunks: list[Fields]) -> Marks:
+        arrived: dict[tuple[object, ...], list[str]] = {}
+        for place, text in _streamed_texts(chunks):
+            arrived.setdefault(place, []).append(text)
+        marks = Marks()
+        for place, texts in arrived.items():
+            text = self._ends.get(place, "") + "".join(texts)
+            marks.add_text(text)
+            self._ends[place] = text[1 - QUOTE_CHARS :]
+        return marks
+
+
+def _streamed_texts(
+    value: object, place: tuple[object, ...] = ()
+) -> Iterator[tuple[tuple[object, ...], str]]:
+    """Yield each piece of text with its place: its field, and the index of its choice, block or tool call."""
+    if type(value) is list:
+        for inner in value:
+            yield from _streamed_texts(inner, place)
+    elif type(value) is dict:
+        if type(value.get("index")) is int:
+            place = (*place, value["index"])
+        for key, inner in value.items():
+            if type(inner) is not str:
+                yield from _streamed_texts(inner, place)
+            elif key in _STREAMED_FIELDS:
+                yield (*place, key), inner

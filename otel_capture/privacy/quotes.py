@@ -1,0 +1,334 @@
+"""Remember the texts of model calls, as marks, wherever the application might quote them.
+
+A call's *reach* is its trace, or its thread if the application has no span open. Errors reach further,
+because applications pass them on. No trace may quote a provider's recent error, and no error may quote a
+recent reply.
+
+`CallReach` takes in the texts of one call. `quotable_in` gives what one span or log record must not quote.
+"""
+
+import threading
+import time
+import weakref
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any, Protocol
+
+from ..calls.call import RequestText
+from ..calls.digests.chain import EMPTY, Prefix, identity_after
+from ..calls.digests.item import strict_of
+from ..calls.digests.memo import Memo
+from ..calls.digests.plain_tuples import Flat
+from ..calls.guard import Guard
+from ..calls.items import Item
+from ..errors import MALFORMED
+from . import call_texts
+from .escapes import spellings
+from .names import is_id
+from .quote_marks import MAX_MARKS, SHORT_QUOTE_CHARS, MarkIndex, Marks, holds_quote
+
+NO_TRACE = 0  # the trace id of a log record, or of a call, that has no span around it
+MAX_VALUE_CHARS = 200_000  # a longer value is not searched, and counts as a quote
+
+_ERROR_LIFETIME_NS = 5 * 60 * 10**9
+_MAX_OPEN_BYTES = 32 * 2**20  # for the traces that are still running
+_MAX_OTHER_BYTES = 16 * 2**20  # for threads, and for traces that have ended or are not sampled
+_MAX_BLIND_TRACES = 10_000
+_RECENT_TRACES = 8
+# Upper bounds on memory in CPython: for a mark, for a `Marks` without its marks, and for an empty `_Texts`.
+_MARK_BYTES = 9
+_MARKS_BYTES = 400
+_TEXTS_BYTES = 1200
+
+# The marks of recent items, so that a history or a system prompt is marked once and not in every trace.
+_MARKS = Memo(12 * 2**20)
+
+
+class OpenReply(Protocol):
+    def mark_new_text(self) -> None:
+        """Hand the text that has arrived since the last time to the call's reach."""
+
+
+class _Texts:
+    """The marks of the texts in one trace or thread. When it is full, it drops the older half."""
+
+    def __init__(self) -> None:
+        self.marks: dict[object, Marks] = {}  # by an item's digest, oldest first
+        self.index = MarkIndex()
+        self.size = _TEXTS_BYTES
+        self.last_request = (0, EMPTY.identity)  # the number of items in its dialogue, and their mark
+        self.open_replies: set[weakref.ref[OpenReply]] = set()
+
+    def add(self, new: dict[object, Marks]) -> None:
+        if self.size + sum(map(_bytes_of, new.values())) > MAX_MARKS * _MARK_BYTES:
+            self._drop_older_half()
+        for key, marks in new.items():
+            if key not in self.marks:
+                self.marks[key] = marks
+                self.index.add(marks)
+                self.size += _bytes_of(marks)
+
+    def catch_up(self) -> None:
+        for reference in tuple(self.open_replies):
+            reply = reference()
+            if reply is not None:
+                reply.mark_new_text()
+
+    def _drop_older_half(self) -> None:
+        for key in list(self.marks):
+            if self.size > MAX_MARKS * _MARK_BYTES // 2:
+                self.size -= _bytes_of(self.marks.pop(key))
+        self.index = MarkIndex(self.marks.values())
+
+
+class _Shelf:
+    """The texts of many traces or threads, in at most ``max_bytes``. The one used longest ago goes first."""
+
+    def __init__(self, max_bytes: int, on_drop: Callable[[int], None] = lambda key: None) -> None:
+        self.texts: OrderedDict[int, _Texts] = OrderedDict()
+        self._max_bytes = max_bytes
+        self._on_drop = on_drop
+        self._size = 0
+
+    def take(self, key: int) -> _Texts | None:
+        texts = self.texts.pop(key, None)
+        self._size -= texts.size if texts else 0
+        return texts
+
+    def put(self, key: int, texts: _Texts, new: dict[object, Marks]) -> None:
+        """Keep ``texts``, which may be here already, and add the ``new`` marks to them."""
+        self._size -= texts.size if key in self.texts else 0
+        texts.add(new)
+        self.texts[key] = texts
+        self.texts.move_to_end(key)
+        self._size += texts.size
+        while self._size > self._max_bytes:
+            oldest = next(iter(self.texts))
+            self._on_drop(oldest)
+            self.take(oldest)
+
+
+class _Memory:
+    """All that we remember. Change it only through ``_guard``; reading needs no lock."""
+
+    def __init__(self) -> None:
+        self.open = _Shelf(_MAX_OPEN_BYTES, on_drop=self.go_blind)
+        self.other = _Shelf(_MAX_OTHER_BYTES)
+        # Traces whose texts we do not know in full. There, any text may be a quote.
+        self.blind: OrderedDict[int, None] = OrderedDict()
+        self.replies = _Texts()
+        self.errors = _Texts()
+        self.errors_until = 0  # in nanoseconds since the epoch, like a span's times
+
+    def texts_of(self, key: int) -> _Texts | None:
+        return self.open.texts.get(key) or self.other.texts.get(key)
+
+    def add(self, key: int, will_end: bool, new: dict[object, Marks]) -> _Texts:
+        texts = self.texts_of(key) or _Texts()
+        shelf = self.open if will_end and key not in self.other.texts else self.other
+        shelf.put(key, texts, new)
+        return texts
+
+    def add_error(self, key: object, marks: Marks) -> None:
+        self.errors.add({key: marks})
+        self.errors_until = time.time_ns() + _ERROR_LIFETIME_NS
+
+    def end_trace(self, trace_id: int) -> None:
+        texts = self.open.texts.get(trace_id)
+        if texts:
+            self.other.put(trace_id, texts, {})  # first, so that another thread always finds them
+            self.open.take(trace_id)
+
+    def go_blind(self, trace_id: int) -> None:
+        self.blind[trace_id] = None
+        if len(self.blind) > _MAX_BLIND_TRACES:
+            self.blind.popitem(last=False)
+
+
+class _RecentTraces(threading.local):
+    """The last few traces that made a call, or ended, on this thread."""
+
+    def __init__(self) -> None:
+        self.traces: deque[int] = deque(maxlen=_RECENT_TRACES)
+
+    def note(self, trace_id: int) -> None:
+        if trace_id and trace_id not in self.traces:
+            self.traces.append(trace_id)
+
+
+def forget() -> None:
+    global _memory
+    _memory = _Memory()
+
+
+_memory = _Memory()
+_guard = Guard(forget)
+_this_thread = _RecentTraces()
+
+
+class CallReach:
+    """Takes in the texts of one call. Make it on the thread that makes the call."""
+
+    def __init__(self, trace_id: int, is_sampled: bool) -> None:
+        """``trace_id`` is ``NO_TRACE`` if the application has no span around the call."""
+        self._trace_id = trace_id
+        self._key = trace_id or _thread_key()
+        self._will_end = bool(trace_id) and is_sampled  # we never hear of the end of any other
+        _this_thread.note(trace_id)
+
+    def see_request(self, text: RequestText) -> None:
+        """Mark all of the request that is not yet known here: at least what is new since its parent."""
+        if text.prefix is None:
+            return self._see_unread_request(text)
+        known = _memory.texts_of(self._key) or _Texts()
+        new: dict[object, Marks] = {}
+        size = 0
+        for key, make_marks in _unknown_parts(text, text.prefix, known):
+            new[key] = _memoised(key, make_marks)
+            size += _bytes_of(new[key])
+            if size > MAX_MARKS * _MARK_BYTES:
+                break
+        texts = self._add(dict(reversed(new.items())))
+        if texts:
+            texts.last_request = (text.prefix.count - text.prefix.instructions.count, text.prefix.identity)
+
+    def see_reply(self, items: list[Item], digests: list[Flat]) -> None:
+        pairs = zip(map(strict_of, digests), items, strict=True)
+        new: dict[object, Marks] = {
+            key: _memoised(key, partial(call_texts.item_marks, item)) for key, item in pairs
+        }
+        self._add(new)
+        _guard.run(_memory.replies.add, new)
+
+    def see_unread_reply(self, choices: list[list[Any]]) -> None:
+        with suppress(*MALFORMED):
+            self.see_marks(call_texts.unread_marks(choices))
+
+    def see_error(self, error: str) -> None:
+        marks = call_texts.error_marks(error)
+        if marks:
+            self._add({hash(error): marks})
+            _guard.run(_memory.add_error, hash(error), marks)
+
+    def see_marks(self, marks: Marks) -> None:
+        if marks:
+            self._add({object(): marks})
+
+    def follow(self, reply: OpenReply) -> None:
+        """Have a reply that is still arriving mark its text whenever a value here is about to be searched."""
+        texts = self._add({})
+        if texts:
+            texts.open_replies.add(weakref.ref(reply, texts.open_replies.discard))
+
+    def _see_unread_request(self, text: RequestText) -> None:
+        if text.request is not None:
+            with suppress(*MALFORMED):
+                return self.see_marks(
+                    call_texts.unread_marks([text.request.instructions, text.request.messages])
+                )
+        if text.is_too_large and self._trace_id:
+            _guard.run(_memory.go_blind, self._trace_id)
+
+    def _add(self, new: dict[object, Marks]) -> _Texts | None:
+        return _guard.run(_memory.add, self._key, self._will_end, new)
+
+
+def _unknown_parts(
+    text: RequestText, prefix: Prefix, known: _Texts
+) -> Iterator[tuple[bytes, Callable[[], Marks]]]:
+    """Yield the digest of each part of a request that ``known`` lacks, and a function that marks that part.
+
+    The last item comes first, then the instructions and the tools, and then the history from its end.
+    """
+    count, identity = known.last_request
+    start = prefix.instructions.count + count
+    dialogue = prefix.items_from(start) if start <= prefix.count else []
+    if identity_after(identity, dialogue) != prefix.identity:  # it does not just extend the last request
+        start = prefix.instructions.count
+        dialogue = prefix.items_from(start)
+    newest_first = list(enumerate(dialogue, start))[::-1]
+    for index, item in chain(newest_first[:1], enumerate(prefix.instructions.items), newest_first[1:]):
+        if strict_of(item) not in known.marks:
+            yield strict_of(item), partial(_marks_of_item, text, index, strict_of(item))
+    render = text.render
+    if text.request and render and render.tool_count and render.tools_digest not in known.marks:
+        yield render.tools_digest, partial(call_texts.tool_marks, text.request.tools)
+
+
+def _marks_of_item(text: RequestText, index: int, digest: bytes) -> Marks:
+    return call_texts.item_marks(text.item(index, digest))
+
+
+def _memoised(key: bytes, make_marks: Callable[[], Marks]) -> Marks:
+    known = _MARKS.get(key)
+    if known is None:
+        made = make_marks()
+        known = _bytes_of(made), made
+    _MARKS.use(key, known)
+    marks: Marks = known[1]
+    return marks
+
+
+def _bytes_of(marks: Marks) -> int:
+    return _MARKS_BYTES + _MARK_BYTES * len(marks)
+
+
+def _thread_key() -> int:
+    return -threading.get_ident()  # no trace id is negative
+
+
+def end_trace(trace_id: int) -> None:
+    """Say that a trace's outermost span in this process has ended. Its texts may now make room."""
+    if _memory.texts_of(trace_id):
+        _this_thread.note(trace_id)
+        _guard.run(_memory.end_trace, trace_id)
+
+
+@dataclass(slots=True)
+class Quotable:
+    """The texts that one span or log record must not quote."""
+
+    calls: list[_Texts]  # of the calls within whose reach it is
+    errors: list[_Texts]  # the providers' errors, if there was one lately
+    is_blind: bool
+
+    def is_in(self, text: str | bytes, is_error: bool, is_spared: bool) -> bool:
+        """Whether the text holds a quote. ``is_error`` is for a stack trace or the like."""
+        if len(text) < SHORT_QUOTE_CHARS:
+            return False
+        if is_error:
+            return _quotes(text, [*self.calls, *self.errors, _memory.replies], self.is_blind)
+        if is_spared:
+            return _quotes(text, self.errors, is_blind=False)
+        return _quotes(text, self.calls + self.errors, self.is_blind)
+
+
+def _quotes(text: str | bytes, known: list[_Texts], is_blind: bool) -> bool:
+    if isinstance(text, bytes):
+        text = text.decode(errors="replace")
+    if is_id(text):
+        return False
+    for texts in known:
+        texts.catch_up()
+    indexes = [texts.index for texts in known if texts.marks]
+    if is_blind or (indexes and len(text) > MAX_VALUE_CHARS):
+        return True
+    return bool(indexes) and any(holds_quote(spelling, indexes) for spelling in spellings(text))
+
+
+def quotable_in(trace_id: int, start_time: int, may_hold_error: bool) -> Quotable | None:
+    """Return what a span or log record on this thread must not quote, or ``None`` if there is nothing.
+
+    Its start counts, not its end, because a span may record an error and then stay open for hours.
+    """
+    memory = _memory
+    # A record outside any trace often tells of a trace that has just ended on its thread.
+    keys = (_thread_key(), trace_id) if trace_id else (_thread_key(), *_this_thread.traces)
+    calls = list(filter(None, map(memory.texts_of, keys)))
+    errors = [memory.errors] if start_time <= memory.errors_until else []
+    is_blind = trace_id in memory.blind
+    return Quotable(calls, errors, is_blind) if calls or errors or is_blind or may_hold_error else None

@@ -1,3 +1,0 @@
-from tests.report.run.conftest import shell
-
-__all__ = ["shell"]

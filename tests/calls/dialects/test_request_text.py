@@ -1,0 +1,36 @@
+"""A request that is read from its text, with the history left unparsed, is the request that it would be."""
+
+import json
+import random
+from dataclasses import replace
+
+import pytest
+
+from otel_capture.calls.dialects import read_request
+from otel_capture.calls.dialects.request_text import read_request_text
+from otel_capture.calls.items.canonical import JsonText, loaded
+from tests.conversations import DIALECTS, TOOLS, random_conversation
+
+MARKED = {"type": "text", "text": '],"x":1} ,{"role"', "cache_control": {"type": "ephemeral", "ttl": "1h"}}
+
+
+@pytest.mark.parametrize("layout", [{}, {"separators": (",", ":"), "ensure_ascii": False}, {"indent": 1}])
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_it_equals_the_parsed_request(dialect, layout):
+    rng = random.Random(dialect)
+    for _ in range(20):
+        body = DIALECTS[dialect].request(random_conversation(rng, rng.randrange(1, 6)), TOOLS)
+        if "messages" in body:
+            place = rng.randrange(len(body["messages"]) + 1)
+            body["messages"].insert(
+                place, {"role": "user", "content": [{"type": "text", "text": "a"}, MARKED]}
+            )
+        text = json.dumps(body, default=str, **layout)
+        request, found = read_request_text(text)
+        assert (replace(request, messages=loaded(request.messages)), found) == read_request(text)
+
+
+def test_a_long_history_is_left_unparsed_and_its_last_marker_is_seen():
+    messages = [{"role": "user", "content": "Hi"}] * 9 + [{"role": "user", "content": [MARKED]}]
+    request, _ = read_request_text(json.dumps({"model": "m", "messages": messages, "tools": []}))
+    assert type(request.messages) is JsonText and request.caching.lifetime_seconds == 3600
