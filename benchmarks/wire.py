@@ -14,7 +14,7 @@ import otel_capture
 from benchmarks import contenders, endurance, workloads
 from benchmarks.forms import Forms, as_bytes
 from benchmarks.workloads import Call
-from otel_capture.wire import exchange
+from otel_capture.processors import wire_call
 
 URL = "https://model.test/v1/chat/completions"
 MEMORY_CALLS = 50_000
@@ -82,6 +82,6 @@ def memory_growth() -> list[float]:
                     next(response.iter_raw())
                     response.close()
         grown.append(endurance.resident_mib() - before)
-    exchange.abandon_all()
+    wire_call.abandon_all()
     assert exporter.outcomes.total() == MEMORY_CALLS
     return grown

@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 
 from otel_capture import attributes
-from otel_capture.privacy import allowlist, hosts, libraries, names, span_names
+from otel_capture.privacy import allowlist, libraries, names
 
 TARGET = Path(__file__).with_name("counts-only.yaml")
 
@@ -103,7 +103,7 @@ def render() -> str:
         identifier=literal(f"^{names.IDENTIFIER}$"),
         filtered=attributes.COUNT_REMOVED_FIELDS,
         stays="\n            or ".join(reasons_to_stay()),
-        hosts="\n          - ".join(map(keep_host, hosts.URL_KEYS)),
+        hosts="\n          - ".join(map(keep_host, allowlist.URL_KEYS)),
         operations="\n          - ".join(operations()),
         loses_name="\n            or ".join(reasons_to_lose_a_name()),
     )
@@ -129,15 +129,15 @@ def reasons_to_stay() -> list[str]:
 
 
 def keep_host(url_key: str) -> str:
-    host, url = (f'span.attributes["{key}"]' for key in (hosts.HOST_KEY, url_key))
-    pattern = literal(hosts.HOST_IN_URL)
+    host, url = (f'span.attributes["{key}"]' for key in (allowlist.HOST_KEY, url_key))
+    pattern = literal(allowlist.HOST_IN_URL)
     found = f'TrimSuffix(TrimPrefix(ExtractPatterns({url}, {pattern})["host"], "["), "]")'
     return f"set({host}, {found}) where {host} == nil and IsString({url}) and IsMatch({url}, {pattern})"
 
 
 def operations() -> list[str]:
     """The last to be set counts."""
-    values = [f'span.attributes["{key}"]' for key in reversed(span_names.OPERATION_KEYS)]
+    values = [f'span.attributes["{key}"]' for key in reversed(allowlist.OPERATION_KEYS)]
     return [f'set(span.cache["operation"], {v}) where IsString({v}) and {v} != ""' for v in values]
 
 
@@ -147,7 +147,7 @@ def reasons_to_lose_a_name() -> list[str]:
         f"not ({is_name('span.name')} or {is_name(rest)})",
         *(
             f"(IsMatch(scope.name, {starts_with([scope])}) and IsMatch(span.name, {literal(pattern)}))"
-            for scope, pattern in span_names.CONTENT_IN_NAME.items()
+            for scope, pattern in allowlist.CONTENT_IN_NAME.items()
         ),
     ]
 

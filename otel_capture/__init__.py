@@ -1,6 +1,6 @@
 """The structure of LLM conversations on OpenTelemetry spans, without their text.
 
-This file lists the public API. To see how it works, read `installation.py` first.
+This file lists the public API. To see how it works, read `processors/pipeline.py` first.
 """
 
 from importlib import import_module
@@ -28,13 +28,15 @@ from .history.ring.exchanges import (
     get_exchanges,
 )
 from .installation import install
-from .processors.cache import CacheProcessor
-from .processors.counts import CountsOnlyProcessor
-from .processors.fingerprint import FingerprintProcessor
-from .processors.lineage import LineageProcessor
 from .processors.logs import CountsOnlyLogProcessor
-from .processors.replay import ReplaySummaryProcessor
-from .processors.ring import ExchangeRingProcessor
+from .processors.public import (
+    CacheProcessor,
+    CountsOnlyProcessor,
+    ExchangeRingProcessor,
+    FingerprintProcessor,
+    LineageProcessor,
+    ReplaySummaryProcessor,
+)
 from .settings import debug_exchanges_enabled
 
 __all__ = [

@@ -2,22 +2,22 @@
 
 import functools
 from collections.abc import Callable
-from contextlib import ContextDecorator, suppress
+from contextlib import ContextDecorator
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
 from opentelemetry import context, trace
 from opentelemetry.trace import Span, StatusCode, TracerProvider
 
-from .calls import framing
-from .calls.call import DIRECT, Call, add_reply, begin_call
+from .calls import facts, framing
+from .calls.call import DIRECT, Call, fail
 from .calls.dialects import read_reply, read_request
 from .calls.dialects.dialect import Dialect
-from .calls.items import Reply
 from .privacy.quotes import CallReach
-from .processors import call_errors, call_span
+from .processors import fields, reading
 from .processors.sdk import spans
-from .processors.state import state_of
+from .processors.span_state import state_of
+from .processors.wire_call import start_span
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -39,24 +39,29 @@ class ModelCall:
     def set_response(self, response: Any) -> None:
         """Take the reply: its body, the client's object, a stream's raw bytes, or the list of its chunks."""
         if response is not None and self._is_open:
-            self._is_finished = True
-            add_reply(self._call, lambda: self._read(response), self._reach)
+            self._read(response)
 
-    def _read(self, response: Any) -> Reply:
-        reply, dialect = read_reply(framing.without_framing(response))
+    def _read(self, response: object) -> None:
+        self._is_finished = True
+        self._call.replies = []
+        try:
+            reply, dialect = read_reply(framing.without_framing(response))
+            self.span.set_attributes(fields.of_reply(reply, self._host or dialect.provider))
+        except Exception as error:
+            return fail(self._call, error)
         self._is_finished = bool(reply.choices)
-        self.span.set_attributes(call_span.reply_fields(reply, self._host or dialect.provider))
-        return reply
+        reading.digest_reply(self._call, reply, self._reach)
 
     def _end(self, error: type[BaseException] | None) -> None:
         self._is_open = False
         # What is no `Exception` stops the caller, not the call: a closed generator, a cancelled task.
         if error is not None and (issubclass(error, Exception) or not self._is_finished):
             # Not the message, as the SDK would: providers' errors quote the prompt.
-            self.span.set_attribute(call_span.ERROR_TYPE, error.__qualname__)
+            self.span.set_attribute(facts.ERROR_TYPE, error.__qualname__)
             self.span.set_status(StatusCode.ERROR)
             if not self.span.is_recording():  # else the processors do this as the span ends
-                call_errors.remember_raised(self._reach)
+                for message in reading.raised_errors():
+                    self._reach.see_error(message)
         self.span.end()
 
 
@@ -121,17 +126,20 @@ def model_call(
 def _start(
     request: Any, model: str | None, conversation_id: str | None, provider: TracerProvider | None
 ) -> ModelCall:
-    parsed, dialect = None, Dialect()
-    with suppress(Exception):  # it is read again below, where the error becomes the status
+    call = Call(source=DIRECT)
+    parsed = None
+    dialect = Dialect()
+    try:
         parsed, dialect = read_request(request)
         model = parsed.model = model or parsed.model
-    fields = call_span.request_fields(parsed, dialect, model, conversation_id and str(conversation_id))
+    except Exception as error:
+        fail(call, error)
     around = trace.get_current_span().get_span_context()
     reach = CallReach(around.trace_id, around.trace_flags.sampled)
-    span = call_span.start(provider or trace.get_tracer_provider(), fields)
-    # A call that is not sampled is read too, because a log record may quote it.
-    call = begin_call(lambda: parsed or read_request(request)[0], reach)
-    call.source = DIRECT
-    if (recording := spans.unwrap_span(span)) is not None:
+    known = fields.of_request(parsed, dialect, model, conversation_id and str(conversation_id))
+    span = start_span(provider or trace.get_tracer_provider(), known)
+    reading.digest_request(call, parsed, reach)  # even if it is not sampled, as a log record may quote it
+    recording = spans.unwrap_span(span)
+    if recording is not None:
         state_of(recording).call = call
     return ModelCall(span, call, reach, parsed.host if parsed else "")

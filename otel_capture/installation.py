@@ -9,23 +9,24 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import SpanProcessor
 
 from . import settings
-from .processors.base import CaptureProcessor
-from .processors.cache import CacheProcessor
-from .processors.counts import CountsOnlyProcessor
-from .processors.fingerprint import FingerprintProcessor
-from .processors.group import ProcessorGroup
-from .processors.lineage import LineageProcessor
 from .processors.logs import CountsOnlyLogProcessor, log_processor_of
-from .processors.replay import ReplaySummaryProcessor
-from .processors.ring import ExchangeRingProcessor
+from .processors.public import (
+    CacheProcessor,
+    CaptureProcessor,
+    CountsOnlyProcessor,
+    ExchangeRingProcessor,
+    FingerprintProcessor,
+    LineageProcessor,
+    ProcessorGroup,
+    ReplaySummaryProcessor,
+)
 from .processors.sdk import logs, providers
-from .processors.sdk.langfuse import watch_langfuse
-from .processors.sdk.litellm import watch_litellm
+from .processors.sdk.libraries import watch_langfuse, watch_litellm, watch_mlflow
 from .processors.sdk.logfire import guard_logfire, watch_logfire
-from .processors.sdk.mlflow import watch_mlflow
 from .processors.span_file import SpanFileProcessor
+from .processors.wire_call import abandon_all_at_exit
 from .settings import Globs, SpanKey
-from .wire import exchange, switch
+from .wire import switch
 
 _lock = threading.RLock()
 _for_later_logs: CountsOnlyLogProcessor | None = None  # waits for a global logger provider to be set
@@ -88,7 +89,7 @@ def install(
             switch.choose(provider if wire else None)
         elif reads_wire:
             switch.offer(provider)
-        exchange.abandon_all_at_exit()
+        abandon_all_at_exit()
     return provider
 
 
@@ -98,16 +99,14 @@ def _key_in_use(provider: Any) -> SpanKey:
         provider = trace.get_tracer_provider()
     for processor in providers.span_processors(provider):
         if isinstance(processor, FingerprintProcessor):
-            return processor._key or False
+            return processor._key.secret or False
     return None
 
 
 def _usable(provider: Any) -> Any:
     if provider is None or isinstance(provider, trace.ProxyTracerProvider):
         if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
-            from .processors.sdk.configuration import (
-                set_configured_provider,  # it loads the SDK of every signal
-            )
+            from .processors.sdk.configuration import set_configured_provider
 
             set_configured_provider()
         provider = trace.get_tracer_provider()

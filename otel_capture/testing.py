@@ -12,9 +12,11 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 
 from .installation import install
-from .processors import process_trace
+from .processors import ownership, wire_call
+from .processors.public import (
+    LinkingProcessor,
+)
 from .processors.sdk import providers
-from .processors.shared_lineage import PlacingProcessor
 from .processors.span_file import otlp_line
 from .report.analysis.conditions import NAMES, names_of
 from .report.analysis.findings import Finding
@@ -22,7 +24,7 @@ from .report.analysis.summary import Report, report_on
 from .report.model.calls import ReportedCall, hex_ids
 from .report.render import guards, wording
 from .report.render.json_output import render_json
-from .wire import exchange, switch
+from .wire import switch
 
 __all__ = ["Recording", "recording"]
 
@@ -118,17 +120,15 @@ def recording(provider: Any = None, *, wire: bool | None = None) -> Iterator[Rec
             trace.set_tracer_provider(TracerProvider())
         provider = trace.get_tracer_provider()
     reads_wire = switch.is_wanted(wire)
-    with switch.chosen(provider if reads_wire else None):
+    with switch.chosen(provider if reads_wire else None), ownership.one_trace():
         recorder = _recorder_of(install(provider))
         run = Recording()
         recorder.open.append(run)
-        process_trace.switch_on()
         try:
             yield run
         finally:
             if reads_wire and len(recorder.open) == 1:
-                exchange.abandon_all()
-            process_trace.switch_off()
+                wire_call.abandon_all()
             recorder.open.remove(run)
 
 
@@ -140,6 +140,6 @@ def _recorder_of(provider: Any) -> _Recorder:
         recorder = _Recorder()
         provider.add_span_processor(recorder)
     for processor in () if recorder.open else processors:
-        if isinstance(processor, PlacingProcessor):
-            processor._forget()
+        if isinstance(processor, LinkingProcessor):
+            processor._linker.lineage.clear()
     return recorder

@@ -1,17 +1,14 @@
 """One model call as digests. Content that cannot be read gives the call a status here, and never raises."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
 
 from ..errors import IncompleteError, TooLargeError
-from ..settings import debug_exchanges_enabled, warn_once
+from ..settings import debug_exchanges_enabled
 from .dialects import read_entries, read_instructions
 from .dialects.transcript import Transcript, reply_text, transcribe
 from .digests import incremental
 from .digests.chain import EMPTY, Prefix, extend
 from .digests.item import ItemDigest, strict_of
-from .digests.plain_tuples import Flat
 from .digests.render import Render
 from .items import Item, Reply, Request
 from .items.caching import CacheOptions, CacheReceipt
@@ -31,6 +28,7 @@ class Call:
     """All that we keep of one call. A field that could not be read stays empty, and ``status`` says why."""
 
     status: str = NO_CONTENT
+    fault: str = ""  # for the status `error`: the type of the exception
     request: Prefix | None = None
     closed: Prefix | None = None  # the request without a prefilled model turn at its end
     render: Render | None = None
@@ -43,6 +41,7 @@ class Call:
     reply_item_ids: tuple[str, ...] = ()
     previous_response_id: str = ""
     server_conversation: str = ""
+    session: bytes = b""  # the digest of a session header, to be published in the place of its text
     continues_thread: bool = False
     stores_tools: bool = False
     outer_instructions: ItemDigest = EMPTY.item  # the server does not carry these over to the next call
@@ -57,7 +56,6 @@ class Call:
     is_in_process_trace: bool = False  # lineage treats all such calls as if they had one trace id
     transcript: Transcript | None = None  # text, and only while the ring is on
     prefill: list[Item] = field(default_factory=list)  # text, and only until the reply is added
-    placement: Any = None  # an index and its verdict, left by the first processor that needs them
 
     @property
     def is_verbatim(self) -> bool:
@@ -108,74 +106,62 @@ class RequestText:
         return self._all_items[index]
 
 
-class TextWatcher(Protocol):
-    """Is shown a call's text before we drop it."""
-
-    def see_request(self, text: RequestText) -> None: ...
-
-    def see_reply(self, items: list[Item], digests: list[Flat]) -> None: ...
-
-    def see_unread_reply(self, choices: list[list[Any]]) -> None: ...
-
-
-def begin_call(get_request: Callable[[], Request | None], watcher: TextWatcher) -> Call:
-    call = Call()
-    request = None
+def add_request(call: Call, request: Request | None) -> RequestText:
     new_items: dict[bytes, Item] = {}
-    try:
-        request = get_request()
-        if request is not None:
-            call.model, call.tools_recorded = request.model, request.tools is not None
-            call.previous_response_id = request.previous_response_id
-            call.server_conversation = request.server_conversation
-            call.continues_thread, call.stores_tools = request.continues_thread, request.stores_tools
-            call.cache_options = request.caching
-            instructions, closed, call.prefill = incremental.history(request, new_items)
-            call.closed, call.request = closed, extend(closed, call.prefill)
+    if request is not None:
+        call.model = request.model
+        call.tools_recorded = request.tools is not None
+        call.previous_response_id = request.previous_response_id
+        call.server_conversation = request.server_conversation
+        call.continues_thread = request.continues_thread
+        call.stores_tools = request.stores_tools
+        call.cache_options = request.caching
+        try:
+            instructions, call.closed, call.prefill = incremental.history(request, new_items)
+            call.request = extend(call.closed, call.prefill)
             if call.prefill:
-                digests = map(strict_of, call.request.items_from(closed.count))
+                digests = map(strict_of, call.request.items_from(call.closed.count))
                 new_items.update(zip(digests, call.prefill, strict=True))
             call.outer_instructions = instructions.item
             call.status = OK if call.request.supported else UNSUPPORTED
             call.render = incremental.render(request)
-    except Exception as error:
-        _fail(call, error)
-    try:
-        watcher.see_request(
-            RequestText(request, call.request, call.render, call.status == TOO_LARGE, new_items)
-        )
-    except Exception as error:
-        _fail(call, error)
+        except Exception as error:
+            fail(call, error)
     if debug_exchanges_enabled():
         call.transcript = transcribe(request)
-    return call
+    return RequestText(request, call.request, call.render, call.status == TOO_LARGE, new_items)
 
 
-def add_reply(call: Call, get_reply: Callable[[], Reply | None], watcher: TextWatcher) -> None:
+def add_reply(call: Call, reply: Reply) -> dict[bytes, Item]:
+    """Return the reply's items by their strict digest, or none if it could not be digested."""
+    call.replies = []
+    call.response_id = reply.id
+    call.reply_item_ids = reply.item_ids
+    call.reply_model = reply.model
+    call.input_tokens = reply.input_tokens
+    call.output_tokens = reply.output_tokens
+    call.cache_read_tokens = reply.cache_read_tokens
+    call.cache_write_tokens = reply.cache_write_tokens
+    call.cache_receipt = reply.caching
+    call.billed_usd = reply.billed_usd
+    by_digest: dict[bytes, Item] = {}
     try:
-        call.replies = []
-        reply = get_reply()
-        if reply is None:
-            return
-        call.response_id, call.reply_item_ids = reply.id, reply.item_ids
-        call.input_tokens, call.output_tokens = reply.input_tokens, reply.output_tokens
-        call.cache_read_tokens, call.cache_write_tokens = reply.cache_read_tokens, reply.cache_write_tokens
-        call.cache_receipt, call.reply_model, call.billed_usd = reply.caching, reply.model, reply.billed_usd
         if call.transcript is not None:
             call.transcript.response = reply_text(reply)
         if call.closed is None:
-            return watcher.see_unread_reply(reply.choices)
-        replies = []
+            return {}
         for entries in reply.choices:
             prefill = [Item(item.role, list(item.parts), item.name) for item in call.prefill]
             items = incremental.reply_items(entries, prefill, call.source == WIRE)
             after = extend(call.closed, items)
-            watcher.see_reply(items, after.items_from(call.closed.count))
+            by_digest.update(zip(map(strict_of, after.items_from(call.closed.count)), items, strict=True))
             if after.turn is not None and after.turn.index >= call.closed.count:
-                replies.append(after)
-        call.replies = replies
+                call.replies.append(after)
     except Exception as error:
-        _fail(call, error)
+        fail(call, error)
+        call.replies = []
+        return {}
+    return by_digest
 
 
 def end_call(call: Call, failed: bool) -> None:
@@ -185,7 +171,8 @@ def end_call(call: Call, failed: bool) -> None:
         call.replies = []
 
 
-def _fail(call: Call, error: Exception) -> None:
+def fail(call: Call, error: Exception) -> None:
+    """Give the call the status that an error in reading it stands for. The first such error counts."""
     if call.status not in (OK, NO_CONTENT, UNSUPPORTED):
         return
     if isinstance(error, IncompleteError):
@@ -194,5 +181,4 @@ def _fail(call: Call, error: Exception) -> None:
         call.status = TOO_LARGE
     else:
         call.status = ERROR
-        # Only the type: the message of an error that is not ours may quote the prompt.
-        warn_once(f"A model call could not be read ({type(error).__name__}); its span has status '{ERROR}'")
+        call.fault = type(error).__name__  # the message of an error that is not ours may quote the prompt

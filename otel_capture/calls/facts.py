@@ -4,6 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 CONVERSATION_ID, AGENT_NAME = "gen_ai.conversation.id", "gen_ai.agent.name"
+OPERATION = "gen_ai.operation.name"
+FINISH_REASONS = "gen_ai.response.finish_reasons"
+PREVIOUS_RESPONSE_ID = "gen_ai.request.previous_response.id"
+ERROR_TYPE = "error.type"
+SERVER_PORT = "server.port"
 RESPONSE_ID_PREFIX = "resp_"  # of the Responses API
 
 CONVERSATION = (CONVERSATION_ID, "session.id", "traceloop.association.properties.session_id")

@@ -4,7 +4,7 @@ import argparse
 import re
 from importlib.metadata import PackageNotFoundError, version
 
-from ..privacy.prose import MAX_CHARS
+from ..privacy.recognition import MAX_CHARS
 from ..report.analysis.bill import SPLITS
 from ..report.analysis.conditions import NAMES
 from ..report.render.guards import CostLimit

@@ -1,7 +1,10 @@
 """Choose the texts of a call that may not be quoted, and mark them."""
 
+import errno
+import os
 import re
 from collections.abc import Iterable, Iterator
+from http import HTTPStatus
 from typing import Any
 
 from ..calls.dialects import read_tools
@@ -9,9 +12,8 @@ from ..calls.items import ASSISTANT, USER, Item, Opaque, Reasoning, Text, ToolCa
 from ..calls.items.canonical import loaded
 from ..calls.items.values import Fields, plain
 from .escapes import without_backslashes
-from .prose import texts_in
 from .quote_marks import MAX_TEXT_CHARS, QUOTE_CHARS, SHORT_QUOTE_CHARS, Marks
-from .stock_words import is_stock_phrase
+from .recognition import texts_in
 
 # This also finds the strings of JSON that is cut short, damaged, or inside other text.
 _JSON_STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"?')
@@ -46,7 +48,7 @@ def item_marks(item: Item) -> Marks:
 
 def _add_json_strings(marks: Marks, text: str) -> None:
     for string in _JSON_STRING.findall(text, 0, MAX_TEXT_CHARS):
-        marks.add_message(without_backslashes(string))
+        marks.add_message(without_backslashes(string) if "\\" in string else string)
 
 
 def tool_marks(definitions: Any) -> Marks:
@@ -128,3 +130,35 @@ def _streamed_texts(
                 yield from _streamed_texts(inner, place)
             elif key in _STREAMED_FIELDS:
                 yield (*place, key), inner
+
+
+# The words that errors of every kind are made of. Two errors that share only these are unrelated.
+_SENTENCES = """
+    a after again all an and are as at be been before but by can cannot could did do does during for from had
+    has have if in is it later least many may more most must no not of on one only or our out please should
+    t than that the this to too was we were when while will with without you your
+"""
+_ERRORS = """
+    aborted access allowed api argument attempts authentication call calling cancelled caused check client
+    closed connect contact deadline denied disconnected empty errno error errors establish exceeded exception
+    expected expired extra failed failure field format incorrect information inputs internal invalid key known
+    length limit long max maximum missing new occurred overloaded parameter permission permitted problem
+    processing provided provider quota rate reached read reason refused request requests required resolution
+    response retries retry returned seconds sending something support timed timeout try unable unexpected
+    unknown upstream valid validation went wrong
+"""
+_FIELDS = """
+    array assistant body center code content data detail details false h1 head host hr html http https id
+    input integer json list loc message messages metadata model msg name none null object param port raw role
+    status string system text title tool tools true type url user value
+"""
+_OF_HTTP = " ".join(f"{status.value} {status.phrase}" for status in HTTPStatus)
+_OF_THE_SYSTEM = " ".join(f"{number} {os.strerror(number)}" for number in errno.errorcode)
+
+_STOCK_WORDS = frozenset(" ".join((_SENTENCES, _ERRORS, _FIELDS, _OF_HTTP, _OF_THE_SYSTEM)).lower().split())
+_WORD = re.compile(r"[^\W_]+")
+
+
+def is_stock_phrase(text: str) -> bool:
+    """Whether the text has only stock words, as "Bad Gateway" and "invalid_request_error" have."""
+    return _STOCK_WORDS.issuperset(_WORD.findall(text.lower()))

@@ -16,15 +16,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Any, Protocol
 
 from ..calls.call import RequestText
 from ..calls.digests.chain import EMPTY, Prefix, identity_after
 from ..calls.digests.item import strict_of
 from ..calls.digests.memo import Memo
-from ..calls.digests.plain_tuples import Flat
 from ..calls.guard import Guard
-from ..calls.items import Item
+from ..calls.http_body import ReplyBody
+from ..calls.items import Item, Reply
 from ..errors import MALFORMED
 from . import call_texts
 from .escapes import spellings
@@ -39,6 +38,7 @@ _MAX_OPEN_BYTES = 32 * 2**20  # for the traces that are still running
 _MAX_OTHER_BYTES = 16 * 2**20  # for threads, and for traces that have ended or are not sampled
 _MAX_BLIND_TRACES = 10_000
 _RECENT_TRACES = 8
+_NO_TEXT = frozenset({int, float, bool, type(None)})
 # Upper bounds on memory in CPython: for a mark, for a `Marks` without its marks, and for an empty `_Texts`.
 _MARK_BYTES = 9
 _MARKS_BYTES = 400
@@ -46,11 +46,6 @@ _TEXTS_BYTES = 1200
 
 # The marks of recent items, so that a history or a system prompt is marked once and not in every trace.
 _MARKS = Memo(12 * 2**20)
-
-
-class OpenReply(Protocol):
-    def mark_new_text(self) -> None:
-        """Hand the text that has arrived since the last time to the call's reach."""
 
 
 class _Texts:
@@ -61,7 +56,7 @@ class _Texts:
         self.index = MarkIndex()
         self.size = _TEXTS_BYTES
         self.last_request = (0, EMPTY.identity)  # the number of items in its dialogue, and their mark
-        self.open_replies: set[weakref.ref[OpenReply]] = set()
+        self.streams: set[weakref.ref[CallReach]] = set()  # the calls whose replies may still be arriving
 
     def add(self, new: dict[object, Marks]) -> None:
         if self.size + sum(map(_bytes_of, new.values())) > MAX_MARKS * _MARK_BYTES:
@@ -73,10 +68,10 @@ class _Texts:
                 self.size += _bytes_of(marks)
 
     def catch_up(self) -> None:
-        for reference in tuple(self.open_replies):
-            reply = reference()
-            if reply is not None:
-                reply.mark_new_text()
+        for reference in tuple(self.streams):
+            reach = reference()
+            if reach is not None:
+                reach.catch_up()
 
     def _drop_older_half(self) -> None:
         for key in list(self.marks):
@@ -170,6 +165,13 @@ _guard = Guard(forget)
 _this_thread = _RecentTraces()
 
 
+class _OpenStream:
+    def __init__(self, body: ReplyBody) -> None:
+        self.body = body
+        self.text = call_texts.StreamedText()
+        self.lock = threading.RLock()  # a span of the call's trace may end on another thread
+
+
 class CallReach:
     """Takes in the texts of one call. Make it on the thread that makes the call."""
 
@@ -178,6 +180,7 @@ class CallReach:
         self._trace_id = trace_id
         self._key = trace_id or _thread_key()
         self._will_end = bool(trace_id) and is_sampled  # we never hear of the end of any other
+        self._stream: _OpenStream | None = None
         _this_thread.note(trace_id)
 
     def see_request(self, text: RequestText) -> None:
@@ -196,17 +199,16 @@ class CallReach:
         if texts:
             texts.last_request = (text.prefix.count - text.prefix.instructions.count, text.prefix.identity)
 
-    def see_reply(self, items: list[Item], digests: list[Flat]) -> None:
-        pairs = zip(map(strict_of, digests), items, strict=True)
-        new: dict[object, Marks] = {
-            key: _memoised(key, partial(call_texts.item_marks, item)) for key, item in pairs
-        }
+    def see_reply(self, reply: Reply, items: dict[bytes, Item]) -> None:
+        """``items`` are the reply's, by their digest. There are none if it could not be digested."""
+        new: dict[object, Marks] = {}
+        for key, item in items.items():
+            new[key] = _memoised(key, partial(call_texts.item_marks, item))
+        if not items and reply.choices:
+            with suppress(*MALFORMED):
+                new[object()] = call_texts.unread_marks(reply.choices)
         self._add(new)
         _guard.run(_memory.replies.add, new)
-
-    def see_unread_reply(self, choices: list[list[Any]]) -> None:
-        with suppress(*MALFORMED):
-            self.see_marks(call_texts.unread_marks(choices))
 
     def see_error(self, error: str) -> None:
         marks = call_texts.error_marks(error)
@@ -214,20 +216,43 @@ class CallReach:
             self._add({hash(error): marks})
             _guard.run(_memory.add_error, hash(error), marks)
 
-    def see_marks(self, marks: Marks) -> None:
+    def follow(self, body: ReplyBody) -> None:
+        """Call this after each chunk of a reply that goes on. We parse it only when a value is searched."""
+        if self._stream is None:
+            self._stream = _OpenStream(body)
+            texts = self._add({})
+            if texts:
+                texts.streams.add(weakref.ref(self, texts.streams.discard))
+        # A client may raise an error as soon as it has read it, leave the reply open, and pass the error on.
+        if body.may_hold_new_error():
+            self._see_stream(self._stream, is_over=False)
+
+    def end_stream(self, body: ReplyBody, is_read: bool) -> None:
+        """Unless the reply was read as a whole, mark the part of it that the application got."""
+        if not is_read and not body.has_failed:
+            self._see_stream(self._stream or _OpenStream(body), is_over=True)
+        self._stream = None
+
+    def catch_up(self) -> None:
+        stream = self._stream
+        if stream is not None:
+            self._see_stream(stream, is_over=False)
+
+    def _see_stream(self, stream: "_OpenStream", is_over: bool) -> None:
+        with stream.lock, suppress(*MALFORMED):
+            chunks, errors = stream.body.take_new(is_over)
+            self._see_marks(stream.text.marks_of(chunks))
+            for error in errors:
+                self.see_error(error)
+
+    def _see_marks(self, marks: Marks) -> None:
         if marks:
             self._add({object(): marks})
-
-    def follow(self, reply: OpenReply) -> None:
-        """Have a reply that is still arriving mark its text whenever a value here is about to be searched."""
-        texts = self._add({})
-        if texts:
-            texts.open_replies.add(weakref.ref(reply, texts.open_replies.discard))
 
     def _see_unread_request(self, text: RequestText) -> None:
         if text.request is not None:
             with suppress(*MALFORMED):
-                return self.see_marks(
+                return self._see_marks(
                     call_texts.unread_marks([text.request.instructions, text.request.messages])
                 )
         if text.is_too_large and self._trace_id:
@@ -298,8 +323,6 @@ class Quotable:
 
     def is_in(self, text: str | bytes, is_error: bool, is_spared: bool) -> bool:
         """Whether the text holds a quote. ``is_error`` is for a stack trace or the like."""
-        if len(text) < SHORT_QUOTE_CHARS:
-            return False
         if is_error:
             return _quotes(text, [*self.calls, *self.errors, _memory.replies], self.is_blind)
         if is_spared:
@@ -310,14 +333,20 @@ class Quotable:
 def _quotes(text: str | bytes, known: list[_Texts], is_blind: bool) -> bool:
     if isinstance(text, bytes):
         text = text.decode(errors="replace")
-    if is_id(text):
-        return False
     for texts in known:
-        texts.catch_up()
+        if texts.streams:
+            texts.catch_up()
     indexes = [texts.index for texts in known if texts.marks]
     if is_blind or (indexes and len(text) > MAX_VALUE_CHARS):
         return True
     return bool(indexes) and any(holds_quote(spelling, indexes) for spelling in spellings(text))
+
+
+def may_hold_quote(value: object) -> bool:
+    """A quick first test. A number cannot, and nor can a short string or an id."""
+    if type(value) is str:
+        return len(value) >= SHORT_QUOTE_CHARS and not is_id(value)
+    return type(value) not in _NO_TEXT
 
 
 def quotable_in(trace_id: int, start_time: int, may_hold_error: bool) -> Quotable | None:

@@ -1,19 +1,23 @@
-"""The allow-list at work. Whatever it does not know, it removes."""
+"""The allow-list at work, on a span's fields and on its name. Whatever it does not know, it removes."""
 
 import fnmatch
 import json
 import re
 from collections.abc import Callable, Mapping
+from enum import Enum
 from typing import Any
 
 from .. import attributes
 from ..calls import facts
 from ..calls.items.nesting import parse_json
 from . import allowlist
+from .allowlist import CONTENT_IN_NAME, HOST_IN_URL, OPERATION_KEYS, URL_KEYS
 from .names import MAX_NAMES, MAX_TOOLS, is_identifier, is_name
 
 _NUMBERS = (int, float, bool)
 _KEPT = allowlist.KEPT_STRING_KEYS | attributes.ALL
+_ANY_CONTENT = re.compile("|".join(CONTENT_IN_NAME.values())).search
+_host_in = re.compile(HOST_IN_URL, re.ASCII).match
 
 
 def matcher(globs: list[str]) -> Callable[[str], object] | None:
@@ -69,3 +73,34 @@ def _numbers(value: Any) -> dict[str, Any]:
         if is_identifier(key) and (isinstance(inner, _NUMBERS) or (inner := _numbers(inner))):
             kept[key] = inner
     return kept
+
+
+def span_name(name: str, scope: str, fields: Mapping[str, Any], kind: Enum) -> str:
+    """The name, or else the operation or the kind. ``fields`` have been through the allow-list."""
+    holds_content = _ANY_CONTENT(name) and any(
+        scope.startswith(start) and re.search(pattern, name) for start, pattern in CONTENT_IN_NAME.items()
+    )
+    if not holds_content and is_name(name):
+        return name
+    operation = operation_of(fields, kind)
+    return name if not holds_content and is_name(name.removeprefix(f"{operation} ")) else operation
+
+
+def operation_of(fields: Mapping[str, Any], kind: Enum) -> str:
+    """The name for a span that loses its own: its operation, or else its kind."""
+    operations = (fields.get(key) for key in OPERATION_KEYS)
+    return next((str(value) for value in operations if value and is_name(value)), kind.name.lower())
+
+
+def is_made_of_fields(name: str, fields: Mapping[str, Any]) -> bool:
+    """Whether the name only repeats two of the span's values, as ``chat gpt-4o`` or ``GET /orders`` do."""
+    operation, _, subject = name.partition(" ")
+    return operation in fields.values() and subject in fields.values()
+
+
+def host_of(fields: Mapping[str, Any]) -> str | None:
+    """The host in a span's URL, without credentials, port, path or query."""
+    for key in URL_KEYS:
+        if isinstance(url := fields.get(key), str) and (found := _host_in(url)):
+            return found["host"].strip("[]")
+    return None

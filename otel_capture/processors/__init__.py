@@ -1,5 +1,6 @@
-"""The span processors, one to a file, and the code that they share.
+"""What happens to a span as it ends. Read `pipeline.py` first: one function there shows a call's whole way.
 
-Read `base.py` first. When a span ends, it has `reading.py` find the model call and `filtering.py` remove the
-text. Then each processor writes its own attributes.
+- A call's *source* is where we read it: the wire, `model_call`, or an instrumentation's span.
+- Its *row* is the one span that counts as the call, and gets our attributes.
+- A *step* is one thing that the pipeline does. Each public processor switches on one of them.
 """

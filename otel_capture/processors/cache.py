@@ -1,3 +1,5 @@
+"""Judge a call's use of the provider's prompt cache. The rules are in `history/cache/`."""
+
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,65 +11,70 @@ from ..calls.dialects.caching import SEARCHED_ENTRIES
 from ..calls.digests.text_marks import BLOCK_CHARS, leading_chars
 from ..calls.items.caching import CacheOptions, CacheReceipt
 from ..history.cache import CacheUsage, Rules, judge
+from ..history.cache.lost_tokens import lost_tokens
 from ..history.cache.note import Note, note_of
 from ..history.cache.reference import find_reference, remember
 from ..history.cache.server_edits import has_thinking, holds_thinking
 from ..history.cache.sizes import DENSE_CHARS
-from ..history.lineage import REPEATED, Verdict
+from ..history.lineage import CONTINUED, REPEATED, REWRITTEN, Lineage, Verdict
 from ..privacy.names import is_identifier, is_name
 from ..readers.cache_usage import cache_usage, rules_of
 from .sdk import spans
-from .shared_lineage import PlacingProcessor
-from .state import SpanState
+from .sdk.spans import SdkSpan
 
 _NO_OPTIONS, _NO_RECEIPT = CacheOptions(), CacheReceipt()
 
 
-class CacheProcessor(PlacingProcessor):
-    """Puts ``otel_capture.cache.*`` on each model call: whether the provider's prompt cache hit, and why not.
-
-    It shares one index of recent calls with ``LineageProcessor``, of at most ``max_bytes``.
-    """
-
-    def __init__(self, *, max_bytes: int | None = None) -> None:
-        super().__init__(max_bytes)
-
-    def _annotate(self, span: Any, state: SpanState, call: Call) -> None:
-        fields = spans.attributes_of(span)
-        if attributes.CACHE_STATUS in fields:  # a second processor would compare the call with itself
-            return
-        placed = verdict = self._verdict(span, state, call)
-        if verdict.status == REPEATED and verdict.earlier:
-            verdict = note_of(verdict.earlier).attempt or verdict
-        options, receipt = call.cache_options or _NO_OPTIONS, call.cache_receipt or _NO_RECEIPT
-        rules = rules_of(call, fields)
-        if options.on_request:
-            rules = replace(rules, on_request=True, at_markers=True)
-        tier = _tier(options, receipt, fields)
-        earlier, reference, start = verdict.earlier, None, span.start_time
-        usage = cache_usage(rules, call, spans.scope_name(span), fields, earlier)
-        if call.request and call.render and call.request.supported:
-            note = _note(rules, verdict, call, usage, tier)
-            if usage:
-                earlier, reference = find_reference(rules, usage, self._lineage, verdict, call, note, start)
-            remember(self._lineage, placed, verdict, call, note)
-        status, missed_tokens, cause = judge(rules, usage, reference, receipt.diagnosis)
-
-        known = _billing(call, tier, receipt)
-        known[attributes.CACHE_STATUS] = status
+def judge_call(span: SdkSpan, call: Call, placed: Verdict, lineage: Lineage) -> dict[str, Any]:
+    """Return the span's attributes, and leave a note of the call in the index for its children."""
+    fields = spans.attributes_of(span)
+    if attributes.CACHE_STATUS in fields:  # a second processor would compare the call with itself
+        return {}
+    verdict = placed
+    if verdict.status == REPEATED and verdict.earlier:
+        verdict = note_of(verdict.earlier).attempt or verdict
+    options = call.cache_options or _NO_OPTIONS
+    receipt = call.cache_receipt or _NO_RECEIPT
+    rules = rules_of(call, fields)
+    if options.on_request:
+        rules = replace(rules, on_request=True, at_markers=True)
+    tier = _tier(options, receipt, fields)
+    earlier = verdict.earlier
+    reference = None
+    start = span.start_time
+    usage = cache_usage(rules, call, spans.scope_name(span), fields, earlier)
+    if call.request and call.render and call.request.supported:
+        note = _note(rules, verdict, call, usage, tier)
         if usage:
-            known[attributes.CACHE_MISSED_TOKENS] = missed_tokens
-            known |= _unusual(rules, call, usage)
-        if reference:
-            known[attributes.CACHE_REUSABLE_TOKENS] = reference.reusable_tokens
-        if cause:
-            known[attributes.CACHE_CAUSE] = cause
-        if earlier and call.request:
-            known[attributes.CACHE_AGE_SECONDS] = max(start - earlier.origin.start, 0) / 1e9
-            if earlier.instructions.digest != call.request.instructions.digest and not call.continues_thread:
-                same = leading_chars(earlier.instructions.blocks, call.request.instructions.blocks)
-                known[attributes.CACHE_CHANGE_OFFSET] = same - same % BLOCK_CHARS
-        spans.add_attributes(span, known)
+            earlier, reference = find_reference(rules, usage, lineage, verdict, call, note, start)
+        remember(lineage, placed, verdict, call, note)
+    status, missed_tokens, cause = judge(rules, usage, reference, receipt.diagnosis)
+
+    known = _billing(call, tier, receipt)
+    known[attributes.CACHE_STATUS] = status
+    if usage:
+        known[attributes.CACHE_MISSED_TOKENS] = missed_tokens
+        known |= _unusual(rules, call, usage)
+    if reference:
+        known[attributes.CACHE_REUSABLE_TOKENS] = reference.reusable_tokens
+    if cause:
+        known[attributes.CACHE_CAUSE] = cause
+    if earlier and call.request:
+        known[attributes.CACHE_AGE_SECONDS] = max(start - earlier.origin.start, 0) / 1e9
+        if earlier.instructions.digest != call.request.instructions.digest and not call.continues_thread:
+            same = leading_chars(earlier.instructions.blocks, call.request.instructions.blocks)
+            known[attributes.CACHE_CHANGE_OFFSET] = same - same % BLOCK_CHARS
+    return known
+
+
+def tokens_lost(span: SdkSpan, call: Call, verdict: Verdict) -> int | None:
+    """Estimate how many of its parent's tokens the call made uncacheable."""
+    if verdict.status != REWRITTEN:
+        return 0 if verdict.status == CONTINUED else None
+    fields = spans.attributes_of(span)
+    rules = rules_of(call, fields)
+    usage = cache_usage(rules, call, spans.scope_name(span), fields, verdict.earlier)
+    return lost_tokens(rules, verdict, call, usage.read if usage else 0)
 
 
 def _tier(options: CacheOptions, receipt: CacheReceipt, fields: Mapping[str, Any]) -> str:
@@ -90,7 +97,8 @@ def _billing(call: Call, tier: str, receipt: CacheReceipt) -> dict[str, Any]:
 
 def _note(rules: Rules, verdict: Verdict, call: Call, usage: CacheUsage | None, tier: str) -> Note:
     assert call.request
-    options, receipt = call.cache_options or _NO_OPTIONS, call.cache_receipt or _NO_RECEIPT
+    options = call.cache_options or _NO_OPTIONS
+    receipt = call.cache_receipt or _NO_RECEIPT
     reply = call.replies[0] if call.replies else call.request
     return Note(
         usage[:] if usage else None,
@@ -127,7 +135,8 @@ def _marks_opening(rules: Rules, call: Call, options: CacheOptions) -> bool | No
 
 def _unusual(rules: Rules, call: Call, usage: CacheUsage) -> dict[str, Any]:
     """Return what the token counts would hide from the report, which compares calls across processes."""
-    options, receipt = call.cache_options or _NO_OPTIONS, call.cache_receipt or _NO_RECEIPT
+    options = call.cache_options or _NO_OPTIONS
+    receipt = call.cache_receipt or _NO_RECEIPT
     known: dict[str, Any] = {}
     if long_writes := _long_writes(rules, usage, options, receipt):
         known[attributes.CACHE_LONG_WRITE_TOKENS] = long_writes

@@ -12,11 +12,13 @@ from ..privacy.recognition import has_genai_content, has_genai_fields, has_genai
 from ..privacy.scrub import Scrubber, matcher
 from ..readers.view import Event
 from ..settings import Globs
-from . import call_errors
+from .filtering import remember_errors
+from .reading import error_messages
 from .sdk import logs, probe, removal, spans
 from .sdk.logfire import watch_logfire_logs
-from .sdk.quote_removal import QuoteFilter, is_about_an_error
-from .state import is_genai, state_of
+from .sdk.removal import QuoteFilter, is_about_an_error
+from .sdk.spans import SdkSpan
+from .span_state import is_genai, state_of
 
 
 class CountsOnlyLogProcessor:
@@ -103,11 +105,11 @@ def log_processor_of(provider: Any) -> CountsOnlyLogProcessor | None:
 def _remember_errors(record: Any, name: str, fields: Mapping[str, Any]) -> None:
     """A model call's error may be logged before the call's span has ended, say before a retry."""
     if name.startswith("gen_ai.client."):
-        for message in call_errors.messages_in(fields):
+        for message in error_messages(fields):
             quotes.CallReach(record.trace_id or quotes.NO_TRACE, is_sampled=False).see_error(message)
     span = _open_span(record) if is_about_an_error(record) else None
     if span is not None and spans.events_of(span) and is_genai(span):
-        call_errors.remember_errors(span)
+        remember_errors(span)
 
 
 def _hand_to_span(record: Any, event: Event) -> None:
@@ -121,7 +123,7 @@ def _hand_to_span(record: Any, event: Event) -> None:
             handed.append(event)
 
 
-def _open_span(record: Any) -> Any:
+def _open_span(record: Any) -> SdkSpan | None:
     for context in (record.context, None):
         span = spans.unwrap_span(trace.get_current_span(context))
         if span is not None and span.context.span_id == record.span_id and span.end_time is None:

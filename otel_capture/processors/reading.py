@@ -1,20 +1,24 @@
-"""Read a span that is ending, once, and leave its call for the processors."""
+"""Digest a call, and let the rule for quotes learn its text before we drop it."""
 
+import re
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from .. import attributes
-from ..calls import facts
-from ..calls.call import DIRECT, INCOMPLETE, NO_CONTENT, SPAN, WIRE, end_call
-from ..readers import read_call, reader_for, semconv
-from ..readers.inherited import inherited, renamed
-from ..readers.view import SpanView
-from ..settings import warn_once
-from . import process_trace, wire_duplicates
-from .duplicates import is_duplicate, wraps_its_call
-from .sdk import spans
-from .span_context import note_end, reach_of, view_of
-from .state import SpanState
+from opentelemetry.trace import StatusCode
 
+from ..calls.call import INCOMPLETE, NO_CONTENT, Call, add_reply, add_request, fail
+from ..calls.items import Reply, Request
+from ..privacy.quotes import NO_TRACE, CallReach
+from ..readers import request_of
+from ..readers.view import Reader, SpanView
+from ..settings import warn_once
+from .sdk import spans
+from .sdk.spans import SdkSpan
+
+_MAX_CAUSES = 8
+_LETTER = re.compile(r"\w")
 _OUTCOMES = {
     NO_CONTENT: "arrived without its messages, so it has no fingerprints",
     INCOMPLETE: "was recorded only in part, because its library or a limit of the SDK left something out",
@@ -27,78 +31,110 @@ _ITERATORS = (
 )
 
 
-def read_span(span: Any, state: SpanState) -> None:
-    state.is_read = True
-    note_end(span)
-    if state.exchange is not None:
-        _settle_exchange(span, state)
-    view, call, cure = view_of(span), state.call, ""
-    state.logs, state.call, state.unrecorded = [], None, {}
-    if state.yields_to_wire and (call is not None or reader_for(view) or semconv.is_call(view)):
-        return wire_duplicates.remove_usage(span)
-    if call is None:
-        reader = reader_for(view)
-        if reader is None:
-            spans.add_attributes(span, renamed(view))
-            return
-        if reader.only_opens(view):
-            is_duplicate(span, state, read_call(view, reader, reach_of(span)))  # a span inside yields to it
-            return
-        if reader.nests and wraps_its_call(span, state):
-            return
-        call, cure = read_call(view, reader, reach_of(span)), reader.cure
-        _amend(span, view, reader.facts(view))
-    _amend(span, view, inherited(view))
-    end_call(call, view.failed)
-    call.response_id = call.response_id or facts.text(view.attributes, facts.RESPONSE_ID)
-    if call.input_tokens is None:
-        call.input_tokens = facts.input_tokens(view.scope, view.attributes)
-    call.model = call.model or facts.text(view.attributes, facts.MODEL)
-    call.server = facts.text(view.attributes, facts.SERVER_ADDRESS)
-    if call.source == WIRE:
-        wire_duplicates.remember(span, call)
-    elif call.source == SPAN and wire_duplicates.was_on_the_wire(span, call):
-        return wire_duplicates.remove_usage(span)
-    elif is_duplicate(span, state, call):
-        return
-    call.is_in_process_trace |= span.parent is None and process_trace.is_on()
-    state.call = call
-    state.conversation = facts.text(view.attributes, facts.CONVERSATION)
-    state.conversation_id = str(view.attributes.get(facts.CONVERSATION_ID) or "")
-    spans.add_attributes(span, {attributes.STATUS: call.status, attributes.SOURCE: call.source})
-    if not view.failed and (call.status == NO_CONTENT or (call.status == INCOMPLETE and cure)):
-        _warn_of(call.status, cure or _ANY_CURE)
+def digest_request(call: Call, request: Request | None, reach: CallReach) -> None:
+    text = add_request(call, request)
+    try:
+        reach.see_request(text)
+    except Exception as error:
+        fail(call, error)
 
 
-def _warn_of(status: str, cure: str) -> None:
-    if _CONTENT in cure:
-        cure = f"{cure} {_ITERATORS}"
-    warn_once(
-        f"A model call {_OUTCOMES[status]}. It was not read from HTTP. If you have switched the wire off, "
-        f"switch it on. Otherwise have the library record more. {cure} "
-        "otel-capture removes the text before export."
-    )
+def digest_reply(call: Call, reply: Reply, reach: CallReach) -> None:
+    items = add_reply(call, reply)
+    try:
+        reach.see_reply(reply, items)
+    except Exception as error:
+        fail(call, error)
 
 
-def _settle_exchange(span: Any, state: SpanState) -> None:
-    """An HTTP call was sent inside this span. It becomes the span's call, or gets a span of its own."""
-    exchange, state.exchange = state.exchange, None
-    view = view_of(span)
-    if state.call is not None and state.call.source == DIRECT:
-        exchange.discard()
-        state.yields_to_wire = False
-    elif reader := reader_for(view):
-        _amend(span, view, reader.facts(view))
-        state.call = exchange.move_to(span, view.failed)
-        state.yields_to_wire = state.call is None
-    else:
-        exchange.release()
+def read_span(span: SdkSpan, view: SpanView, reader: Reader) -> Call:
+    """Digest the call that an instrumentation has recorded. A damaged reply does not lose the request."""
+    call = Call()
+    reach = reach_of(span)
+    request = reply = None
+    try:
+        request = request_of(view, reader)
+    except Exception as error:
+        fail(call, error)
+    digest_request(call, request, reach)
+    try:
+        reply = None if view.failed else reader.reply(view)
+    except Exception as error:
+        fail(call, error)
+    if reply is not None:
+        digest_reply(call, reply, reach)
+    return call
 
 
-def _amend(span: Any, view: SpanView, fields: dict[str, Any]) -> None:
+def reach_of(span: SdkSpan) -> CallReach:
+    """Where the text of this span's model call may not be quoted."""
+    context = span.context
+    return CallReach(NO_TRACE if span.parent is None else context.trace_id, context.trace_flags.sampled)
+
+
+def amend(span: SdkSpan, view: SpanView, fields: dict[str, Any]) -> None:
     """Add the fields that the span lacks, and take off those that are ``None``."""
     if fields:
         merged = {**fields, **view.attributes}
         withdrawn = {key for key, value in fields.items() if value is None}
         spans.replace_attributes(span, {key: value for key, value in merged.items() if key not in withdrawn})
         view.attributes = spans.attributes_of(span)
+
+
+def warn_if_unread(call: Call, has_failed: bool, cure: str) -> None:
+    if call.fault:
+        warn_once(f"A model call could not be read ({call.fault}); its span has status '{call.status}'")
+    if has_failed or not (call.status == NO_CONTENT or (call.status == INCOMPLETE and cure)):
+        return
+    cure = cure or _ANY_CURE
+    if _CONTENT in cure:
+        cure = f"{cure} {_ITERATORS}"
+    warn_once(
+        f"A model call {_OUTCOMES[call.status]}. It was not read from HTTP. If you have switched the wire "
+        f"off, switch it on. Otherwise have the library record more. {cure} "
+        "otel-capture removes the text before export."
+    )
+
+
+def errors_of(span: SdkSpan) -> list[str]:
+    """Return the messages of the errors that a span has recorded, or that are ending it."""
+    fields = spans.attributes_of(span)
+    recorded = []
+    for event in spans.events_of(span):
+        recorded += error_messages(spans.fields_of(event.attributes))
+    if recorded:
+        raised = raised_errors()
+        return recorded + raised if raised and raised[0] in recorded else recorded
+    if span.status.status_code is not StatusCode.ERROR and "error.type" not in fields:
+        return []
+    # Many libraries record only the type. Then the error that is ending the span is still being raised.
+    messages = error_messages(fields) + raised_errors()
+    description = span.status.description
+    if description and description not in (fields.get("error.type"), type(sys.exc_info()[1]).__name__):
+        messages.append(description)
+    return messages
+
+
+def error_messages(fields: Mapping[str, Any]) -> list[str]:
+    texts = (fields.get("exception.message"), fields.get("error.message"))
+    return [text for text in texts if isinstance(text, str) and _LETTER.search(text)]
+
+
+def raised_errors() -> list[str]:
+    """The message of the error being raised and of each cause, and the provider's reply if they carry it."""
+    error = sys.exc_info()[1]
+    texts: list[str] = []
+    with suppress(Exception):  # the application's own __str__ or properties
+        for _ in range(_MAX_CAUSES):
+            if error is None:
+                break
+            message = str(error)
+            texts.append(message)
+            # httpx and requests keep a reply in `_content`. `content` might read from the network.
+            reply = getattr(getattr(error, "response", None), "_content", None) or getattr(
+                error, "body", None
+            )
+            if reply:
+                texts.append(reply.decode(errors="replace") if isinstance(reply, bytes) else str(reply))
+            error = error.__cause__ or (None if message else error.__context__)
+    return texts

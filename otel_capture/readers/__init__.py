@@ -8,14 +8,13 @@
 - A *placeholder* is text that a library writes instead of content, such as ``__REDACTED__``.
 
 Read ``view.py`` first, then ``semconv.py``, which most readers build on. The entry points are ``reader_for``
-and ``read_call`` below.
+and ``request_of`` below.
 """
 
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from ..calls import facts
-from ..calls.call import Call, TextWatcher, add_reply, begin_call
 from ..calls.items import Request
 from . import (
     adk,
@@ -99,16 +98,9 @@ def reader_for(span: SpanView) -> Reader | None:
     return None
 
 
-def read_call(span: SpanView, reader: Reader, watcher: TextWatcher) -> Call:
+def request_of(span: SpanView, reader: Reader) -> Request | None:
     span.marks = _marks_of(span.scope, reader.scopes if reader.travels else ())
-
-    def request() -> Request | None:
-        found = reader.request(span)
-        if found is not None and not found.model:
-            found.model = facts.text(span.attributes, facts.MODEL)
-        return found
-
-    call = begin_call(request, watcher)
-    if not span.failed:
-        add_reply(call, lambda: reader.reply(span), watcher)
-    return call
+    request = reader.request(span)
+    if request is not None and not request.model:
+        request.model = facts.text(span.attributes, facts.MODEL)
+    return request

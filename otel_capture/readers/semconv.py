@@ -3,6 +3,9 @@
 from typing import Any
 
 from ..calls.dialects.genai import output_messages
+from ..calls.facts import FINISH_REASONS as FINISH_REASONS
+from ..calls.facts import OPERATION as OPERATION
+from ..calls.facts import PREVIOUS_RESPONSE_ID as PREVIOUS_RESPONSE_ID
 from ..calls.items import Reply, Request
 from ..calls.items.canonical import JsonText, loaded
 from ..calls.items.values import as_fields, as_list
@@ -10,13 +13,10 @@ from ..errors import IncompleteError
 from . import message_events, placeholders
 from .view import Event, Reader, SpanView, check_none_dropped, check_uncut, json_value
 
-OPERATION = "gen_ai.operation.name"
 INPUT = "gen_ai.input.messages"
 OUTPUT = "gen_ai.output.messages"
 INSTRUCTIONS = "gen_ai.system_instructions"
 TOOLS = "gen_ai.tool.definitions"
-FINISH_REASONS = "gen_ai.response.finish_reasons"
-PREVIOUS_RESPONSE_ID = "gen_ai.request.previous_response.id"
 
 CALL_OPERATIONS = ("chat", "generate_content", "text_completion")
 _OFFICIAL_SCOPES = (

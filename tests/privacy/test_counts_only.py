@@ -7,7 +7,8 @@ from opentelemetry.trace import Link, SpanContext, StatusCode
 
 import otel_capture
 from otel_capture.privacy import scrub
-from otel_capture.processors import reading, state
+from otel_capture.processors import fields, span_state
+from otel_capture.processors import pipeline as steps
 from tests.conversations import CHAT, GENAI, model, user
 from tests.tracing import Pipeline
 
@@ -135,9 +136,9 @@ def test_usage_as_json_keeps_its_numbers():
 @pytest.mark.parametrize(
     ("owner", "name"),
     [
-        (state, "is_genai_span"),
-        (reading, "view_of"),
-        (otel_capture.LineageProcessor, "_annotate"),
+        (span_state, "is_genai_span"),
+        (steps, "view_of"),
+        (fields, "lineage"),
         (scrub.Scrubber, "scrub"),
     ],
 )

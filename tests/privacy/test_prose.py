@@ -1,6 +1,6 @@
 import pytest
 
-from otel_capture.privacy.prose import is_prose
+from otel_capture.privacy.recognition import is_prose
 
 TEXT = "word " * 41
 

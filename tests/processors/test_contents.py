@@ -7,7 +7,7 @@ import pytest
 
 from otel_capture.calls.digests import contents
 from otel_capture.calls.digests.memo import Memo
-from otel_capture.privacy.prose import is_prose
+from otel_capture.privacy.recognition import is_prose
 from otel_capture.privacy.scrub import is_allowed
 from otel_capture.processors.span_file import otlp_line
 from tests.conversations import CHAT, DIALECTS, model, result, system, tool, user

@@ -13,7 +13,7 @@ from opentelemetry.trace import SpanKind
 
 from examples.loopback import serve
 from otel_capture import attributes
-from otel_capture.privacy import allowlist, libraries, span_names
+from otel_capture.privacy import allowlist, libraries, scrub
 from otel_capture.privacy.scrub import Scrubber
 from tests.matrix.receiver import Receiver
 from tests.privacy.test_hosts import HOSTS
@@ -212,7 +212,7 @@ def test_it_names_spans_just_as_the_package_does(tmp_path: Path) -> None:
     with_content = ["a.Find it.execute", "Find it.task", "resources/read a", "delegate a:b", "GET http://a"]
     names = [*NAMES_AND_NOT, *(f"chat {name}" for name in NAMES_AND_NOT), *with_content]
     operations = [{"llm.x": 1}, GENAI, {"openinference.span.kind": "AGENT", "mcp.method.name": ""}]
-    sent = list(product([scope or "any" for scope in span_names.CONTENT_IN_NAME], names, operations))
+    sent = list(product([scope or "any" for scope in scrub.CONTENT_IN_NAME], names, operations))
 
     def send(collector: Collector) -> None:
         for number, (scope, name, fields) in enumerate(sent):
@@ -221,7 +221,7 @@ def test_it_names_spans_just_as_the_package_does(tmp_path: Path) -> None:
     got = {each.attributes["n"]: each.name for each in through(tmp_path, send).spans}
 
     assert [got[number] for number in range(len(sent))] == [
-        span_names.span_name(name, scope, fields, SpanKind.CLIENT) for scope, name, fields in sent
+        scrub.span_name(name, scope, fields, SpanKind.CLIENT) for scope, name, fields in sent
     ]
 
 

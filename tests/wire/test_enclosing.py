@@ -13,7 +13,7 @@ from opentelemetry.trace import SpanKind
 
 import otel_capture
 from tests.conversations import GENAI, STORY
-from tests.wire.conftest import assert_as_model_call
+from tests.wire.conftest import WirePipeline, assert_as_model_call
 from tests.wire.endpoint import EVENTS, PATH, REPLY, REQUEST, streamed, whole
 from tests.wire.libraries import TLS
 from tests.wire.test_endpoints import CLAUDE_REPLY
@@ -160,3 +160,64 @@ def test_a_reply_without_a_cache_figure_is_not_taken_to_have_read_nothing(
     endpoint.replies = [whole(REPLY | {"usage": {"prompt_tokens": 5000, "completion_tokens": 9}})]
     client.chat.completions.create(**REQUEST)
     assert wire.last()["cache.status"] == "unreported"
+
+
+UNSEEN = GENAI.attributes(STORY[:2], STORY[2]) | {TOKENS: 500_000, "gen_ai.usage.output_tokens": 900}
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize(
+    "told",
+    [
+        {"gen_ai.request.model": "gemini-2.5-pro"},
+        {"gen_ai.request.model": REQUEST["model"]},
+        {"gen_ai.request.model": "gemini-2.5-pro", TOKENS: 40},
+        {"gen_ai.request.model": REQUEST["model"], TOKENS: 40},
+    ],
+)
+def test_a_call_that_the_wire_cannot_see_is_not_one_that_is_sent_while_it_is_open(told, count, wire, http):
+    with library_span(wire, UNSEEN | told):
+        for _ in range(count):
+            http.post(PATH, json=REQUEST)
+    assert [row["source"] for row in wire.rows()] == ["wire"] * count + ["span"]
+    assert len(with_usage(wire)) == count + 1
+    assert wire.last().span.attributes[TOKENS] == (UNSEEN | told)[TOKENS]
+
+
+def test_nor_is_the_call_of_a_model_call_block(wire, http):
+    request = {"model": "local-7b", "messages": [{"role": "user", "content": "Something else"}]}
+    with otel_capture.model_call(request, tracer_provider=wire.provider) as call:
+        http.post(PATH, json=REQUEST)
+        call.set_response(REPLY | {"id": "other", "usage": {"prompt_tokens": 9, "completion_tokens": 2}})
+    assert [row["source"] for row in wire.rows()] == ["wire", "direct"]
+
+
+def test_nor_a_call_that_was_answered_although_the_http_call_inside_it_failed(wire, http, endpoint):
+    endpoint.replies = [whole({}, 503)]
+    with library_span(wire, UNSEEN):
+        http.post(PATH, json=REQUEST)
+    assert [(row["source"], TOKENS in row.span.attributes) for row in wire.rows()] == [
+        ("wire", False),
+        ("span", True),
+    ]
+
+
+def test_an_alias_a_made_up_id_and_lost_messages_do_not_make_a_second_call(wire, http):
+    told = {"gen_ai.request.model": "smart", "gen_ai.response.id": "run-1"}
+    with library_span(wire, UNSEEN | told | {TOKENS: REPLY["usage"]["prompt_tokens"]}):
+        http.post(PATH, json=REQUEST)
+    assert len(wire.spans()) == 1
+    assert_as_model_call(wire.last(), REQUEST, REPLY)
+
+
+@pytest.mark.parametrize("session", ["My tumour has grown", "a" * 900, "ann@shop.test"])
+def test_a_session_header_that_is_no_id_leaves_as_its_keyed_hash(session, wire, http):
+    def conversation_id(pipeline, header):
+        with pipeline.tracer.start_as_current_span("task", attributes={"gen_ai.conversation.id": "outer"}):
+            http.post(PATH, json=REQUEST, headers={"x-session-id": header})
+        return pipeline.rows()[-1].span.attributes["gen_ai.conversation.id"]
+
+    first = conversation_id(wire, session)
+    assert len(first) == 64 and session not in wire.exported()
+    assert conversation_id(wire, session) == first != conversation_id(wire, session + "!")
+    assert conversation_id(WirePipeline(key="another"), session) != first

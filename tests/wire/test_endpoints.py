@@ -9,7 +9,7 @@ import pytest
 
 from examples.loopback import serve
 from otel_capture import errors
-from otel_capture.wire import bodies
+from otel_capture.wire import recognition
 from tests.conversations import DIALECTS, STORY
 from tests.matrix.conversation import USAGES
 from tests.matrix.stand_in import anthropic, bedrock
@@ -150,7 +150,7 @@ def test_a_call_that_names_no_model_in_its_body_counts_also_if_it_fails(path, bo
 
 def test_the_body_of_another_request_is_not_parsed(wire, monkeypatch):
     parsed = []
-    monkeypatch.setattr(bodies, "read_request_text", parsed.append)
+    monkeypatch.setattr(recognition, "read_request_text", parsed.append)
     send("/orders", REQUEST), send(PATH, REQUEST, method="PUT")
     assert not parsed and not wire.spans()
 

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from ... import attributes
 from ...privacy.names import is_identifier
-from ...privacy.prose import is_prose, text_size
-from ...privacy.recognition import has_genai_content, has_genai_keys, is_genai_span
+from ...privacy.recognition import has_genai_content, has_genai_keys, is_genai_span, is_prose, text_size
 from ...report.input.formats import Json
 from ...report.model.errors import BadInput
 from ...report.model.values import scope_name

@@ -2,7 +2,7 @@
 
 import orjson
 
-from ...privacy.prose import MAX_CHARS
+from ...privacy.recognition import MAX_CHARS
 from ...report.render.wording import counted, figure
 from .findings import Audit, Leak
 

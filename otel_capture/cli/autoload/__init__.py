@@ -10,10 +10,10 @@ from importlib import import_module
 
 from ...history import ring
 from ...installation import install
-from ...processors import process_trace
+from ...processors import ownership, wire_call
 from ...processors.sdk.provider_watch import ProviderWatch
 from ...readers import READERS
-from ...wire import exchange, switch
+from ...wire import switch
 from .instrumentations import Instrumentations
 from .rewrites import RewritePrinter
 
@@ -23,8 +23,8 @@ def start(after_import: Callable[[str, Callable[[], None]], None]) -> None:
     watch = ProviderWatch(install, _traces_calls)
     watch.start()
     switch.choose(watch if switch.is_wanted(None) else None)
-    exchange.abandon_all_at_exit()  # there may be no provider yet by then
-    process_trace.switch_on()
+    wire_call.abandon_all_at_exit()  # there may be no provider yet by then
+    ownership.count_as_one_trace()
     ring.watchers.append(RewritePrinter())
     Instrumentations(watch).start(after_import)
     _load_what_a_span_needs()

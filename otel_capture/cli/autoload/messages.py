@@ -1,9 +1,7 @@
 """Get a call's messages from an official GenAI instrumentation, while its content capture stays off."""
 
-from typing import Any
-
 from ...processors.sdk import spans
-from ...processors.state import state_of
+from ...processors.span_state import state_of
 from ...readers import semconv
 from ...readers.view import Event
 
@@ -20,15 +18,15 @@ class MessageHook:
         outputs: object,
         system_instruction: object,
         tool_definitions: object = None,
-        span: Any = None,
+        span: object = None,
         **_: object,
     ) -> None:
-        span = spans.unwrap_span(span)
-        if span is not None and (inputs or system_instruction):
+        recording = spans.unwrap_span(span)
+        if recording is not None and (inputs or system_instruction):
             fields = {
                 semconv.INPUT: inputs,
                 semconv.OUTPUT: outputs,
                 semconv.INSTRUCTIONS: system_instruction,
                 semconv.TOOLS: tool_definitions or [],
             }
-            state_of(span).logs.append(Event(_DETAILS, fields))
+            state_of(recording).logs.append(Event(_DETAILS, fields))

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from opentelemetry.trace import TracerProvider
 
 from ...installation import install
+from ...processors import wire_call
 from ...processors.sdk.configuration import new_configured_provider
-from ...wire import exchange
 
 
 @contextmanager
@@ -20,7 +20,7 @@ def tracing(variables: Mapping[str, str]) -> Iterator[TracerProvider]:
     try:
         yield provider
     finally:
-        exchange.abandon_all()  # calls are still open if a second signal has cut the wait for them short
+        wire_call.abandon_all()  # calls are still open if a second signal has cut the wait for them short
         provider.shutdown()
 
 

@@ -8,7 +8,7 @@ from urllib.parse import SplitResult, urlsplit
 from urllib.request import getproxies_environment
 
 from ... import settings
-from ...processors import process_trace
+from ...processors import ownership
 from ..proxy import LOOPBACK, listen, proxying
 from ..proxy.upstream import ANTHROPIC, split_url, upstream_at
 
@@ -44,8 +44,8 @@ def proxied_environment(spans: Path) -> Iterator[dict[str, str]]:
             listener = stack.enter_context(listen(LOOPBACK, 0))
             upstreams[listener] = upstream_at(url)
             environment[name] = _moved_to(listener.getsockname()[1], url)
-        process_trace.switch_on()  # the calls are all of one command, which those of a shared proxy are not
-        stack.callback(process_trace.switch_off)
+        # the calls are all of one command, which those of a shared proxy are not
+        stack.enter_context(ownership.one_trace())
         stack.enter_context(proxying(upstreams, variables))
         yield _tool_search() | environment | _no_proxy_for_loopback()
 

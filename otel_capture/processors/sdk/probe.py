@@ -6,7 +6,7 @@ from io import StringIO
 from typing import Any
 
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import SpanLimits, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace import Span, SpanLimits, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
@@ -15,6 +15,7 @@ from opentelemetry.trace import Status, StatusCode
 from ...privacy.scrub import Scrubber
 from . import logs, removal
 from .ending import EndingProcessor, LastWord, has_ending_hook
+from .spans import SdkSpan
 
 _MARKER = "probe text"
 
@@ -27,13 +28,13 @@ def refusal(what: str) -> RuntimeError:
 
 
 class _SpanProbe(EndingProcessor):
-    def _ending(self, span: Any) -> None:
+    def _ending(self, span: SdkSpan) -> None:
         removal.remove_text(span, Scrubber([]))
         LastWord(lambda span: removal.remove_text(span, Scrubber([]))).claim(span)
 
 
 class _LateWriter(SpanProcessor):
-    def _on_ending(self, span: Any) -> None:
+    def _on_ending(self, span: Span) -> None:
         if span.is_recording():
             span.set_attribute("late", _MARKER)
 

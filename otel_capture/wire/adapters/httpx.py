@@ -26,6 +26,7 @@ def patch(httpx: ModuleType) -> None:
 
     @wraps(send)
     def traced_send(client: Any, request: Any) -> Any:
+        stream = request.stream
         outgoing = _prepare(httpx, request, httpx.SyncByteStream, sync_body)
         if outgoing is None:
             return send(client, request)
@@ -33,13 +34,14 @@ def patch(httpx: ModuleType) -> None:
             with outgoing:
                 response = send(client, request)
         finally:
-            request.stream = body_taps.untapped(request.stream)
+            request.stream = stream
         if outgoing.exchange is not None:
             _watch(outgoing.exchange, response, sync_stream)
         return response
 
     @wraps(send_async)
     async def traced_send_async(client: Any, request: Any) -> Any:
+        stream = request.stream
         outgoing = _prepare(httpx, request, httpx.AsyncByteStream, async_body)
         if outgoing is None:
             return await send_async(client, request)
@@ -47,7 +49,7 @@ def patch(httpx: ModuleType) -> None:
             with outgoing:
                 response = await send_async(client, request)
         finally:
-            request.stream = body_taps.untapped(request.stream)
+            request.stream = stream
         if outgoing.exchange is not None:
             _watch(outgoing.exchange, response, async_stream)
         return response

@@ -104,7 +104,7 @@ class Outgoing:
             return  # one library sends through another, as LiteLLM's httpx does through aiohttp
         self.exchange = exchange.begin(tracer_provider, *self._address, self._headers.items(), body, around)
         if self.exchange is not None:
-            self.exchange.start = self._start
+            self.exchange.sent.start = self._start
 
     def _forget(self) -> None:
         self._kept = None

@@ -233,7 +233,7 @@ def bytes_held_by_the_index(max_bytes, calls, monkeypatch):
         agent.exporter.clear()
     gc.collect()
     held = tracemalloc.get_traced_memory()[0]
-    processor._lineage._index.clear()
+    processor._linker.lineage._index.clear()
     gc.collect()
     held -= tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import otel_capture
 from otel_capture.privacy import quotes
 from otel_capture.processors import filtering
-from otel_capture.processors.sdk.span_shapes import OrdinaryShapes
+from otel_capture.processors.sdk.ending import OrdinaryShapes
 from tests.processors.sdk.test_last_word import Writer
 from tests.tracing import Pipeline
 

@@ -1,0 +1,164 @@
+"""A call's whole way, from the end of its span to the exporter. Read ``process`` first."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .. import attributes, settings
+from ..calls import facts
+from ..calls.call import ERROR, Call, end_call
+from ..calls.digests.held_turns import HeldTurns
+from ..history import ring
+from ..history.lineage import Lineage, Origin, Verdict
+from ..history.ring.store import Entry
+from ..readers import reader_for
+from ..readers.inherited import inherited, renamed
+from ..readers.view import SpanView
+from . import cache, fields, ownership, reading
+from .fields import DigestKey
+from .filtering import SpanFilter
+from .sdk import spans
+from .sdk.spans import SdkSpan
+from .span_state import SpanState, note_parent, view_of
+
+
+class Linker:
+    """Holds the index of recent calls for a step that needs a call's parent.
+
+    The first linker to see a call searches its own index. Any other then adopts that index and the result.
+    """
+
+    def __init__(self, max_bytes: int | None) -> None:
+        self._max_bytes = max_bytes
+        self.lineage = Lineage(settings.lineage_max_bytes(max_bytes))
+
+    def resize(self, max_bytes: int | None) -> None:
+        if max_bytes is not None:
+            self._max_bytes = self.lineage.max_bytes = settings.lineage_max_bytes(max_bytes)
+
+    def link(self, span: SdkSpan, state: SpanState, call: Call) -> Verdict:
+        if state.placement is None:
+            ids = span.context
+            origin = Origin(
+                ids.trace_id, ids.span_id, int(ids.trace_flags), span.start_time, spans.end_of(span)
+            )
+            state.placement = self.lineage, self.lineage.place(call, origin, state.conversation)
+        lineage, verdict = state.placement
+        if lineage is not self.lineage:
+            self.lineage = lineage
+            self.resize(self._max_bytes)
+        return verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Steps:
+    """The steps to take, each with what it needs. ``install`` takes them all."""
+
+    fingerprints: DigestKey | None = None
+    replay: DigestKey | None = None
+    lineage: Linker | None = None
+    cache: Linker | None = None
+    counts: HeldTurns | None = None
+    ring: bool = False
+    filter: SpanFilter | None = None
+
+
+def process(span: SdkSpan, state: SpanState, steps: Steps) -> None:
+    """Turn a GenAI span that is ending into one that may leave the process. This never raises."""
+    found: dict[str, Any] = {}
+    try:
+        # Choose the source, and digest. A call from the wire or from `model_call` is digested already.
+        if not state.is_read:
+            state.is_read = True
+            state.call = _call_of(span, state)
+        call = state.call
+        if call is not None:
+            if steps.fingerprints:
+                found |= fields.fingerprints(call, state, steps.fingerprints)
+            if steps.replay:
+                found |= fields.replay_summary(call, steps.replay)
+            # Link the call to its parent, and judge the prompt cache by that.
+            if steps.lineage:
+                found |= fields.lineage(span, state, call, steps.lineage.link(span, state, call))
+            if steps.cache:
+                verdict = steps.cache.link(span, state, call)
+                found |= cache.judge_call(span, call, verdict, steps.cache.lineage)
+            # Count what fills the request.
+            if steps.counts:
+                found |= fields.counts(call, steps.counts)
+            if steps.ring:
+                _keep_in_ring(span, state, call)
+    except Exception as error:
+        # Only the type: the message of an error that is not ours may quote the prompt.
+        settings.warn_once(f"otel-capture failed on a span ({type(error).__name__})")
+        found[attributes.STATUS] = ERROR
+    # Remove the text, whatever became of the call, and write what we found.
+    if steps.filter is None or steps.filter.apply(span, state):
+        spans.add_attributes(span, found)
+
+
+def _call_of(span: SdkSpan, state: SpanState) -> Call | None:
+    """Return the span's call, or ``None`` if it is no model call or another span is the call's row."""
+    note_parent(span, state)
+    view = view_of(span)
+    state.logs = []
+    call = state.call
+    state.call = None  # until we know that this span is the row
+    if state.sent_inside:
+        call = ownership.settle(span, state, view, call)
+        if state.yields_to_wire:
+            return None
+    cure = ""
+    if call is None:
+        reader = reader_for(view)
+        if reader is None:
+            spans.add_attributes(span, renamed(view))
+            return None
+        if reader.only_opens(view):  # it is no row itself, but a span inside it must know of it
+            ownership.is_row(span, state, reading.read_span(span, view, reader))
+            return None
+        if reader.nests and ownership.wraps_its_call(span, state):
+            return None
+        call = reading.read_span(span, view, reader)
+        cure = reader.cure
+        reading.amend(span, view, reader.facts(view))
+    _complete(span, state, view, call)
+    if not ownership.is_row(span, state, call):
+        return None
+    spans.add_attributes(span, {attributes.STATUS: call.status, attributes.SOURCE: call.source})
+    reading.warn_if_unread(call, view.failed, cure)
+    return call
+
+
+def _complete(span: SdkSpan, state: SpanState, view: SpanView, call: Call) -> None:
+    """Add to the call what only its span, and the spans around it, can tell."""
+    around = inherited(view)
+    if call.session:
+        around.pop(facts.CONVERSATION_ID, None)
+    reading.amend(span, view, around)
+    own = view.attributes
+    end_call(call, view.failed)
+    call.response_id = call.response_id or facts.text(own, facts.RESPONSE_ID)
+    call.model = call.model or facts.text(own, facts.MODEL)
+    call.server = facts.text(own, facts.SERVER_ADDRESS)
+    if call.input_tokens is None:
+        call.input_tokens = facts.input_tokens(view.scope, own)
+    if span.parent is None and ownership.has_one_trace():
+        call.is_in_process_trace = True
+    state.conversation = facts.text(own, facts.CONVERSATION)
+    state.conversation_id = str(own.get(facts.CONVERSATION_ID) or "")
+    if state.conversation:
+        call.session = b""
+    else:
+        state.conversation = call.session.hex()
+
+
+def _keep_in_ring(span: SdkSpan, state: SpanState, call: Call) -> None:
+    transcript = call.transcript
+    call.transcript = None
+    if transcript is not None and settings.debug_exchanges_enabled():
+        run_id = state.conversation_id or f"{span.context.trace_id:032x}"
+        span_id = f"{span.context.span_id:016x}"
+        times = span.start_time, spans.end_of(span)
+        ring.keep(
+            Entry(run_id, call.model or None, call.input_tokens, transcript, span_id, times, state.rewrite)
+        )
