@@ -36,7 +36,7 @@ from otel_capture.history.cache import CAUSES
 from otel_capture.report.analysis.conditions import NAMES
 from otel_capture.report.analysis.kinds import KINDS
 from otel_capture.report.linking.changes import CHANGES
-from otel_capture.report.pricing.price_file import read_prices
+from otel_capture.report.pricing import read_prices
 from tests.pages import MANUAL, PAGES, SNIPPETS, files_of_the_repository
 from tests.tracing import ROOT, Pipeline
 

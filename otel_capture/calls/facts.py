@@ -82,3 +82,17 @@ def input_tokens(scope: str, attributes: Mapping[str, Any]) -> int | None:
     """Return a span's input tokens, including cached ones."""
     read, written = count(attributes, CACHE_READ_TOKENS), count(attributes, CACHE_WRITE_TOKENS)
     return whole_input(scope, count(attributes, INPUT_TOKENS), read, written)
+
+
+def model_names(asked: str, answered: str, provider: str, server: str) -> list[str]:
+    """Return the names under which to look up a call's model, in lower case and best first.
+
+    The request's name comes first, as it can say more, such as a region. But on Azure a request names a
+    deployment, which its owner may have called anything.
+    """
+    names = (answered, asked) if is_azure(provider, server) else (asked, answered)
+    return [name.lower() for name in names if name]
+
+
+def is_azure(provider: str, server: str) -> bool:
+    return provider.startswith(("azure", "az.")) or server.endswith((".azure.com", ".azure-api.net"))

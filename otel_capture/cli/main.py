@@ -12,11 +12,11 @@ from pathlib import Path
 
 from .. import attributes
 from ..calls.items.printable import printable
+from ..calls.prices import OwnPrices
 from ..report.analysis.summary import Report, Summary, report_on
 from ..report.input.files import STANDARD_INPUT
 from ..report.model.errors import Failure
-from ..report.pricing.price_file import read_prices
-from ..report.pricing.prices import OwnPrices
+from ..report.pricing import read_prices
 from ..report.render import guards
 from ..report.render.json_output import render_json
 from ..report.render.wording import counted, several_keys, unused_prices

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from ...calls.facts import is_azure, model_names
+
 MINUTE, HOUR, DAY = 60, 3600, 86400
 MISS_TOKENS = 1024
 
@@ -75,20 +77,6 @@ _MODELS = (
 _UNKNOWN = Rules()
 
 
-def model_names(asked: str, answered: str, provider: str, server: str) -> list[str]:
-    """Return the names under which to look up a call's model, in lower case and best first.
-
-    The request's name comes first, as it can say more, such as a region. But on Azure a request names a
-    deployment, which its owner may have called anything.
-    """
-    names = (answered, asked) if _is_azure(provider, server) else (asked, answered)
-    return [name.lower() for name in names if name]
-
-
-def _is_azure(provider: str, server: str) -> bool:
-    return provider.startswith(("azure", "az.")) or server.endswith((".azure.com", ".azure-api.net"))
-
-
 @lru_cache(maxsize=256)
 def rules_for(asked: str, answered: str = "", provider: str = "", server: str = "") -> Rules:
     """Return the rules for a call whose request names the model ``asked``, and its reply ``answered``."""
@@ -97,4 +85,4 @@ def rules_for(asked: str, answered: str = "", provider: str = "", server: str = 
         (rules for name in names for pattern, rules in _MODELS if re.search(pattern, name)), _UNKNOWN
     )
     # Up to GPT-5.4, Azure extends the retention only on request.
-    return _OPENAI if found is _EXTENDED and _is_azure(provider, server) else found
+    return _OPENAI if found is _EXTENDED and is_azure(provider, server) else found

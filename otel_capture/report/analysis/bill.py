@@ -5,12 +5,18 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from ..model.calls import EPOCH, MICROSECONDS, Rates, ReportedCall
+from ...calls.prices.costs import Rates
+from ..model.calls import EPOCH, MICROSECONDS, ReportedCall
 from ..model.values import memoized
-from ..pricing.costs import billed_tokens, rounded
+from ..pricing import billed_tokens, rounded
 
-BILL_PARTS = (INPUT := "input", CACHE_READ := "cache_read", CACHE_WRITE := "cache_write", OUTPUT := "output")
-OTHER, _REASONING = "other", "reasoning"
+INPUT = "input"
+CACHE_READ = "cache_read"
+CACHE_WRITE = "cache_write"
+OUTPUT = "output"
+BILL_PARTS = (INPUT, CACHE_READ, CACHE_WRITE, OUTPUT)
+OTHER = "other"
+_REASONING = "reasoning"
 _DAY = 86_400 * MICROSECONDS
 
 
@@ -100,10 +106,9 @@ def _items(calls: Sequence[ReportedCall], rates: Rates | None) -> Iterable[tuple
     unpriced = [
         billed_tokens(call) for call in calls if call.cost_usd is None and call.input_tokens is not None
     ]
-    parts = (CACHE_READ, CACHE_WRITE, CACHE_WRITE, INPUT)
+    parts = (CACHE_READ, CACHE_WRITE, CACHE_WRITE, INPUT)  # the row of each stretch of `billed_tokens`
     if priced and rates:
-        prices = (rates.read or 0, rates.long_write or 0, rates.write, rates.plain)
-        yield from zip(parts, map(sum, zip(*priced, strict=True)), prices, strict=True)
+        yield from zip(parts, map(sum, zip(*priced, strict=True)), rates.of_input, strict=True)
     if unpriced:
         yield from zip(parts, map(sum, zip(*unpriced, strict=True)), [None] * 4, strict=True)
     price = rates.output if rates else None

@@ -7,7 +7,7 @@ from itertools import compress
 
 from ...history.lineage import REPEATED
 from ..model.calls import MICROSECONDS, ReportedCall, Setup
-from ..pricing.costs import billed_tokens
+from ..pricing import billed_tokens
 from .ledger import Account
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from ..model.calls import ReportedCall
 from ..model.contents import PARTS, TOOLS, UNKNOWN, Part, name_and_tool, part_of
-from ..pricing.costs import rounded
+from ..pricing import rounded
 from .conversations import Conversation
 from .ledger import Account, Ledger
 from .prompt_sizes import NOTHING, OPENING, UNSEEN, Prompt, Sizer, Tokens

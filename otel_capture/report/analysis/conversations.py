@@ -9,7 +9,7 @@ from ...history.cache import MISS
 from ...history.lineage import REPEATED, REWRITTEN, UNKNOWN
 from ..linking.join import may_share_a_tree
 from ..model.calls import Relation, ReportedCall, hex_ids
-from ..pricing.costs import miss_cost
+from ..pricing import miss_cost
 
 _Figure = TypeVar("_Figure", int, float)
 

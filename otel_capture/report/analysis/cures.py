@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from ...history.cache.causes import MARKER_MISPLACED, NOT_ENABLED
 from ...history.lineage import REWRITTEN, UNKNOWN
 from ..model.calls import ReportedCall
-from ..pricing.costs import billed_tokens, surcharge
+from ..pricing import billed_tokens, surcharge
 from .conversations import Conversation
 from .ledger import Account
 from .rankings import Miss

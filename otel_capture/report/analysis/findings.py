@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from ...history.cache import MISS
 from ..linking.changes import Explanation
 from ..model.calls import ReportedCall
-from ..pricing.costs import rounded
+from ..pricing import rounded
 from . import kinds
 from .cache_waste import needless_lifetime, shared_openings, unread_writes
 from .context import ContextCosts

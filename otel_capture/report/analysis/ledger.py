@@ -1,8 +1,7 @@
 """Price each stretch of a prompt at what it was billed on every call that carried it.
 
-A call's first tokens are read from the cache, the next are written to it, and the rest are plain input. So
-a token's price depends on its place in the prompt. While calls only append, everything keeps its place, and
-we can add up all their prices for each place before we look at what stands there.
+A token's price depends on its place in the prompt, as `split_input` says. While calls only append, everything
+keeps its place, and we can add up all their prices for each place before we look at what stands there.
 """
 
 from bisect import bisect_left
@@ -14,7 +13,7 @@ from operator import mul, sub
 from typing import Any
 
 from ..model.calls import ReportedCall
-from ..pricing.costs import billed_tokens
+from ..pricing import billed_tokens
 
 
 @dataclass(slots=True)
@@ -63,10 +62,10 @@ class Ledger:
         self._calls += 1
         if call.cost_usd is None or call.rates is None:
             return
-        plain, read, write, long_write, _ = call.rates
-        start, steps = 0.0, self._steps
-        for tokens, price in zip(billed_tokens(call), (read, long_write, write, plain), strict=True):
-            if tokens and price is not None:
+        steps = self._steps
+        start = 0.0
+        for tokens, price in zip(billed_tokens(call), call.rates.of_input, strict=True):
+            if tokens:
                 steps[start] -= price
                 start = start + tokens if start + tokens <= size else size
                 steps[start] += price
@@ -78,18 +77,22 @@ class Ledger:
         # For a place `x` with `n` steps before it, the tokens up to there cost `paid[n] + prices[n] * x`.
         prices = list(accumulate(steps, sub, initial=0.0))
         paid = list(accumulate(map(mul, steps, places), initial=0.0))
-        tokens, usd = self._priced_tokens if places else self._unpriced_tokens, self._usd
+        tokens = self._priced_tokens if places else self._unpriced_tokens
+        usd = self._usd
 
         for place, stretches, share, calls_before in self._placed:
-            calls, passed = self._calls - calls_before, bisect_left(places, place)
+            calls = self._calls - calls_before
+            passed = bisect_left(places, place)
             so_far = paid[passed] + prices[passed] * place
             for account, length in stretches.items():
                 place += length
                 passed = bisect_left(places, place)
-                before, so_far = so_far, paid[passed] + prices[passed] * place
+                before = so_far
+                so_far = paid[passed] + prices[passed] * place
                 usd[account] += (so_far - before) * share
                 tokens[account] += length * share * calls
-        self._placed, self._calls = [], 0
+        self._placed = []
+        self._calls = 0
         self._steps.clear()
 
     def accounts(self) -> dict[Hashable, Account]:

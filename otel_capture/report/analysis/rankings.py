@@ -9,7 +9,7 @@ from ...history.cache.causes import EXPIRED
 from ...history.lineage import REWRITTEN, UNKNOWN
 from ..linking.changes import Explanation
 from ..model.calls import ReportedCall, hex_ids
-from ..pricing.costs import miss_cost, rounded
+from ..pricing import miss_cost, rounded
 from .conditions import explain, troubles_of
 from .conversations import Conversation, total
 from .savings import Saving, long_lifetime_saving

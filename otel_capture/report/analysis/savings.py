@@ -16,7 +16,7 @@ from ...history.lineage import REPEATED, REWRITTEN
 from ...history.lineage.diagnosis import COMPACTED
 from ..linking.changes import trim_of
 from ..model.calls import ReportedCall
-from ..pricing.costs import surcharge
+from ..pricing import surcharge
 from .conversations import Conversation, total
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ...calls.prices import OwnPrices
 from ...history import cache
 from ...history.lineage import UNKNOWN
 from ..input.loader import ShowProgress, load
@@ -13,8 +14,7 @@ from ..linking.cache_verdicts import judge_after_join
 from ..linking.links import link
 from ..model.calls import STATUSES, ReportedCall
 from ..model.errors import Problems
-from ..pricing.costs import miss_cost, rounded
-from ..pricing.prices import OwnPrices, unused_rows, with_prices
+from ..pricing import miss_cost, rounded, unused_rows, with_prices
 from .assumed_zeros import assumed_zeros
 from .bill import Bill, Split, bill_of, split_bill
 from .context import ContextRow, context_by_call, context_rows, price_context

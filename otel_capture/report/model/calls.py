@@ -12,6 +12,7 @@ from datetime import datetime, timezone
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from ...calls.prices.costs import Rates
 from ...history.cache import HIT, UNREPORTED, Rules, rules_for
 from ...history.lineage import AMBIGUOUS, CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
 from .contents import RequestContents
@@ -103,19 +104,6 @@ class Endpoint(NamedTuple):
     """The provider to which a gateway sent the call."""
     model: str | None
     """The model that the reply names. `Setup.model` is the request's."""
-
-
-class Rates(NamedTuple):
-    """Dollars for one token: of uncached input, read from the cache, written to it, or of output.
-
-    `long_write` is for a write with the longer cache lifetime. `None` is "not known".
-    """
-
-    plain: float
-    read: float | None
-    write: float
-    long_write: float | None
-    output: float | None
 
 
 class Relation(NamedTuple):

@@ -12,7 +12,7 @@ from ..analysis.conversations import Conversation
 from ..analysis.findings import Finding
 from ..analysis.summary import Report, Summary
 from ..model.calls import EPOCH, MICROSECONDS, ReportedCall, hex_ids
-from ..pricing.costs import miss_cost, rounded
+from ..pricing import miss_cost, rounded
 from .wording import finding_note
 
 VERSION = 1

@@ -14,7 +14,7 @@ from ...history.lineage import REWRITTEN
 from ..analysis.conversations import Conversation
 from ..analysis.summary import Report
 from ..model.calls import ReportedCall, hex_ids
-from ..pricing.costs import miss_cost
+from ..pricing import miss_cost
 from .tables import draw_table
 from .terminal_bill import first_screen
 from .wording import caveats, counted, dollars, figure, headline, remark, rewrite_remark

@@ -13,7 +13,7 @@ from ..analysis.bill import Bill
 from ..analysis.findings import Finding
 from ..analysis.rankings import Cause, Miss
 from ..analysis.summary import Report, Totals
-from ..pricing.costs import rounded
+from ..pricing import rounded
 
 FINDINGS_TITLE, CONTEXT_TITLE = "What to fix first", "What fills the context"
 UNKNOWN_CONTEXT = (

@@ -1,15 +1,12 @@
-"""`--prices FILE`: a CSV table of dollars for a million tokens."""
+"""Parse the user's own prices: a CSV table of dollars for a million tokens."""
 
 import csv
 import re
 
-from ...calls.items.printable import printable
-from ..input.files import read_lines
-from ..model.calls import Rates
-from ..model.errors import BadInput, Failure
-from .prices import OwnPrices, rates_of
+from .costs import Rates, rates_of
 
-_MODEL, _INPUT = "model", "input"
+_MODEL = "model"
+_INPUT = "input"
 _PRICES = (_INPUT, "cache_read", "cache_write", "long_cache_write", "output")
 _HEADER = f"the first row must name the columns: {_MODEL}, {_INPUT}, and any of {', '.join(_PRICES[1:])}"
 _NUMBER = re.compile(r"\$?\s*((?:\d{1,6}(?:\.\d*)?|\.\d+)(?:e[+-]?0?\d)?)", re.ASCII)
@@ -17,14 +14,14 @@ _NUMBER = re.compile(r"\$?\s*((?:\d{1,6}(?:\.\d*)?|\.\d+)(?:e[+-]?0?\d)?)", re.A
 _LIKE_A_PRICE = re.compile(r"cach|read|writ|\bou|output|completion")
 _DELIMITERS = ",;\t|"
 _DECIMAL_COMMA = "a decimal mark must be a point, not a comma"
-_LONGEST_LINE = 1 << 16
 
 
-def read_prices(file: str) -> OwnPrices:
-    faults: list[str] = []
-    lines = list(read_lines(file, _LONGEST_LINE, faults))
-    if faults:
-        raise Failure(f"{printable(file)}: {faults[0]}")
+class PriceFileError(ValueError):
+    """The price file cannot be used. The message says why, and quotes none of it."""
+
+
+def parse_prices(lines: list[str], file: str) -> list[tuple[str, Rates]]:
+    """Return each row's glob for model names, and its rates. `file` is the name for errors to give."""
     above, delimiter = _find_header(lines)
     rows = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True, strict=True)
     prices: dict[str, Rates] = {}
@@ -37,13 +34,13 @@ def read_prices(file: str) -> OwnPrices:
             if columns:
                 model, rates = _price(columns, cells)
                 if prices.setdefault(model, rates) != rates:
-                    raise BadInput("this model has other prices in an earlier row")
+                    raise PriceFileError("this model has other prices in an earlier row")
             else:
                 columns = _columns(cells)
-    except (BadInput, csv.Error) as error:
-        raise Failure(f"{printable(file)}:{above + rows.line_num}: {error}") from None
+    except (PriceFileError, csv.Error) as error:
+        raise PriceFileError(f"{file}:{above + rows.line_num}: {error}") from None
     if not prices:
-        raise Failure(f"{printable(file)}: it has no prices")
+        raise PriceFileError(f"{file}: it has no prices")
     return list(prices.items())
 
 
@@ -60,19 +57,19 @@ def _find_header(lines: list[str]) -> tuple[int, str]:
 def _columns(cells: list[str]) -> list[str]:
     names = [cell for cell in cells if cell in (_MODEL, _INPUT) or _LIKE_A_PRICE.search(cell)]
     if len(set(names)) < len(names) or not {_MODEL, _INPUT} <= set(names) <= {_MODEL, *_PRICES}:
-        raise BadInput(_HEADER)
+        raise PriceFileError(_HEADER)
     return cells
 
 
 def _price(columns: list[str], cells: list[str]) -> tuple[str, Rates]:
     row = {column: cell for column, cell in zip(columns, cells, strict=False) if cell}
     if "" in row or any(cells[len(columns) :]):
-        raise BadInput(f"the row has a cell under no column; {_DECIMAL_COMMA}")
+        raise PriceFileError(f"the row has a cell under no column; {_DECIMAL_COMMA}")
     rates = rates_of(*[_dollars(column, row.get(column)) for column in _PRICES])
     if rates is None or _MODEL not in row:
-        raise BadInput(f"the row needs a `{_MODEL}` and an `{_INPUT}`")
+        raise PriceFileError(f"the row needs a `{_MODEL}` and an `{_INPUT}`")
     if rates.read is not None and rates.read > rates.plain:  # as when "2,50" is read as two cells
-        raise BadInput(
+        raise PriceFileError(
             f"`cache_read` is higher than `{_INPUT}`; check their order, and note that {_DECIMAL_COMMA}"
         )
     return row[_MODEL], rates
@@ -82,5 +79,5 @@ def _dollars(column: str, cell: str | None) -> float | None:
     number = _NUMBER.fullmatch(cell or "")
     if cell and not number:
         hint = f"; {_DECIMAL_COMMA}" if "," in cell else ""
-        raise BadInput(f"`{column}` is not dollars for a million tokens, such as 3.75{hint}")
+        raise PriceFileError(f"`{column}` is not dollars for a million tokens, such as 3.75{hint}")
     return float(number[1]) if number else None

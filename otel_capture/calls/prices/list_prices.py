@@ -1,17 +1,15 @@
 """Look up a model's list prices in the data that comes with `genai-prices`."""
 
 import re
-from collections.abc import Iterable
 from datetime import datetime, timezone
 from functools import cache
 from ipaddress import ip_address
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..model.calls import Endpoint
+from ..facts import model_names
+from .costs import Rates, rates_of
 
-Prices = list[float | None]
-"""Dollars for a million tokens, in the order of the fields of `Rates`."""
-
+# In the order of the fields of `Rates`.
 _PRICE_KEYS = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok", "output_mtok")
 # What a client or a gateway puts before a model's name.
 _ROUTE = re.compile(r"^(litellm_proxy/)?((.*publishers/[^/]+/)?models/)?")
@@ -22,27 +20,42 @@ _CLOSED_MODEL = re.compile(r"claude|gpt-\d|(^|/)o\d|gemini|grok|amazon[./]nova")
 _PRICED_APART = ("flex", "priority", "fast")
 
 
-def list_prices(names: Iterable[str], endpoint: Endpoint, second: int) -> list[tuple[int, Prices]]:
-    """Return the prices of the first name that has any, at a time in seconds since 1970.
+class ServedModel(NamedTuple):
+    """The model that the request and the reply name, and who served it. What is not known is empty."""
+
+    asked: str
+    answered: str = ""
+    provider: str = ""
+    server: str = ""
+    tier: str = ""
+
+    @property
+    def names(self) -> list[str]:
+        return model_names(self.asked, self.answered, self.provider, self.server)
+
+
+def list_rates(model: ServedModel, second: int) -> list[tuple[int, Rates | None]]:
+    """Return the rates of the model's first name that has any, at a time in seconds since 1970.
 
     Each comes after a threshold, and holds for an input of more tokens than that. The highest is first.
     """
-    model = next(filter(None, (_entry(name, endpoint.provider, endpoint.server) for name in names)), None)
-    if model is None:
+    entries = (_entry(name, model.provider, model.server) for name in model.names)
+    entry = next(filter(None, entries), None)
+    if entry is None:
         return []
-    tiers = {tier for variant in model.price_variants or () for tier in variant.when.values()}
-    if endpoint.tier in _PRICED_APART and endpoint.tier not in tiers:
+    tiers = {tier for variant in entry.price_variants or () for tier in variant.when.values()}
+    if model.tier in _PRICED_APART and model.tier not in tiers:
         return []
     # The list has a key for each provider's way to choose a tier.
-    context = dict.fromkeys(("service_tier", "speed", "processing"), endpoint.tier) if endpoint.tier else None
-    found = model.get_prices(datetime.fromtimestamp(second, timezone.utc), context)
+    context = dict.fromkeys(("service_tier", "speed", "processing"), model.tier) if model.tier else None
+    found = entry.get_prices(datetime.fromtimestamp(second, timezone.utc), context)
     prices = [getattr(found, key, None) for key in _PRICE_KEYS]
     starts = {-1, *(tier.start for price in prices for tier in getattr(price, "tiers", ()))}
-    return [(start, _prices_above(start, prices, model.id)) for start in sorted(starts, reverse=True)]
+    return [(start, _rates_above(start, prices, entry.id)) for start in sorted(starts, reverse=True)]
 
 
 @cache
-def _entry(model: str, provider: str | None, server: str | None) -> Any:
+def _entry(model: str, provider: str, server: str) -> Any:
     """Find the model's entry by the server's address, else by the provider, else by its name.
 
     The address is tried first because the provider "openai" often only means an OpenAI-compatible API.
@@ -51,11 +64,8 @@ def _entry(model: str, provider: str | None, server: str | None) -> Any:
     from genai_prices import Usage, calc_price
 
     name = _ROUTE.sub("", model)
-    if (
-        server
-        and _is_local(server)
-        and not (_CLOSED_MODEL.search(name) or model.startswith("litellm_proxy/"))
-    ):
+    is_gateway = _CLOSED_MODEL.search(name) or model.startswith("litellm_proxy/")
+    if server and _is_local(server) and not is_gateway:
         return None
     sellers: list[dict[str, Any]] = [
         {"provider_api_url": server and f"https://{server}/"},
@@ -80,11 +90,11 @@ def _is_local(server: str) -> bool:
         return "." not in server or server.endswith((".localhost", ".local", ".internal"))
 
 
-def _prices_above(tokens: int, prices: list[Any], model: str) -> Prices:
+def _rates_above(tokens: int, prices: list[Any], model: str) -> Rates | None:
     plain, read, write, long_write, output = (_price_above(tokens, price) for price in prices)
     if long_write is None and plain is not None and "claude" in model:
         long_write = 2 * plain  # Anthropic's rule for the hour, which some resellers' entries leave out
-    return [plain, read, write, long_write, output]
+    return rates_of(plain, read, write, long_write, output)
 
 
 def _price_above(tokens: int, price: Any) -> float | None:
