@@ -33,8 +33,7 @@ from examples.receiver import Receiver
 from otel_capture import attributes, settings
 from otel_capture.cli import arguments, main
 from otel_capture.history.cache import CAUSES
-from otel_capture.report.analysis.conditions import NAMES
-from otel_capture.report.analysis.kinds import KINDS
+from otel_capture.report.analysis.conditions import KINDS, NAMES
 from otel_capture.report.linking.changes import CHANGES
 from otel_capture.report.pricing import read_prices
 from tests.pages import MANUAL, PAGES, SNIPPETS, files_of_the_repository

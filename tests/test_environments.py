@@ -142,7 +142,9 @@ def test_the_oldest_python_with_the_oldest_dependencies(tmp_path):
     python = environment(
         tmp_path, f"{ROOT}[proxy,report]", *oldest, *TEST_TOOLS, *HTTP_LIBRARIES, python=works[0]
     )
-    more = "tests/calls/items", "tests/calls/digests", "tests/report", "tests/wire/test_library_features.py"
+    calls = "tests/calls/items", "tests/calls/digests", "tests/calls/prices"
+    commands = "tests/cli", "--ignore=tests/cli/autoload"
+    more = *calls, "tests/report", *commands, "tests/wire/test_library_features.py"
     run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *SDK_TESTS, *more)
 
 

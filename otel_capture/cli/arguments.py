@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 
 from ..privacy.recognition import MAX_CHARS
@@ -27,14 +28,14 @@ def parser() -> argparse.ArgumentParser:
     )
     command.add_argument("--version", action="version", version=f"%(prog)s {_version()}")
     commands = command.add_subparsers(dest="command", required=True)
+    add_command = partial(commands.add_parser, allow_abbrev=False)
 
-    run = commands.add_parser(
+    run = add_command(
         "run",
         help="run an agent, and report on its model calls",
         description="Run an agent unchanged, record its model calls, and print the report when it ends.",
         epilog=f"{_EXIT_STATUS} If the agent itself fails, it is the agent's status. "
         "If the agent cannot be started, it is 126 or 127.",
-        allow_abbrev=False,
     )
     run.add_argument(
         "--output",
@@ -54,13 +55,12 @@ def parser() -> argparse.ArgumentParser:
         help="the agent's own command, such as: python agent.py",
     )
 
-    proxy = commands.add_parser(
+    proxy = add_command(
         "proxy",
         help="forward HTTP requests to a model server, and export a span for each model call",
         description="Forward every request to one model server, and export a span without text for each "
         "model call. Use the proxy's address as your agent's base URL.",
         epilog="The exit status is 0 after SIGTERM, SIGHUP or Ctrl-C, and 2 if the proxy could not start.",
-        allow_abbrev=False,
     )
     proxy.add_argument("upstream", metavar="UPSTREAM", help="the server's URL, such as http://localhost:8000")
     proxy.add_argument(
@@ -72,25 +72,23 @@ def parser() -> argparse.ArgumentParser:
     )
     proxy.add_argument("--output", metavar="FILE", help="append the spans to this file")
 
-    report = commands.add_parser(
+    report = add_command(
         "report",
         help="show what the calls in exported spans cost, and what to fix first",
         description="Read exported spans, and show the bill, what to fix first, and what fills the context. "
         "Pass the files of all your processes together.",
         epilog=_EXIT_STATUS,
-        allow_abbrev=False,
     )
     _add_files(report)
     _add_report_options(report)
 
-    audit = commands.add_parser(
+    audit = add_command(
         "audit",
         help="find long text that is left in exported spans and log records",
         description="List each place in exported spans and log records that holds prose: a text of over "
         f"{MAX_CHARS} characters. The text itself is never printed.",
         epilog="The exit status is 0 if no prose was found, 1 if some was found, 2 if nothing could be read, "
         "and 3 if none was found but part of the input could not be read.",
-        allow_abbrev=False,
     )
     _add_files(audit)
     audit.add_argument("--json", action="store_true", help="print JSON instead of text")

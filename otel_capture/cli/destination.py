@@ -14,7 +14,9 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from ..calls.items.printable import printable
+from ..report.input.files import STANDARD_INPUT, files_in
 from ..report.model.errors import Failure
+from .output import say
 
 _HEAD_BYTES = 1024
 
@@ -40,10 +42,6 @@ class Destination:
     def target(self) -> Path:
         """Where the path leads. A symbolic link stays, and the file behind it is replaced."""
         return Path(os.path.realpath(self.path))
-
-    @property
-    def is_empty(self) -> bool:
-        return not self.path.exists() or not self.path.stat().st_size
 
     def check(self) -> None:
         """Refuse a file that we cannot or must not write. This changes nothing."""
@@ -78,7 +76,7 @@ class Destination:
                 shutil.copymode(self.target, draft)
             # This renames, unless the file is a mount point, as one that is shared with a container is.
             shutil.move(draft, self.target, shutil.copyfile)
-        discard(draft)
+        _discard(draft)
 
     def write(self, text: str) -> None:
         draft = self.new_draft()
@@ -87,7 +85,7 @@ class Destination:
                 draft.write_text(text, encoding="utf-8", newline="\n")
             self.replace_with(draft)
         finally:
-            discard(draft)
+            _discard(draft)
 
     @contextmanager
     def _explaining_errors(self) -> Iterator[None]:
@@ -100,5 +98,64 @@ class Destination:
         return Failure(f"cannot write {printable(str(self.path))}: {reason}")
 
 
-def discard(draft: Path) -> None:
+def _discard(draft: Path) -> None:
     shutil.rmtree(draft.parent, ignore_errors=True)
+
+
+class SpanOutput:
+    """Where a run's spans are written, and whether they then take the place of the file of `--output`."""
+
+    def __init__(self, output: Path, baseline: str | None) -> None:
+        self.destination = Destination(output, SPANS)
+        self.destination.check()
+        self.is_baseline = baseline is not None and _is_part_of(self.destination.target, baseline)
+        self._draft: Path | None = None
+        if _is_empty(output) and not self.is_baseline:
+            # There is nothing to lose, and the file itself then has the spans even if we are killed.
+            self.destination.create()
+        else:
+            self._draft = self.destination.new_draft()
+
+    @property
+    def spans(self) -> Path:
+        """The file that has this run's spans now."""
+        return self._draft or self.destination.path
+
+    def keep(self) -> None:
+        """Put this run's spans in the file."""
+        self._move_draft(self.destination)
+
+    def set_aside(self) -> None:
+        """Unless `keep` was called, leave the file as it was, and say where this run's spans are."""
+        if self._draft is None:
+            return
+        path = self.destination.path
+        unchanged = f"{printable(str(path))} is unchanged, because this run did not succeed"
+        if _is_empty(self._draft):
+            _discard(self._draft)
+            say(unchanged)
+            return
+        # The name is hidden, so that neither a folder nor a glob brings these spans into a baseline.
+        aside = path.with_name(f".{path.name}.failed")
+        self._move_draft(Destination(aside, SPANS))
+        say(f"{unchanged}; its spans are in {printable(str(aside))}")
+
+    def _move_draft(self, destination: Destination) -> None:
+        draft = self._draft
+        self._draft = None
+        if draft is None:
+            return
+        try:
+            destination.replace_with(draft)
+        except Failure as failure:
+            raise Failure(f"{failure}. This run's spans are in {printable(str(draft))}") from None
+
+
+def _is_part_of(target: Path, baseline: str) -> bool:
+    """Whether the baseline is this file, or a folder that has it or would have it."""
+    source = "/dev/stdin" if baseline == STANDARD_INPUT else baseline
+    return any(target.is_relative_to(os.path.realpath(each)) for each in (source, *files_in(source)))
+
+
+def _is_empty(file: Path) -> bool:
+    return not file.exists() or not file.stat().st_size

@@ -7,7 +7,6 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 
 from .. import attributes
@@ -15,7 +14,7 @@ from ..calls.items.printable import printable
 from ..calls.prices import OwnPrices
 from ..report.analysis.summary import Report, Summary, report_on
 from ..report.input.files import STANDARD_INPUT
-from ..report.model.errors import Failure
+from ..report.model.errors import Failure, require_extra
 from ..report.pricing import read_prices
 from ..report.render import guards
 from ..report.render.json_output import render_json
@@ -23,10 +22,13 @@ from ..report.render.wording import counted, several_keys, unused_prices
 from .arguments import parser
 from .audit import audit, audit_json, audit_text
 from .destination import PAGE, Destination
-from .output import say, write
-from .progress import progress_bar
+from .output import progress_bar, say, write
 
-_OK, _MATCHED, _FAILED, _PARTLY_READ, _INTERRUPTED = 0, 1, 2, 3, 130
+_OK = 0
+_MATCHED = 1
+_FAILED = 2
+_PARTLY_READ = 3
+_INTERRUPTED = 130
 _NO_MEMORY = "out of memory; allow it more, or give it fewer spans at a time"
 
 
@@ -97,7 +99,8 @@ def _reporter(arguments: Namespace, span_files: Sequence[str]) -> Callable[[Sequ
 
     The checks come first so that a mistake, such as a bad price file, is refused before a long read or run.
     """
-    _require_extra(tables=not arguments.json, page=arguments.html is not None)
+    needs = {"rich": not arguments.json, "jinja2": arguments.html is not None}
+    require_extra("report", filter(needs.get, needs), ", or use --json alone, which needs no extra")
     if arguments.html is not None:
         _check_page_path(Path(arguments.html), span_files)
     prices = () if arguments.prices is None else read_prices(arguments.prices)
@@ -117,17 +120,6 @@ def _baseline(arguments: Namespace, span_files: Sequence[str], prices: OwnPrices
             return _build([arguments.baseline], prices).summary()
     except Failure as failure:
         raise Failure(f"--baseline needs the spans of an earlier run: {failure}") from None
-
-
-def _require_extra(tables: bool, page: bool) -> None:
-    missing = [
-        name for name, needed in (("rich", tables), ("jinja2", page)) if needed and not find_spec(name)
-    ]
-    if missing:
-        raise Failure(
-            f"{' and '.join(missing)} not found: install otel-capture with its `report` extra "
-            '(in a clone, pip install ".[report]"), or use --json alone, which needs no extra'
-        )
 
 
 def _check_page_path(page: Path, span_files: Sequence[str]) -> None:

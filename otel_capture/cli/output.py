@@ -1,13 +1,19 @@
-"""Where a command writes: results on standard output, and what went wrong on standard error."""
+"""What a command prints: results on standard output, and problems and progress on standard error."""
 
 import io
 import os
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from typing import TextIO
 
+from ..report.input.files import files_in
+from ..report.input.loader import ShowProgress
 from ..report.model.errors import Failure
+
+_SECONDS_BETWEEN_DRAWS = 0.5
 
 
 def write(pieces: Iterable[str], is_json: bool) -> None:
@@ -39,3 +45,33 @@ def _discard(stream: TextIO) -> None:
     """Send the rest of a stream nowhere. Otherwise Python fails to flush it at exit, with status 120."""
     with suppress(OSError), open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())
+
+
+@contextmanager
+def progress_bar(paths: Sequence[str]) -> Iterator[ShowProgress]:
+    """Yield the function that advances the bar. It is drawn only on a terminal, and only with Rich."""
+    if not (sys.stderr.isatty() and find_spec("rich")):
+        yield lambda step, size: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
+
+    files = [file for path in paths for file in files_in(path)]
+    # If an input is a pipe, the bar has no total.
+    total_bytes = sum(map(os.path.getsize, files)) if all(map(os.path.isfile, files)) else None
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn()
+    # Rich would draw from a thread, which cannot start under a tight limit on memory.
+    with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
+        task = bar.add_task("", total=total_bytes)
+        drawn_step = ""
+        drawn_at = 0.0
+
+        def show(step: str, size: int) -> None:
+            nonlocal drawn_step, drawn_at
+            bar.update(task, description=step, advance=size)
+            if step != drawn_step or time.monotonic() - drawn_at > _SECONDS_BETWEEN_DRAWS:
+                drawn_step = step
+                drawn_at = time.monotonic()
+                bar.refresh()
+
+        yield show

@@ -1,18 +1,25 @@
-"""Stop as for Ctrl-C on the other signals that ask for it, so that the spans are written first."""
+"""Handle the signals that ask a command to stop."""
 
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from types import FrameType
+
+_Handler = Callable[[int, FrameType | None], None]
+
+
+def interrupted_by_signals() -> AbstractContextManager[None]:
+    """During the block, SIGTERM and SIGHUP raise `KeyboardInterrupt`, so that the spans are written first."""
+    handlers: dict[signal.Signals, _Handler] = {signal.SIGTERM: _interrupt}
+    if sys.platform != "win32":
+        handlers[signal.SIGHUP] = _interrupt_once
+    return handling(handlers)
 
 
 @contextmanager
-def interrupted_by_signals() -> Iterator[None]:
-    """During the block, SIGTERM and SIGHUP raise `KeyboardInterrupt`, unless ignored, as under `nohup`."""
-    handlers = {signal.SIGTERM: _interrupt}
-    if sys.platform != "win32":
-        handlers[signal.SIGHUP] = _interrupt_once
+def handling(handlers: Mapping[signal.Signals, _Handler]) -> Iterator[None]:
+    """Use these handlers during the block. A signal that is ignored, as under `nohup`, stays ignored."""
     before = {
         number: signal.signal(number, handler)
         for number, handler in handlers.items()

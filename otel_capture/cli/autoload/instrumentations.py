@@ -8,10 +8,13 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from ...privacy.recognition import is_genai_scope
+from ...processors.sdk import spans
 from ...processors.sdk.provider_watch import ProviderWatch
+from ...processors.span_state import state_of
+from ...readers import semconv
+from ...readers.view import Event
 from ...settings import warn_once
 from . import notes
-from .messages import MessageHook
 
 # Clients have the names that their instrumentations have as entry points. The wire sees all that these send.
 _ON_THE_WIRE = frozenset(
@@ -27,6 +30,7 @@ _MODULES = {"langchain": "langchain_core", "google_generativeai": "google.genera
 _PREFERRED = ("opentelemetry.instrumentation.genai.", "openinference.", "")
 # OpenLLMetry would skip a request with an image, and add a header to each.
 _CONSTRUCTOR_OPTIONS = {"upload_base64_image": None, "enable_trace_context_propagation": False}
+_DETAILS = "gen_ai.client.inference.operation.details"
 
 
 def client_modules() -> dict[str, str]:
@@ -114,3 +118,30 @@ def _installed() -> dict[str, list[EntryPoint]]:
 
 def _rank(entry: EntryPoint) -> int:
     return next(rank for rank, prefix in enumerate(_PREFERRED) if entry.module.startswith(prefix))
+
+
+class MessageHook:
+    """A completion hook: it gets an official instrumentation's messages while content capture stays off.
+
+    It leaves them beside the span, where the reader looks for log records.
+    """
+
+    def on_completion(
+        self,
+        *,
+        inputs: object,
+        outputs: object,
+        system_instruction: object,
+        tool_definitions: object = None,
+        span: object = None,
+        **_: object,
+    ) -> None:
+        recording = spans.unwrap_span(span)
+        if recording is not None and (inputs or system_instruction):
+            fields = {
+                semconv.INPUT: inputs,
+                semconv.OUTPUT: outputs,
+                semconv.INSTRUCTIONS: system_instruction,
+                semconv.TOOLS: tool_definitions or [],
+            }
+            state_of(recording).logs.append(Event(_DETAILS, fields))

@@ -9,30 +9,33 @@ import socket
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from importlib.util import find_spec
 from pathlib import Path
+
+from opentelemetry.trace import TracerProvider
 
 from ... import settings
 from ...calls.digests.incremental import PREFIXES
 from ...calls.items.printable import printable
-from ...report.model.errors import Failure
+from ...installation import install
+from ...processors import wire_call
+from ...processors.sdk.configuration import new_configured_provider
+from ...report.model.errors import Failure, require_extra
 from ..destination import SPANS, Destination
 from ..output import say
 from ..signals import interrupted_by_signals
 from . import open_files
-from .tracing import tracing
 from .upstream import Upstream, parse_upstream
 
 LOOPBACK = "127.0.0.1"
 GRACE_SECONDS = 25  # for running calls to finish. Kubernetes kills a process 30 seconds after SIGTERM
 # Three times the usual size. The usual memo cannot hold 200 long conversations at once.
 _MEMO_BYTES = 192 * 2**20
-_EXTRA = ("aiohttp", "brotli", "zstandard")
+EXTRA = ("aiohttp", "brotli", "zstandard")
 
 
 def proxy(url: str, address: tuple[str, int], output: str | None) -> int:
     """Forward to ``url`` until SIGTERM, SIGHUP or Ctrl-C."""
-    require_extra()
+    require_extra("proxy", EXTRA)
     upstream = parse_upstream(url)
     if output:
         Destination(Path(output), SPANS).create()
@@ -59,18 +62,10 @@ def proxying(upstreams: Mapping[socket.socket, Upstream], variables: Mapping[str
 
     with (
         open_files.restoring_limit(),
-        tracing(variables) as provider,
+        _tracing(variables) as provider,
         serving(upstreams, provider, GRACE_SECONDS),
     ):
         yield
-
-
-def require_extra() -> None:
-    if missing := [name for name in _EXTRA if not find_spec(name)]:
-        raise Failure(
-            f"{' and '.join(missing)} not found: install otel-capture with its `proxy` extra "
-            '(in a clone, pip install ".[proxy]")'
-        )
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -81,3 +76,28 @@ def listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "the host is not known"
         raise Failure(f"cannot listen on port {port} of {printable(host)}: {reason}") from None
+
+
+@contextmanager
+def _tracing(variables: Mapping[str, str]) -> Iterator[TracerProvider]:
+    """A provider that exports by the ``OTEL_*`` variables, and is flushed at the end of the block."""
+    with _environment_with(variables):
+        # The proxy shows each call to `wire/exchange` itself, so no HTTP client needs patching.
+        provider = install(new_configured_provider(), wire=False, every_span=True)
+    try:
+        yield provider
+    finally:
+        wire_call.abandon_all()  # calls are still open if a second signal has cut the wait for them short
+        provider.shutdown()
+
+
+@contextmanager
+def _environment_with(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)

@@ -1,6 +1,6 @@
 """`otel-capture run`: run a command with its model calls traced into a file, and report on that.
 
-This is the parent process. `otel_capture/cli/autoload/` is the part that runs inside the command. With
+This is the parent process. `cli/autoload/` is the part that runs inside the command. With
 `--proxy` nothing of ours runs there; see `through_proxy.py`.
 """
 
@@ -15,17 +15,19 @@ from ... import attributes, settings
 from ...calls.items.printable import printable
 from ...processors.keys import variables_for_children
 from ...processors.span_file import append
-from ...report.model.errors import Failure
+from ...report.model.errors import Failure, require_extra
 from ..autoload import notes
 from ..autoload.instrumentations import client_modules
+from ..destination import SpanOutput
 from ..output import say
-from ..proxy import open_files, require_extra
+from ..proxy import EXTRA, open_files
 from ..signals import interrupted_by_signals
 from .process import run_to_the_end
-from .span_output import SpanOutput
 from .through_proxy import PROXY_ADVICE, proxied_environment
 
-_FAILED, _CANNOT_RUN, _NOT_FOUND = 2, 126, 127
+_FAILED = 2
+_CANNOT_RUN = 126
+_NOT_FOUND = 127
 _STDERR = 2
 _STARTUP = Path(notes.__file__).with_name("startup")
 _CLIENTS_VARIABLE = "OTEL_CAPTURE_RUN_CLIENTS"  # more modules for `sitecustomize` to watch
@@ -45,8 +47,8 @@ def run(
     output: str | None,
     baseline: str | None,
     report_on: Callable[[Sequence[str]], int],
-    is_json: bool = False,
-    is_proxied: bool = False,
+    is_json: bool,
+    is_proxied: bool,
 ) -> int:
     """The command's exit status if it failed, and else the report's.
 
@@ -58,7 +60,7 @@ def run(
     if not shutil.which(command[0]):
         return _refuse(command[0])
     if is_proxied:
-        require_extra()
+        require_extra("proxy", EXTRA)
     with ExitStack() as stack:
         stack.enter_context(interrupted_by_signals())
         folder = stack.enter_context(TemporaryDirectory(prefix="otel-capture-", ignore_cleanup_errors=True))

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from types import FrameType
 
+from ..signals import handling
+
 _STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _WITNESS_SECONDS = 0.5  # how long a signal that was sent to the whole group may take to end the witness
 
@@ -38,14 +40,8 @@ def run_to_the_end(
             if witness.returncode is None or not _is_in_our_group(process):
                 process.send_signal(number)
 
-        # The command has inherited a signal that is ignored, as under `nohup`. We go on ignoring it too.
-        stops = [number for number in _STOPS if signal.getsignal(number) != signal.SIG_IGN]
-        handlers = {number: signal.signal(number, pass_on) for number in stops}
-        try:
+        with handling(dict.fromkeys(_STOPS, pass_on)):
             status = process.wait()
-        finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
     finally:
         for witness in witnesses:
             witness.kill()

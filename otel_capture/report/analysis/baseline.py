@@ -30,6 +30,15 @@ class Change:
     before: Amount | None
     after: Amount | None
 
+    @property
+    def sides(self) -> tuple[Amount, Amount]:
+        """Before and after, with 0 for a row that a run lacks."""
+        return self.before or Amount(0, 0), self.after or Amount(0, 0)
+
+    @property
+    def has_amount(self) -> bool:
+        return any(side.tokens or side.cost_usd for side in self.sides)
+
 
 @dataclass(frozen=True, slots=True)
 class Comparison:

@@ -26,7 +26,7 @@ def _date(days: int) -> str:
 
 
 SPLITS: dict[str, Callable[[ReportedCall], str | None]] = {
-    "model": lambda call: call.setup.model or call.endpoint.model,
+    "model": lambda call: call.model,
     "service": lambda call: call.origin.service,
     "agent": lambda call: call.origin.agent,
     "day": lambda call: _date(call.start // _DAY),
@@ -82,7 +82,8 @@ def bill_of(calls: Sequence[ReportedCall]) -> Bill:
                 costs[part] = costs.get(part, 0) + count * rate
     rows = [BillRow(part, tokens.get(part), rounded(costs.get(part))) for part in BILL_PARTS]
     differences = [call.billed_usd - _list_cost(call) for call in calls if call.billed_usd is not None]
-    if other := rounded(sum(differences)):
+    other = rounded(sum(differences))
+    if other:
         rows.append(BillRow(OTHER, 0, other))
     unknown = [call for call in calls if call.total_cost_usd is None]
     return Bill(

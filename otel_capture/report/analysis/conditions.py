@@ -14,14 +14,48 @@ from ...history.lineage import AMBIGUOUS, REPEATED, REWRITTEN, UNKNOWN, diagnosi
 from ..linking.changes import CHANGES, Explanation
 from ..model.calls import LOOP_TURNS, Outcome, ReportedCall
 from ..model.values import memoized
-from . import kinds
 from .conversations import Conversation
 
-LOOP, FAILED, DROPPED_TOKENS = "loop", "failed", "dropped_tokens"
+UNUSED_TOOLS = "unused_tools"
+REPEATED_TEXT = "repeated_text"
+LARGE_RESULT = "large_result"
+UNREAD_WRITES = "unread_writes"
+LIFETIME_TOO_LONG = "lifetime_too_long"
+REPEATED_REQUEST = "repeated_request"
+LOOP = "loop"
+FAILED = "failed"
+DROPPED_TOKENS = "dropped_tokens"
 # This echo needs its own name, because `reasoning_dropped` already names a rewrite. A user may want to forbid
 # the rewrite and allow the echo.
 ECHO_REASONING_DROPPED = "echo_reasoning_dropped"
 
+# The kinds of finding besides a cache miss.
+KINDS = {
+    UNUSED_TOOLS: Explanation(
+        "Every call paid for the definitions of tools that the model never used",
+        "Remove those that the task does not need, or load them on demand with defer_loading.",
+    ),
+    REPEATED_TEXT: Explanation(
+        "The same lines appear more than once in a request",
+        "Send a reminder or a file once. After that, refer to it in a few words.",
+    ),
+    LARGE_RESULT: Explanation(
+        "A tool returned over 10,000 tokens at once, and later calls sent them again",
+        "Have the tool page or filter its output, or write it to a file and return the path.",
+    ),
+    UNREAD_WRITES: Explanation(
+        "These calls paid extra to write to the cache, and nothing read what they wrote",
+        "Take the cache markers off one-shot calls, or mark only the part that they share.",
+    ),
+    LIFETIME_TOO_LONG: Explanation(
+        "These calls paid for a long cache lifetime, but the default would have cost less",
+        "Leave ttl out of the cache markers.",
+    ),
+    REPEATED_REQUEST: Explanation(
+        "The same request was answered and billed more than once",
+        "Look for a handler that fires twice, or a retry whose timeout is too short.",
+    ),
+}
 _STATUSES = {
     REWRITTEN: Explanation(
         "The call changed something that had already been sent", "Only append to a conversation."
@@ -82,7 +116,7 @@ _MISSES = {
 }
 del _MISSES[REWRITTEN]
 
-NAMES = _STATUSES | CHANGES | _MISSES | _LOOPS | _ECHOES | _DROPS | _FAILURES | _CAPTURES | kinds.KINDS
+NAMES = _STATUSES | CHANGES | _MISSES | _LOOPS | _ECHOES | _DROPS | _FAILURES | _CAPTURES | KINDS
 """Each name, with its meaning and advice."""
 
 
@@ -100,12 +134,12 @@ class _Requirement(NamedTuple):
 
 _REQUIREMENTS = (
     _Requirement(
-        [*_STATUSES, *CHANGES, *_ECHOES, kinds.REPEATED_REQUEST],
+        [*_STATUSES, *CHANGES, *_ECHOES, REPEATED_REQUEST],
         lambda call: call.request is not None or call.parent_id is not None,
         f"no call has digests; see their `{attributes.STATUS}`",
     ),
     _Requirement(
-        [*_MISSES, kinds.UNREAD_WRITES, kinds.LIFETIME_TOO_LONG],
+        [*_MISSES, UNREAD_WRITES, LIFETIME_TOO_LONG],
         lambda call: call.cache.is_reported and call.request is not None,
         f"no call has both digests and a cache figure; see their `{attributes.CACHE_STATUS}`",
     ),
@@ -115,17 +149,17 @@ _REQUIREMENTS = (
         f"no call has both digests and its input tokens; see their `{attributes.STATUS}`",
     ),
     _Requirement(
-        (kinds.UNUSED_TOOLS, kinds.REPEATED_TEXT, kinds.LARGE_RESULT),
+        (UNUSED_TOOLS, REPEATED_TEXT, LARGE_RESULT),
         lambda call: bool(call.contents and call.contents.is_detailed and call.input_tokens),
         "no call has both its input tokens and the counts of its contents; earlier releases wrote too few",
     ),
     _Requirement(
-        (kinds.UNUSED_TOOLS,),
+        (UNUSED_TOOLS,),
         lambda call: bool(call.contents and call.contents.shows_tools),
         "the instrumentation recorded the tools of no call",
     ),
     _Requirement(
-        (kinds.LIFETIME_TOO_LONG,),
+        (LIFETIME_TOO_LONG,),
         lambda call: call.cost_usd is not None,
         "no call has a price",
     ),

@@ -9,10 +9,11 @@ from typing import NamedTuple, TypeVar
 from ..model.calls import ReportedCall
 from ..model.contents import PARTS, TOOLS, UNKNOWN, Part, name_and_tool, part_of
 from ..pricing import rounded
-from .conversations import Conversation
+from .conversations import Conversation, total
 from .ledger import Account, Ledger
 from .prompt_sizes import NOTHING, OPENING, UNSEEN, Prompt, Sizer, Tokens
 from .tool_sets import ToolSet
+from .waste import Waste
 
 _Key = TypeVar("_Key")
 _REPEATED = "repeated text"
@@ -49,16 +50,16 @@ class ContextCosts:
     parts: dict[Part, Account]
     unused_tools: dict[int | None, Account]
     """By the digest of their tool set."""
-    repeated_text: Account
-    large_results: dict[str | None, Account]
-    calls_with_repeats: list[ReportedCall]
-    calls_with_large_results: dict[str | None, list[ReportedCall]]
+    repeated_text: Waste
+    large_results: dict[str | None, Waste]
 
 
 def price_context(
     conversations: Iterable[Conversation], sizer: Sizer, tool_sets: dict[int | None, ToolSet]
 ) -> ContextCosts:
-    ledger, last, was_priced = Ledger(), NOTHING, False
+    ledger = Ledger()
+    last = NOTHING
+    was_priced = False
     with_repeats: list[ReportedCall] = []
     with_large: defaultdict[str | None, list[ReportedCall]] = defaultdict(list)
     for conversation in conversations:
@@ -71,7 +72,8 @@ def price_context(
                 _place(ledger, call, NOTHING, start, _in_order(start))
             _place(ledger, call, start, prompt, prompt.added if start is before else _new_history(prompt))
             ledger.charge(call, prompt.size)
-            last, was_priced = prompt, is_priced
+            last = prompt
+            was_priced = is_priced
             if prompt.repeated_chars:
                 with_repeats.append(call)
             if prompt.long_results:
@@ -79,10 +81,11 @@ def price_context(
                     with_large[name_and_tool(part)[1]].append(call)
     ledger.settle()
     accounts = ledger.accounts()
-    repeated = accounts.pop(_REPEATED, Account())
-    large = {key.tool: account for key, account in accounts.items() if isinstance(key, _Large)}
-    parts, unused = _split_by_tool(accounts, tool_sets)
-    return ContextCosts(parts, unused, repeated, large, with_repeats, with_large)
+    repeated = Waste(with_repeats, accounts.pop(_REPEATED, Account()))
+    large = {
+        key.tool: Waste(with_large[key.tool], accounts[key]) for key in accounts if isinstance(key, _Large)
+    }
+    return ContextCosts(*_split_by_tool(accounts, tool_sets), repeated, large)
 
 
 def _new_history(prompt: Prompt) -> Tokens:
@@ -177,20 +180,19 @@ def by_part(rows: Sequence[ContextRow]) -> list[ContextRow]:
     """Add up the tools' rows, so that there is one row for each part. They are in the order of `PARTS`."""
     totals = []
     for part in PARTS:
-        if own := [row for row in rows if row.part == part]:
-            costs = [row.cost_usd for row in own if row.cost_usd is not None]
-            totals.append(
-                ContextRow(part, None, sum(row.tokens for row in own), rounded(sum(costs)) if costs else None)
-            )
+        own = [row for row in rows if row.part == part]
+        if own:
+            cost = rounded(total(row.cost_usd for row in own))
+            totals.append(ContextRow(part, None, sum(row.tokens for row in own), cost))
     return totals
 
 
-def context_by_call(conversation: Conversation, sizer: Sizer) -> list[dict[str, int] | None]:
-    """Return each call's input tokens by part, or `None` for a call whose input tokens are not known."""
-    prompts = {call: prompt for call, _, prompt in sizer.prompts(conversation.calls)}
+def context_by_call(calls: Sequence[ReportedCall], sizer: Sizer) -> list[dict[str, int] | None]:
+    """For the calls of one conversation, return the input tokens by part, or `None` if they are not known."""
+    prompts = {call: prompt for call, _, prompt in sizer.prompts(calls)}
     return [
         None if call.input_tokens is None else _tokens_by_part(prompts.get(call, NOTHING), call.input_tokens)
-        for call in conversation.calls
+        for call in calls
     ]
 
 

@@ -7,15 +7,14 @@ from ...history.cache import MISS
 from ..linking.changes import Explanation
 from ..model.calls import ReportedCall
 from ..pricing import rounded
-from . import kinds
-from .cache_waste import needless_lifetime, shared_openings, unread_writes
+from . import conditions
 from .context import ContextCosts
 from .conversations import Conversation
-from .cures import gains_by_cause
 from .ledger import Account
 from .rankings import Miss
-from .repeats import repeated_requests
+from .savings import gains_by_cause
 from .tool_sets import ToolSet
+from .waste import needless_lifetime, repeated_requests, shared_openings, unread_writes
 
 _LEAST_SHARE = 0.01
 
@@ -44,7 +43,7 @@ class Finding:
     @property
     def description(self) -> Explanation:
         if not self.misses:
-            return kinds.KINDS[self.kind]
+            return conditions.KINDS[self.kind]
         dearest = max(self.misses, key=lambda miss: miss.net_usd or miss.cost_usd or 0)
         if (dearest.long_lifetime_saved_usd or 0) < 0:
             return dearest.description._replace(advice="Call again sooner. A longer lifetime would not pay.")
@@ -52,13 +51,8 @@ class Finding:
 
 
 def _finding(kind: str, name: str | None, calls: int, account: Account) -> Finding:
-    return Finding(
-        kind, name, calls, rounded(account.usd), round(account.tokens), round(account.unpriced_tokens)
-    )
-
-
-def _waste(kind: str, name: str | None, calls: Sequence[ReportedCall], account: Account) -> Finding:
-    return replace(_finding(kind, name, len(calls), account), found_in=calls)
+    unpriced = round(account.unpriced_tokens)
+    return Finding(kind, name, calls, rounded(account.usd), round(account.tokens), unpriced)
 
 
 def find_waste(
@@ -69,22 +63,25 @@ def find_waste(
     tool_sets: dict[int | None, ToolSet],
 ) -> Iterator[Finding]:
     """Yield every finding, however small. `calls` are in time order."""
-    for cause, gain in gains_by_cause(conversations, misses).items():
+    gains = gains_by_cause(conversations) if misses else {}
+    for miss in misses:  # a trim that pays for itself must not hide what another change costs
+        if miss.cost_usd is not None and miss.net_usd is not None:
+            gains[miss.cause].add(0, max(miss.net_usd, 0) - miss.cost_usd)
+    for cause, gain in gains.items():
         rows = tuple(miss for miss in misses if miss.cause == cause and not _pays_for_itself(miss))
-        found = _finding(MISS, cause, sum(miss.calls for miss in rows), gain.account)
+        found = _finding(MISS, cause, sum(miss.calls for miss in rows), gain)
         yield replace(found, is_upper_bound=gain.is_upper_bound, misses=rows)
     with_unused = [call for call in calls if call.setup.tools in context.unused_tools]
     yield replace(_unused_tools(context, tool_sets), found_in=with_unused)
-    yield _waste(kinds.REPEATED_TEXT, None, context.calls_with_repeats, context.repeated_text)
-    for tool, account in context.large_results.items():
-        yield _waste(kinds.LARGE_RESULT, tool, context.calls_with_large_results[tool], account)
     shared = shared_openings(calls)
-    for kind, waste in (
-        (kinds.UNREAD_WRITES, unread_writes(calls, shared)),
-        (kinds.LIFETIME_TOO_LONG, needless_lifetime(calls, shared)),
-        (kinds.REPEATED_REQUEST, repeated_requests(calls)),
+    for kind, name, waste in (
+        (conditions.REPEATED_TEXT, None, context.repeated_text),
+        *((conditions.LARGE_RESULT, tool, waste) for tool, waste in context.large_results.items()),
+        (conditions.UNREAD_WRITES, None, unread_writes(calls, shared)),
+        (conditions.LIFETIME_TOO_LONG, None, needless_lifetime(calls, shared)),
+        (conditions.REPEATED_REQUEST, None, repeated_requests(calls)),
     ):
-        yield _waste(kind, None, waste.calls, waste.account)
+        yield replace(_finding(kind, name, len(waste.calls), waste.account), found_in=waste.calls)
 
 
 def _pays_for_itself(miss: Miss) -> bool:
@@ -103,7 +100,8 @@ def _unused_tools(context: ContextCosts, tool_sets: dict[int | None, ToolSet]) -
     used = set[str | None]().union(*[each.use.used for each in tool_sets.values()])
     tools = tuple(sorted(weights, key=lambda tool: (tool in used, -weights[tool])))
     elsewhere = tuple(filter(used.__contains__, tools))
-    return replace(_finding(kinds.UNUSED_TOOLS, None, calls, total), tools=tools, used_elsewhere=elsewhere)
+    found = _finding(conditions.UNUSED_TOOLS, None, calls, total)
+    return replace(found, tools=tools, used_elsewhere=elsewhere)
 
 
 def rank_findings(findings: Iterator[Finding], tokens: int, priced_tokens: int, usd: float) -> list[Finding]:

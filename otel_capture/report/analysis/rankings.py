@@ -1,7 +1,7 @@
 """Group calls by what went wrong in them, and rank the groups: cache misses, rewrites, other troubles."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -69,9 +69,9 @@ class Cause:
 
     @property
     def description(self) -> Explanation:
-        return (
-            Explanation("The change was not recorded", "") if self.change == UNKNOWN else explain(self.change)
-        )
+        if self.change == UNKNOWN:
+            return Explanation("The change was not recorded", "")
+        return explain(self.change)
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,80 +98,73 @@ class _Group:
 def rank_misses(
     conversations: Sequence[Conversation], calls: Sequence[ReportedCall], savings: Mapping[str, Saving]
 ) -> list[Miss]:
-    def miss(cause: str, change: str | None, group: _Group) -> Miss:
+    groups = _grouped((cause_and_change(call), each, call) for each in conversations for call in each.misses)
+    misses = []
+    for (cause, change), group in groups.items():
         costs = list(map(miss_cost, group.calls))
-        cost, saving = total(costs), savings.get(change or "", _NOTHING_SAVED)
-        return Miss(
+        saving = savings.get(change or "", _NOTHING_SAVED)
+        longer = long_lifetime_saving(calls, group.calls) if cause == EXPIRED else None
+        miss = Miss(
             cause=cause,
             change=change,
             calls=len(group.calls),
             conversations=len(group.conversations),
             missed_tokens=sum(call.cache.missed_tokens or 0 for call in group.calls),
-            cost_usd=rounded(cost),
+            cost_usd=rounded(total(costs)),
             unpriced=costs.count(None),
-            saved_tokens=saving.tokens,
+            saved_tokens=round(saving.tokens),
             saved_usd=rounded(saving.usd),
-            net_usd=rounded(saving.net_of(cost)),
-            long_lifetime_saved_usd=rounded(long_lifetime_saving(calls, group.calls))
-            if cause == EXPIRED
-            else None,
+            net_usd=rounded(saving.net_of(total(costs))),
+            long_lifetime_saved_usd=rounded(longer),
             summaries_usd=rounded(saving.summaries_usd),
             summaries_unseen=saving.summaries_unseen,
         )
-
-    groups = _grouped(conversations, lambda each: ((_cause_and_change(call), call) for call in each.misses))
-    misses = [miss(*key, group) for key, group in groups.items()]
+        misses.append(miss)
     return sorted(misses, key=lambda each: (-(each.cost_usd or 0), -each.missed_tokens, each.name))
 
 
-def _cause_and_change(call: ReportedCall) -> tuple[str, str | None]:
-    cause, changes = call.cache.cause or UNKNOWN, call.lineage.changes
-    return cause, changes[0] if cause == REWRITTEN and changes else None
+def cause_and_change(call: ReportedCall) -> tuple[str, str | None]:
+    """Return the cause of a call's miss and, if that is a rewrite, its first change."""
+    cause = call.cache.cause or UNKNOWN
+    return cause, call.lineage.changes[0] if cause == REWRITTEN and call.lineage.changes else None
 
 
 def rank_causes(conversations: Sequence[Conversation], savings: Mapping[str, Saving]) -> list[Cause]:
-    def cause(change: str, group: _Group) -> Cause:
-        lost, saving = [call.lineage.lost_tokens for call in group.calls], savings.get(change, _NOTHING_SAVED)
-        return Cause(
+    rewrites = ((call.lineage.first_change, each, call) for each in conversations for call in each.rewrites)
+    causes = []
+    for change, group in _grouped(rewrites).items():
+        lost = [call.lineage.lost_tokens for call in group.calls]
+        saving = savings.get(change, _NOTHING_SAVED)
+        cause = Cause(
             change=change,
             rewrites=len(lost),
             conversations=len(group.conversations),
             lost_tokens=total(lost),
             unmeasured=lost.count(None),
             harmless=sum(call.is_harmless for call in group.calls),
-            saved_tokens=saving.tokens,
+            saved_tokens=round(saving.tokens),
             saved_usd=rounded(saving.usd),
             summaries_usd=rounded(saving.summaries_usd),
             summaries_unseen=saving.summaries_unseen,
         )
-
-    groups = _grouped(
-        conversations,
-        lambda each: ((next(iter(call.lineage.changes), UNKNOWN), call) for call in each.rewrites),
-    )
-    causes = [cause(change, group) for change, group in groups.items()]
+        causes.append(cause)
     return sorted(causes, key=lambda each: (-(each.lost_tokens or 0), -each.rewrites, each.change))
 
 
 def rank_troubles(conversations: Sequence[Conversation]) -> list[Trouble]:
-    groups = _grouped(
-        conversations,
-        lambda each: ((name, call) for call in each.calls for name in troubles_of(call)),
+    found = (
+        (name, each, call) for each in conversations for call in each.calls for name in troubles_of(call)
     )
     troubles = [
         Trouble(name, len(group.calls), len(group.conversations), hex_ids(group.calls[0].id)[1])
-        for name, group in groups.items()
+        for name, group in _grouped(found).items()
     ]
     return sorted(troubles, key=lambda each: (-each.calls, each.name))
 
 
-def _grouped(
-    conversations: Iterable[Conversation], pick: Callable[[Conversation], Iterable[tuple[_Key, ReportedCall]]]
-) -> dict[_Key, _Group]:
-    """Group calls by key. `pick` yields pairs of a key and a call from one conversation."""
+def _grouped(calls: Iterable[tuple[_Key, Conversation, ReportedCall]]) -> dict[_Key, _Group]:
     groups: defaultdict[_Key, _Group] = defaultdict(_Group)
-    for conversation in conversations:
-        for key, call in pick(conversation):
-            groups[key].calls.append(call)
-            groups[key].conversations.add(conversation)
+    for key, conversation, call in calls:
+        groups[key].calls.append(call)
+        groups[key].conversations.add(conversation)
     return groups

@@ -1,4 +1,4 @@
-"""Estimate what the bill would have been without trimming, and with a longer cache lifetime.
+"""Estimate what the bill would have been without trimming, with a longer cache lifetime, or without a miss.
 
 A *trim* is a rewrite that shortens the history, such as dropping old messages. It usually causes one cache
 miss, but makes that call and every later one smaller.
@@ -11,30 +11,26 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from ...history.cache import HIT
-from ...history.cache.causes import EXPIRED
-from ...history.lineage import REPEATED, REWRITTEN
+from ...history.cache.causes import EXPIRED, MARKER_MISPLACED, NOT_ENABLED
+from ...history.lineage import REPEATED, REWRITTEN, UNKNOWN
 from ...history.lineage.diagnosis import COMPACTED
 from ..linking.changes import trim_of
 from ..model.calls import ReportedCall
-from ..pricing import surcharge
+from ..pricing import billed_tokens, surcharge
 from .conversations import Conversation, total
+from .ledger import Account
+
+_CURED_BY_A_MARKER = (NOT_ENABLED, MARKER_MISPLACED)
 
 
 @dataclass(slots=True)
-class Saving:
+class Saving(Account):
     """The tokens that one kind of trim spared its own calls and all later ones, and their price."""
 
-    tokens: int = 0
-    usd: float | None = None
     summaries_usd: float | None = None
     """What the calls cost that wrote the summaries for a compaction."""
     summaries_unseen: int = 0
     """The number of compactions for which we found no such call, or not its price."""
-
-    def add(self, tokens: int, usd: float | None) -> None:
-        self.tokens += tokens
-        if usd is not None:
-            self.usd = (self.usd or 0) + usd
 
     def net_of(self, miss_cost: float | None) -> float | None:
         """Return by how much this trim raised the bill, if its misses cost `miss_cost`."""
@@ -91,18 +87,19 @@ def _summary_writers(calls: Sequence[ReportedCall]) -> list[ReportedCall | None]
         between = []
         for place in filter(None, (call.conversation_id, call.trace_id)):
             near = dead_ends.get(place, [])
-            if last := bisect_left(near, call.start, key=attrgetter("start")):
+            last = bisect_left(near, call.start, key=attrgetter("start"))
+            if last:
                 between.append(near[last - 1])
         since = call.parent.start if call.parent else call.start
-        writers.append(
-            next((each for each in between if each.start > since and each.end <= call.start), None)
-        )
+        in_time = (each for each in between if each.start > since and each.end <= call.start)
+        writers.append(next(in_time, None))
     return writers
 
 
 def _trimmed_tokens(call: ReportedCall) -> tuple[str, int] | None:
     """Return the change that shortened the call's history and the tokens that it removed, if any did."""
-    before, after = call.parent and call.parent.input_tokens, call.cache.reusable_tokens
+    before = call.parent and call.parent.input_tokens
+    after = call.cache.reusable_tokens
     change = trim_of(call)
     return (change, before - after) if change and before and after is not None and before > after else None
 
@@ -153,7 +150,8 @@ def _long_lifetime_gain(call: ReportedCall) -> float | None:
     no rewrite. With a lifetime of an hour, it helps after a pause of 10 minutes, but not after one of 2
     hours.
     """
-    rates, use = call.rates, call.cache
+    rates = call.rates
+    use = call.cache
     lifetime = call.rules.long_lifetime_seconds
     if lifetime is None or rates is None or rates.long_write is None or rates.read is None:
         return None
@@ -161,3 +159,49 @@ def _long_lifetime_gain(call: ReportedCall) -> float | None:
     rescued = (use.missed_tokens or 0) if in_time and call.lineage.status != REWRITTEN else 0
     still_short = max((call.written_tokens or 0) - max(rescued, use.long_write_tokens or 0), 0)
     return (surcharge(call, rescued) or 0) - still_short * (rates.long_write - rates.write)
+
+
+@dataclass(slots=True)
+class Gain(Account):
+    is_upper_bound: bool = False
+    """Some of the calls also rewrote their history, and we do not know how much that alone would lose."""
+
+
+def gains_by_cause(conversations: Iterable[Conversation]) -> dict[str, Gain]:
+    """Estimate how much lower the bill would have been without the misses of each cause.
+
+    That can be less than what the misses cost. A call that rewrote its history would miss even with the right
+    marker. And the right marker makes plain tokens into dearer writes.
+    """
+    gains: defaultdict[str, Gain] = defaultdict(Gain)
+    for conversation in conversations:
+        for call in conversation.misses:
+            cause = call.cache.cause or UNKNOWN
+            tokens = call.cache.missed_tokens or 0
+            if cause != REWRITTEN and call.lineage.status == REWRITTEN:
+                gains[cause].is_upper_bound |= call.reused_tokens is None
+                tokens = min(tokens, _intact_but_unread(call, tokens))
+            gains[cause].add(tokens, _gain(call, tokens, cause in _CURED_BY_A_MARKER))
+        causes = {call.cache.cause for call in conversation.misses}
+        cause = next(filter(causes.__contains__, _CURED_BY_A_MARKER), "")
+        if cause:  # the new marker is on the conversation's other calls too
+            for call in conversation.calls:
+                if call.cache.cause not in _CURED_BY_A_MARKER and call.cost_usd is not None:
+                    tokens = 0 if call.cache.cause else _intact_but_unread(call, 0)
+                    gains[cause].add(0, _gain(call, tokens, is_marked=True))
+    return gains
+
+
+def _intact_but_unread(call: ReportedCall, if_unknown: int) -> int:
+    reused = call.reused_tokens
+    return if_unknown if reused is None else max(reused - (call.cached_tokens or 0), 0)
+
+
+def _gain(call: ReportedCall, tokens: int, is_marked: bool) -> float | None:
+    """Return the gain from reading `tokens` more. With `is_marked`, all other plain tokens are written."""
+    gain = surcharge(call, tokens)
+    rates = call.rates
+    if gain is None or rates is None or not (is_marked and call.rules.on_request and call.input_tokens):
+        return gain
+    _, long, short, plain = billed_tokens(call)
+    return gain - max(min(plain, long + short + plain - tokens), 0) * (rates.write - rates.plain)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from ...calls.prices import OwnPrices
 from ...history import cache
-from ...history.lineage import UNKNOWN
+from ...history.lineage import AMBIGUOUS, UNKNOWN
+from ...readers.cache_usage import GEMINI, MAKES_UP_ZERO
 from ..input.loader import ShowProgress, load
 from ..input.sections import Extractor, Tally
 from ..input.spans import read_call, set_call_origins
@@ -15,9 +16,8 @@ from ..linking.links import link
 from ..model.calls import STATUSES, ReportedCall
 from ..model.errors import Problems
 from ..pricing import miss_cost, rounded, unused_rows, with_prices
-from .assumed_zeros import assumed_zeros
 from .bill import Bill, Split, bill_of, split_bill
-from .context import ContextRow, context_by_call, context_rows, price_context
+from .context import ContextRow, context_rows, price_context
 from .conversations import Conversation, cost_of_misses, gather, total
 from .findings import Finding, find_waste, rank_findings
 from .prompt_sizes import Sizer
@@ -26,6 +26,8 @@ from .savings import trim_savings
 from .tool_sets import tool_sets
 
 _MOST_VALUES_SHARED = 1 << 18
+# The providers' own servers always send a cache figure.
+_PROVIDERS_OWN = ("api.openai.com", "api.anthropic.com", ".azure.com", ".amazonaws.com", ".googleapis.com")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +72,10 @@ class Totals:
     unused_prices: list[str]
     """The models in the user's price file whose row priced no call."""
 
+    @property
+    def unlinked(self) -> int:
+        return self.statuses[UNKNOWN] + self.statuses[AMBIGUOUS]
+
 
 @dataclass(frozen=True, slots=True)
 class Summary:
@@ -99,9 +105,10 @@ class Report(Summary):
         findings = [replace(finding, found_in=()) for finding in self.findings]
         return Summary(self.files, self.problems, self.totals, self.bill, self.context, findings)
 
-    def context_by_call(self, conversation: Conversation) -> list[dict[str, int] | None]:
-        """For each of the conversation's calls, its input tokens by part; `None` if they are not known."""
-        return context_by_call(conversation, self.sizer)
+    def causes_beyond_misses(self) -> list[Cause]:
+        """The kinds of rewrite, except those whose calls are all counted in a row of `misses`."""
+        missed = {miss.change: miss.calls for miss in self.misses}
+        return [cause for cause in self.causes if cause.rewrites != missed.get(cause.change)]
 
     def calls(self) -> Iterator[ReportedCall]:
         for conversation in self.conversations:
@@ -126,11 +133,16 @@ def report_on(
     conversations.sort(key=_badness, reverse=True)
 
     savings = trim_savings(conversations, calls)
-    misses, causes = rank_misses(conversations, calls, savings), rank_causes(conversations, savings)
+    misses = rank_misses(conversations, calls, savings)
+    causes = rank_causes(conversations, savings)
     reported = [call for call in calls if call.cache.is_reported and not call.span_omits_reads]
     reported_input = total([call.input_tokens for call in reported])
     costs = [call.cost_usd for call in calls if call.input_tokens is not None]
-    bill, tools = bill_of(calls), tool_sets(calls)
+    reported_reads = total([call.cached_tokens for call in reported]) or 0
+    misses_cost = total(miss.cost_usd for miss in misses) if misses else cost_of_misses((), calls)
+    bill = bill_of(calls)
+    tools = tool_sets(calls)
+    with_known_use = sum(use.calls for use in {each.use for each in tools.values()} if use.is_known)
     totals = Totals(
         spans=tally.spans,
         duplicates=duplicates,
@@ -145,27 +157,22 @@ def report_on(
         lost_tokens=total(cause.lost_tokens for cause in causes) if causes else 0,
         unmeasured=sum(cause.unmeasured for cause in causes),
         cache=dict.fromkeys(cache.STATUSES, 0) | Counter([call.cache.status for call in calls]),
-        cached_share=(total([call.cached_tokens for call in reported]) or 0) / reported_input
-        if reported_input
-        else None,
+        cached_share=reported_reads / reported_input if reported_input else None,
         missed_tokens=sum(miss.missed_tokens for miss in misses) if misses or reported else None,
         harmless=sum(cause.harmless for cause in causes),
         input_cost_usd=rounded(total(costs)),
-        miss_cost_usd=rounded(
-            total(miss.cost_usd for miss in misses) if misses else cost_of_misses((), calls)
-        ),
-        saved_tokens=sum(saving.tokens for saving in savings.values()),
+        miss_cost_usd=rounded(misses_cost),
+        saved_tokens=sum(round(saving.tokens) for saving in savings.values()),
         saved_usd=rounded(total(saving.usd for saving in savings.values())),
         unpriced=costs.count(None),
-        assumed_zeros=assumed_zeros(calls),
+        assumed_zeros=_assumed_zeros(calls),
         total_cost_usd=bill.total_cost_usd,
         output_cost_usd=bill.output_cost_usd,
         reasoning_tokens=bill.reasoning_tokens,
         reasoning_cost_usd=bill.reasoning_cost_usd,
         unknown_totals=bill.unpriced,
         unpriced_models=_unpriced_models(calls) if bill.unpriced or None in costs else [],
-        unlisted_tools=sum(call.setup.tools is not None for call in calls)
-        - sum(use.calls for use in {each.use for each in tools.values()} if use.is_known),
+        unlisted_tools=sum(call.setup.tools is not None for call in calls) - with_known_use,
         key_ids=_key_ids(calls),
         unused_prices=unused_rows(calls, prices),
     )
@@ -197,7 +204,7 @@ def report_on(
 def _unpriced_models(calls: Iterable[ReportedCall]) -> list[str]:
     """Return the models that lack a price for their input or output, those with the most calls first."""
     models = Counter(
-        call.setup.model or call.endpoint.model or UNKNOWN
+        call.model or UNKNOWN
         for call in calls
         if call.input_tokens is not None
         and not call.span_omits_reads
@@ -238,4 +245,30 @@ def _badness(conversation: Conversation) -> tuple[float, ...]:
         sum(call.cache.missed_tokens or 0 for call in misses),
         sum(call.lineage.lost_tokens or 0 for call in rewrites),
         len(rewrites),
+    )
+
+
+def _assumed_zeros(calls: Sequence[ReportedCall]) -> int:
+    """Count the calls with no figure of their own, whose server never showed one for their model.
+
+    Some libraries leave a zero out, and one makes it up. Behind a gateway that sends no cache figure at all,
+    their spans look like those of a cache that never hits.
+    """
+    silent = (call for call in calls if not (call.cached_tokens or call.written_tokens))
+    doubtful = list(filter(_is_assumed, silent))
+    if not doubtful:
+        return 0
+    with_figure = (call for call in calls if call.cached_tokens or call.written_tokens)
+    seen = {(call.endpoint.server, call.setup.model) for call in with_figure}
+    return sum((call.endpoint.server, call.setup.model) not in seen for call in doubtful)
+
+
+def _is_assumed(call: ReportedCall) -> bool:
+    return (
+        call.cache.is_reported
+        and not call.span_omits_reads
+        and (call.cached_tokens is None or (call.origin.scope or "").startswith(MAKES_UP_ZERO))
+        and (call.input_tokens or 0) >= call.rules.minimum_tokens
+        and call.endpoint.provider not in GEMINI  # its own API leaves a zero out
+        and not (call.endpoint.server or "").endswith(_PROVIDERS_OWN)
     )

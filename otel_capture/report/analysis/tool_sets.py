@@ -24,11 +24,9 @@ class ToolSet:
 
     @property
     def unused(self) -> list[str]:
-        return (
-            [name for name, _ in self.sizes if name and name not in self.use.used]
-            if self.use.is_known
-            else []
-        )
+        if not self.use.is_known:
+            return []
+        return [name for name, _ in self.sizes if name and name not in self.use.used]
 
 
 def tool_sets(calls: Iterable[ReportedCall]) -> dict[int | None, ToolSet]:
@@ -49,9 +47,8 @@ def tool_sets(calls: Iterable[ReportedCall]) -> dict[int | None, ToolSet]:
             use.is_known = use.is_known or call.outcome.tool_call_streak is not None
             if (key := (use, id(call.contents))) not in seen:
                 seen.add(key)
-                use.used.update(
-                    call.contents.called, [name_and_tool(part)[1] for part in call.contents.parts]
-                )
+                use.used.update(call.contents.called)
+                use.used.update([name_and_tool(part)[1] for part in call.contents.parts])
         elif call.setup.tools is None and call.parent and (found := sets.get(call.parent.setup.tools)):
             held_by_server.add(found.use)  # such a request defines no tools, so its span names none
     for use in held_by_server:

@@ -120,6 +120,10 @@ class Relation(NamedTuple):
     joined: bool = False
     """True if the report found the parent, and false if the call's own process recorded it."""
 
+    @property
+    def first_change(self) -> str:
+        return self.changes[0] if self.changes else UNKNOWN
+
 
 @dataclass(slots=True, eq=False, repr=False)
 class ReportedCall:
@@ -176,6 +180,11 @@ class ReportedCall:
         return self.id[:TRACE_ID_BYTES]
 
     @property
+    def model(self) -> str | None:
+        """The model that the request names, or else the reply."""
+        return self.setup.model or self.endpoint.model
+
+    @property
     def output_cost_usd(self) -> float | None:
         if self.rates is None or self.rates.output is None or self.output_tokens is None:
             return None
@@ -202,10 +211,8 @@ class ReportedCall:
     @property
     def rules(self) -> Rules:
         """How the cache of this call's model works."""
-        served = self.endpoint
-        return rules_for(
-            self.setup.model or "", served.model or "", served.provider or "", served.server or ""
-        )
+        by = self.endpoint
+        return rules_for(self.setup.model or "", by.model or "", by.provider or "", by.server or "")
 
     @property
     def reused_tokens(self) -> int | None:
@@ -226,11 +233,8 @@ class ReportedCall:
     @property
     def is_harmless(self) -> bool:
         """Whether this call is a rewrite that hit the provider's cache anyway."""
-        return (
-            self.lineage.status == REWRITTEN
-            and self.cache.status == HIT
-            and self.cache.reusable_tokens is not None
-        )
+        is_measured_hit = self.cache.status == HIT and self.cache.reusable_tokens is not None
+        return is_measured_hit and self.lineage.status == REWRITTEN
 
     @property
     def span_omits_reads(self) -> bool:
@@ -255,9 +259,11 @@ class ReportedCall:
 
     def follow(self, parent: "ReportedCall") -> None:
         """Set the parent that this call's span names. To save memory, share its equal ids and digests."""
-        self.parent, self.parent_id = parent, parent.id
+        self.parent = parent
+        self.parent_id = parent.id
         if self.history == parent.next_history and self.assistant == parent.next_assistant:
-            self.history, self.assistant = parent.next_history, parent.next_assistant
+            self.history = parent.next_history
+            self.assistant = parent.next_assistant
 
     def link(self, parent: "ReportedCall | None", lineage: Relation) -> None:
         """Replace the recorded parent and relation with those that the report found."""

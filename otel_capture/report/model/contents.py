@@ -2,16 +2,15 @@
 
 from typing import NamedTuple
 
-PARTS = (
-    TOOLS := "tools",
-    INSTRUCTIONS := "instructions",
-    USER := "user",
-    MODEL := "model",
-    REASONING := "reasoning",
-    TOOL_RESULTS := "tool_results",
-    MEDIA := "media",
-    UNKNOWN := "unknown",
-)
+TOOLS = "tools"
+INSTRUCTIONS = "instructions"
+USER = "user"
+MODEL = "model"
+REASONING = "reasoning"
+TOOL_RESULTS = "tool_results"
+MEDIA = "media"
+UNKNOWN = "unknown"
+PARTS = (TOOLS, INSTRUCTIONS, USER, MODEL, REASONING, TOOL_RESULTS, MEDIA, UNKNOWN)
 
 Part = str
 """One of `PARTS`, followed by the tool if that is known: `user`, or `tool_results/search`."""

@@ -1,6 +1,8 @@
-"""What can be wrong with the input. No message quotes any of it."""
+"""What can stop a command, and what can be wrong with its input. No message quotes any of that."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from string import digits
 
 _PROBLEMS_LISTED = 100
@@ -12,6 +14,15 @@ class BadInput(ValueError):
 
 class Failure(Exception):
     """The command cannot do what it was asked."""
+
+
+def require_extra(extra: str, modules: Iterable[str], otherwise: str = "") -> None:
+    missing = [name for name in modules if not find_spec(name)]
+    if missing:
+        raise Failure(
+            f"{' and '.join(missing)} not found: install otel-capture with its `{extra}` extra "
+            f'(in a clone, pip install ".[{extra}]"){otherwise}'
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -116,12 +116,8 @@ def call_id(trace_id: Any, span_id: Any, whose: str) -> bytes:
     try:
         decode = bytes.fromhex if len(span_id) == 2 * SPAN_ID_BYTES else base64.b64decode
         trace, span = decode(trace_id), decode(span_id)
-        if (
-            len(trace) == TRACE_ID_BYTES
-            and len(span) == SPAN_ID_BYTES
-            and trace != _NO_TRACE
-            and span != _NO_SPAN
-        ):
+        has_sizes = len(trace) == TRACE_ID_BYTES and len(span) == SPAN_ID_BYTES
+        if has_sizes and trace != _NO_TRACE and span != _NO_SPAN:
             return trace + span
     except (TypeError, ValueError):
         pass

@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ...history.lineage import AMBIGUOUS, UNKNOWN
-from ..analysis.conditions import blind_spot, names_of
+from ..analysis.conditions import KINDS, UNUSED_TOOLS, blind_spot, names_of
 from ..analysis.findings import Finding
-from ..analysis.kinds import KINDS, UNUSED_TOOLS
 from ..analysis.summary import Report, Summary
 from .wording import bill_amount, counted, dollars, finding_label, finding_saving, unknown_cost
 
@@ -59,26 +57,20 @@ def fail_on(report: Report, names: Sequence[str]) -> Objection | None:
 
 
 def max_cost(report: Report, limit: CostLimit) -> Objection | None:
-    most, of_what = limit.amount, ""
+    most = limit.amount
+    of_what = ""
     if limit.is_percentage:
         assert report.baseline
         before = report.baseline.bill.total_cost_usd
-        if before is None or not _is_whole(report.baseline):
+        if before is None or report.baseline.bill.unpriced or report.baseline.problems.count:
             return _cannot_judge("--max-cost", f"in the baseline, {_gap(report.baseline)}")
-        most, of_what = (
-            before * limit.amount / 100,
-            f", {limit.amount:g}% of the baseline's {dollars(before)}",
-        )
-    cost = report.bill.total_cost_usd
+        most = before * limit.amount / 100
+        of_what = f", {limit.amount:g}% of the baseline's {dollars(before)}"
     if round(report.bill.known_cost_usd - most, 9) > 0:
         return Objection(f"--max-cost: the bill is {bill_amount(report.bill)}, over {dollars(most)}{of_what}")
-    return (
-        None if cost is not None and not report.bill.unpriced else _cannot_judge("--max-cost", _gap(report))
-    )
-
-
-def _is_whole(run: Summary) -> bool:
-    return not run.bill.unpriced and not run.problems.count
+    if report.bill.total_cost_usd is None or report.bill.unpriced:
+        return _cannot_judge("--max-cost", _gap(report))
+    return None
 
 
 def _gap(run: Summary) -> str:
@@ -91,36 +83,33 @@ def min_cached(report: Report, percentage: float) -> Objection | None:
     """Calls with no cache figure may have read all or nothing. We judge only if both give the same answer."""
     calls = [call for call in report.calls() if not call.is_unbilled]
     blind = [call for call in calls if not call.cache.is_reported or call.span_omits_reads]
-    whole, read = report.totals.input_tokens or 0, report.totals.cached_tokens or 0
+    whole = report.totals.input_tokens or 0
+    read = report.totals.cached_tokens or 0
     doubtful = sum([(call.input_tokens or 0) - (call.cached_tokens or 0) for call in blind])
     if whole and all(call.input_tokens is not None for call in blind):
         if 100 * read >= percentage * whole:
             return None
         if 100 * (read + doubtful) < percentage * whole:
             share = f"{'at most ' * bool(doubtful)}{1000 * (read + doubtful) // whole / 10:g}%"
-            return Objection(
-                f"--min-cached: {share} of the input was read from the cache, under {percentage:g}%"
-            )
-    return _cannot_judge(
-        "--min-cached", f"no cache figure on {counted(len(blind) or report.totals.calls, 'call')}"
-    )
+            fact = f"{share} of the input was read from the cache"
+            return Objection(f"--min-cached: {fact}, under {percentage:g}%")
+    without = counted(len(blind) or report.totals.calls, "call")
+    return _cannot_judge("--min-cached", f"no cache figure on {without}")
 
 
 def min_calls(report: Report, least: int) -> Objection | None:
-    calls = report.totals.calls
-    return (
-        Objection(f"--min-calls: {counted(calls, 'call')}, fewer than {least:,}") if calls < least else None
-    )
+    if report.totals.calls >= least:
+        return None
+    return Objection(f"--min-calls: {counted(report.totals.calls, 'call')}, fewer than {least:,}")
 
 
 def unlinked_warning(report: Report) -> str | None:
     """Return what to say after the guards have passed, if they were blind to the history of many calls."""
     totals = report.totals
-    unlinked = totals.statuses[UNKNOWN] + totals.statuses[AMBIGUOUS]
-    if not unlinked or unlinked < _MANY_UNLINKED * totals.calls:
+    if not totals.unlinked or totals.unlinked < _MANY_UNLINKED * totals.calls:
         return None
     return (
-        f"the guard passed, but {unlinked:,} of {counted(totals.calls, 'call')} could not be linked to an "
-        "earlier one, so a rewrite or a miss there may not be seen. Put a parent span around each "
+        f"the guard passed, but {totals.unlinked:,} of {counted(totals.calls, 'call')} could not be linked "
+        "to an earlier one, so a rewrite or a miss there may not be seen. Put a parent span around each "
         "conversation, or give it a conversation id"
     )

@@ -1,43 +1,186 @@
-"""Show the report in a terminal: the first screen, and then a headline, tables and notes on the cache.
+"""Show the report in a terminal.
 
-`terminal_bill.py` has the first screen. `_rows_by_title` decides what the later tables say.
+The first screen has the bill, what to fix first, and what fills the context. A headline, tables and notes on
+the cache follow it, and `_rows_by_title` decides what those tables say.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from heapq import nlargest
 
+from rich import box
 from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table
 from rich.text import Text
 
 from ...history.cache import MISS
 from ...history.lineage import REWRITTEN
+from ..analysis.baseline import Change, compare
+from ..analysis.bill import OUTPUT
+from ..analysis.context import ContextRow, by_part
 from ..analysis.conversations import Conversation
 from ..analysis.summary import Report
 from ..model.calls import ReportedCall, hex_ids
+from ..model.contents import UNKNOWN
 from ..pricing import miss_cost
-from .tables import draw_table
-from .terminal_bill import first_screen
-from .wording import caveats, counted, dollars, figure, headline, remark, rewrite_remark
+from . import wording
+from .wording import counted, dollars, figure, percent, rewrite_remark
 
+_FINDINGS = 10
+_TOOLS_OF_A_PART = 4
+_SPLITS = 31
+_MUCH_UNKNOWN = 0.02
+_HEADERS = ("Part", "Tokens", "Cost", "Share")
 _ROWS = 15
-_COST, _MISSED, _LOST = "Miss cost", "Missed tokens", "Lost tokens"
+_COST = "Miss cost"
+_MISSED = "Missed tokens"
+_LOST = "Lost tokens"
 _FIGURES = {"Calls", "Call", "Conversations", "Rewrites", "Input tokens", "Input cost", _COST, _MISSED, _LOST}
 # In a pipe or a CI log there is no window to fit, and an id that is kept whole can be searched for.
 _PIPE_WIDTH = 200
 _FIRST_SCREEN_WIDTH = 80
 # These columns may wrap, down to this width. In a narrow window the others go in this order.
-_PROSE, _PROSE_WIDTH = ("What to try", "What happened"), 30
+_PROSE = ("What to try", "What happened")
+_PROSE_WIDTH = 30
 _DISPENSABLE = ("Service", "Conversations", "Input tokens", "Rewrites", "Span", _MISSED)
 
 _Rows = list[dict[str, str]]
 """The rows of a table. Each maps a column's header to the text of its cell."""
 
 
+def render_tables(report: Report) -> str:
+    """The text for standard output, in colour if that is a terminal."""
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = max(console.width, _PIPE_WIDTH)
+    with console.capture() as output:
+        for part in _first_screen(report):
+            console.print(part, width=min(console.width, _FIRST_SCREEN_WIDTH))
+        console.print()
+        for part in _parts(report, console.width):
+            console.print(part)
+    return "".join(f"{line.rstrip()}\n" for line in output.get().splitlines())
+
+
+def _first_screen(report: Report) -> Iterator[RenderableType]:
+    comparison = compare(report.baseline, report) if report.baseline else None
+    yield Text(wording.bill_headline(report), "bold")
+    if report.bill.unpriced:
+        yield Text(wording.sentence(wording.unknown_cost(report.totals)))
+    if comparison:
+        yield _changes("Part", comparison.bill, absent=dollars(0))
+    elif report.totals.input_tokens is not None:
+        yield _table(_HEADERS, _bill(report), figures=_HEADERS[1:])
+    if comparison and comparison.findings:
+        yield Text("\nFindings, before and after", "bold")
+        yield _changes("Finding", comparison.findings, absent="none")
+    yield from _findings(report)
+    if report.splits:
+        yield from _splits(report)
+    if any(row.part != UNKNOWN for row in report.context):
+        yield Text(f"\n{wording.CONTEXT_TITLE}", "bold")
+        if comparison:
+            yield _changes("Part", comparison.context, absent=dollars(0))
+        else:
+            yield _table(_HEADERS, _context(report), figures=_HEADERS[1:])
+        unknown = sum(row.tokens for row in report.context if row.part == UNKNOWN)
+        if unknown >= _MUCH_UNKNOWN * (report.totals.input_tokens or 0):
+            yield Text(wording.UNKNOWN_CONTEXT, "dim")
+
+
+def _bill(report: Report) -> Iterator[list[str]]:
+    bill = report.bill
+
+    def cells(label: str, tokens: int | None, cost: float | None) -> list[str]:
+        share = percent(cost, bill.total_cost_usd)
+        return [label, "" if tokens == 0 else figure(tokens), dollars(cost), share]
+
+    for row in bill.rows:
+        if row.tokens != 0 or row.cost_usd:
+            yield cells(wording.part_label(row.part), row.tokens, row.cost_usd)
+        if row.part == OUTPUT and bill.reasoning_tokens:
+            yield cells("  of it reasoning", bill.reasoning_tokens, bill.reasoning_cost_usd)
+
+
+def _findings(report: Report) -> Iterator[RenderableType]:
+    if not report.findings:
+        yield Text(f"\n{wording.no_findings(report)}")
+        return
+    overlap = " (savings may overlap)" if len(report.findings) > 1 else ""
+    yield Text.assemble((f"\n{wording.FINDINGS_TITLE}", "bold"), overlap)
+    for number, finding in enumerate(report.findings[:_FINDINGS], 1):
+        label = wording.finding_label(finding.kind, finding.name)
+        share = percent(finding.cost_usd, report.bill.total_cost_usd)
+        yield Text.assemble(
+            f"{number}. ",
+            (label, "bold"),
+            f": {wording.finding_saving(finding)}",
+            share and f", {share} of the bill",
+        )
+        meaning, cure = finding.description
+        yield Padding(Text(f"{meaning}. {wording.finding_note(finding)}"), (0, 0, 0, 3), expand=False)
+        if cure:
+            yield Padding(Text(f"Fix: {cure}"), (0, 0, 0, 3), expand=False)
+    if len(report.findings) > _FINDINGS:
+        yield Text(f"--json has {len(report.findings) - _FINDINGS:,} more.", "dim")
+
+
+def _splits(report: Report) -> Iterator[RenderableType]:
+    count = len(report.splits)
+    more = f": the first {_SPLITS} of {count:,} (--json has all)" if count > _SPLITS else ""
+    yield Text(f"\nThe bill by {report.by}{more}", "bold")
+    parts = [row.part for row in report.bill.rows if row.tokens or row.cost_usd]
+    titles = [part.removeprefix("cache_").capitalize() for part in parts]
+    headers = [str(report.by).capitalize(), "Calls", *titles, "Total"]
+    rows = []
+    for split in report.splits[:_SPLITS]:
+        costs = {row.part: row.cost_usd for row in split.bill.rows}
+        cells = [dollars(costs.get(part, 0)) for part in parts]
+        whole = wording.bill_amount(split.bill)
+        rows.append([split.name or "unknown", figure(split.bill.calls), *cells, whole])
+    yield _table(headers, rows, figures=headers[1:])
+
+
+def _context(report: Report) -> Iterator[list[str]]:
+    """Yield each part, dearest first, and under it its dearest tools."""
+    totals = report.totals
+
+    def cells(label: str, row: ContextRow) -> list[str]:
+        if totals.input_cost_usd:
+            share = percent(row.cost_usd, totals.input_cost_usd)
+        else:
+            share = percent(row.tokens, totals.input_tokens)
+        return [label, figure(row.tokens), dollars(row.cost_usd), share]
+
+    for part in sorted(by_part(report.context), key=lambda row: (-(row.cost_usd or 0), -row.tokens)):
+        yield cells(wording.part_label(part.part), part)
+        own = [row for row in report.context if row.part == part.part]
+        shown = [row for row in own if row.tool][:_TOOLS_OF_A_PART]
+        yield from (cells(f"  {row.tool}", row) for row in shown)
+        others = [row for row in own if row not in shown]
+        if shown and others:
+            yield cells("  the others", by_part(others)[0])
+
+
+def _changes(subject: str, changes: Sequence[Change], absent: str) -> RenderableType:
+    """Draw both runs' dollars, or their tokens where a run has no price."""
+    rows = []
+    for change in changes:
+        if change.has_amount:
+            cells = [wording.amount(side) if side else absent for side in (change.before, change.after)]
+            label = wording.finding_label(change.label, change.name)
+            if subject == "Part":
+                label = wording.part_label(change.label)
+            rows.append([label, *cells, wording.difference(change)])
+    headers = (subject, "Before", "After", "Change")
+    return _table(headers, rows, figures=headers[1:])
+
+
 def _parts(report: Report, width: int) -> Iterator[RenderableType]:
     """Yield the headline, each table that has rows, and the notes, in the order of printing."""
     totals = report.totals
     statuses = ", ".join(f"{calls:,} {status}" for status, calls in totals.statuses.items() if calls)
-    yield from (Text(sentence, "bold") for sentence in headline(report))
+    yield from (Text(sentence, "bold") for sentence in wording.headline(report))
     yield f"{counted(totals.calls, 'call')} in {counted(totals.conversations, 'conversation')}: {statuses}"
     # A column is hidden if all its values are unknown. Lost tokens are only our estimate, so they are shown
     # only if some rewrite has no cache figure from the provider.
@@ -51,8 +194,9 @@ def _parts(report: Report, width: int) -> Iterator[RenderableType]:
         if rows:
             headers = _fitting([header for header in rows[0] if not hidden.get(header)], rows, width)
             yield Text(f"\n{title}", "bold")
-            yield draw_table(headers, ([row[header] for header in headers] for row in rows), _FIGURES)
-    if notes := caveats(report):
+            yield _table(headers, ([row[header] for header in headers] for row in rows), _FIGURES)
+    notes = wording.caveats(report)
+    if notes:
         yield Text("\n".join(["", *notes]), "dim")
 
 
@@ -92,26 +236,24 @@ def _misses(report: Report) -> _Rows:
             "Calls": figure(miss.calls),
             _MISSED: figure(miss.missed_tokens),
             _COST: dollars(miss.cost_usd),
-            "What to try": _sentences(miss.description.advice, remark(miss)),
+            "What to try": _sentences(miss.description.advice, wording.remark(miss)),
         }
         for miss in report.misses
     ]
 
 
 def _causes(report: Report) -> _Rows:
-    """Return a row for each kind of rewrite, unless the table of misses already counts all its calls."""
-    told = {miss.change: miss.calls for miss in report.misses}
     return [
         {
             "Change": cause.change,
             "Rewrites": figure(cause.rewrites),
             _LOST: figure(cause.lost_tokens),
             "What to try": _sentences(
-                "" if cause.harmless == cause.rewrites else cause.description.advice, rewrite_remark(cause)
+                "" if cause.harmless == cause.rewrites else cause.description.advice,
+                rewrite_remark(cause),
             ),
         }
-        for cause in report.causes
-        if cause.rewrites != told.get(cause.change)
+        for cause in report.causes_beyond_misses()
     ]
 
 
@@ -171,7 +313,8 @@ def _call(conversation: Conversation, number: int, call: ReportedCall) -> dict[s
 
 
 def _what_happened(call: ReportedCall) -> str:
-    lineage, cause = call.lineage, call.cache.cause
+    lineage = call.lineage
+    cause = call.cache.cause
     changes = ", ".join(lineage.changes)
     if lineage.change_index is not None:
         changes += f" at item {lineage.change_index}"
@@ -181,15 +324,16 @@ def _what_happened(call: ReportedCall) -> str:
     return "; ".join(part for part in parts if part) or "unknown"
 
 
-def render_tables(report: Report) -> str:
-    """The text for standard output, in colour if that is a terminal."""
-    console = Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = max(console.width, _PIPE_WIDTH)
-    with console.capture() as output:
-        for part in first_screen(report):
-            console.print(part, width=min(console.width, _FIRST_SCREEN_WIDTH))
-        console.print()
-        for part in _parts(report, console.width):
-            console.print(part)
-    return "".join(f"{line.rstrip()}\n" for line in output.get().splitlines())
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str]], figures: Container[str]) -> Table:
+    """`figures` has the headers of the columns that hold numbers."""
+    drawn = Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim"
+    )
+    for header in headers:
+        if header in figures:
+            drawn.add_column(header, justify="right", no_wrap=True)
+        else:
+            drawn.add_column(header, overflow="fold")
+    for row in rows:
+        drawn.add_row(*map(Text, row))
+    return drawn

@@ -6,16 +6,17 @@ from importlib.util import find_spec
 
 from ... import settings
 from ...history.cache import MISS, UNREPORTED
-from ...history.lineage import AMBIGUOUS, REWRITTEN, UNKNOWN
-from ..analysis import kinds
+from ...history.lineage import REWRITTEN, UNKNOWN
 from ..analysis.baseline import Amount, Change
 from ..analysis.bill import Bill
+from ..analysis.conditions import UNUSED_TOOLS
 from ..analysis.findings import Finding
 from ..analysis.rankings import Cause, Miss
 from ..analysis.summary import Report, Totals
 from ..pricing import rounded
 
-FINDINGS_TITLE, CONTEXT_TITLE = "What to fix first", "What fills the context"
+FINDINGS_TITLE = "What to fix first"
+CONTEXT_TITLE = "What fills the context"
 UNKNOWN_CONTEXT = (
     "The unknown tokens are those that the spans do not explain, such as what a server's own web search "
     "added, or tools that were not recorded."
@@ -95,10 +96,9 @@ def bill_headline(report: Report) -> str:
     if not old.total_cost_usd or new.total_cost_usd is None or old.unpriced or new.unpriced:
         return f"{before}."
     more = new.total_cost_usd - old.total_cost_usd
-    trend = (
-        f"{'up' if more > 0 else 'down'} {percent(abs(more), old.total_cost_usd)}" if more else "no change"
-    )
-    return f"{before}: {trend}."
+    if not more:
+        return f"{before}: no change."
+    return f"{before}: {'up' if more > 0 else 'down'} {percent(abs(more), old.total_cost_usd)}."
 
 
 def unknown_cost(totals: Totals) -> str:
@@ -132,7 +132,7 @@ def finding_saving(finding: Finding) -> str:
 def finding_note(finding: Finding) -> str:
     """Return the sentences that follow a finding's meaning: over how many calls, and what its cost counts."""
     calls = counted(finding.calls, "call")
-    if finding.kind == kinds.UNUSED_TOOLS:
+    if finding.kind == UNUSED_TOOLS:
         never = [tool for tool in finding.tools if tool not in finding.used_elsewhere]
         groups = {"Never used": never, "Used only by calls with another set of tools": finding.used_elsewhere}
         return " ".join(
@@ -141,7 +141,8 @@ def finding_note(finding: Finding) -> str:
     changes = [miss.change for miss in finding.misses if miss.change]
     sentences = [f"Seen in {calls}{f': {listed(changes)}' if changes else ''}."]
     for miss in finding.misses:
-        if said := remark(miss):
+        said = remark(miss)
+        if said:
             sentences.append(f"With {miss.name}, {said[0].lower()}{said[1:]}" if len(changes) > 1 else said)
     cost = sum(miss.cost_usd or 0 for miss in finding.misses)
     if finding.is_upper_bound:
@@ -160,8 +161,8 @@ def amount(side: Amount) -> str:
 
 
 def difference(change: Change) -> str:
-    """Say how a row has changed since the baseline. A row that one run lacks counts as 0 there."""
-    before, after = change.before or Amount(0, 0), change.after or Amount(0, 0)
+    """Say how a row has changed since the baseline."""
+    before, after = change.sides
     if before.cost_usd is not None and after.cost_usd is not None:
         more = rounded(after.cost_usd - before.cost_usd) or 0
         size = dollars(abs(more))
@@ -239,10 +240,10 @@ def _at_least(amount: str, is_partial: bool) -> str:
 
 def remark(miss: Miss) -> str:
     """Say what a longer cache lifetime would have done for these misses, or what their trim saved."""
-    if (gain := miss.long_lifetime_saved_usd) is not None:
-        return (
-            f"The longer lifetime would have {'saved' if gain > 0 else 'cost'} {dollars(abs(gain))} in all."
-        )
+    gain = miss.long_lifetime_saved_usd
+    if gain is not None:
+        verb = "saved" if gain > 0 else "cost"
+        return f"The longer lifetime would have {verb} {dollars(abs(gain))} in all."
     if not miss.saved_tokens:
         return ""
     saved = f"The shorter history {_saved(miss.saved_tokens, miss.saved_usd)}"
@@ -299,7 +300,7 @@ def unused_prices(report: Report) -> str:
         unused = [glob for glob in unused if glob in report.baseline.totals.unused_prices]
     if not unused:
         return ""
-    models = dict.fromkeys(call.setup.model or call.endpoint.model or UNKNOWN for call in report.calls())
+    models = dict.fromkeys(call.model or UNKNOWN for call in report.calls())
     return (
         f"{counted(len(unused), 'row')} of the price file priced no call: {listed(unused)}. A call gets the "
         f"first row that matches its model's whole name. The models are: {listed(list(models))}."
@@ -310,7 +311,6 @@ def caveats(report: Report) -> list[str]:
     """What a reader must know before trusting the totals."""
     totals = report.totals
     degraded = ", ".join(f"{calls:,} {status}" for status, calls in totals.capture.items() if status != "ok")
-    unlinked = totals.statuses[UNKNOWN] + totals.statuses[AMBIGUOUS]
     unreported = totals.cache[UNREPORTED] and sum(
         not call.cache.is_reported and call.input_tokens is not None for call in report.calls()
     )
@@ -325,12 +325,12 @@ def caveats(report: Report) -> list[str]:
         "unused tool there is not seen.": totals.unlisted_tools,
         f"No cache figure on {counted(unreported, 'call')}: we cannot see a miss there, and we price the "
         "input as uncached.": unreported,
-        f"{counted(unlinked, 'call')} could not be linked to an earlier one, so we cannot see a rewrite "
-        "there. Put a parent span around each task.": unlinked,
+        f"{counted(totals.unlinked, 'call')} could not be linked to an earlier one, so we cannot see a "
+        "rewrite there. Put a parent span around each task.": totals.unlinked,
         f"{counted(totals.joined, 'call')} joined by digests alone, as between two processes. That cannot "
         "show dropped reasoning or reserialized arguments.": totals.joined,
         f"The tokens lost in {counted(totals.unmeasured, 'rewrite')} are not known, so the totals "
-        "leave them out.": (totals.unmeasured),
+        "leave them out.": totals.unmeasured,
     }
     warnings = filter(None, [several_keys(totals), unused_prices(report)])
     return [*warnings, *(sentence for sentence, applies in sentences.items() if applies)]

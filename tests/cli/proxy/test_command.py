@@ -16,9 +16,9 @@ from tests.wire.endpoint import BODY, EVENTS, PATH, REPLY, REQUEST, streamed, wh
 
 WITH_A_SHORT_GRACE = """
 import sys
-from otel_capture.report import cli, proxy
+from otel_capture.cli import main, proxy
 proxy.GRACE_SECONDS = 0.2
-sys.exit(cli.main())
+sys.exit(main.main())
 """
 
 

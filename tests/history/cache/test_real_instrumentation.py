@@ -7,7 +7,7 @@ import pytest
 from opentelemetry.instrumentation.genai.anthropic import AnthropicInstrumentor
 
 from examples.loopback import serve
-from otel_capture.cli.autoload.messages import MessageHook
+from otel_capture.cli.autoload.instrumentations import MessageHook
 from tests.history.cache.agents import CLAUDE, RULES, prose, verdict
 from tests.tracing import Pipeline, clock
 

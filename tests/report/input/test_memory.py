@@ -4,7 +4,7 @@ import gc
 
 import pytest
 
-from otel_capture.cli.audit.findings import audit
+from otel_capture.cli.audit import audit
 from otel_capture.report.analysis.summary import report_on
 from tests.report.input.test_formats import EXPORTS, LAYOUTS, pipeline, printed  # noqa: F401
 from tests.report.input.test_reading import CLEAN, FIRST, SECOND, any_length  # noqa: F401

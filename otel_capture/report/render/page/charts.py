@@ -12,9 +12,9 @@ from ...analysis.summary import Report
 from ...model.contents import TOOLS
 from ..wording import amount, bill_amount, difference, dollars, figure, part_label, percent
 
-_TOOLS_OF_A_PART, _MOST_ROWS = 3, 200
+_TOOLS_OF_A_PART = 3
+_MOST_ROWS = 200
 _TOTAL = "total"
-_NOTHING = Amount(0, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,8 @@ def bill_chart(report: Report) -> Chart:
         chart = _before_and_after([*compare(report.baseline, report).bill, whole])
         bills = {"Before": report.baseline.bill, "After": report.bill}
     else:
-        chart, bills = _shares(list(_bill_lines(report.bill)), _whole(report.bill)), {"Cost": report.bill}
+        chart = _shares(list(_bill_lines(report.bill)), _whole(report.bill))
+        bills = {"Cost": report.bill}
     for header, bill in bills.items():
         if chart.rows and bill.unpriced and bill.known_cost_usd:  # the last row is the total, and is too low
             chart.rows[-1].cells[chart.headers.index(header)] = bill_amount(bill)
@@ -88,13 +89,8 @@ def tools_chart(report: Report) -> Chart:
     lines = []
     for row in report.context:
         if row.tool:
-            what = (
-                "results"
-                if row.part != TOOLS
-                else "unused definition"
-                if row.tool in unused
-                else "definition"
-            )
+            definition = "unused definition" if row.tool in unused else "definition"
+            what = definition if row.part == TOOLS else "results"
             lines.append(_Line(row.part, f"{row.tool}: {what}", row.tokens, row.cost_usd))
     return _shares(lines, _input(report))
 
@@ -105,7 +101,8 @@ def _input(report: Report) -> Amount:
 
 def split_chart(report: Report) -> Chart:
     """Return the bill as `--by` splits it."""
-    splits, whole = report.splits[:_MOST_ROWS], _whole(report.bill)
+    splits = report.splits[:_MOST_ROWS]
+    whole = _whole(report.bill)
     amounts = [_whole(split.bill) for split in splits]
     is_priced = _are_priced(amounts)
     sizes = [_size(each, is_priced) for each in amounts]
@@ -135,19 +132,18 @@ def _shares(lines: Sequence[_Line], whole: Amount) -> Chart:
 
 
 def _before_and_after(changes: Sequence[Change]) -> Chart:
-    pairs = {change: (change.before or _NOTHING, change.after or _NOTHING) for change in changes}
-    sides = [side for pair in pairs.values() for side in pair]
+    sides = [side for change in changes for side in change.sides]
     is_priced = _are_priced(sides)
     longest = max((_size(side, is_priced) for side in sides), default=0) or 1
     rows = [
         ChartRow(
             change.label,
             part_label(change.label),
-            [*map(amount, pair), difference(change)],
-            [max(_size(side, is_priced), 0) / longest for side in pair],
+            [*map(amount, change.sides), difference(change)],
+            [max(_size(side, is_priced), 0) / longest for side in change.sides],
         )
-        for change, pair in pairs.items()
-        if any(side.tokens or side.cost_usd for side in pair)
+        for change in changes
+        if change.has_amount
     ]
     return Chart(("Before", "After", "Change"), rows, is_priced)
 

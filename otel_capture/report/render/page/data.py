@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...analysis.context import context_by_call
 from ...analysis.conversations import Conversation
 from ...analysis.summary import Report
 from ...model.calls import ReportedCall
@@ -26,7 +27,7 @@ def page_data(report: Report, chips: Chips, room: int) -> dict[str, Any]:
         room -= len(calls)
         conversations.append(_conversation(conversation, len(calls)))
         numbers = {call: number for number, call in enumerate(calls)}
-        contexts = report.context_by_call(Conversation(conversation.id, calls))
+        contexts = context_by_call(calls, report.sizer)
         for call, context in zip(calls, contexts, strict=True):
             record = _call(call, numbers) | chips.of_call(call) | _context(context or {})
             for field, value in record.items():
@@ -37,14 +38,9 @@ def page_data(report: Report, chips: Chips, room: int) -> dict[str, Any]:
 
 
 def _conversation(conversation: Conversation, calls_held: int) -> dict[str, Any]:
-    sizes = {"held": calls_held, "size": len(conversation.calls)}
     is_partial = any(call.total_cost_usd is None and not call.is_unbilled for call in conversation.calls)
-    return {
-        **conversation_record(conversation),
-        "label": conversation.label,
-        "is_partial": is_partial,
-        **sizes,
-    }
+    about = {"label": conversation.label, "is_partial": is_partial}
+    return conversation_record(conversation) | about | {"held": calls_held, "size": len(conversation.calls)}
 
 
 def _call(call: ReportedCall, numbers: dict[ReportedCall, int]) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ....history.cache import MISS
-from ....history.lineage import REWRITTEN, UNKNOWN
+from ....history.lineage import REWRITTEN
 from ...analysis.baseline import Change, compare
 from ...analysis.conditions import troubles_of
 from ...analysis.findings import Finding
-from ...analysis.rankings import Cause, Miss, Trouble
+from ...analysis.rankings import Cause, Miss, Trouble, cause_and_change
 from ...analysis.summary import Report
 from ...linking.changes import Explanation
 from ...model.calls import ReportedCall
@@ -72,11 +72,11 @@ class Chips:
 
     def of_call(self, call: ReportedCall) -> dict[str, Any]:
         """Return the keys of the `findings` that count this call, and the `cause` of its miss or its loss."""
-        lineage, cache = call.lineage, call.cache
-        change = next(iter(lineage.changes), UNKNOWN) if lineage.status == REWRITTEN else None
+        change = call.lineage.first_change if call.lineage.status == REWRITTEN else None
         miss = None
-        if cache.status == MISS:
-            miss = change if cache.cause == REWRITTEN and lineage.changes else cache.cause or UNKNOWN
+        if call.cache.status == MISS:
+            cause, rewritten_by = cause_and_change(call)
+            miss = change if rewritten_by else cause
         chips = [(MISS, miss), (_REWRITE, change), *((_OTHER, name) for name in troubles_of(call))]
         waste = tuple(self._waste.get(call, ()))
         return {
@@ -90,12 +90,11 @@ def list_findings(report: Report) -> FindingLists:
     changes = compare(report.baseline, report).findings if report.baseline else []
     before = {(each.label, each.name): _before(each) for each in changes}
     told = {miss for finding in report.findings for miss in finding.misses}
-    missed = {miss.change: miss.calls for miss in report.misses}
     return FindingLists(
         [_finding(each, report, before.get((each.kind, each.name), "")) for each in report.findings],
         [
             *(_miss(miss) for miss in report.misses if miss not in told),
-            *(_rewrite(cause) for cause in report.causes if cause.rewrites != missed.get(cause.change)),
+            *map(_rewrite, report.causes_beyond_misses()),
             *map(_trouble, report.troubles),
         ],
         [
@@ -138,17 +137,15 @@ def _miss_chip(miss: Miss) -> Chip:
 def _miss(miss: Miss) -> FindingItem:
     tokens = f"{counted(miss.missed_tokens, 'token')} missed"
     cost = tokens if miss.cost_usd is None else f"{dollars(miss.cost_usd)} in misses{_or_more(miss.unpriced)}"
-    return FindingItem(
-        [_miss_chip(miss)], cost, f"Seen in {counted(miss.calls, 'call')}. {wording.remark(miss)}"
-    )
+    note = f"Seen in {counted(miss.calls, 'call')}. {wording.remark(miss)}"
+    return FindingItem([_miss_chip(miss)], cost, note)
 
 
 def _rewrite(cause: Cause) -> FindingItem:
     note = f"{counted(cause.rewrites, 'rewrite')}. {wording.rewrite_remark(cause)}"
     if cause.harmless == cause.rewrites:
-        return FindingItem(
-            [Chip(_REWRITE, cause.change, cause.description._replace(advice=""), "")], "", note
-        )
+        chip = Chip(_REWRITE, cause.change, cause.description._replace(advice=""), tone="")
+        return FindingItem([chip], "", note)
     lost = "tokens unknown"
     if cause.lost_tokens is not None:
         lost = f"about {counted(cause.lost_tokens, 'token')} lost{_or_more(cause.unmeasured)}"

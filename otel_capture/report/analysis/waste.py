@@ -1,11 +1,13 @@
-"""Find what was paid to the cache for nothing: writes that nobody read, and a lifetime that nobody needed."""
+"""Find what bought nothing: writes that nobody read, a lifetime that nobody needed, repeated requests."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
+from operator import attrgetter
 
 from ...history.lineage import REPEATED
+from ..linking.join import index, may_share_a_tree
 from ..model.calls import MICROSECONDS, ReportedCall, Setup
 from ..pricing import billed_tokens
 from .ledger import Account
@@ -58,7 +60,8 @@ def unread_writes(calls: Sequence[ReportedCall], shared: dict[object, int]) -> W
         if call.written_tokens and call.input_tokens and call.opening not in were_read:
             read, long, short, _ = billed_tokens(call)
             useful = max(shared.get(call.opening, 0), read_again.get(call.request, 0), read) - read
-            long, short = max(long - useful, 0), max(short - max(useful - long, 0), 0)
+            short = max(short - max(useful - long, 0), 0)
+            long = max(long - useful, 0)
             if long + short:
                 waste.add(long + short, _premium(call, long, short), [call])
     return waste
@@ -67,11 +70,8 @@ def unread_writes(calls: Sequence[ReportedCall], shared: dict[object, int]) -> W
 def _perhaps_read_under_another_key(calls: Sequence[ReportedCall]) -> set[Setup]:
     """Digests with different keys cannot be compared, so any reader of the same model may be of this kind."""
     writers = {call.setup for call in calls if call.written_tokens}
-    readers = {
-        (call.setup.model, call.setup.scheme)
-        for call in calls
-        if call.cached_tokens and call.request is not None
-    }
+    reading = {call.setup for call in calls if call.cached_tokens and call.request is not None}
+    readers = {(setup.model, setup.scheme) for setup in reading}
     return {
         writer
         for writer in writers
@@ -119,7 +119,8 @@ def _tokens_that_would_expire(calls: Sequence[ReportedCall], shared: dict[object
     expiring = []
     for call in calls:
         earliest = call.start - (call.rules.lifetime_seconds or 0) * MICROSECONDS
-        opening, read = call.opening, call.cached_tokens or 0
+        opening = call.opening
+        read = call.cached_tokens or 0
         if opening not in asked_for_long or (call.parent and call.parent.start >= earliest):
             read = 0
         elif last_used.get(opening, earliest - 1) >= earliest:
@@ -133,6 +134,32 @@ def _short_lifetime_gain(call: ReportedCall, long_writes: int, expiring: int) ->
     rates = call.rates
     if rates is None or call.cost_usd is None:
         return None
-    return long_writes * ((rates.long_write or 0) - rates.write) - expiring * (
-        rates.write - (rates.read or 0)
-    )
+    read, long_write, write, _ = rates.of_input
+    return long_writes * (long_write - write) - expiring * (write - read)
+
+
+def repeated_requests(calls: Sequence[ReportedCall]) -> Waste:
+    """Add up the whole cost of each answer after the first. `calls` are in time order."""
+    waste = Waste()
+    for equal in index(calls, attrgetter("request"))[1].values():
+        latest: dict[object, ReportedCall] = {}
+        for call in filter(_was_answered, equal):
+            # Where the server holds the history, a request that says "yes" is the same only after one parent.
+            request = call.setup, call.parent_id if call.history is None else None
+            places = [(request, place) for place in (call.conversation_id, call.trace_id) if place]
+            is_near = any(place in latest for place in places) and call.lineage.status == REPEATED
+            if is_near or (request in latest and _follows_at_once(latest[request], call)):
+                tokens = (call.input_tokens or 0) + (call.output_tokens or 0)
+                waste.add(tokens or 1, call.total_cost_usd, [call])
+            latest |= dict.fromkeys([request, *places], call)
+    return waste
+
+
+def _was_answered(call: ReportedCall) -> bool:
+    return call.outcome.error is None and (call.next_history is not None or bool(call.output_tokens))
+
+
+def _follows_at_once(first: ReportedCall, second: ReportedCall) -> bool:
+    """Whether an equal request of another trace had only just ended. Later, it may well be another user's."""
+    is_soon = second.start < first.end + MICROSECONDS
+    return is_soon and may_share_a_tree(first.conversation_id, second.conversation_id)

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from tests.cli.test_command import COMMAND
 from tests.report.crafted import call, document, lines, sample
-from tests.report.test_command import COMMAND
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and /proc")
 
