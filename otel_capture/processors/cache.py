@@ -11,11 +11,9 @@ from ..calls.dialects.caching import SEARCHED_ENTRIES
 from ..calls.digests.text_marks import BLOCK_CHARS, leading_chars
 from ..calls.items.caching import CacheOptions, CacheReceipt
 from ..history.cache import CacheUsage, Rules, judge
-from ..history.cache.lost_tokens import lost_tokens
-from ..history.cache.note import Note, note_of
-from ..history.cache.reference import find_reference, remember
-from ..history.cache.server_edits import has_thinking, holds_thinking
-from ..history.cache.sizes import DENSE_CHARS
+from ..history.cache.estimates import DENSE_CHARS, lost_tokens
+from ..history.cache.inputs import Note
+from ..history.cache.reference import find_reference, has_thinking, holds_thinking, note_of, remember
 from ..history.lineage import CONTINUED, REPEATED, REWRITTEN, Lineage, Verdict
 from ..privacy.names import is_identifier, is_name
 from ..readers.cache_usage import cache_usage, rules_of

@@ -6,7 +6,7 @@ from typing import Any
 from ..calls import facts
 from ..calls.call import WIRE, Call
 from ..history.cache import CacheUsage, Rules, checked_usage, rules_for
-from ..history.cache.note import note_of
+from ..history.cache.reference import note_of
 from ..history.lineage import Earlier
 
 # Prefixes of the scopes that record the provider's cache figures, but leave out a zero.

@@ -11,23 +11,20 @@ Read ``verdict.py`` first, then ``causes.py`` and ``reference.py``.
 """
 
 from .causes import CAUSES
-from .inputs import CacheUsage, Reference, checked_usage, reusable_tokens
+from .inputs import CacheUsage, Reference
 from .providers import Rules, rules_for
-from .verdict import COLD, HIT, MISS, STATUSES, UNREPORTED, CacheVerdict, judge
+from .verdict import HIT, MISS, STATUSES, UNREPORTED, checked_usage, judge
 
 __all__ = [
     "CAUSES",
-    "COLD",
     "HIT",
     "MISS",
     "STATUSES",
     "UNREPORTED",
     "CacheUsage",
-    "CacheVerdict",
     "Reference",
     "Rules",
     "checked_usage",
     "judge",
-    "reusable_tokens",
     "rules_for",
 ]

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..lineage import Verdict
+from ..lineage.diagnosis import MODEL_CHANGED
+
 
 class CacheUsage(NamedTuple):
     """One request's tokens, as the provider counted them."""
@@ -10,6 +13,27 @@ class CacheUsage(NamedTuple):
     input_tokens: int  # includes the tokens read from and written to the cache
     read: int
     written: int | None
+
+
+class Note(NamedTuple):
+    """A call's cache settings and usage, to compare later calls with. ``None`` means not recorded."""
+
+    usage: tuple[int, int, int | None] | None = None
+    output_tokens: int = 0  # estimated, if it was not recorded
+    lifetime_seconds: int | None = None
+    # The cache key, the server's address, the service tier and a gateway's backend, or hashes of them.
+    key: int | str | None = None
+    server: int | str | None = None
+    tier: int | str | None = None
+    backend: int | str | None = None
+    # Whether the request had a marker on its opening, and on its last block.
+    marks_opening: bool | None = None
+    marks_end: bool = False
+    edits: int = 0  # `CacheReceipt.edits`
+    # Whether the reply has thinking, and whether the server holds some from since the last user message.
+    has_thought: bool = False
+    holds_thinking: bool = False
+    attempt: Verdict | None = None  # the lineage verdict of a failed call, which its retry reuses
 
 
 @dataclass(slots=True)
@@ -37,37 +61,22 @@ class Reference:
     blocks_added: int | None = None
 
 
-def checked_usage(
-    input_tokens: int | None, read: int | None, written: int | None, omits_zero: bool = False
-) -> CacheUsage | None:
-    """Return the usage, or ``None`` if the counts are missing or impossible.
-
-    Pass ``omits_zero`` if the source leaves out a count of 0. A missing cache count is then read as 0.
-    """
-    if omits_zero:
-        written = written or 0
-    if read is None and written is not None:
-        read = 0
-    if input_tokens is None or read is None:
-        return None
-    # Check each count, not their sum: a gateway may write and read the same tokens in one call.
-    if 0 <= read <= input_tokens and 0 <= (written or 0) <= input_tokens:
-        return CacheUsage(input_tokens, read, written)
-    return None
+def add_circumstances(
+    reference: Reference, earlier: Note, own: Note, age_seconds: float, changes: tuple[str, ...]
+) -> None:
+    """Add what explains a miss apart from the prompts: usage, timing, marker, cache key and server."""
+    # Each model has its own cache, so the usage of another model explains nothing.
+    if earlier.usage and MODEL_CHANGED not in changes:
+        reference.usage = CacheUsage._make(earlier.usage)
+    reference.age_seconds = max(age_seconds, 0.0)
+    reference.lifetime_seconds = earlier.lifetime_seconds
+    reference.marked_the_end = earlier.marks_end
+    if _differ(earlier.backend, own.backend):  # that backend has another cache, whatever the key
+        reference.server_changed = True
+    else:
+        reference.key_changed = _differ(earlier.key, own.key)
+        reference.server_changed = _differ(earlier.server, own.server) or _differ(earlier.tier, own.tier)
 
 
-def reusable_tokens(earlier_tokens: int, input_tokens: int, new_tokens: float, cut_tokens: float = 0) -> int:
-    """Estimate how many of the earlier call's input tokens this call sent again.
-
-    ``new_tokens`` (added to the history) and ``cut_tokens`` (removed from it) are rough estimates from
-    characters. So we start from the provider's exact count for the earlier call, minus the cut. We cap
-    that at ``input_tokens - new_tokens`` only if over a tenth was cut, or the input grew by under half of
-    ``new_tokens``.
-
-    For example, with 1,000 earlier tokens, 200 new and none cut, an input of 1,150 gives 1,000, and an
-    input of 900 gives 700.
-    """
-    kept = earlier_tokens - cut_tokens
-    if cut_tokens * 10 > earlier_tokens or input_tokens - kept < new_tokens / 2:
-        kept = min(kept, input_tokens - new_tokens)
-    return max(round(kept), 0)
+def _differ(one: object, other: object) -> bool | None:
+    return None if one is None or other is None else one != other

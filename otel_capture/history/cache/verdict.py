@@ -38,6 +38,39 @@ def judge(
     return CacheVerdict(MISS, reference.reusable_tokens - usage.read, cause)
 
 
+def checked_usage(
+    input_tokens: int | None, read: int | None, written: int | None, omits_zero: bool = False
+) -> CacheUsage | None:
+    """Return the usage, or ``None`` if the counts are missing or impossible.
+
+    Pass ``omits_zero`` if the source leaves out a count of 0. A missing cache count is then read as 0.
+    """
+    if omits_zero:
+        written = written or 0
+    if read is None and written is not None:
+        read = 0
+    if input_tokens is None or read is None:
+        return None
+    # Check each count, not their sum: a gateway may write and read the same tokens in one call.
+    if 0 <= read <= input_tokens and 0 <= (written or 0) <= input_tokens:
+        return CacheUsage(input_tokens, read, written)
+    return None
+
+
+def new_reference(
+    reusable_tokens: int, usage: tuple[int, int, int | None] | None, is_summed: bool, is_rewritten: bool
+) -> Reference:
+    """Return a reference that has enough for ``is_miss``. ``add_circumstances`` adds what explains a miss.
+
+    ``usage`` is the earlier call's. What that call read is the least that this one should read, unless the
+    figure is a sum over several runs of the model, or this call rewrote the prompt.
+    """
+    if usage is None or is_summed or is_rewritten:
+        return Reference(reusable_tokens)
+    _, read, _ = usage
+    return Reference(reusable_tokens, read)
+
+
 def is_miss(rules: Rules, usage: CacheUsage, reference: Reference) -> bool:
     """Whether the call read too little.
 

@@ -15,29 +15,30 @@ Read ``Lineage.place`` and ``_judge`` below first, then ``search.py``. README.md
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import count, islice
 from typing import Any
 
 from ...calls.call import Call
+from ...calls.digests.render import Render
 from ...calls.guard import Guard
 from . import search
 from .alignment import common_length
-from .comparison import compare, extent_of
-from .held_history import take_over
-from .index import Index
-from .query import AmbiguousError, Query
-from .record import (
+from .diagnosis import compare, extent_of
+from .index import (
     KEPT,
     ORPHAN,
     RESPONSE,
     UNREADABLE,
     UNSEEN,
+    Index,
     Record,
     fill_record,
     key,
     key_of_request,
     new_record,
 )
+from .query import AmbiguousError, Query
 from .tie_breaking import has_rival, may_have_unseen_rival
 from .verdict import (
     AMBIGUOUS,
@@ -89,12 +90,11 @@ class Lineage:
         return self._guard.run(self._place, call, origin, conversation) or Verdict(UNKNOWN)
 
     def keep(self, verdict: Verdict, note: Any, size: int, keys: Iterable[int] = ()) -> None:
-        """Attach ``note`` to the verdict's call until that is evicted. ``size`` counts towards
-        ``max_bytes``.
+        """Attach ``note`` to the verdict's call until that is evicted. ``size`` counts towards the limit.
 
         ``recall`` then finds the call under each of the ``keys``, which are hashes.
         """
-        self._guard.run(self._index.keep, verdict.serial, note, size, {key(KEPT, mark) for mark in keys})
+        self._guard.run(self._index.keep, verdict.serial, note, size, keys)
 
     def recall(self, mark: int, most: int = 1) -> list[Earlier]:
         """Return up to ``most`` calls that ``keep`` stored under ``mark``, latest first."""
@@ -119,20 +119,23 @@ class Lineage:
         return extent_of(one[: common_length(one, other)])
 
     def _place(self, call: Call, origin: Origin, conversation: str) -> Verdict:
-        index, request = self._index, call.closed
+        index = self._index
+        request = call.closed
         record = new_record(next(self._serials), call, origin, conversation)
         if request is None or call.render is None or not request.supported:
             record.keys += (key(UNREADABLE),)
             index.add(record)
             return Verdict(UNKNOWN)
-        fill_record(record, call, request)
+        fill_record(record, call, request, call.render)
         query = Query(index, record, request, call.render)
         try:
             verdict, kept = _judge(query, call)
         except AmbiguousError:
             verdict, kept = Verdict(AMBIGUOUS), 0
-        verdict.serial, record.depth = record.serial, verdict.depth
-        keys, measurement = [*record.keys, key_of_request(call, record)], None
+        verdict.serial = record.serial
+        record.depth = verdict.depth
+        keys = [*record.keys, key_of_request(call, record)]
+        measurement = None
         if request.turn and not verdict.parent:
             keys.append(key(ORPHAN, request.opening))
         if verdict.status == UNKNOWN:
@@ -146,24 +149,22 @@ class Lineage:
                 measurement = record.setting, record.extent, record.input_tokens
         record.keys = tuple(set(keys))
         items = request.items_from(request.instructions.count + kept)
-        index.add(
-            record,
-            query.render,
-            request.instructions,
-            (verdict.earlier.serial if verdict.earlier else 0, kept, items, measurement),
-        )
+        path = verdict.earlier.serial if verdict.earlier else 0, kept, items, measurement
+        index.add(record, query.render, request.instructions, path)
         return verdict
 
 
 def _judge(query: Query, call: Call) -> tuple[Verdict, int]:
     """Return the verdict, and how many leading dialogue items the call shares with the earlier call."""
-    record, turn = query.call, query.request.turn
+    record = query.call
+    turn = query.request.turn
     if call.server_conversation and not call.previous_response_id:
         return Verdict(UNKNOWN), 0  # we cannot tell which call of that conversation came last
     match = search.by_response_id(query, call.previous_response_id) if call.previous_response_id else None
     if match:
-        take_over(query, call, match.parent)
-    if earlier := search.find_repeated(query, key_of_request(call, record)):
+        _take_over(query, call, match.parent)
+    earlier = search.find_repeated(query, key_of_request(call, record))
+    if earlier:
         return _repeated(query, earlier), query.request.count - query.request.instructions.count
     if not call.previous_response_id:
         if turn is None:
@@ -174,25 +175,52 @@ def _judge(query: Query, call: Call) -> tuple[Verdict, int]:
     if match is None:
         return Verdict(UNKNOWN), 0
     query.index.mark_continued(match.parent.serial, record.serial)
-    record.parent, record.parent_identity = match.parent.span, match.parent.identity
+    record.parent = match.parent.span
+    record.parent_identity = match.parent.identity
     record.family = match.parent.family
     return compare(match)
 
 
 def _repeated(query: Query, earlier: Record) -> Verdict:
     """Return the verdict for a call that sends the same request as ``earlier``, such as a retry."""
-    record, turn, facts = query.call, query.request.turn, query.index.as_earlier(earlier)
-    record.family, record.chars = earlier.family, earlier.chars
+    record = query.call
+    turn = query.request.turn
+    facts = query.index.as_earlier(earlier)
+    record.family = earlier.family
+    record.chars = earlier.chars
     verdict = Verdict(REPEATED, earlier=facts, intact=facts.extent)
     # Inherit the earlier call's parent, unless a window could have cut another history to the same request.
-    if not (
-        turn
-        and earlier.parent
-        and (has_rival(query, turn, earlier.parent_identity) or may_have_unseen_rival(query, turn))
-    ):
-        verdict.parent, verdict.depth = (
-            Origin._make(earlier.parent) if earlier.parent else None,
-            earlier.depth,
-        )
-        record.parent, record.parent_identity = earlier.parent, earlier.parent_identity
+    identity = earlier.parent_identity
+    if turn and earlier.parent and (has_rival(query, turn, identity) or may_have_unseen_rival(query, turn)):
+        return verdict
+    verdict.parent = Origin._make(earlier.parent) if earlier.parent else None
+    verdict.depth = earlier.depth
+    record.parent = earlier.parent
+    record.parent_identity = identity
     return verdict
+
+
+def _take_over(query: Query, call: Call, previous: Record) -> None:
+    """Give the call the tools and instructions that the server carries over from ``previous``.
+
+    If ``previous`` only warmed the server up, there is no history, so the call is treated as a whole request.
+    """
+    record = query.call
+    if call.continues_thread:
+        record.outer_instructions, record.outer_chars = previous.outer_instructions, previous.outer_chars
+    if (call.continues_thread or previous.stores_tools) and not query.render.tool_count:
+        query.render = _with_tools(query.render, query.index.render(previous))
+        record.stores_tools = True
+    if _is_warm_up(previous):
+        call.previous_response_id = ""
+
+
+def _is_warm_up(record: Record) -> bool:
+    """Whether the call had no items besides instructions that the server does not keep, and got no reply."""
+    return record.depth == 0 and not record.choices and record.extent[0] == bool(record.outer_chars)
+
+
+def _with_tools(own: Render, earlier: Render) -> Render:
+    if (own.model, own.options) == (earlier.model, earlier.options):
+        return earlier
+    return replace(earlier, model=own.model, bare_model=own.bare_model, options=own.options)

@@ -10,7 +10,6 @@ from itertools import compress, count, groupby
 from operator import ne
 
 from ...calls.digests.item import (
-    CALL_ID,
     HINT,
     MEDIA,
     REASONING,
@@ -149,15 +148,6 @@ def lost_only_media(old: ItemDigest, new: ItemDigest) -> bool:
 def is_variant(old: ItemDigest, new: ItemDigest) -> bool:
     """Whether ``new`` is an edit of ``old``: a result of the same tool call, or ``old`` minus media."""
     return (old.role == new.role == TOOL and old.marks[0] == new.marks[0]) or lost_only_media(old, new)
-
-
-def is_same_turn(reply: ItemDigest, turn: ItemDigest) -> bool:
-    """Whether ``turn`` matches ``reply``, allowing for tool call ids that the client filled in."""
-    return reply.forgiving == turn.forgiving or (
-        reply.anonymous == turn.anonymous
-        and reply.lacks_call_ids
-        and set(reply.marks_of(CALL_ID)) <= set(turn.marks_of(CALL_ID))
-    )
 
 
 def lost_reasoning(old: ItemDigest, new: ItemDigest) -> bool:

@@ -11,8 +11,8 @@ from ...calls.digests.chain import dialogue_marks
 from ...calls.digests.item import MEDIA, ItemDigest, role_of
 from ...calls.items import ASSISTANT, TOOL, USER
 from .alignment import Stretch, is_variant, unpacked
+from .index import DIALOGUE, key
 from .query import Match, Scope, tail
-from .record import DIALOGUE, key
 
 # What must be in common, in the units of `_weight`, after a difference of each kind.
 _HOUSEKEEPING = 60  # instructions, results, media, or items that the model did not write

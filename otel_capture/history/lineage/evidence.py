@@ -12,9 +12,9 @@ from itertools import islice
 from ...calls.digests.item import CALL, CALL_ID, TEXT, ItemDigest, forgiving_of, role_of
 from ...calls.digests.plain_tuples import Flat
 from ...calls.items import ASSISTANT, TOOL, USER
-from .alignment import is_same_turn, unpacked
-from .query import LAST_ITEMS, Match, Scope, first_turn, tail
-from .record import ANSWERED, ORPHAN, REPLY, key
+from .alignment import unpacked
+from .index import ANSWERED, ORPHAN, REPLY, key
+from .query import LAST_ITEMS, Match, Scope, first_turn, is_same_turn, tail
 
 # In characters: text too long for two calls to produce by chance, and text longer than a stock phrase.
 _UNIQUE_PROSE, _DISTINCTIVE_TEXT = 200, 24
@@ -23,9 +23,7 @@ _MAX_COMPARED = 8  # `_is_stock` looks at no more than this many calls with the 
 
 
 def is_unique(turn: ItemDigest) -> bool:
-    """Whether no other call, even an unseen one, is likely to have this turn: it has a random id or long
-    text.
-    """
+    """Whether the turn has a random id or long text, so that even an unseen call is unlikely to have it."""
     return turn.has_random_id or turn.text_chars >= _UNIQUE_PROSE
 
 

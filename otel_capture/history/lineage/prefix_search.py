@@ -9,10 +9,10 @@ from itertools import islice
 from ...calls.digests.chain import Turn, dialogue_marks
 from ...calls.digests.item import CALL, CALL_ID, ItemDigest, flatten_item, role_of
 from ...calls.items import ASSISTANT
-from .alignment import is_same_turn, unpacked
+from .alignment import unpacked
 from .evidence import is_distinctive_in_conversation, is_unique, looks_like_a_window
-from .query import LAST_ITEMS, AmbiguousError, Match, Query, first_turn
-from .record import DIALOGUE, ORPHAN, UNREADABLE, Record, key
+from .index import DIALOGUE, ORPHAN, UNREADABLE, Record, key
+from .query import LAST_ITEMS, AmbiguousError, Match, Query, first_turn, is_same_turn
 from .tie_breaking import MAX_READ, choose, is_task_shared
 
 _DISTINCTIVE_PROSE = 40  # characters: a shorter reply may be in the request by chance
@@ -64,7 +64,7 @@ def by_whole_request(query: Query, turn: Turn) -> Match | None:
 
 
 def _match(query: Query, record: Record, place: int, returned: ItemDigest, is_direct: bool) -> Match:
-    replies = [ItemDigest(*choice.first) for choice in record.replies()]
+    replies = [ItemDigest(*first) for first, _, _ in record.choices]
     reply = next(
         (reply for reply in replies if is_same_turn(reply, returned)), replies[0] if replies else None
     )

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import islice
 
 from ...calls.digests.chain import Prefix
-from ...calls.digests.item import ItemDigest, forgiving_of, role_of
+from ...calls.digests.item import CALL_ID, ItemDigest, forgiving_of, role_of
 from ...calls.digests.plain_tuples import Flat
 from ...calls.digests.render import Render
 from ...calls.items import ASSISTANT
 from .alignment import Stretch, align, common_length
-from .index import Index
-from .record import ANSWERED, CONVERSATION, REPLY, Record, key
+from .index import ANSWERED, CONVERSATION, REPLY, Index, Record, key
 
 LAST_ITEMS = 32  # how far back from its end a request is searched for a rare item
 _NO_CONVERSATION = key(CONVERSATION, "")
@@ -28,17 +27,19 @@ class Scope:
     trace. If ``asker`` has a conversation id, calls with a different one are left out of both.
     """
 
+    __slots__ = ("_parts", "index", "is_near")
+
     def __init__(self, index: Index, asker: Record, is_near: bool) -> None:
-        self.index, self.is_near = index, is_near
+        self.index = index
+        self.is_near = is_near
         others = (asker.trace,) if is_near else ()
         own = (key(CONVERSATION, asker.conversation),)
         self._parts = (own, (*others, _NO_CONVERSATION)) if asker.conversation else (others,)
 
     def find(self, *keys: int) -> Iterator[int]:
         """Yield the serial numbers of the calls with all the keys, latest first, its conversation's ahead."""
-        if keys and not self.index.count(keys[0]):
-            return iter(())
-        return chain.from_iterable(map(self.index.find, [keys + part for part in self._parts]))
+        for part in self._parts:
+            yield from self.index.find(keys + part)
 
     def records(self, *keys: int) -> Iterator[Record]:
         return map(self.index.record, self.find(*keys))
@@ -65,7 +66,10 @@ class Query:
     __slots__ = ("_dialogue", "call", "index", "near", "render", "request")
 
     def __init__(self, index: Index, call: Record, request: Prefix, render: Render) -> None:
-        self.index, self.call, self.request, self.render = index, call, request, render
+        self.index = index
+        self.call = call
+        self.request = request
+        self.render = render
         self.near = Scope(index, call, is_near=True)
         self._dialogue: list[Flat] | None = None
 
@@ -120,6 +124,15 @@ class Match:
             start = [Stretch(old[:common], new[:common], True)] if common else []
             self._stretches = start + align(old[common:], new[common:])
         return self._stretches
+
+
+def is_same_turn(reply: ItemDigest, turn: ItemDigest) -> bool:
+    """Whether ``turn`` matches ``reply``, allowing for tool call ids that the client filled in."""
+    return reply.forgiving == turn.forgiving or (
+        reply.anonymous == turn.anonymous
+        and reply.lacks_call_ids
+        and set(reply.marks_of(CALL_ID)) <= set(turn.marks_of(CALL_ID))
+    )
 
 
 def first_turn(items: list[Flat]) -> int:

@@ -6,17 +6,15 @@ Start at ``by_content``. It looks calls up under the keys that ``content_keys`` 
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from ...calls.call import Call
+from ...calls.call import OPAQUE, Call
 from ...calls.digests.chain import Turn
-from ...calls.digests.item import ItemDigest, forgiving_of
-from .alignment import is_same_turn
+from ...calls.digests.item import CALL_ID, HINT, REASONING, SEALED, ItemDigest, forgiving_of
 from .cross_trace import is_safe_across_traces
 from .diagnosis import render_changes
 from .evidence import is_unique
-from .partial_replies import by_part, part_keys
+from .index import ANSWERED, DIALOGUE, HISTORY, PART, RAREST, REPLY, RESPONSE, Record, key, reply_keys
 from .prefix_search import by_prefix, by_whole_request
-from .query import LAST_ITEMS, AmbiguousError, Match, Query, Scope, first_turn
-from .record import ANSWERED, DIALOGUE, HISTORY, RAREST, REPLY, RESPONSE, Record, key, reply_keys
+from .query import LAST_ITEMS, AmbiguousError, Match, Query, Scope, first_turn, is_same_turn, tail
 from .tie_breaking import (
     MAX_READ,
     are_twins,
@@ -28,32 +26,51 @@ from .tie_breaking import (
 )
 
 _MAX_ANSWERED = 8  # a call is indexed under at most this many items of its tail
+_INCIDENTAL = CALL_ID + HINT + REASONING + SEALED
+_MAX_IDS = 8  # we file a call under its reply's last ids, and look up a turn's last ids
 _MAX_WEIGHED = 8  # with more candidates than this for one rare item, the search is ambiguous
 
 
 def content_keys(query: Query, call: Call) -> list[int]:
     """Return the keys under which later requests can find this call by its dialogue and replies."""
-    request, replies = query.request, call.replies
-    keys = [key(DIALOGUE, request.dialogue), *part_keys(call)]
-    for reply in replies:
-        assert reply.turn is not None
-        item = reply.turn.item
-        keys += key(HISTORY, reply.turn.history), key(DIALOGUE, reply.turn.dialogue)
+    request = query.request
+    keys = [key(DIALOGUE, request.dialogue)]
+    for item_id in call.reply_item_ids[-_MAX_IDS:]:
+        if item_id:
+            keys.append(key(PART, hash(item_id)))
+    if not call.replies:
+        return keys
+    for reply in call.replies:
+        turn = reply.turn
+        assert turn is not None
+        item = turn.item
+        keys += key(HISTORY, turn.history), key(DIALOGUE, turn.dialogue)
         keys.append(key(REPLY, item.anonymous if item.lacks_call_ids else item.forgiving))
-    if replies:
-        start = request.turn.index + 1 if request.turn else request.instructions.count
-        last = request.items_from(max(start, request.count - _MAX_ANSWERED))
-        answered = [key(ANSWERED, forgiving_of(item)) for item in last]
-        keys += answered
-        if request.turn and all(map(query.index.count, answered)):
-            last = request.items_from(max(request.instructions.count, request.count - LAST_ITEMS))
-            if rarest := next(query.near.rare_items(last[: len(last) - len(answered)]), None):
-                keys.append(key(RAREST, forgiving_of(rarest)))
+        mark = _last_mark(item)
+        if mark:
+            keys.append(key(PART, mark))
+    start = request.turn.index + 1 if request.turn else request.instructions.count
+    last = request.items_from(max(start, request.count - _MAX_ANSWERED))
+    answered = [key(ANSWERED, forgiving_of(item)) for item in last]
+    keys += answered
+    if request.turn and all(map(query.index.count, answered)):
+        last = request.items_from(max(request.instructions.count, request.count - LAST_ITEMS))
+        rarest = next(query.near.rare_items(last[: len(last) - len(answered)]), None)
+        if rarest:
+            keys.append(key(RAREST, forgiving_of(rarest)))
     return keys
+
+
+def _last_mark(turn: ItemDigest) -> int:
+    """Return the mark of the turn's last call id if it has a random one, or else of its last content."""
+    index = turn.kinds.rfind(CALL_ID) if turn.has_random_id else len(turn.kinds.rstrip(_INCIDENTAL)) - 1
+    return turn.marks[index] if index >= 0 else 0
 
 
 def find_repeated(query: Query, request_key: int) -> Record | None:
     """Return a near call that sent the same items with the same model, tools and options."""
+    if not query.index.count(request_key):
+        return None
     for record in islice(query.near.records(request_key), MAX_READ):
         if not render_changes(query.index.render(record), query.render):
             return record
@@ -73,44 +90,51 @@ def by_content(query: Query, turn: Turn) -> Match | None:
     Try in order: the same history and reply; the same but for the instructions; the same reply and a rare
     item; a part of the reply; and the longest dialogue that the request starts with.
     """
-    replies = reply_keys(turn.item)
-    joins: list[tuple[int, ...]] = [(key(HISTORY, turn.history), reply) for reply in replies]
-    if match := _by_twins(query, turn, query.near, joins) or _by_twins(query, turn, query.far, joins):
+    history = key(HISTORY, turn.history)
+    match = _by_twins(query, turn, query.near, history) or _by_twins(query, turn, query.far, history)
+    if match:
         return match
-    is_near = any(next(query.near.find(reply), 0) for reply in replies)
+    is_near = any(next(query.near.find(reply), 0) for reply in reply_keys(turn.item))
     scope = query.near if is_near else query.far
     return (
         _by_dialogue(query, turn, scope)
         or _by_rare_item(query, turn, scope)
-        or by_part(query, turn)
+        or _by_part(query, turn)
         or by_prefix(query, turn)
         or by_whole_request(query, turn)
     )
 
 
+def _match(query: Query, turn: Turn, record: Record) -> Match | None:
+    """Line the call up with the request, if its reply is the request's last turn."""
+    for first, last, length in record.choices:
+        reply = ItemDigest(*last)
+        if is_same_turn(reply, turn.item):
+            place = max(turn.index - length + 1, 0)
+            if length == 1:
+                return Match(query, record, place, reply, turn.item)
+            returned = query.request.items_from(place)[0]
+            return Match(query, record, place, ItemDigest(*first), ItemDigest(*returned))
+    return None
+
+
 def _matches(query: Query, turn: Turn, records: Iterable[Record]) -> Iterator[Match]:
-    """Yield a match for each record whose reply is the request's last turn."""
-    for record in records:
-        for choice in record.replies():
-            reply, returned = ItemDigest(*choice.last), turn.item
-            if is_same_turn(reply, returned):
-                place = max(turn.index - choice.length + 1, 0)
-                if choice.length > 1:
-                    reply, returned = (
-                        ItemDigest(*choice.first),
-                        ItemDigest(*query.request.items_from(place)[0]),
-                    )
-                yield Match(query, record, place, reply, returned)
-                break
+    return filter(None, (_match(query, turn, record) for record in records))
 
 
-def _by_twins(query: Query, turn: Turn, scope: Scope, keys: list[tuple[int, ...]]) -> Match | None:
-    """Choose among the calls under ``keys``, which all had the request's dialogue and reply."""
-    count = query.index.count(keys[0][0])
-    if not count:
-        return None
-    records = scope.records(keys[0][0]) if count == 1 else open_first(scope, keys)
-    match = choose(_matches(query, turn, records), scope.is_near)
+def _with_reply(wanted: int, turn: Turn) -> list[tuple[int, ...]]:
+    """Return the key sets of the calls that have the key ``wanted``, and may have got ``turn`` as a reply."""
+    return [(wanted, reply) for reply in reply_keys(turn.item)]
+
+
+def _by_twins(query: Query, turn: Turn, scope: Scope, wanted: int) -> Match | None:
+    """Choose among the calls under the key ``wanted`` that had the request's dialogue and reply."""
+    if query.index.count(wanted) > 1:
+        records = open_first(scope, _with_reply(wanted, turn))
+        match = choose(_matches(query, turn, records), scope.is_near)
+    else:
+        record = next(scope.records(wanted), None)
+        match = _match(query, turn, record) if record else None
     if match and scope.is_near:
         parent = match.parent
         # A window can cut any history down to its opening, so doubt a first call only once it has a child.
@@ -125,8 +149,7 @@ def _by_dialogue(query: Query, turn: Turn, scope: Scope) -> Match | None:
     dialogue = key(DIALOGUE, turn.dialogue)
     if turn.index == query.request.instructions.count:
         return None  # no dialogue comes before the turn, so there is nothing to match
-    keys: list[tuple[int, ...]] = [(dialogue, reply) for reply in reply_keys(turn.item)]
-    match = _by_twins(query, turn, scope, keys)
+    match = _by_twins(query, turn, scope, dialogue)
     if match is None or match.parent.shares_conversation(query.call):
         return match
     if not scope.is_near and not is_safe_across_traces(match, turn.item, scope):
@@ -134,7 +157,7 @@ def _by_dialogue(query: Query, turn: Turn, scope: Scope) -> Match | None:
     # Two agents with the same task may differ only in their instructions, which looks just like a rewrite.
     if scope.is_near and turn.count == 1 and not is_unique(turn.item) and is_task_shared(query, match.parent):
         raise AmbiguousError
-    others = enumerate(open_first(scope, keys))
+    others = enumerate(open_first(scope, _with_reply(dialogue, turn)))
     if any(number == MAX_READ or other.identity != match.parent.identity for number, other in others):
         raise AmbiguousError
     return match
@@ -152,9 +175,7 @@ def _by_rare_item(query: Query, turn: Turn, scope: Scope) -> Match | None:
         return choose_by_evidence(found, turn, scope, is_sole=True)
     history = query.dialogue[: turn.index - query.request.instructions.count]
     for mark in map(forgiving_of, scope.rare_items(history)):
-        keys: list[tuple[int, ...]] = [
-            (key(kind, mark), reply) for kind in (ANSWERED, RAREST) for reply in replies
-        ]
+        keys = _with_reply(key(ANSWERED, mark), turn) + _with_reply(key(RAREST, mark), turn)
         holders = list(islice(_matches(query, turn, open_first(scope, keys)), _MAX_WEIGHED + 1))
         if len(holders) > _MAX_WEIGHED:
             raise AmbiguousError
@@ -168,3 +189,57 @@ def _by_rare_item(query: Query, turn: Turn, scope: Scope) -> Match | None:
         if is_summary or any(next(scope.find(last, reply), 0) for reply in replies):
             raise AmbiguousError
     return None
+
+
+def _by_part(query: Query, turn: Turn) -> Match | None:
+    """Find the parent by one part of its reply, where the request's last turn is not that reply as a whole.
+
+    - The harness altered the reply, say by adding a default argument, but a tool call's random id came back.
+    - The request names the reply by the ids of its entries (``item_reference``), as the server stores them.
+    - The harness dropped a notice that it had put between two turns, so the reply ends a longer turn.
+    """
+    item = turn.item
+    ids = item.marks_of(CALL_ID)[: -_MAX_IDS - 1 : -1] if item.has_random_id else []
+    for mark in filter(None, dict.fromkeys((item.refers_to, *ids, _last_mark(item)))):
+        scope = query.near if any(query.near.find(key(PART, mark))) else query.far
+        records = list(islice(scope.records(key(PART, mark)), MAX_READ))
+        matches = [_match_part(query, turn, record, mark) for record in records if record.choices]
+        is_id = mark == item.refers_to or mark in ids
+        # A model can give one call id in several conversations, so the history must fit too.
+        if fitting := [m for m in matches if _has_its_history(m, turn) and (is_id or m.is_merged)]:
+            if not are_twins(fitting):
+                raise AmbiguousError
+            return choose(
+                sorted(fitting, key=lambda m: not query.index.is_open(m.parent.serial)), scope.is_near
+            )
+        if is_id and len(matches) == 1:
+            return matches[0] if mark == item.refers_to else choose_by_evidence(matches, turn, scope, True)
+    return None
+
+
+def _match_part(query: Query, turn: Turn, record: Record, mark: int) -> Match:
+    holders = (choice for choice in record.choices if mark in ItemDigest(*choice[1]).marks)
+    _, last, length = next(holders, record.choices[0])
+    reply = ItemDigest(*last)
+    returned = turn.item
+    match = Match(query, record, max(turn.index - length + 1, 0), reply, returned)
+    sent, parts = reply.parts_without(_INCIDENTAL), returned.parts_without(_INCIDENTAL)
+    if returned.refers_to:
+        # The server fills in the entries that are named. Any others must be the reply's own.
+        if all(part in sent for part in parts if part[0] != OPAQUE):
+            match.returned = reply
+    elif len(sent) < len(parts) and parts[-len(sent) :] == sent:
+        old = match.sides()[0]
+        before = old[: len(old) - len(tail(old))][-1:]
+        match.is_merged = any(ItemDigest(*item).parts_without(_INCIDENTAL) + sent == parts for item in before)
+        if match.is_merged:
+            match.returned = reply if returned.packed_marks.endswith(reply.packed_marks) else None
+    return match
+
+
+def _has_its_history(match: Match, turn: Turn) -> bool:
+    """Whether the items before the turn are those that the candidate had sent before it."""
+    if not match.is_merged:
+        return match.parent.dialogue == turn.dialogue
+    old, new, _ = match.sides()
+    return list(map(forgiving_of, old[: -len(tail(old)) - 1])) == list(map(forgiving_of, new))

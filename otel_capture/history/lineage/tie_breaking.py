@@ -15,8 +15,8 @@ from .alignment import common_length, unpacked
 from .cross_trace import is_safe_across_traces
 from .diagnosis import EXACT, echo
 from .evidence import is_likely_parent, is_unique
+from .index import ANSWERED, DIALOGUE, ORPHAN, UNSEEN, Record, key, reply_keys
 from .query import AmbiguousError, Match, Query, Scope, first_turn
-from .record import ANSWERED, DIALOGUE, ORPHAN, UNSEEN, Record, key, reply_keys
 
 MAX_READ = 256  # the most twins or rivals that one search looks at
 _STOCK_RESULT = 12  # rare results with fewer characters than this in all may be stock ones, such as "ok"
@@ -105,8 +105,10 @@ def may_have_unseen_rival(query: Query, turn: Turn) -> bool:
     of the calls, and a stock result such as "ok" can look rare. A unique turn, or rare results of some
     length, remove the doubt.
     """
-    request, near = query.request, query.near
-    if not any(near.find(key(UNSEEN, (request.opening, request.count)))) or is_unique(turn.item):
+    request = query.request
+    near = query.near
+    unseen = key(UNSEEN, (request.opening, request.count))
+    if not query.index.count(unseen) or not any(near.find(unseen)) or is_unique(turn.item):
         return False
     history = query.dialogue[: turn.index - request.instructions.count]
     opening = first_turn(history) if turn.count > 1 else 1
@@ -122,7 +124,9 @@ def has_rival(query: Query, turn: Turn, identity: int, dialogue: int | None = No
 
     ``identity`` and ``dialogue`` are the hashes of the matched call. Its twins are not rivals.
     """
-    index, near, replies = query.index, query.near, reply_keys(turn.item)
+    index = query.index
+    near = query.near
+    replies = reply_keys(turn.item)
     if sum(map(index.count, replies)) < 2 or is_unique(turn.item):
         return False
     last = query.request.items_from(max(turn.index - 1, 0))[0]

@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 
 from ...history import cache
-from ...history.cache.verdict import is_miss
+from ...history.cache.estimates import reusable_tokens
+from ...history.cache.inputs import Note, add_circumstances
+from ...history.cache.verdict import is_miss, new_reference
 from ...history.lineage import REPEATED, REWRITTEN
 from ...readers.cache_usage import OMITS_ZERO
 from ..model.calls import MICROSECONDS, CacheUse, ReportedCall
 from ..model.values import memoized
-from .changes import server_changed, trim_of
+from .changes import trim_of
 
 _cache_use = memoized(CacheUse)
 
@@ -79,32 +81,40 @@ def _reference(
     """
     assert parent.input_tokens is not None
     is_rewritten = call.lineage.status == REWRITTEN
-    tokens, growth = call.cache.request_tokens or usage.input_tokens, 0.0
+    tokens = call.cache.request_tokens or usage.input_tokens
+    growth = 0.0
     if call.input_size and parent.input_size:
         growth = tokens * (call.input_size - parent.input_size) / call.input_size
     new_tokens = max(growth, _tokens_added_by(parent) if trim_of(call) else 0)
     before = parent.cache.request_tokens or parent.input_tokens
-    reference = cache.Reference(cache.reusable_tokens(before, tokens, new_tokens, new_tokens - growth))
-    if not (is_rewritten or parent.cache.request_tokens):
-        reference.read_before = parent.cached_tokens or 0
+    reusable = reusable_tokens(before, tokens, new_tokens, new_tokens - growth)
+    reference = new_reference(reusable, _usage(parent), bool(parent.cache.request_tokens), is_rewritten)
     if not (is_rewritten or is_miss(rules, usage, reference)):
         return reference
-    reference.usage = _usage(parent) if parent.setup.model == call.setup.model else None
-    reference.age_seconds = max(call.start - parent.start, 0) / MICROSECONDS
-    reference.lifetime_seconds, reference.marked_the_end = (
-        parent.cache.lifetime_seconds,
-        parent.cache.marks_end,
-    )
-    # Spans of earlier releases show the lifetime only by their writes.
-    if parent.cache.long_write_tokens and parent.cache.long_write_tokens == parent.written_tokens:
-        reference.lifetime_seconds = rules.long_lifetime_seconds
+    age_seconds = (call.start - parent.start) / MICROSECONDS
+    add_circumstances(reference, _note(rules, parent), _note(rules, call), age_seconds, call.lineage.changes)
     reference.rewritten = is_rewritten or call.cache.is_diagnosed
-    reference.server_changed = server_changed(parent.endpoint, call.endpoint)
     reference.server_rewrote = call.lineage.dropped_tokens is not None
     if call.outcome.input_items is not None and parent.outcome.input_items is not None:
         # This is a lower bound, because one item can hold several blocks.
         reference.blocks_added = call.outcome.input_items - parent.outcome.input_items
     return reference
+
+
+def _note(rules: cache.Rules, call: ReportedCall) -> Note:
+    """Return as much of the note that the call's process kept as the span shows."""
+    lifetime = call.cache.lifetime_seconds
+    # Spans of earlier releases show the lifetime only by their writes.
+    if call.cache.long_write_tokens and call.cache.long_write_tokens == call.written_tokens:
+        lifetime = rules.long_lifetime_seconds
+    return Note(
+        usage=_usage(call),
+        lifetime_seconds=lifetime,
+        server=call.endpoint.server or None,
+        tier=call.endpoint.tier or None,
+        backend=call.endpoint.backend or None,
+        marks_end=call.cache.marks_end,
+    )
 
 
 def _tokens_added_by(parent: ReportedCall) -> int:

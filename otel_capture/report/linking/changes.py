@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ...history.lineage import CONTINUED, REPEATED, REWRITTEN, diagnosis
-from ..model.calls import Endpoint, Relation, ReportedCall
+from ..model.calls import Relation, ReportedCall
 
 
 class Explanation(NamedTuple):
@@ -96,7 +96,7 @@ def compare(parent: ReportedCall, child: ReportedCall) -> Relation:
             diagnosis.INSTRUCTIONS_CHANGED if _instructions_differ(parent, child) else _ITEMS_CHANGED
         )
     if not changes:
-        dropped = _dropped_tokens(parent, child)
+        dropped = diagnosis.dropped_tokens(_input_count(parent), _input_count(child))
         return Relation(CONTINUED, dropped_tokens=dropped, joined=True) if dropped else _NO_CHANGE_SEEN
     ordered = tuple(change for change in CHANGES if change in changes)
     return Relation(REWRITTEN, ordered, lost_tokens=lost_tokens, joined=True)
@@ -122,28 +122,11 @@ def _setup_changes(parent: ReportedCall, child: ReportedCall) -> list[str]:
     return changes
 
 
-def _dropped_tokens(parent: ReportedCall, child: ReportedCall) -> int | None:
-    """Return how much smaller the input of a call that only appended is, if the counts can be compared.
-
-    The join overlooks reasoning that the application dropped, so the characters must have grown. Spans of
-    earlier releases do not say whether their tokens are a sum over several runs.
-    """
-    before, after = parent.input_tokens, child.input_tokens
-    if not before or not after or after >= before or (child.input_size or 0) < (parent.input_size or 0):
-        return None
-    is_summed = parent.setup.options is None or parent.cache.request_tokens or child.cache.request_tokens
-    if (
-        is_summed
-        or parent.origin.scope != child.origin.scope
-        or server_changed(parent.endpoint, child.endpoint)
-    ):
-        return None
-    return before - after
-
-
-def server_changed(before: Endpoint, after: Endpoint) -> bool:
-    pairs = ((before.server, after.server), (before.tier, after.tier), (before.backend, after.backend))
-    return any(one and other and one != other for one, other in pairs)
+def _input_count(call: ReportedCall) -> diagnosis.InputCount:
+    # Spans of earlier releases have no options, and do not say whether their tokens are a sum.
+    is_summed = call.setup.options is None or bool(call.cache.request_tokens)
+    counted_by = call.endpoint.server, call.endpoint.backend, call.origin.scope
+    return diagnosis.InputCount(call.input_tokens, call.input_size or 0, is_summed, counted_by)
 
 
 def _instructions_differ(parent: ReportedCall, child: ReportedCall) -> bool:

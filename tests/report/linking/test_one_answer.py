@@ -35,6 +35,27 @@ CASES = {
         "continued",
         "server_rewrote",
     ),
+    "a smaller input on another tier": (
+        ("chat", "mine"),
+        SHORT | {"reply": {"service_tier": "default"}},
+        {"read": 0, "written": 0, "reply": {"service_tier": "flex"}, "usage": {"prompt_tokens": 4000}},
+        "continued",
+        "server_changed",
+    ),
+    "a smaller input from a backend that is not named": (
+        ("chat", "mine"),
+        SHORT | {"reply": {"provider": "A"}},
+        {"read": 0, "written": 0, "usage": {"prompt_tokens": 4000}},
+        "continued",
+        "unexplained",
+    ),
+    "a parent that read more than its input": (
+        ("gemini", "gemini-3-pro"),
+        {"read": 9000},
+        {"read": 5000},
+        "continued",
+        "hit",
+    ),
     "less than the parent read": (
         ("gemini", "gemini-3-pro"),
         {"read": 5000},
@@ -90,7 +111,26 @@ def test_the_status_the_cause_and_the_dropped_tokens_agree(report, name):
 
 
 @pytest.mark.parametrize("processes", [1, 2])
-@pytest.mark.parametrize(("name", "status"), [("a smaller input", 1), ("another backend", 0)])
+def test_the_usage_of_another_model_explains_no_miss(report, processes):
+    agent = Agent("anthropic", CLAUDE)
+    first = agent.call(read=0, written=0)
+    agent.model = "claude-opus-4-1"
+    if processes == 2:
+        agent.pipeline = Pipeline()
+    second = report(as_file([first, agent.call(read=0)]), "--json").calls[1]
+    assert (second["changes"], second["cache_cause"]) == (["model_changed"], "rewritten")
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+@pytest.mark.parametrize(
+    ("name", "status"),
+    [
+        ("a smaller input", 1),
+        ("a smaller input on another tier", 1),
+        ("another backend", 0),
+        ("a smaller input from a backend that is not named", 0),
+    ],
+)
 def test_a_guard_can_forbid_dropped_tokens(report, processes, name, status):
     result = report(as_file(two_calls(*CASES[name][:3], processes)), "--fail-on", "dropped_tokens")
     assert (result.status, "dropped_tokens in 1 call" in result.out) == (status, bool(status))
