@@ -120,7 +120,7 @@ def _start() -> None:
 
 
 def _load_and_start() -> None:
-    from .. import start
+    from otel_capture.cli.autoload import start
 
     start(_after_client_import)
 
