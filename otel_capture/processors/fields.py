@@ -1,7 +1,5 @@
 """The attributes of a model call's span. Each function returns those of one step."""
 
-from heapq import nlargest
-from operator import itemgetter
 from typing import Any
 
 from opentelemetry.trace import Link, SpanContext, TraceFlags
@@ -10,8 +8,8 @@ from .. import attributes
 from ..calls import facts
 from ..calls.call import Call
 from ..calls.dialects.dialect import Dialect
-from ..calls.digests.chain import Prefix, Turn
-from ..calls.digests.contents import put_back, take_contents
+from ..calls.digests.chain import Turn
+from ..calls.digests.contents import count_contents, size_entries
 from ..calls.digests.held_turns import HeldTurns
 from ..calls.digests.layout import FINGERPRINT_VERSION, key_id, publish
 from ..calls.digests.render import Render
@@ -37,7 +35,6 @@ REQUEST_KEYS = (
     facts.SERVER_ADDRESS[0],
     facts.SERVER_PORT,
 )
-_MAX_RESULT_TOOLS = 10
 # Spans get lost, and files are cut. So a long conversation lists its tools again after this many calls.
 _RELIST_AFTER = 50
 
@@ -154,7 +151,7 @@ def lineage(span: SdkSpan, state: SpanState, call: Call, verdict: Verdict) -> Fi
     if call.render and call.render.tool_count and _lists_tools(verdict, call.render):
         # With no tool to name, one entry without a name tells the report that the list was not lost.
         sizes = list(call.render.tool_sizes) or [("", call.render.tool_chars)]
-        fields[attributes.TOOLS_DEFINITIONS] = _tool_list(sizes, MAX_TOOLS)
+        fields[attributes.TOOLS_DEFINITIONS] = size_entries(sizes, MAX_TOOLS)
     parent = verdict.parent
     if parent:
         parent_id = f"{parent.span_id:016x}"
@@ -194,7 +191,7 @@ def counts(call: Call, held: HeldTurns) -> Fields:
         attributes.COUNT_INSTRUCTION_CHARS: request.instructions.chars,
         attributes.COUNT_TOOL_RESULT_CHARS: request.tool_result_chars,
         attributes.COUNT_REASONING_CHARS: request.reasoning_chars,
-        **_contents(request, call.render),
+        **count_contents(request, call.render),
     }
     if call.render is not None and call.tools_recorded:
         fields[attributes.COUNT_TOOL_DEFINITIONS] = call.render.tool_count
@@ -222,30 +219,3 @@ def _in_whole_history(call: Call, reply: Turn, held: HeldTurns) -> Turn:
     if call.response_id and reply.calls:
         held.keep(call.response_id, reply)
     return reply
-
-
-def _contents(request: Prefix, render: Render | None) -> Fields:
-    contents = take_contents(request)
-    fields: Fields = {}
-    if render:
-        names = render.tool_names
-        named = [(names[tool], chars) for tool, chars in contents.result_chars.items() if tool in names]
-        if named:
-            fields[attributes.TOOLS_RESULTS] = _tool_list(named, _MAX_RESULT_TOOLS)
-        large = sorted([f"{names.get(tool, '')}={chars}" for chars, tool in contents.large_results])
-        if large:
-            fields[attributes.TOOLS_LARGE_RESULTS] = tuple(large)
-    fields[attributes.COUNT_MODEL_CHARS] = contents.model_chars
-    fields[attributes.COUNT_LARGEST_ITEM_CHARS] = contents.largest_chars(request.instructions.items)
-    fields[attributes.COUNT_REPEATED_CHARS] = contents.repeated_chars(request.instructions.items)
-    if contents.sealed_turns:
-        fields[attributes.COUNT_SEALED_TURNS] = contents.sealed_turns
-    put_back(request, contents)
-    return fields
-
-
-def _tool_list(sizes: list[tuple[str, int]], most: int) -> tuple[str, ...]:
-    """Write each tool as ``name=characters``. If there are too many, the smallest are left out."""
-    if len(sizes) > most:
-        sizes = nlargest(most, sizes, key=itemgetter(1))
-    return tuple([f"{name}={chars}" for name, chars in sizes])

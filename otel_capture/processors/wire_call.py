@@ -98,7 +98,7 @@ class WireCall:
         for error in framing.errors_in(content):
             self.fields[facts.ERROR_TYPE] = _ERROR_IN_REPLY
             self.reach.see_error(error)
-        reply, dialect = read_reply(content)
+        reply, dialect = read_reply(content, is_from_json=True)
         self.fields |= fields.of_reply(reply, self._host or dialect.provider)
         self.has_reply = True
         digest_reply(self.call, reply, self.reach)

@@ -4,6 +4,7 @@ No single feature tells them apart, so we count *signs*. A request with two is a
 A request with fewer is a call only once its reply has brought the rest. README.md lists the signs.
 """
 
+import codecs
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -17,6 +18,7 @@ from ..calls.dialects.request_text import read_request_text
 from ..calls.digests import layout
 from ..calls.http_body import decompress
 from ..calls.items import Request
+from ..calls.items.nesting import utf8
 from ..errors import TooLargeError, check_size
 from ..privacy.names import is_id
 from ..processors import fields
@@ -27,8 +29,8 @@ ENOUGH = 2
 _DEPLOYMENT = "/openai/deployments/"  # Azure's name for a model
 _MODEL_FIELD = re.compile(rb'"model"\s*:\s*"')
 _PROMPT_FIELD = re.compile(
-    r'"role"\s*:\s*"(?:system|developer|user|assistant)"'
-    r'|"(?:max_(?:output_|completion_)?tokens|n_predict|top_p|previous_(?:response|interaction)_id)"\s*:'
+    rb'"role"\s*:\s*"(?:system|developer|user|assistant)"'
+    rb'|"(?:max_(?:output_|completion_)?tokens|n_predict|top_p|previous_(?:response|interaction)_id)"\s*:'
 )
 _ERROR_KINDS = ("type", "status", "code")
 
@@ -53,7 +55,7 @@ def read_sent_request(
     try:
         check_size(len(body))
         if not isinstance(body, str):
-            body = decompress(body, headers.get("content-encoding", "")).decode().removeprefix("\ufeff")
+            body = decompress(body, headers.get("content-encoding", "")).removeprefix(codecs.BOM_UTF8)
         request, dialect = read_request_text(body)
     except (TooLargeError, RecursionError):
         request = None
@@ -64,8 +66,8 @@ def read_sent_request(
         model = request.model = model or request.model
         request.host = request.host or endpoint.provider
     signs = endpoint.is_own_path(path) + (bool(model) or _DEPLOYMENT in path or _names_a_model(request, body))
-    if signs < ENOUGH and request is not None and isinstance(body, str):  # only now, as the text may be long
-        signs += _PROMPT_FIELD.search(body) is not None
+    if signs < ENOUGH and request is not None:  # only now, as the text may be long
+        signs += _PROMPT_FIELD.search(utf8(body)) is not None
 
     session_id = endpoints.session_id(headers)
     session = layout.digest_text(layout.SESSION, session_id) if session_id and not is_id(session_id) else b""
@@ -78,7 +80,7 @@ def _names_a_model(request: Request | None, body: bytes | str) -> bool:
     """A stored prompt has its model. A body that is past a limit is not parsed, so we search its text."""
     if request is not None:
         return "stored_prompt" in request.options
-    return _MODEL_FIELD.search(body.encode(errors="replace") if isinstance(body, str) else body) is not None
+    return _MODEL_FIELD.search(utf8(body)) is not None
 
 
 def signs_in_reply(get_reply: Callable[[], bytes]) -> int:

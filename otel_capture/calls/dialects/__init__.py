@@ -87,11 +87,14 @@ def read_render_options(body: Fields) -> Request:
     return read_request(body)[0]
 
 
-def read_reply(body: Any) -> tuple[Reply, Dialect]:
-    """Read a reply from a provider's body, a list of stream chunks, or the reply's messages or entries."""
+def read_reply(body: Any, *, is_from_json: bool = False) -> tuple[Reply, Dialect]:
+    """Read a reply from a provider's body, a list of stream chunks, or the reply's messages or entries.
+
+    ``is_from_json`` says that we parsed the body ourselves, so that it cannot have shared references.
+    """
     body = invoke.open_reply(body)
     if type(body) is list:
-        whole = whole_reply(body)
+        whole = whole_reply(body, is_from_json)
         if whole is None:
             return _listed_reply(body), genai.DIALECT
         body = whole

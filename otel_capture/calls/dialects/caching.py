@@ -35,8 +35,8 @@ _REASONING_CONTEXTS = {"all_turns": True, "current_turn": False}
 _SYSTEM = (SYSTEM, "developer")
 _MARKERS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
 # We look for markers only in the first entry and the last few. A full search would slow every call.
-_LAST_ENTRIES = 3
-SEARCHED_ENTRIES = 1 + _LAST_ENTRIES
+LAST_ENTRIES = 3
+SEARCHED_ENTRIES = 1 + LAST_ENTRIES
 # For each usage field that counts written tokens: (lifetime in seconds, whether it is the longer lifetime).
 _WRITES = {
     "ephemeral_5m_input_tokens": (300, False),
@@ -61,7 +61,7 @@ def read_cache_options(body: Fields, request: Request) -> CacheOptions:
         options.keeps_thinking = _keeps_thinking(body)
         automatic = loose_fields(body.get("cache_control"))  # it stands for a marker on the last block
     entries = request.messages if type(request.messages) is list else []
-    ending = entries[-_LAST_ENTRIES:]
+    ending = entries[-LAST_ENTRIES:]
     last = (
         automatic or _last_marker(ending) or _last_marker(entries[:1]) or _last_marker(request.instructions)
     )

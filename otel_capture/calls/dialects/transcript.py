@@ -87,7 +87,7 @@ def transcribe(request: Request | None) -> Transcript:
             "options": canonical_json(tidy(request.options), sort_keys=False),
         }
     except Exception:
-        return Transcript(_fallback(getattr(request.messages, "text", request.messages)))
+        return Transcript(_fallback(getattr(request.messages, "source", request.messages)))
     transcript = Transcript(cut("\n\n".join(items)) or _EMPTY_PROMPT, render=render)
     room = _MAX_ITEM_CHARS
     for text in items:

@@ -6,19 +6,24 @@ none, because it rewrote the dialogue, starts from the first item. The instructi
 they often change on every call.
 """
 
-from collections.abc import Iterable
+from heapq import nlargest
 from itertools import islice
+from operator import itemgetter
+from typing import Any
 
+from ... import attributes
 from ..items import ASSISTANT, TOOL
 from .chain import EMPTY, Prefix, identity_after
 from .item import SEALED, ItemDigest, identity_of, match_result, role_of
 from .memo import Memo
 from .plain_tuples import Flat, getter
+from .render import Render
 from .repeated_lines import SeenLines
 
 LARGE_CHARS = 10_000  # a shorter result can hardly have the 10,000 tokens that the report calls large
 MAX_LARGE_RESULTS = 16
-_MAX_NEW_ITEMS = 16  # how far back from a request's end we look for an earlier call's end
+_MAX_RESULT_TOOLS = 10
+_MAX_NEW_ITEMS = 128  # how far back from a request's end we look for an earlier call's end
 _CONTENTS_BYTES, _TOOL_BYTES = 3500, 150  # upper bounds on memory in CPython
 
 CONTENTS = Memo(9 * 2**20)
@@ -60,24 +65,55 @@ class Contents:
         self._unanswered = unanswered
         self._lines.add(map(_lines_of, items))
 
-    def largest_chars(self, others: Iterable[Flat]) -> int:
-        """Return the size of the largest item, among those that were added and the ``others``."""
-        return max([self._largest_chars, *map(_chars_of, others)])
+    def counts(self, instructions: tuple[Flat, ...]) -> dict[str, Any]:
+        """Return the totals as attributes, for a request that has these instructions."""
+        fields = {
+            attributes.COUNT_MODEL_CHARS: self.model_chars,
+            attributes.COUNT_LARGEST_ITEM_CHARS: max([self._largest_chars, *map(_chars_of, instructions)]),
+            attributes.COUNT_REPEATED_CHARS: self._lines.repeated_with(list(map(_lines_of, instructions))),
+        }
+        if self.sealed_turns:
+            fields[attributes.COUNT_SEALED_TURNS] = self.sealed_turns
+        return fields
 
-    def repeated_chars(self, others: Iterable[Flat]) -> int:
-        """Return the size of the repeated text, in the items that were added and the ``others``."""
-        lines = self._lines.copy()
-        lines.add(map(_lines_of, others))
-        return lines.repeated_chars
+    def results(self, names: dict[bytes, str]) -> dict[str, Any]:
+        """List the results by tool, as attributes. A model can make a name up, so only ``names`` appear."""
+        fields = {}
+        named = [(names[tool], chars) for tool, chars in self.result_chars.items() if tool in names]
+        if named:
+            fields[attributes.TOOLS_RESULTS] = size_entries(named, _MAX_RESULT_TOOLS)
+        if self.large_results:
+            entries = [f"{names.get(tool, '')}={chars}" for chars, tool in self.large_results]
+            fields[attributes.TOOLS_LARGE_RESULTS] = tuple(sorted(entries))
+        return fields
 
 
-def take_contents(request: Prefix) -> Contents:
-    """Return the request's contents. No other thread can reach them until they are given to ``put_back``."""
+def count_contents(request: Prefix, render: Render | None) -> dict[str, Any]:
+    """Return the span attributes that say what fills the request."""
+    contents = _take(request)  # no other thread can reach it until we put it back
+    fields = contents.results(render.tool_names) if render else {}
+    fields |= contents.counts(request.instructions.items)
+    if request.count > request.instructions.count:
+        contents.identity = request.identity
+        CONTENTS.use(_key(request, request.count, request.batches[-1]), (contents.size, contents))
+    return fields
+
+
+def size_entries(sizes: list[tuple[str, int]], most: int) -> tuple[str, ...]:
+    """Write each size as ``name=characters``. If there are too many, the smallest are left out."""
+    if len(sizes) > most:
+        sizes = nlargest(most, sizes, key=itemgetter(1))
+    return tuple([f"{name}={chars}" for name, chars in sizes])
+
+
+def _take(request: Prefix) -> Contents:
+    """Return the request's contents. If an earlier call left its own, add only the items that are new."""
     new: list[Flat] = []
     for item in islice(request.backwards(), min(request.count - request.instructions.count, _MAX_NEW_ITEMS)):
         # An earlier call ended where this one does, or just before a model's turn.
         is_an_end = not new or role_of(new[0]) == ASSISTANT
-        if is_an_end and (known := CONTENTS.take(_key(request, request.count - len(new), item))):
+        known = CONTENTS.take(_key(request, request.count - len(new), item)) if is_an_end else None
+        if known:
             contents: Contents = known[1]
             if identity_after(contents.identity, new) == request.identity:
                 contents.add(new)
@@ -87,13 +123,6 @@ def take_contents(request: Prefix) -> Contents:
     contents = Contents()
     contents.add(request.items_from(request.instructions.count))
     return contents
-
-
-def put_back(request: Prefix, contents: Contents) -> None:
-    """Leave the contents for the conversation's next call."""
-    if request.count > request.instructions.count:
-        contents.identity = request.identity
-        CONTENTS.use(_key(request, request.count, request.batches[-1]), (contents.size, contents))
 
 
 def _key(request: Prefix, count: int, last: Flat) -> bytes:

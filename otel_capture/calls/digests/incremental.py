@@ -66,7 +66,7 @@ def history(request: Request, new_items: dict[bytes, Item] | None = None) -> His
     """
     messages = request.messages
     try:
-        source = JsonArray(messages.text) if type(messages) is JsonText else ObjectList(messages)
+        source = JsonArray(messages) if type(messages) is JsonText else ObjectList(messages)
         return _HistoryReader(source, {} if new_items is None else new_items).history(request.instructions)
     except NoStableBytesError:
         pass  # fall back outside this block, or a later error would carry this one, which may hold content
@@ -133,9 +133,16 @@ class _HistoryReader:
     def history(self, instructions: Any) -> History:
         source = self._source
         seed, opening = (b"", EMPTY) if instructions is None else self._opening(instructions)
-        body, count, first, key, _ = next(self._closed(0, 0, only_first=True), (0, 0, (), b"", False))
-        head, head_items, in_head = seed + key, opening.count + len(first), body > 0
-        position, hasher, size, prefix, unchained = body, blake3(_BODY), opening.size, opening, [*first]
+        no_entry = source.start, 0, (), b"", False
+        body, count, first, key, _ = next(self._closed(source.start, 0, only_first=True), no_entry)
+        head = seed + key
+        head_items = opening.count + len(first)
+        in_head = count
+        position = body
+        hasher = blake3(_BODY)
+        prefix = opening
+        size = opening.size
+        unchained = [*first]  # the digested items that `prefix` does not have yet
         sample = self._sample(body)
         hint = PREFIXES.get(sample)
         if hint and (found := self._search(body, *hint[1:])):
@@ -150,7 +157,9 @@ class _HistoryReader:
         # Store a checkpoint after each new entry. Also store one after each known entry up to number `near`,
         # until we meet a new one: after an edit, the next call tends to edit a little further on.
         # For any other known entry, a checkpoint costs more than chaining the entry again.
-        near, fed, first_new = count + count // 2, position, 0
+        near = count + count // 2
+        fed = position
+        first_new = 0
         for position, count, items, _, is_new in self._closed(position, count):  # noqa: B020
             unchained += items
             if is_new and not first_new:
@@ -231,7 +240,8 @@ class _HistoryReader:
         entries so far, items, memo key, whether the items were new to the memo)``.
         """
         source, lookup, used = self._source, PREFIXES.get, self._used
-        context, guesses = _LATER_ENTRY if position else _FIRST_ENTRY, source.guesses(position)
+        context = _LATER_ENTRY if count else _FIRST_ENTRY
+        guesses = source.guesses(position)
         turn: list[Item] = []  # the open model turn; its known entries are read only if a new one follows
         unread, number = position, count
         while position < source.end:

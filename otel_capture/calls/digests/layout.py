@@ -6,7 +6,7 @@ Any change to what this module computes needs a new ``FINGERPRINT_VERSION``.
 
 import hmac
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 
 from ..items import (
@@ -130,7 +130,16 @@ _WHITE_SPACE = (
 
 def publish(digest: bytes, key: bytes | None) -> str:
     """Return a digest as the hex string that users see. With a key, return its HMAC instead."""
-    return (digest if key is None else hmac.digest(key, digest, "sha256")).hex()
+    if key is None:
+        return digest.hex()
+    keyed = _empty_hmac(key).copy()
+    keyed.update(digest)
+    return keyed.hexdigest()
+
+
+@lru_cache(maxsize=8)
+def _empty_hmac(key: bytes) -> hmac.HMAC:
+    return hmac.new(key, digestmod="sha256")
 
 
 def key_id(key: bytes) -> str:

@@ -34,7 +34,11 @@ class Memo:
 
     def take(self, key: bytes) -> Sized | None:
         """Remove a value and return it. If two threads try at once, only one gets it."""
-        return self._young.pop(key, None) or self._old.pop(key, None)
+        value = self._young.pop(key, None)
+        if value is None:
+            return self._old.pop(key, None)
+        self._young_bytes -= value[0]
+        return value
 
     def use(self, key: bytes, value: Sized) -> None:
         """Store ``value`` in the young generation, unless it is there already."""

@@ -9,21 +9,23 @@ from typing import Any, Protocol
 
 from blake3 import blake3
 
-from ...errors import check_count, check_size
-from ..items.nesting import parse_json_at
+from ...errors import check_count
+from ..items.canonical import JsonText
+from ..items.nesting import parse_json_in
 from ..items.values import as_list
 from .stable_bytes import NoStableBytesError, StableEncoder
 
 LAST_CUTS = 4  # enough to find the last request if this one repeats it, or adds up to three entries
 _CHUNK = 2**16  # small enough for the processor's cache and the allocator's free lists
 _MAX_BATCH = 48
-_SEPARATOR = re.compile(r"[ \t\n\r]*([\[,])[ \t\n\r]*")
-_CLOSING = re.compile(r"[ \t\n\r]*\][ \t\n\r]*\Z")
+_SEPARATOR = re.compile(rb"[ \t\n\r]*([\[,])[ \t\n\r]*")
+_CLOSING = re.compile(rb"[ \t\n\r]*\][ \t\n\r]*\Z")
 
 
 class Source(Protocol):
-    """A message list. A *position* is a boundary between entries, from 0 up to ``end``."""
+    """A message list. A *position* is a boundary between entries, from ``start`` up to ``end``."""
 
+    start: int
     end: int
 
     def cuts(self, only_last: bool) -> list[int]:
@@ -55,6 +57,7 @@ class ObjectList:
     def __init__(self, messages: Any) -> None:
         entries = as_list(messages)
         check_count(len(entries))
+        self.start = 0
         self.end = len(entries)
         self._entries = entries
         self._encoder = StableEncoder()
@@ -97,55 +100,55 @@ class JsonArray:
     wrong guess is harmless: its bytes match nothing in the memo, and the entry is then parsed.
     """
 
-    def __init__(self, text: str) -> None:
-        check_size(len(text))
-        self.end = text.rfind("}") + 1
-        if not self.end or not _CLOSING.match(text, self.end):
+    def __init__(self, array: JsonText) -> None:
+        data, start, stop = array.as_bytes()
+        self.start = start
+        self.end = data.rfind(b"}", start, stop) + 1
+        if not self.end or not _CLOSING.match(data, self.end, stop):
             raise NoStableBytesError
-        self._text = text
-        self._opening = text[text.find("{", 0, 64) : text.find(":", 0, 64)]
+        self._data = data
+        self._opening = data[data.find(b"{", start, start + 64) : data.find(b":", start, start + 64)]
         self._too_far = 0
 
     def cuts(self, only_last: bool) -> list[int]:
-        text = self._text
         cuts: list[int] = []
-        limit = len(text)
-        while limit > 0 and (cut := text.rfind("}", 0, limit) + 1):
+        cut = self.end
+        while cut:
             cuts.append(cut)
             if only_last and len(cuts) == LAST_CUTS:
                 break
-            skip = (len(text) - cut) // 2 if len(cuts) > LAST_CUTS else 0
-            limit = text.rfind(self._opening, 0, max(cut - skip - 1, 0))
+            skip = (self.end - cut) // 2 if len(cuts) > LAST_CUTS else 0
+            opening = self._data.rfind(self._opening, self.start, max(cut - skip - 1, 0))
+            cut = self._data.rfind(b"}", self.start, max(opening, 0)) + 1
         return cuts[::-1]
 
     def rewind(self) -> None:
         self._too_far = 0
 
     def feed(self, hasher: blake3, start: int, end: int) -> None:
-        while end - start > _CHUNK:
-            hasher.update(self.data(start, start := start + _CHUNK))
-        hasher.update(self.data(start, end))
+        hasher.update(memoryview(self._data)[start:end])
 
     def data(self, start: int, end: int) -> bytes:
-        return self._text[start:end].encode("utf-8", "surrogatepass")
+        return self._data[start:end]
 
     def guesses(self, start: int) -> Iterator[tuple[int, bytes]]:
-        text, opening, last = self._text, self._opening, self.end
+        data = self._data
         if start < self._too_far:  # the last guess went past its entry, and so would this one
             yield start, b""
-        following = text.find("{", start)
-        while start < last:
-            following = text.find(opening, following + 1)
-            end = self._too_far = text.rfind("}", start, following) + 1 or start if following > 0 else last
-            yield end, text[start:end].encode("utf-8", "surrogatepass")
+        following = data.find(b"{", start)
+        while start < self.end:
+            following = data.find(self._opening, following + 1, self.end)
+            end = self.end if following <= 0 else max(data.rfind(b"}", start, following) + 1, start)
+            self._too_far = end
+            yield end, data[start:end]
             start = end
 
     def read(self, start: int) -> tuple[Any, int]:
-        separator = _SEPARATOR.match(self._text, start)
-        if separator is None or separator[1] != ("," if start else "["):
+        separator = _SEPARATOR.match(self._data, start)
+        if separator is None or separator[1] != (b"[" if start == self.start else b","):
             raise NoStableBytesError
         try:
-            entry, end = parse_json_at(self._text, separator.end())
+            entry, end = parse_json_in(self._data, separator.end())
         except (ValueError, RecursionError):
             raise NoStableBytesError from None
         if end > self.end:

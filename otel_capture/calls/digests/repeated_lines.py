@@ -50,11 +50,22 @@ class SeenLines:
     def size(self) -> int:
         return 9 * len(self._marks) + _ANCHOR_BYTES * len(self._anchors)
 
-    def copy(self) -> "SeenLines":
-        made = SeenLines()
-        made._marks, made._anchors = self._marks[:], self._anchors.copy()
-        made.repeated_chars = self.repeated_chars
-        return made
+    def repeated_with(self, items: list[tuple[bytes, tuple[int, ...]]]) -> int:
+        """Return what ``repeated_chars`` would be after adding ``items``, but leave them out.
+
+        The trial borrows our marks and gets only the anchors that it will look up, so no history is copied.
+        """
+        trial = SeenLines()
+        trial._marks = self._marks
+        for lines, anchors in items:
+            marks = array("Q", lines)
+            for number in anchors:
+                if marks[number] in self._anchors:
+                    trial._anchors[marks[number]] = self._anchors[marks[number]]
+        count = len(self._marks)
+        trial.add(items)
+        del self._marks[count:]
+        return self.repeated_chars + trial.repeated_chars
 
     def add(self, items: Iterable[tuple[bytes, tuple[int, ...]]]) -> None:
         """Add what ``mark_lines`` gave for each item, and count the characters that are repeated."""

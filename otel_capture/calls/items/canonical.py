@@ -6,13 +6,14 @@ library, so a digest never depends on which release is installed.
 
 import base64
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
 
 from ...errors import MAX_DEPTH, IncompleteError, ShapeError, TooLargeError, check_depth, check_size
-from .nesting import check_nesting, parse_json
+from .nesting import check_nesting, parse_json, utf8
 from .values import check_sharing, plain, unwrap
 
 _LEAVES = frozenset({str, int, bool, type(None)})
@@ -108,20 +109,39 @@ def canonical_base64(content: str | bytes) -> str:
 
 @dataclass(slots=True)
 class JsonText:
-    """JSON from a span attribute. We delay parsing, as the memo usually knows most of it already."""
+    """JSON from a span attribute or a body. We delay parsing, as the memo usually knows most of it."""
 
-    text: str
+    source: str | bytes
+    where: slice | None = None  # set if the JSON is only a part of a body, which is too long to copy
+
+    @property
+    def text(self) -> str:
+        part = self.source[self.where] if self.where else self.source
+        if isinstance(part, str):
+            return part
+        with suppress(UnicodeDecodeError):  # that error holds the whole text
+            return part.decode("utf-8", "surrogatepass")
+        raise ShapeError("expected UTF-8")
+
+    def as_bytes(self) -> tuple[bytes, int, int]:
+        """Return UTF-8 bytes that contain the JSON, and where it starts and ends in them."""
+        if self.where:
+            return utf8(self.source), self.where.start, self.where.stop
+        check_size(len(self.source))
+        data = utf8(self.source)
+        return data, 0, len(data)
 
     def load(self) -> Any:
-        check_size(len(self.text))
+        text = self.text
+        check_size(len(text))
         try:
-            return parse_json(self.text)
+            return parse_json(text)
         except (TooLargeError, RecursionError):
             raise TooLargeError("nested too deeply") from None
         except ValueError:
             pass
         # Raise outside the `except`, or our error would carry the decoder's, which holds the whole text.
-        if self.text.lstrip()[:1] in ("[", "{"):
+        if text.lstrip()[:1] in ("[", "{"):
             raise IncompleteError("the JSON was cut or damaged")
         raise ShapeError("expected JSON")
 

@@ -5,6 +5,7 @@ the process before Python raises ``RecursionError``. So all foreign JSON is pars
 must pass ``is_shallow`` before it is pickled or printed.
 """
 
+import codecs
 import gc
 import json
 from itertools import accumulate, compress
@@ -46,6 +47,29 @@ def parse_json_at(text: str, start: int) -> tuple[Any, int]:
     return _decode(text, start)
 
 
+def parse_json_in(data: bytes, start: int) -> tuple[Any, int]:
+    """Like ``parse_json_at``, for UTF-8 bytes. It decodes a window, and a larger one until the value fits."""
+    size = 4 * _FIRST_WINDOW
+    while True:
+        is_last = start + size >= len(data)
+        text, _ = codecs.utf_8_decode(data[start : start + size], "surrogatepass", is_last)
+        check_nesting(text)
+        try:
+            value, length = _decode(text)
+        except json.JSONDecodeError:
+            if is_last:
+                raise
+        else:
+            if is_last or length + len("e+") < len(text):  # a number may go on after the window
+                return value, start + len(utf8(text[:length]))
+        size *= 8
+
+
+def utf8(text: str | bytes) -> bytes:
+    """Encode a text that may have lone surrogates. Bytes stay as they are."""
+    return text.encode("utf-8", "surrogatepass") if isinstance(text, str) else text
+
+
 def check_nesting(text: str) -> None:
     """Raise ``TooLargeError`` if a parser would go too deep in this text, which need not be valid JSON."""
     if len(text) > MAX_TEXT_DEPTH and not _has_few_brackets(text):
@@ -55,7 +79,9 @@ def check_nesting(text: str) -> None:
 
 
 def _has_few_brackets(text: str) -> bool:
-    return text.count("[") + text.count("{") <= MAX_TEXT_DEPTH
+    data = text.encode("ascii", "ignore")
+    others = data.replace(b"[", b"").replace(b"{", b"")  # several times faster than `count`
+    return len(data) - len(others) <= MAX_TEXT_DEPTH
 
 
 def _check_value(text: str, position: int) -> None:

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from otel_capture.calls.items.nesting import MAX_TEXT_DEPTH, parse_json, parse_json_at
+from otel_capture.calls.items.nesting import MAX_TEXT_DEPTH, parse_json, parse_json_at, parse_json_in
 from otel_capture.errors import TooLargeError
 from tests.tracing import run_python
 
@@ -121,6 +121,17 @@ def test_only_brackets_outside_strings_count(seed):
     text = json.dumps(value, ensure_ascii=seed % 2)
     assert parse_json(f" {text}") == value
     assert parse_json_at(f'"{text}' + "[" * 1000, 1) == (value, len(text) + 1)
-    for parse in (parse_json, lambda deeper: parse_json_at(deeper, 0)):
+    assert parse_json_in(text.encode() + b"[" * 1000, 0) == (value, len(text.encode()))
+    for parse in (
+        parse_json,
+        lambda deep: parse_json_at(deep, 0),
+        lambda deep: parse_json_in(deep.encode(), 0),
+    ):
         with pytest.raises(TooLargeError):
             parse(f"[{text}]")
+
+
+def test_a_number_is_not_cut_at_the_end_of_a_window():
+    for zeros in range(4085, 4100):
+        data = b"1." + b"0" * zeros + b"e+12"
+        assert parse_json_in(data + b"}", 0) == (1e12, len(data))

@@ -27,15 +27,16 @@ _JOINERS: tuple[Callable[[list[Fields]], Fields | None], ...] = (
 _END = ("[DONE]", b"[DONE]")
 
 
-def whole_reply(chunks: list[Any]) -> Fields | None:
+def whole_reply(chunks: list[Any], is_from_json: bool) -> Fields | None:
     """Return the joined body, or ``None`` if the list is not a stream that we know."""
     opened = [_opened(chunk) for chunk in chunks if not (type(chunk) in (str, bytes) and chunk in _END)]
-    check_sharing(opened)
+    if not is_from_json:
+        check_sharing(opened)
     return next((body for join in _JOINERS if (body := join(opened)) is not None), None)
 
 
 def _opened(chunk: Any) -> Fields:
-    fields = as_fields(parsed(chunk))
+    fields = chunk if type(chunk) is dict else as_fields(parsed(chunk))
     if "chunk" in fields:  # an event of InvokeModel, or of the OpenAI client's `stream`
         return as_fields(parsed(dig(fields, "chunk", "bytes") or fields["chunk"]))
-    return as_fields(fields["data"]) if fields.keys() == {"data"} else fields  # Mistral's client
+    return as_fields(fields["data"]) if "data" in fields and len(fields) == 1 else fields  # Mistral's client

@@ -18,7 +18,8 @@ def join(pieces: list[Any], depth: int = 1) -> Fields:
     values: dict[str, list[Any]] = {}
     for piece in pieces:
         for key, value in optional_fields(piece).items():
-            if (value := unwrap(value)) is not None:
+            value = unwrap(value)
+            if value is not None:
                 values.setdefault(key, []).append(value)
     return {key: _join_values(key, found, depth) for key, found in values.items()}
 
@@ -74,12 +75,12 @@ def with_whole_text(blocks: list[Any]) -> list[Fields]:
 
 def latest(objects: Iterable[Any]) -> Fields:
     """Return the last value of each field. A stream may send its usage several times as it grows."""
-    return {
-        key: value
-        for fields in objects
-        for key, value in optional_fields(fields).items()
-        if unwrap(value) not in (None, "")
-    }
+    found: Fields = {}
+    for fields in reversed(list(objects)):  # from the end, as most chunks only repeat fields
+        for key, value in optional_fields(fields).items():
+            if key not in found and value is not None and unwrap(value) not in (None, ""):
+                found[key] = value
+    return found
 
 
 def by_index(pieces: Iterable[Any], key: str = "index") -> list[list[Fields]]:
