@@ -13,7 +13,7 @@ import atheris
 
 with atheris.instrument_imports(include=["otel_capture"]):
     import otel_capture
-    from otel_capture.calls.dialects import content, messages
+    from otel_capture.calls.dialects import messages
 
 from fuzz import harness
 from fuzz.spans import MARKER, Watched, words_of
@@ -45,9 +45,9 @@ def seeds() -> Iterator[object]:
         yield [{"input": [entry]}, {"output": [entry]}]
     typed = [
         {"type": kind, kind: {"url": MARKER}, "source": {"type": "url", "url": MARKER}}
-        for kind in content.BY_TYPE
+        for kind in messages.BY_TYPE
     ]
-    for block in typed + [{name: {"data": MARKER, "source": {"bytes": "AA"}}} for name in content.BY_FIELD]:
+    for block in typed + [{name: {"data": MARKER, "source": {"bytes": "AA"}}} for name in messages.BY_FIELD]:
         yield [
             {"messages": [{"role": "user", "content": [block]}]},
             {"role": "assistant", "content": [block]},

@@ -7,7 +7,7 @@ from typing import Any
 from .. import attributes
 from ..calls import facts
 from ..calls.call import Call
-from ..calls.dialects.caching import SEARCHED_ENTRIES
+from ..calls.dialects.usage import SEARCHED_ENTRIES
 from ..calls.digests.text_marks import BLOCK_CHARS, leading_chars
 from ..calls.items.caching import CacheOptions, CacheReceipt
 from ..history.cache import CacheUsage, Rules, judge

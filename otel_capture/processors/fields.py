@@ -8,9 +8,8 @@ from .. import attributes
 from ..calls import facts
 from ..calls.call import Call
 from ..calls.dialects.dialect import Dialect
-from ..calls.digests.chain import Turn
+from ..calls.digests.chain import HeldTurns, Turn
 from ..calls.digests.contents import count_contents, size_entries
-from ..calls.digests.held_turns import HeldTurns
 from ..calls.digests.layout import FINGERPRINT_VERSION, key_id, publish
 from ..calls.digests.render import Render
 from ..calls.items import Reply, Request

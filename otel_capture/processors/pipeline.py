@@ -6,7 +6,7 @@ from typing import Any
 from .. import attributes, settings
 from ..calls import facts
 from ..calls.call import ERROR, Call, end_call
-from ..calls.digests.held_turns import HeldTurns
+from ..calls.digests.chain import HeldTurns
 from ..history import ring
 from ..history.lineage import Lineage, Origin, Verdict
 from ..history.ring.store import Entry

@@ -6,7 +6,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import Span
 
 from .. import settings
-from ..calls.digests.held_turns import HeldTurns
+from ..calls.digests.chain import HeldTurns
 from ..privacy.recognition import is_genai_scope
 from ..settings import Globs, SpanKey
 from . import pipeline

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from ..calls.dialects import read_reply, read_request
-from ..calls.dialects.request_text import HISTORY_KEYS, read_request_text, split
+from ..calls.dialects import HISTORY_KEYS, read_reply, read_request, read_request_text, split
 from ..calls.items import Reply, Request
 from ..calls.items.values import as_fields, as_list
 

@@ -12,9 +12,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..calls import facts, framing
-from ..calls.dialects import read_reply
+from ..calls.dialects import read_reply, read_request_text
 from ..calls.dialects.dialect import Dialect
-from ..calls.dialects.request_text import read_request_text
 from ..calls.digests import layout
 from ..calls.http_body import decompress
 from ..calls.items import Request

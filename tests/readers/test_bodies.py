@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otel_capture.calls.dialects.request_text import split
+from otel_capture.calls.dialects import split
 from otel_capture.errors import IncompleteError
 
 KEYS = st.sampled_from(["messages", "input", "tools", "role", "a-b", 'x": ['])

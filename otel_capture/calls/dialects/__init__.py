@@ -7,22 +7,24 @@
 - *The conventions* are OpenTelemetry's semantic conventions for GenAI, whose messages are a dialect too.
 
 Read ``dialect.py`` first, then ``anthropic.py`` as an example. ``table.py`` lists all the dialects.
-``messages.py`` and ``content.py`` use their tables to read entries and blocks. The entry points are below.
+``messages.py`` uses their tables to read entries and blocks. The entry points are below.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from ...errors import ShapeError, check_count
-from ..items import Item, Reply, Request, split_open_turn
-from ..items.canonical import parsed
+from ...errors import ShapeError, check_count, check_size
+from ..items import Item, Reply, Request
+from ..items.canonical import JsonText, parsed
+from ..items.nesting import parse_json_in, utf8
 from ..items.values import Fields, as_fields, as_list, as_text, check_sharing, optional_fields, tidy, unwrap
-from . import caching, completions, genai, invoke
+from . import bedrock, completions, genai
 from .dialect import Dialect
-from .messages import ENTRIES, read_entries, read_instructions
+from .messages import ENTRIES, read_entries, read_instructions, split_open_turn
 from .streams import whole_reply
 from .table import DIALECTS, merge
-from .usage import billed_usd, usage_of
+from .usage import LAST_ENTRIES, billed_usd, read_cache_options, read_cache_receipt, usage_of
 
 __all__ = [
     "read_entries",
@@ -32,12 +34,20 @@ __all__ = [
     "read_render_options",
     "read_reply",
     "read_request",
+    "read_request_text",
     "read_tools",
+    "split",
     "split_conversation",
+    "split_open_turn",
 ]
 
 _OPTIONS = merge(dialect.options for dialect in DIALECTS)
 _ENTRIES_AT_ONCE = 100
+HISTORY_KEYS = ("messages", "input")
+_MAX_TRIES = 200  # to find the last entries; one with very many blocks is not worth the search
+_KEY = re.compile(rb'[{,] ?"(\w+)": ?')
+_NEXT_KEY = re.compile(rb',\s*"')
+_COMMA, _SPACE, _CLOSING_BRACKET = b", ]"
 
 
 def split_conversation(conversation: Any) -> tuple[list[Item], list[Any]]:
@@ -66,7 +76,7 @@ def read_items(conversation: Any) -> Iterator[Item]:
 
 
 def read_request(body: Any) -> tuple[Request, Dialect]:
-    fields, host = invoke.open_request(as_fields(parsed(body)))
+    fields, host = bedrock.open_request(as_fields(parsed(body)))
     if fields.get("extra_body"):  # the clients merge it into what they send
         fields = {**fields, **optional_fields(fields["extra_body"])}
     for dialect in DIALECTS:
@@ -74,14 +84,14 @@ def read_request(body: Any) -> tuple[Request, Dialect]:
         if request is not None:
             request.model, request.host = request.model or as_text(fields.get("model")), host
             request.options = read_options(fields, dialect.not_options)
-            request.caching = caching.read_cache_options(fields, request)
+            request.caching = read_cache_options(fields, request)
             return request, dialect
     raise ShapeError("expected a request with messages, input, contents or a prompt")
 
 
 def read_render_options(body: Fields) -> Request:
     """Read a request for its render options alone. Unlike ``read_request``, this needs no messages."""
-    body, _ = invoke.open_request(body)
+    body, _ = bedrock.open_request(body)
     if body.keys().isdisjoint(("messages", "input", "contents")) and not completions.has_prompt(body):
         body = {**body, "contents" if "config" in body else "messages": []}
     return read_request(body)[0]
@@ -92,7 +102,7 @@ def read_reply(body: Any, *, is_from_json: bool = False) -> tuple[Reply, Dialect
 
     ``is_from_json`` says that we parsed the body ourselves, so that it cannot have shared references.
     """
-    body = invoke.open_reply(body)
+    body = bedrock.open_reply(body)
     if type(body) is list:
         whole = whole_reply(body, is_from_json)
         if whole is None:
@@ -105,7 +115,7 @@ def read_reply(body: Any, *, is_from_json: bool = False) -> tuple[Reply, Dialect
             if len(reply.choices) > 1:  # later checks see one choice at a time, and miss what they share
                 check_sharing(reply.choices)
             usage = usage_of(fields)
-            reply.caching, reply.billed_usd = caching.read_cache_receipt(fields, usage), billed_usd(usage)
+            reply.caching, reply.billed_usd = read_cache_receipt(fields, usage), billed_usd(usage)
             return reply, dialect
     if fields.get("role") in ("assistant", "model"):
         return genai.output_messages([fields]), genai.DIALECT
@@ -142,3 +152,98 @@ def read_tools(definitions: Any) -> list[Fields]:
         forms = (dialect.tool(definition) for dialect in DIALECTS)
         tools += next((form for form in forms if form is not None), [definition])
     return [tidy(tool) for tool in tools]
+
+
+def read_request_text(text: str | bytes) -> tuple[Request, Dialect]:
+    """Give what ``read_request`` gives, but with a long history left as ``JsonText``. Bytes are UTF-8.
+
+    An agent sends its history again on every call. The memo in ``digests`` recognises the old entries by
+    their bytes, which is several times faster than parsing them.
+    """
+    body, key, history = split(text)
+    if history is None:
+        return read_request(body)
+    ends = _first_and_last_entries(*history.as_bytes())
+    if ends:
+        request, dialect = read_request({**body, key: ends})
+        if request.messages == ends and not body.get("extra_body"):  # the dialect took the list as it is
+            request.messages = history
+            return request, dialect
+    return read_request({**body, key: history.load()})
+
+
+def _first_and_last_entries(data: bytes, list_start: int, list_end: int) -> list[Any]:
+    """Parse the entries in which ``read_request`` looks for cache markers. Give ``[]`` if that is hard."""
+    first, first_end = _value_at(data, list_start + 1)
+    if not first_end:
+        return []
+    last: list[Any] = []
+    start = end = list_end - 1
+    for _ in range(_MAX_TRIES):
+        start = data.rfind(b'{"', first_end, start)
+        if start < 0:
+            break
+        comma = start - 2 if data[start - 1] == _SPACE else start - 1
+        if data[comma] != _COMMA:
+            continue
+        entry, entry_end = _value_at(data, start)
+        if entry_end == end:  # an object inside an entry closes before the entry does
+            last.insert(0, entry)
+            end = comma
+            if len(last) == LAST_ENTRIES:
+                return [first, *last]
+    return []
+
+
+def _value_at(data: bytes, start: int) -> tuple[Any, int]:
+    """The JSON value at ``start`` and its end, which is 0 if there is none."""
+    try:
+        return parse_json_in(data, start)
+    except (ValueError, RecursionError):
+        return None, 0
+
+
+def split(text: str | bytes) -> tuple[Fields, str, JsonText | None]:
+    """Parse a body except for its message list, which grows on every call and is mostly in the memo.
+
+    Return the body with that list emptied, the list's key, and the list as unparsed JSON. If the text is not
+    laid out as expected, return ``(the whole parsed body, "", None)``.
+    """
+    check_size(len(text))
+    data = utf8(text)
+    head, key, start = _members(data, 0, HISTORY_KEYS)
+    if key:
+        # The message list ends at the first `]` that is followed only by members and the body's last `}`.
+        for list_end in _list_ends(data, start):
+            tail, _, end = _members(data, list_end, ())
+            if end == len(data) - 1 and data.endswith(b"}"):
+                return {**head, key: [], **tail}, key, JsonText(data, slice(start, list_end))
+            if data.startswith(b",", end):  # a member that is not laid out as expected
+                break
+    return as_fields(JsonText(text).load()), "", None
+
+
+def _list_ends(data: bytes, position: int) -> Iterator[int]:
+    """The places after a `]` where a member or the body's end follows. ``find`` is faster than a pattern."""
+    last = len(data) - 1
+    while position := data.find(_CLOSING_BRACKET, position, last) + 1:
+        if position == last or (data[position] == _COMMA and _NEXT_KEY.match(data, position)):
+            yield position
+
+
+def _members(data: bytes, position: int, list_keys: tuple[str, ...]) -> tuple[Fields, str, int]:
+    """Parse an object's members from ``position`` until they end, or a list under ``list_keys`` starts.
+
+    Return the members, that list's key or ``""``, and the position at which we stopped.
+    """
+    members: Fields = {}
+    while member := _KEY.match(data, position):
+        key = member[1].decode()
+        if key in list_keys and data.startswith(b"[", member.end()):
+            return members, key, member.end()
+        value, end = _value_at(data, member.end())
+        if not end:
+            break
+        members[key] = value
+        position = end
+    return members, "", position

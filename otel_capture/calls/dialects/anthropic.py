@@ -2,19 +2,23 @@
 
 from ..items import Part, Reasoning, Reply, Request
 from ..items.values import Fields, as_count, as_fields, as_list, as_text, optional_fields, tidy
-from .blocks import (
+from .dialect import (
     ContentReader,
+    Dialect,
     Nesting,
     Pieces,
+    dig,
+    function_tool,
     hint,
     inline_media,
+    is_unfinished,
     linked_media,
     opaque,
     read_payload,
     tool_call,
     tool_result,
+    total,
 )
-from .dialect import Dialect, dig, function_tool, is_unfinished, total
 from .usage import billed_usages
 
 _SERVER_TOOL_BLOCKS = (

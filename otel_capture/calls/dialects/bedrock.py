@@ -1,26 +1,33 @@
-"""Amazon Bedrock's Converse API."""
+"""Amazon Bedrock: the Converse API, and InvokeModel's envelope around a body in another dialect."""
 
+import io
 from functools import partial
 from typing import Any
 
 from ..items import Reasoning, Reply, Request
-from ..items.canonical import canonical_base64
+from ..items.canonical import canonical_base64, parsed
 from ..items.values import Fields, as_count, as_fields, as_list, as_text, optional_fields, unwrap
-from .blocks import (
+from .dialect import (
     ContentReader,
+    Dialect,
     Nesting,
     Pieces,
     data,
+    dig,
     flatten,
+    function_tool,
     hint,
     inline_media,
+    is_unfinished,
     linked_media,
     tool_call,
     tool_result,
+    total,
 )
-from .dialect import Dialect, dig, function_tool, is_unfinished, total
 
 _REQUEST_FIELDS = ("modelId", "toolConfig", "inferenceConfig", "additionalModelRequestFields")
+_CLAUDE_VERSION = "bedrock-2023-05-31"
+_ENVELOPE = {"body", "contentType", "stream"}
 
 
 def _media(modality: str, block: Fields) -> Pieces | None:
@@ -118,3 +125,31 @@ DIALECT = Dialect(
         },
     },
 )
+
+
+def open_request(request: Fields) -> tuple[Fields, str]:
+    """Unwrap the body from InvokeModel's arguments. Any other request is returned unchanged.
+
+    The second value is Bedrock's provider name if the request goes to Bedrock, and otherwise ``""``.
+    """
+    if "body" in request and request.keys().isdisjoint(("messages", "input", "contents")):
+        body = as_fields(_opened(request["body"]))
+        if request.get("modelId"):
+            return {**body, "model": request["modelId"]}, DIALECT.provider
+        request = body
+    return request, DIALECT.provider if request.get("anthropic_version") == _CLAUDE_VERSION else ""
+
+
+def open_reply(response: Any) -> Any:
+    """The body or the events inside the client's response, once the application has read them."""
+    response = parsed(response)
+    if type(response) is dict and ("ResponseMetadata" in response or response.keys() <= _ENVELOPE):
+        for key in ("body", "stream"):
+            if key in response:
+                return _opened(response[key])
+    return response
+
+
+def _opened(body: Any) -> Any:
+    """Parse a body. The only stream that we read is ``BytesIO``, as we would use up any other."""
+    return parsed(body.getvalue() if isinstance(body, io.BytesIO) else body)

@@ -6,8 +6,20 @@ from ...errors import ShapeError
 from ..items import Part, Reasoning, Reply, Request, Text, ToolCall
 from ..items.canonical import canonical_json
 from ..items.values import Fields, as_count, as_fields, as_list, as_text, tidy
-from .blocks import Pieces, file_media, hint, inline_media, linked_media, opaque, text_block, tool_call
-from .dialect import Dialect, dig, function_tool, is_unfinished
+from .dialect import (
+    Dialect,
+    Pieces,
+    dig,
+    file_media,
+    function_tool,
+    hint,
+    inline_media,
+    is_unfinished,
+    linked_media,
+    opaque,
+    text_block,
+    tool_call,
+)
 from .usage import completed, usage_of
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")

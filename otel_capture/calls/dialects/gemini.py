@@ -15,22 +15,26 @@ from ..items.values import (
     tidy,
     unwrap,
 )
-from .blocks import (
+from .casing import camel, deep_camel, present
+from .dialect import (
     ContentReader,
+    Dialect,
     Nesting,
     Pieces,
     data,
     flatten,
+    function_tool,
     hint,
     inline_media,
+    is_unfinished,
+    known_total,
     linked_media,
     modality_of,
     opaque,
     tool_call,
     tool_result,
+    total,
 )
-from .casing import camel, deep_camel, present
-from .dialect import Dialect, function_tool, is_unfinished, known_total, total
 
 UNJOINED = "unjoinedContent"  # our own field on a streamed candidate: its parts as the chunks had them
 _PART_FIELDS = (

@@ -5,8 +5,9 @@ from typing import Any
 from ...errors import IncompleteError
 from ..items import Part, Reasoning, Reply, Text, ToolCall
 from ..items.values import Fields, as_fields, as_list, as_text
-from .blocks import (
+from .dialect import (
     ContentReader,
+    Dialect,
     Nesting,
     Pieces,
     inline_media,
@@ -16,7 +17,6 @@ from .blocks import (
     tool_call,
     tool_result,
 )
-from .dialect import Dialect
 
 
 def _recorded(block: Fields, key: str) -> Any:

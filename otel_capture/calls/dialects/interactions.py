@@ -7,19 +7,20 @@ from typing import Any
 from ..items import ASSISTANT, SYSTEM, USER, Item, Part, Reasoning, Reply, Request, Text
 from ..items.canonical import canonical_base64
 from ..items.values import Fields, as_count, as_fields, as_list, as_text, optional_fields, unwrap
-from .blocks import (
+from .dialect import (
     ContentReader,
+    Dialect,
     Nesting,
     flatten,
     hint,
     inline_media,
+    known_total,
     linked_media,
     opaque,
     read_payload,
     tool_call,
     tool_result,
 )
-from .dialect import Dialect, known_total
 from .responses import opaque_item
 
 # The Responses API also has `input`. These tell the two apart.

@@ -1,21 +1,23 @@
-"""Messages as items. The dialects agree on enough here that one reader serves them all."""
+"""Read entries as items, and their content as parts.
 
+The dialects agree on enough about messages that one reader serves them all. Any other entry, and each block,
+is read by the first dialect that recognises it.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from ...errors import MALFORMED, ShapeError, check_count, located
-from ..items import ASSISTANT, SYSTEM, TOOL, UNKNOWN, USER, Item, Part, Text, append_item
-from ..items.values import Fields, as_fields, as_text, check_sharing, unwrap
+from ..items import ASSISTANT, SYSTEM, TOOL, UNKNOWN, USER, Item, Part, Text
+from ..items.values import Fields, as_fields, as_list, as_text, check_sharing, unwrap
 from . import ollama
 from .anthropic import system_settings
-from .blocks import flatten, read_payload, tool_result
 from .chat import model_parts
-from .content import bind, read_content
+from .dialect import BlockReader, Nesting, Result, flatten, opaque, read_payload, tool_result
 from .genai import text_first
 from .responses import opaque_item, reference
 from .table import DIALECTS, merge
-
-# The entries that are not messages, by their `type`.
-ENTRIES = merge(bind(dialect.entries) for dialect in DIALECTS)
 
 _ROLES: dict[Any, str] = {
     "system": SYSTEM,
@@ -44,9 +46,9 @@ def read_entries(
             if role is None and "parts" in entry and not entry.get("role"):  # Gemini's default
                 role = USER
             if role is None or ("type" in entry and entry["type"] not in (None, "message")):
-                append_item(items, _other_entry(entry))
+                _append_item(items, _other_entry(entry))
             elif role == ASSISTANT:
-                append_item(items, _model_turn(entry))
+                _append_item(items, _model_turn(entry))
             else:
                 _read_message(role, entry, items)
             index += 1
@@ -63,6 +65,22 @@ def read_instructions(instructions: Any) -> list[Item]:
     except MALFORMED as error:
         raise located(error, "instructions") from None
     return [Item(SYSTEM, parts)] if parts and parts != [Text("")] else []
+
+
+def _append_item(items: list[Item], item: Item) -> None:
+    """Add ``item`` to ``items``. If it and the last item are by the same model, merge them into one turn."""
+    if item.role == ASSISTANT and items and items[-1].role == ASSISTANT and items[-1].name == item.name:
+        items[-1].parts.extend(item.parts)
+    else:
+        items.append(item)
+
+
+def split_open_turn(items: list[Item]) -> tuple[list[Item], list[Item]]:
+    """Split off the model turns at the end of ``items``. They are *open*: the next entry may add to them."""
+    closed = len(items)
+    while closed and items[closed - 1].role == ASSISTANT:
+        closed -= 1
+    return items[:closed], items[closed:]
 
 
 def _other_entry(entry: Fields) -> Item:
@@ -120,3 +138,53 @@ def _read_message(role: str, message: Fields, items: list[Item]) -> None:
         parts += system_settings(message)
     name = message.get("name")
     items.append(Item(role, parts, "" if name is None else as_text(name)))
+
+
+def read_content(content: Any) -> list[Part | Item]:
+    """A string, one block or a list of blocks."""
+    if type(content) is not list:
+        content = unwrap(content)
+        if type(content) is str:
+            return [Text(content)]
+        if type(content) is dict:
+            content = [content]
+        content = as_list(content)
+    pieces: list[Part | Item] = []
+    for block in content:
+        if type(block) is not dict:
+            if isinstance(block, str):
+                pieces.append(Text(as_text(block)))
+                continue
+            block = as_fields(block)
+        kind = block.get("type")
+        for read in BY_TYPE.get(kind, ()) if type(kind) is str else _other_readers(block):
+            if (known := read(block)) is not None:
+                pieces += known
+                break
+        else:
+            pieces += opaque(block)
+    return pieces
+
+
+def _other_readers(block: Fields) -> list[BlockReader]:
+    kind = unwrap(block.get("type"))
+    if kind is not None:
+        return BY_TYPE.get(kind, []) if type(kind) is str else []
+    return [read for key, value in block.items() if value is not None for read in BY_FIELD.get(key, ())]
+
+
+def bind(
+    table: Mapping[str, Callable[[Fields], Result] | Nesting[Result]],
+) -> dict[str, Callable[[Fields], Result]]:
+    """Return a dialect's table, with ``read_content`` bound to the reader inside each ``Nesting``."""
+    return {
+        name: partial(reader.read, read_content) if isinstance(reader, Nesting) else reader
+        for name, reader in table.items()
+    }
+
+
+# Some dialects name a block by its `type`, and some by its one field.
+BY_TYPE = merge(bind(dialect.blocks_by_type) for dialect in DIALECTS)
+BY_FIELD = merge(bind(dialect.blocks_by_field) for dialect in DIALECTS)
+# The entries that are not messages, by their `type`.
+ENTRIES = merge(bind(dialect.entries) for dialect in DIALECTS)

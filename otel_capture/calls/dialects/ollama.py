@@ -2,8 +2,7 @@
 
 from ..items import Part, Reasoning, Reply
 from ..items.values import Fields, as_count, as_fields, as_text, unwrap
-from .blocks import inline_media
-from .dialect import Dialect
+from .dialect import Dialect, inline_media
 
 
 def thinking(message: Fields) -> list[Part]:

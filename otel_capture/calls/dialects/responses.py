@@ -17,12 +17,16 @@ from ..items.values import (
     tidy,
     unwrap,
 )
-from .blocks import (
+from .chat import custom_call
+from .dialect import (
     ContentReader,
+    Dialect,
     Nesting,
     Pieces,
     data,
+    dig,
     file_media,
+    function_tool,
     hint,
     linked_media,
     opaque,
@@ -31,8 +35,6 @@ from .blocks import (
     tool_call,
     tool_result,
 )
-from .chat import custom_call
-from .dialect import Dialect, dig, function_tool
 from .usage import completed
 
 _METADATA = frozenset({"id", "status", "logprobs", "annotations", "index", "created_by"})

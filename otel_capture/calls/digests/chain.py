@@ -6,7 +6,7 @@ read-only: ``append`` makes a copy and changes that.
 
 import marshal
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import accumulate, takewhile, zip_longest
 from operator import iadd
@@ -15,9 +15,12 @@ from ..items import ASSISTANT, SYSTEM, TOOL, UNKNOWN, Item
 from . import layout
 from .item import ItemDigest, digest, flatten_item, forgiving_of, identity_of, role_of
 from .layout import ASSISTANT_TURNS, CONVERSATION, EMPTY_TOOL_CONTENT, SOURCE, chain, link
+from .memo import Memo
 from .plain_tuples import Flat, flattener, getter
 
 _MAX_PERIOD = 4  # the longest repeating pattern of turns that `Turn.cycle` finds
+_HELD_BYTES = 2**20
+_HELD_TURN_BYTES = 500
 
 
 @dataclass(slots=True, eq=False)
@@ -257,3 +260,27 @@ def repeats_after(
         return latest, ()
     pairs = zip_longest(calls, runs, fillvalue=0)
     return latest, tuple([run + 1 if earlier == made else 0 for earlier, run in pairs])
+
+
+class HeldTurns:
+    """Remembers the latest tool calls of each history that a server holds, since no request shows them."""
+
+    def __init__(self) -> None:
+        self._memo = Memo(_HELD_BYTES)
+
+    def after(self, history_id: str, turn: Turn) -> Turn:
+        """Return ``turn`` with the streak and cycle that it has at the end of that history."""
+        known = self._memo.get(_history_key(history_id))
+        if known is None:
+            return turn
+        calls, runs = repeats_after(known[1], known[2], turn.item.calls)
+        return replace(turn, calls=calls, runs=runs)
+
+    def keep(self, history_id: str, turn: Turn) -> None:
+        self._memo.put(
+            {_history_key(history_id): (_HELD_TURN_BYTES, turn.calls, turn.runs)}, _HELD_TURN_BYTES, {}
+        )
+
+
+def _history_key(history_id: str) -> bytes:
+    return hash(history_id).to_bytes(8, "little", signed=True)

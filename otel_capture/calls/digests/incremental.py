@@ -15,17 +15,16 @@ from typing import Any
 from blake3 import blake3
 
 from ...errors import MAX_MESSAGES, check_count
-from ..dialects import read_entries, read_instructions
-from ..items import ASSISTANT, SYSTEM, Item, Request, split_open_turn
+from ..dialects import read_entries, read_instructions, split_open_turn
+from ..items import ASSISTANT, SYSTEM, Item, Request
 from ..items.canonical import JsonText, loaded
 from ..items.values import as_list
 from .chain import EMPTY, Prefix, append, extend, flatten, restore
 from .item import digest, role_of, size_of, strict_of
 from .memo import Memo, Sized
-from .message_bytes import LAST_CUTS, JsonArray, ObjectList, Source
+from .message_bytes import LAST_CUTS, JsonArray, NoStableBytesError, ObjectList, Source, StableEncoder
 from .plain_tuples import Flat
 from .render import Render, digest_render
-from .stable_bytes import NoStableBytesError, StableEncoder
 
 # A digested request has three values:
 # 1. the prefix of the instructions given outside the message list;

@@ -9,19 +9,7 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from hashlib import sha256
 
-from ..items import (
-    ASSISTANT,
-    Hint,
-    Item,
-    Media,
-    Opaque,
-    Part,
-    Reasoning,
-    Text,
-    ToolCall,
-    ToolResult,
-    split_thought,
-)
+from ..items import ASSISTANT, Hint, Item, Media, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
 from ..items.canonical import canonical_base64
 
 FINGERPRINT_VERSION = 1
@@ -126,6 +114,15 @@ _WHITE_SPACE = (
     " \t\n\v\f\r\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
     "\u2028\u2029\u202f\u205f\u3000"
 )
+
+
+def split_thought(text: str) -> tuple[str, str]:
+    """Split a text into its leading ``<think>`` block, or ``""`` if it has none, and the rest."""
+    if "<" in text and text.lstrip().startswith("<think>"):
+        thought, end, rest = text.partition("</think>")
+        if end:
+            return thought + end, rest
+    return "", text
 
 
 def publish(digest: bytes, key: bytes | None) -> str:

@@ -3,23 +3,33 @@
 The list is either Python objects (``ObjectList``) or JSON text (``JsonArray``). Both implement ``Source``.
 """
 
+import pickle
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any, Protocol
 
 from blake3 import blake3
 
-from ...errors import check_count
+from ...errors import MAX_BYTES, check_count, check_size
 from ..items.canonical import JsonText
-from ..items.nesting import parse_json_in
-from ..items.values import as_list
-from .stable_bytes import NoStableBytesError, StableEncoder
+from ..items.nesting import is_shallow, parse_json_in
+from ..items.values import as_list, unwrap
 
 LAST_CUTS = 4  # enough to find the last request if this one repeats it, or adds up to three entries
 _CHUNK = 2**16  # small enough for the processor's cache and the allocator's free lists
 _MAX_BATCH = 48
 _SEPARATOR = re.compile(rb"[ \t\n\r]*([\[,])[ \t\n\r]*")
 _CLOSING = re.compile(rb"[ \t\n\r]*\][ \t\n\r]*\Z")
+# Pickle writes a tuple of four or more values as a fixed-size head, the values and a fixed tail. We pad every
+# tuple to get that form, and then cut off the head, the padding and the tail.
+_PADDING, _HEAD_BYTES, _TAIL_BYTES = (None,) * 4, len(b"\x80\x04\x95--size--("), len(b"NNNNt.")
+_MAX_WRITES = 128  # for one value: 8 MiB of small objects, or 64 long strings
+
+
+class NoStableBytesError(Exception):
+    """The value cannot be encoded or split into entries. The caller then reads it without the memo."""
 
 
 class Source(Protocol):
@@ -154,3 +164,62 @@ class JsonArray:
         if end > self.end:
             raise NoStableBytesError
         return entry, end
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        return NotImplemented if value is tuple else (tuple, ((type(value).__name__, unwrap(value)),))
+
+
+class StableEncoder:
+    """Encodes one request's values as bytes for memo keys. Only equal values get the same bytes.
+
+    We use pickle, and never unpickle. JSON would be no faster, and writes NaN as null. In pickle's ``fast``
+    mode the bytes do not depend on which objects are shared, and a cycle raises an error. Pickle writes its
+    output every 64 KiB, which lets us stop a value that shared references blow up to a huge size.
+
+    ``size`` counts the bytes so far, and may not pass ``MAX_BYTES``.
+    """
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._chunks: list[bytes] = []
+        self._pickler: _Pickler | None = None
+        # Python's own limit on recursion is made to fit the main thread's stack.
+        self._may_overflow = threading.get_ident() != threading.main_thread().ident
+
+    def encode(self, values: Sequence[Any]) -> bytes:
+        """Return the bytes of each value, joined: ``encode([a, b]) == encode([a]) + encode([b])``."""
+        chunks = self._chunks
+        pickler = self._pickler or _new_pickler(chunks)
+        chunks.clear()
+        try:
+            self._pickler = None  # never reuse a pickler whose `dump` failed
+            if self._may_overflow and not is_shallow(values):
+                raise NoStableBytesError
+            pickler.dump((*values, *_PADDING))
+            self._pickler = pickler
+        except Exception:
+            if len(values) == 1:
+                raise NoStableBytesError from None
+        if len(chunks) == 1 and self._pickler:
+            encoded = chunks[0][_HEAD_BYTES:-_TAIL_BYTES]
+        elif len(values) == 1:
+            encoded = b"".join(chunks)
+        else:  # pickle failed, or split its output at places that depend on the earlier values
+            return b"".join([self.encode([value]) for value in values])
+        self.size += len(encoded)
+        if self.size > MAX_BYTES:
+            check_size(self.size)
+        return encoded
+
+
+def _new_pickler(chunks: list[bytes]) -> _Pickler:
+    def write(chunk: bytes) -> None:
+        if chunks and (len(chunks) >= _MAX_WRITES or sum(map(len, chunks)) > MAX_BYTES):
+            raise NoStableBytesError
+        chunks.append(chunk)
+
+    pickler = _Pickler(SimpleNamespace(write=write), protocol=4)
+    pickler.fast = True
+    return pickler

@@ -82,31 +82,6 @@ class Item:
     name: str = ""
 
 
-def append_item(items: list[Item], item: Item) -> None:
-    """Add ``item`` to ``items``. If it and the last item are by the same model, merge them into one turn."""
-    if item.role == ASSISTANT and items and items[-1].role == ASSISTANT and items[-1].name == item.name:
-        items[-1].parts.extend(item.parts)
-    else:
-        items.append(item)
-
-
-def split_open_turn(items: list[Item]) -> tuple[list[Item], list[Item]]:
-    """Split off the model turns at the end of ``items``. They are *open*: the next entry may add to them."""
-    closed = len(items)
-    while closed and items[closed - 1].role == ASSISTANT:
-        closed -= 1
-    return items[:closed], items[closed:]
-
-
-def split_thought(text: str) -> tuple[str, str]:
-    """Split a text into its leading ``<think>`` block, or ``""`` if it has none, and the rest."""
-    if "<" in text and text.lstrip().startswith("<think>"):
-        thought, end, rest = text.partition("</think>")
-        if end:
-            return thought + end, rest
-    return "", text
-
-
 @dataclass(slots=True)
 class Request:
     """A request taken apart. ``messages``, ``instructions`` and ``tools`` may be ``JsonText``."""

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from otel_capture.calls.dialects import read_request
-from otel_capture.calls.dialects.request_text import read_request_text
+from otel_capture.calls.dialects import read_request, read_request_text
 from otel_capture.calls.digests import incremental
 from otel_capture.calls.items.canonical import JsonText, loaded
 from otel_capture.errors import ShapeError
