@@ -9,7 +9,7 @@ from types import ModuleType
 from .calls.dialects.transcript import prompt_text, response_text
 from .calls.digests.layout import FINGERPRINT_VERSION
 from .calls.fingerprint import assistant_fingerprint, conversation_digest
-from .calls.items.canonical import canonicalize_tool_arguments
+from .calls.items.json_text import canonicalize_tool_arguments
 from .calls.replay import (
     ReplayContext,
     ReplaySummary,

@@ -12,7 +12,7 @@ from .digests.item import ItemDigest, strict_of
 from .digests.render import Render
 from .items import Item, Reply, Request
 from .items.caching import CacheOptions, CacheReceipt
-from .items.canonical import loaded
+from .items.json_text import loaded
 from .items.values import as_list
 
 OK, NO_CONTENT, INCOMPLETE = "ok", "no_content", "incomplete"

@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..errors import IncompleteError, ShapeError, TooLargeError, check_size
-from .items.nesting import parse_json, parse_json_at
+from .items.json_text import parse_json, parse_json_at
 from .items.values import Fields
 
 _DATA_PREFIX = re.compile(r"^data: ?", re.MULTILINE)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..calls.dialects import read_tools
 from ..calls.items import ASSISTANT, USER, Item, Opaque, Reasoning, Text, ToolCall
-from ..calls.items.canonical import loaded
+from ..calls.items.json_text import loaded
 from ..calls.items.values import Fields, plain
 from .escapes import without_backslashes
 from .quote_marks import MAX_TEXT_CHARS, QUOTE_CHARS, SHORT_QUOTE_CHARS, Marks

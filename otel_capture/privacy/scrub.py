@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import attributes
 from ..calls import facts
-from ..calls.items.nesting import parse_json
+from ..calls.items.json_text import parse_json
 from . import allowlist
 from .allowlist import CONTENT_IN_NAME, HOST_IN_URL, OPERATION_KEYS, URL_KEYS
 from .names import MAX_NAMES, MAX_TOOLS, is_identifier, is_name

@@ -9,7 +9,7 @@ from typing import Any
 from ..calls import facts
 from ..calls.dialects import read_request
 from ..calls.items import Reply, Request
-from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.json_text import JsonText, loaded
 from ..calls.items.values import Fields, as_fields, as_list, optional_fields
 from ..errors import MALFORMED, IncompleteError
 from . import placeholders, semconv

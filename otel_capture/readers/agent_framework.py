@@ -4,7 +4,7 @@ from typing import Any
 
 from ..calls import facts
 from ..calls.items import Reply, Request
-from ..calls.items.canonical import JsonText
+from ..calls.items.json_text import JsonText
 from . import semconv
 from .view import Reader, SpanView, json_value
 

@@ -2,7 +2,7 @@
 
 from ..calls.dialects.genai import output_messages
 from ..calls.items import Reply, Request
-from ..calls.items.canonical import loaded
+from ..calls.items.json_text import loaded
 from ..errors import IncompleteError
 from . import placeholders, semconv
 from .view import Reader, SpanView, json_value

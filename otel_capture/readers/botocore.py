@@ -2,7 +2,7 @@
 
 from ..calls.dialects import read_request
 from ..calls.items import ASSISTANT, TOOL, Reply, Request
-from ..calls.items.canonical import JsonText
+from ..calls.items.json_text import JsonText
 from ..calls.items.values import Fields, as_fields, optional_fields
 from ..errors import IncompleteError
 from . import message_events, semconv

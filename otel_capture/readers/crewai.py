@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..calls.items import ASSISTANT, Reply, Request
-from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.json_text import JsonText, loaded
 from ..errors import IncompleteError
 from . import openinference, placeholders, reprs
 from .view import Reader, SpanView, check_none_dropped, check_uncut, json_value

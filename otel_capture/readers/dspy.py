@@ -6,7 +6,7 @@ from typing import Any
 
 from ..calls import facts
 from ..calls.items import ASSISTANT, Reply, Request
-from ..calls.items.canonical import JsonText
+from ..calls.items.json_text import JsonText
 from ..calls.items.values import Fields, as_fields, as_list, as_text, optional_fields
 from ..errors import MALFORMED, IncompleteError
 from . import openinference, reprs

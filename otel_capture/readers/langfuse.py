@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..calls.items import ASSISTANT, TOOL, USER, Reply, Request
-from ..calls.items.canonical import JsonText
+from ..calls.items.json_text import JsonText
 from ..calls.items.values import as_fields
 from ..errors import IncompleteError
 from . import bodies, langchain, langfuse_usage, placeholders, semconv

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ..calls import facts
-from ..calls.items.nesting import parse_json
+from ..calls.items.json_text import parse_json
 from .view import SpanView
 
 _USAGE = "langfuse.observation.usage_details"

@@ -6,7 +6,7 @@ from typing import Any
 from ..calls import facts
 from ..calls.dialects import read_reply
 from ..calls.items import TOOL, USER, Reply, Request
-from ..calls.items.canonical import loaded
+from ..calls.items.json_text import loaded
 from ..calls.items.values import Fields, as_fields, as_list
 from ..errors import MALFORMED, IncompleteError
 from . import reprs, semconv

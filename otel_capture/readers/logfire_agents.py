@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..calls.items import Reply, Request
-from ..calls.items.canonical import loaded
+from ..calls.items.json_text import loaded
 from . import agents_sdk
 from .view import Reader, SpanView, check_none_dropped, json_value
 

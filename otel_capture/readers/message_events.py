@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..calls.items import Reply, Request
-from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.json_text import JsonText, loaded
 from ..calls.items.values import Fields, as_fields, as_list, as_text, optional_fields
 from ..errors import IncompleteError
 from . import placeholders

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..calls import facts
 from ..calls.items import Reply, Request
-from ..calls.items.canonical import JsonText
+from ..calls.items.json_text import JsonText
 from ..calls.items.values import as_fields, as_list
 from ..errors import MALFORMED
 from . import bodies, placeholders

@@ -5,7 +5,7 @@ from typing import Any
 from ..calls.dialects import read_options
 from ..calls.dialects.usage import read_cache_options
 from ..calls.items import Reply, Request
-from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.json_text import JsonText, loaded
 from ..calls.items.values import Fields, as_text, optional_fields
 from ..errors import IncompleteError
 from . import agents_sdk, bodies, placeholders, semconv

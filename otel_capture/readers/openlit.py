@@ -2,7 +2,7 @@
 
 from ..calls.dialects import read_request
 from ..calls.items import SYSTEM, Reply, Request
-from ..calls.items.canonical import loaded
+from ..calls.items.json_text import loaded
 from ..calls.items.values import Fields, as_fields, as_list
 from ..errors import IncompleteError
 from . import semconv

@@ -4,8 +4,7 @@ import json
 from typing import Any
 
 from ..calls.items import ASSISTANT, TOOL, Reply, Request
-from ..calls.items.canonical import JsonText
-from ..calls.items.nesting import parse_json
+from ..calls.items.json_text import JsonText, parse_json
 from ..calls.items.values import Fields
 from ..errors import IncompleteError
 from . import semconv

@@ -4,8 +4,7 @@ from typing import Any
 
 from ..calls.dialects.genai import output_messages
 from ..calls.items import ASSISTANT, Reply, Request
-from ..calls.items.canonical import JsonText, loaded
-from ..calls.items.nesting import parse_json
+from ..calls.items.json_text import JsonText, loaded, parse_json
 from ..calls.items.values import Fields, as_fields, as_list
 from . import langchain, semconv
 from .openllmetry import CURE

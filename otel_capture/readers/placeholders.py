@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..calls.items.canonical import JsonText
+from ..calls.items.json_text import JsonText
 from ..errors import IncompleteError, check_depth
 from .view import SpanView
 

@@ -5,7 +5,7 @@ import re
 
 from ..calls import facts
 from ..calls.items import Request
-from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.json_text import JsonText, loaded
 from ..calls.items.values import Fields, as_fields, as_list
 from ..errors import IncompleteError
 from . import semconv

@@ -7,7 +7,7 @@ import json
 import re
 from typing import Any
 
-from ..calls.items.nesting import parse_json
+from ..calls.items.json_text import parse_json
 from ..errors import IncompleteError, TooLargeError, check_size
 
 _TOKEN = re.compile(

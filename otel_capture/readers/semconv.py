@@ -7,7 +7,7 @@ from ..calls.facts import FINISH_REASONS as FINISH_REASONS
 from ..calls.facts import OPERATION as OPERATION
 from ..calls.facts import PREVIOUS_RESPONSE_ID as PREVIOUS_RESPONSE_ID
 from ..calls.items import Reply, Request
-from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.json_text import JsonText, loaded
 from ..calls.items.values import as_fields, as_list
 from ..errors import IncompleteError
 from . import message_events, placeholders

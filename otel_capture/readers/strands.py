@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..calls.items import ASSISTANT, TOOL, USER, Reply, Request
-from ..calls.items.canonical import JsonText, loaded
+from ..calls.items.json_text import JsonText, loaded
 from ..calls.items.values import Fields, as_fields, as_list
 from ..errors import IncompleteError
 from . import message_events, semconv

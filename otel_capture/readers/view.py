@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..calls.items import Reply, Request
-from ..calls.items.canonical import JsonText
+from ..calls.items.json_text import JsonText
 from ..errors import IncompleteError, check_depth
 
 

@@ -17,7 +17,7 @@ from ..calls.dialects.dialect import Dialect
 from ..calls.digests import layout
 from ..calls.http_body import decompress
 from ..calls.items import Request
-from ..calls.items.nesting import utf8
+from ..calls.items.json_text import utf8
 from ..errors import TooLargeError, check_size
 from ..privacy.names import is_id
 from ..processors import fields

@@ -16,8 +16,7 @@ from typing import Any
 
 from ...errors import ShapeError, check_count, check_size
 from ..items import Item, Reply, Request
-from ..items.canonical import JsonText, parsed
-from ..items.nesting import parse_json_in, utf8
+from ..items.json_text import JsonText, parse_json_in, parsed, utf8
 from ..items.values import Fields, as_fields, as_list, as_text, check_sharing, optional_fields, tidy, unwrap
 from . import bedrock, completions, genai
 from .dialect import Dialect

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from ..items import Reasoning, Reply, Request
-from ..items.canonical import canonical_base64, parsed
+from ..items.json_text import canonical_base64, parsed
 from ..items.values import Fields, as_count, as_fields, as_list, as_text, optional_fields, unwrap
 from .dialect import (
     ContentReader,

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...errors import ShapeError
 from ..items import Part, Reasoning, Reply, Request, Text, ToolCall
-from ..items.canonical import canonical_json
+from ..items.json_text import canonical_json
 from ..items.values import Fields, as_count, as_fields, as_list, as_text, tidy
 from .dialect import (
     Dialect,

@@ -10,7 +10,7 @@ from urllib.parse import unquote_to_bytes
 
 from ...errors import ShapeError
 from ..items import TOOL, Hint, Item, Media, Opaque, Part, Reply, Request, Text, ToolCall, ToolResult
-from ..items.canonical import canonical_arguments, canonical_json
+from ..items.json_text import canonical_arguments, canonical_json
 from ..items.values import Fields, as_fields, as_text, optional_fields, tidy, unwrap
 
 Result = TypeVar("Result", covariant=True)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..items import Part, Reasoning, Reply, Request, Text
-from ..items.canonical import canonical_base64
+from ..items.json_text import canonical_base64
 from ..items.values import (
     Fields,
     as_count,

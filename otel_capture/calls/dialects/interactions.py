@@ -5,7 +5,7 @@ from itertools import dropwhile
 from typing import Any
 
 from ..items import ASSISTANT, SYSTEM, USER, Item, Part, Reasoning, Reply, Request, Text
-from ..items.canonical import canonical_base64
+from ..items.json_text import canonical_base64
 from ..items.values import Fields, as_count, as_fields, as_list, as_text, optional_fields, unwrap
 from .dialect import (
     ContentReader,

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import takewhile
 
 from ..items import ASSISTANT, SYSTEM, USER, Item, Opaque, Part, Reasoning, Reply, Request
-from ..items.canonical import canonical_json
+from ..items.json_text import canonical_json
 from ..items.values import (
     Fields,
     as_count,

@@ -7,8 +7,7 @@ from typing import Any
 from zlib import crc32
 
 from ..items import Hint, Item, Media, Opaque, Part, Reasoning, Reply, Request, Text, ToolCall
-from ..items.canonical import canonical_base64, canonical_json, loaded
-from ..items.nesting import is_shallow
+from ..items.json_text import canonical_base64, canonical_json, is_shallow, loaded
 from ..items.values import as_list, check_sharing, tidy
 from . import read_entries, read_instructions, read_items, read_reply, read_tools
 

@@ -17,7 +17,7 @@ from blake3 import blake3
 from ...errors import MAX_MESSAGES, check_count
 from ..dialects import read_entries, read_instructions, split_open_turn
 from ..items import ASSISTANT, SYSTEM, Item, Request
-from ..items.canonical import JsonText, loaded
+from ..items.json_text import JsonText, loaded
 from ..items.values import as_list
 from .chain import EMPTY, Prefix, append, extend, flatten, restore
 from .item import digest, role_of, size_of, strict_of

@@ -8,7 +8,7 @@ from struct import Struct
 import orjson
 
 from ..items import ASSISTANT, SYSTEM, TOOL, Item, Media, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
-from ..items.canonical import as_sent
+from ..items.json_text import as_sent
 from . import text_marks
 from .layout import digest_item, encode, forgive, split_thought
 from .plain_tuples import Flat, flattener, getter

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from hashlib import sha256
 
 from ..items import ASSISTANT, Hint, Item, Media, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
-from ..items.canonical import canonical_base64
+from ..items.json_text import canonical_base64
 
 FINGERPRINT_VERSION = 1
 

@@ -13,8 +13,7 @@ from typing import Any, Protocol
 from blake3 import blake3
 
 from ...errors import MAX_BYTES, check_count, check_size
-from ..items.canonical import JsonText
-from ..items.nesting import is_shallow, parse_json_in
+from ..items.json_text import JsonText, is_shallow, parse_json_in
 from ..items.values import as_list, unwrap
 
 LAST_CUTS = 4  # enough to find the last request if this one repeats it, or adds up to three entries

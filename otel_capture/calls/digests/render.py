@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..dialects import read_tools
-from ..items.canonical import canonical_json
+from ..items.json_text import canonical_json
 from ..items.values import Fields, tidy
 from . import layout
 from .item import name_mark

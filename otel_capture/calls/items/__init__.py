@@ -5,9 +5,8 @@
 - A *part* is one piece of an item, such as a text, a tool call or an image.
 - A *turn* is an item that the model wrote. Several entries in a row can make one turn.
 
-Read this file first. ``values.py`` reads the client libraries' objects, ``canonical.py`` writes JSON in one
-fixed form, ``errors.py`` has the size limits, ``nesting.py`` parses JSON within them, and ``caching.py`` has
-the prompt cache's settings.
+Read this file first. ``values.py`` reads the client libraries' objects, ``json_text.py`` writes and parses
+JSON, and ``caching.py`` has the prompt cache's settings.
 
 Treat a finished item as read-only. The classes are not frozen only because that triples the cost of building
 one, and there are several for each message.

@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace import Event
 from opentelemetry.trace import Link, Status
 
 from ...attributes import COUNT_REMOVED_FIELDS
-from ...calls.items.nesting import is_shallow
+from ...calls.items.json_text import is_shallow
 from ...privacy.allowlist import HOST_KEY
 from ...privacy.names import is_identifier
 from ...privacy.quotes import Quotable, may_hold_quote

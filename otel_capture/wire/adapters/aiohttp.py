@@ -15,7 +15,7 @@ from functools import wraps
 from types import ModuleType
 from typing import Any
 
-from ...calls.items.nesting import is_shallow
+from ...calls.items.json_text import is_shallow
 from ..exchange import Exchange, never_raises
 from . import sending
 from .sending import Outgoing

@@ -8,7 +8,7 @@ import pytest
 
 from otel_capture.calls.dialects import read_request, read_request_text
 from otel_capture.calls.digests import incremental
-from otel_capture.calls.items.canonical import JsonText, loaded
+from otel_capture.calls.items.json_text import JsonText, loaded
 from otel_capture.errors import ShapeError
 from tests.conversations import DIALECTS, TOOLS, random_conversation
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from otel_capture.calls.items.nesting import MAX_TEXT_DEPTH, parse_json, parse_json_at, parse_json_in
+from otel_capture.calls.items.json_text import MAX_TEXT_DEPTH, parse_json, parse_json_at, parse_json_in
 from otel_capture.errors import TooLargeError
 from tests.tracing import run_python
 

@@ -8,7 +8,7 @@ share.
 from collections.abc import Callable
 from typing import Any
 
-from ...items.canonical import parsed
+from ...items.json_text import parsed
 from ...items.values import Fields, as_fields, check_sharing
 from ..dialect import dig
 from . import anthropic, bedrock, gemini, ollama, openai

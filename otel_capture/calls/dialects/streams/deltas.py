@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from ....errors import check_depth
-from ...items.nesting import parse_json
+from ...items.json_text import parse_json
 from ...items.values import Fields, as_fields, optional_fields, unwrap
 
 # These strings are never split, but may be repeated on every piece, so we must not append them.
