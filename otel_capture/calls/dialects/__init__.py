@@ -26,6 +26,7 @@ from .table import DIALECTS, merge
 from .usage import LAST_ENTRIES, billed_usd, read_cache_options, read_cache_receipt, usage_of
 
 __all__ = [
+    "HISTORY_KEYS",
     "read_entries",
     "read_instructions",
     "read_items",

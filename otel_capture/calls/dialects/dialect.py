@@ -46,7 +46,7 @@ _BLOCK_METADATA = {"type", "annotations", "citations", "cache_control", "prompt_
 class Nesting(Generic[Result]):
     """Wraps the reader of a value that contains blocks, such as a tool result.
 
-    The inner blocks may be of any dialect, so ``content.bind`` passes ``read_content`` as the first argument.
+    The inner blocks may be of any dialect, so ``bind`` passes ``read_content`` as the first argument.
     """
 
     read: Callable[[ContentReader, Fields], Result]

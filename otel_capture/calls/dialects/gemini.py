@@ -1,10 +1,12 @@
 """Gemini's generateContent, in camel case as on the wire and in snake case as in its client."""
 
+import re
 from typing import Any
 
 from ..items import Part, Reasoning, Reply, Request, Text
 from ..items.json_text import canonical_base64
 from ..items.values import (
+    VERBATIM_KEYS,
     Fields,
     as_count,
     as_fields,
@@ -15,7 +17,6 @@ from ..items.values import (
     tidy,
     unwrap,
 )
-from .casing import camel, deep_camel, present
 from .dialect import (
     ContentReader,
     Dialect,
@@ -58,6 +59,24 @@ _OPTIONS = {
     "response_mime_type": "response_mime_type",
     "thinking_config": "thinking",
 }
+_UNDERSCORE = re.compile(r"_([a-z])")
+
+
+def camel(name: str) -> str:
+    return _UNDERSCORE.sub(lambda match: match[1].upper(), name) if "_" in name else name
+
+
+def present(value: Any) -> Fields:
+    """The fields that are set, by their names in camel case."""
+    return {camel(key): inner for key, inner in optional_fields(value).items() if inner is not None}
+
+
+def _deep_camel(value: Any) -> Any:
+    if type(value) is list:
+        return [_deep_camel(inner) for inner in value]
+    if type(value) is not dict:
+        return value
+    return {camel(k): inner if k in VERBATIM_KEYS else _deep_camel(inner) for k, inner in value.items()}
 
 
 def _part(read_content: ContentReader, block: Fields) -> Pieces:
@@ -80,9 +99,9 @@ def _part(read_content: ContentReader, block: Fields) -> Pieces:
         return [
             *pieces,
             _media(media),
-            *hint(name=media.get("displayName"), detail=deep_camel(tidy(part)) or None),
+            *hint(name=media.get("displayName"), detail=_deep_camel(tidy(part)) or None),
         ]
-    return pieces + opaque(deep_camel(tidy(part))) if part else pieces
+    return pieces + opaque(_deep_camel(tidy(part))) if part else pieces
 
 
 def _media(media: Fields) -> Part:

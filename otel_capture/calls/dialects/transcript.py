@@ -7,7 +7,7 @@ from typing import Any
 from zlib import crc32
 
 from ..items import Hint, Item, Media, Opaque, Part, Reasoning, Reply, Request, Text, ToolCall
-from ..items.json_text import canonical_base64, canonical_json, is_shallow, loaded
+from ..items.json_text import JsonText, canonical_base64, canonical_json, is_shallow, loaded
 from ..items.values import as_list, check_sharing, tidy
 from . import read_entries, read_instructions, read_items, read_reply, read_tools
 
@@ -86,7 +86,7 @@ def transcribe(request: Request | None) -> Transcript:
             "options": canonical_json(tidy(request.options), sort_keys=False),
         }
     except Exception:
-        return Transcript(_fallback(getattr(request.messages, "source", request.messages)))
+        return Transcript(_fallback(request.messages))
     transcript = Transcript(cut("\n\n".join(items)) or _EMPTY_PROMPT, render=render)
     room = _MAX_ITEM_CHARS
     for text in items:
@@ -149,6 +149,8 @@ def _empty(stop_reason: Any) -> str:
 
 def _fallback(value: Any) -> str:
     with suppress(Exception):
+        if type(value) is JsonText:
+            value = value.text
         check_sharing(value)
         if is_shallow(value):
             return cut(value if isinstance(value, str) else repr(value))

@@ -9,8 +9,8 @@ from typing import Any
 from ..items import SYSTEM, Reply, Request
 from ..items.caching import CacheOptions, CacheReceipt
 from ..items.values import Fields, as_count, loose_fields
-from .casing import present
 from .dialect import total
+from .gemini import present
 
 # The kinds of Anthropic's iterations that the usage's own counts already include.
 _COUNTED = ("message", "fallback_message")

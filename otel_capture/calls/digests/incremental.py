@@ -17,7 +17,7 @@ from blake3 import blake3
 from ...errors import MAX_MESSAGES, check_count
 from ..dialects import read_entries, read_instructions, split_open_turn
 from ..items import ASSISTANT, SYSTEM, Item, Request
-from ..items.json_text import JsonText, loaded
+from ..items.json_text import JsonText, loaded, utf8
 from ..items.values import as_list
 from .chain import EMPTY, Prefix, append, extend, flatten, restore
 from .item import digest, role_of, size_of, strict_of
@@ -97,7 +97,7 @@ def _key(value: Any, label: str, options: Any = None) -> bytes:
     """Return the memo key for instructions or tools. For tools, ``label`` is the model's name."""
     if not options and (value is None or type(value) is JsonText):  # most spans, and much faster
         text = "" if value is None else f"={value.text}"
-        return blake3(_SETTING + f"{len(label)}:{label}{text}".encode("utf-8", "surrogatepass")).digest()
+        return blake3(_SETTING + utf8(f"{len(label)}:{label}{text}")).digest()
     return blake3(_SETTING + b"!" + StableEncoder().encode([(value, label, options)])).digest()
 
 

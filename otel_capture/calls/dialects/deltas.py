@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
-from ....errors import check_depth
-from ...items.json_text import parse_json
-from ...items.values import Fields, as_fields, optional_fields, unwrap
+from ...errors import check_depth
+from ..items.json_text import parse_json
+from ..items.values import Fields, as_fields, optional_fields, unwrap
 
 # These strings are never split, but may be repeated on every piece, so we must not append them.
 _NAMES = frozenset({"id", "type", "role", "name", "format", "phase", "mime_type"})
