@@ -47,7 +47,7 @@ def test_bytes_are_read_as_their_text_is(padding):
 
 
 def test_a_history_that_is_not_utf8_is_refused_without_being_quoted():
-    messages = [{"role": "user", "content": text} for text in ["a" * 9000, "secret@", *["b" * 9000] * 4]]
+    messages = [{"role": "user", "content": text} for text in [*["a" * 9000] * 9, "secret@", *"bcde"]]
     request, _ = read_request_text(json.dumps({"messages": messages}).encode().replace(b"@", b"\xff"))
     with pytest.raises(ShapeError, match=r"^expected UTF-8$") as caught:
         incremental.history(request)
