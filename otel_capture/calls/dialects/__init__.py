@@ -25,21 +25,7 @@ from .streams import whole_reply
 from .table import DIALECTS, merge
 from .usage import LAST_ENTRIES, billed_usd, read_cache_options, read_cache_receipt, usage_of
 
-__all__ = [
-    "HISTORY_KEYS",
-    "read_entries",
-    "read_instructions",
-    "read_items",
-    "read_options",
-    "read_render_options",
-    "read_reply",
-    "read_request",
-    "read_request_text",
-    "read_tools",
-    "split",
-    "split_conversation",
-    "split_open_turn",
-]
+__all__ = ["read_entries", "read_instructions", "split_open_turn"]  # entry points too, from `messages.py`
 
 _OPTIONS = merge(dialect.options for dialect in DIALECTS)
 _ENTRIES_AT_ONCE = 100
