@@ -13,10 +13,10 @@ with atheris.instrument_imports(include=["otel_capture"]):
 
 from fuzz import harness
 from fuzz.spans import MARKER, Watched, words_of
-from tests.wire.test_framing import FRAMINGS
 from tests.matrix.conversation import USAGES
 from tests.matrix.stand_in.script import ToolCall, Turn
 from tests.wire.endpoint import BODY, PATH, REQUEST
+from tests.wire.test_framing import FRAMINGS
 
 TURN = Turn(MARKER, (ToolCall("c", "f", {"a": MARKER}),))
 pipeline = Watched()

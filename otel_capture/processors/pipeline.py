@@ -11,8 +11,7 @@ from ..history import ring
 from ..history.lineage import Lineage, Origin, Verdict
 from ..history.ring.store import Entry
 from ..readers import reader_for
-from ..readers.inherited import inherited, renamed
-from ..readers.view import SpanView
+from ..readers.view import SpanView, inherited, renamed
 from . import cache, fields, ownership, reading
 from .fields import DigestKey
 from .filtering import SpanFilter

@@ -1,7 +1,7 @@
 """Read a model call from a span, whichever instrumentation library recorded it.
 
-- A *reader* knows where one library puts the request and the reply. Each has a file, and a line in
-  ``READERS``.
+- A *reader* knows where one library puts the request and the reply. Each library has a file, and each
+  reader a line in ``READERS``.
 - A *scope* is the span's instrumentation scope name, which usually tells us the library.
 - *The conventions* are OpenTelemetry's semantic conventions for GenAI: the ``gen_ai.*`` attributes.
 - A *fact* is something known about a call apart from its content, such as its model or its token counts.
@@ -28,13 +28,10 @@ from . import (
     litellm,
     llama_index,
     logfire,
-    logfire_agents,
     mlflow,
     openinference,
     openlit,
     openllmetry,
-    openllmetry_flattened,
-    openllmetry_langchain,
     placeholders,
     pydantic_ai,
     semantic_kernel,
@@ -56,7 +53,7 @@ READERS = (
     langfuse.READER,
     litellm.READER,
     logfire.READER,
-    logfire_agents.READER,
+    logfire.AGENTS_READER,
     pydantic_ai.READER,
     anthropic_client.READER,
     adk.READER,
@@ -65,9 +62,9 @@ READERS = (
     openlit.READER,
     semantic_kernel.READER,
     strands.READER,
-    openllmetry.READER,
-    openllmetry_langchain.READER,
-    openllmetry_flattened.READER,
+    openllmetry.RESPONSES_READER,
+    openllmetry.LANGCHAIN_READER,
+    openllmetry.FLATTENED_READER,
     semconv.READER,
 )
 

@@ -11,7 +11,7 @@ from ..calls.dialects import read_request
 from ..calls.items import Reply, Request
 from ..calls.items.json_text import JsonText, loaded
 from ..calls.items.values import Fields, as_fields, as_list, optional_fields
-from ..errors import MALFORMED, IncompleteError
+from ..errors import MALFORMED
 from . import placeholders, semconv
 from .view import Reader, SpanView, check_none_dropped
 
@@ -51,18 +51,18 @@ def _reply(span: SpanView) -> Reply | None:
         if response.get("partial") or "content" not in response:
             return None
         turn = _without_own_ids(response["content"])
-        return None if _is_last_piece(span, response, turn) else Reply([[turn]])
+        return None if _may_be_last_piece(response, turn) else Reply([[turn]])
     reply = semconv.reply(span) if semconv.has_messages(span) else None
     return reply and Reply([_mended(choice) for choice in reply.choices])
 
 
-def _is_last_piece(span: SpanView, response: Fields, turn: Fields) -> bool:
-    """Whether only the end of a streamed reply was recorded.
+def _may_be_last_piece(response: Fields, turn: Fields) -> bool:
+    """Whether this may be only the end of a streamed reply.
 
     Earlier ADK releases emit a stream's text and its tool calls separately, and record only the last of them.
+    That looks the same as a reply that was not streamed and had no text.
     """
-    is_joined = "partial" in response or any("text" in part for part in turn["parts"])
-    return bool(span.unrecorded.get("is_stream")) and not is_joined
+    return "partial" not in response and not any("text" in part for part in turn["parts"])
 
 
 def _mended(messages: Any) -> list[Fields]:
@@ -94,11 +94,8 @@ def _gemini_request(span: SpanView) -> Request | None:
         return None
     request, _ = read_request(body)
     request.messages = [_without_own_ids(content) for content in request.messages]
-    parts = [content["parts"] for content in request.messages]
-    has_files = any("file_data" in part for each in parts for part in each)
-    if span.unrecorded.get("has_inline_media") or not all(parts) or (_had_media(span) and not has_files):
-        raise IncompleteError("inline media is left out")
-    return request
+    is_whole = _was_only_text(span) and all(content["parts"] for content in request.messages)
+    return request if is_whole else placeholders.with_gap(request)
 
 
 def _without_own_ids(content: Any) -> Fields:
@@ -110,20 +107,24 @@ def _without_own_ids(content: Any) -> Fields:
     return fields
 
 
-def _had_media(span: SpanView) -> bool:
-    return any(each.get("modality") != "TEXT" for each in as_list(_usage(span).get("prompt_tokens_details")))
+def _was_only_text(span: SpanView) -> bool:
+    """ADK leaves inline media out of the request. Only the usage can show that there was none."""
+    details = as_list(_usage(span).get("prompt_tokens_details"))
+    return {each.get("modality") for each in details} == {"TEXT"}
 
 
 def _usage(span: SpanView) -> Fields:
+    """Gemini's own usage, which only the outer span has."""
+    outer = span if span.name == _OUTER else span.parent() or span
     try:
-        return optional_fields(_body(span, _RESPONSE).get("usage_metadata"))
+        return optional_fields(_body(outer, _RESPONSE).get("usage_metadata"))
     except MALFORMED:  # `_reply` reports a damaged response
         return {}
 
 
 def _facts(span: SpanView) -> dict[str, Any]:
     """Find the cached tokens. ADK 1.x has no attribute for them, which for Gemini would read as zero."""
-    cached = span.unrecorded.get("cached_tokens") or _usage(span).get("cached_content_token_count")
+    cached = _usage(span).get("cached_content_token_count")
     return {facts.CACHE_READ_TOKENS[0]: cached} if type(cached) is int else {}
 
 

@@ -4,9 +4,8 @@ from typing import Any
 
 from ..calls import facts
 from ..calls.items import Reply, Request
-from ..calls.items.json_text import JsonText
 from . import semconv
-from .view import Reader, SpanView, json_value
+from .view import Reader, SpanView
 
 _NO_SERVER_STATE = "agent_framework_local_history_persistence"
 _CURE = "Set ENABLE_SENSITIVE_DATA=true."
@@ -16,10 +15,6 @@ def _request(span: SpanView) -> Request | None:
     request = semconv.request(span)
     if request is None:
         return None
-    if "tools" in span.unrecorded:
-        request.tools = JsonText(span.unrecorded["tools"])
-    elif request.tools is None and (agent := semconv.agent_of(span)):
-        request.tools = json_value(agent, semconv.TOOLS)
     state = _server_state(span)
     if state.startswith(facts.RESPONSE_ID_PREFIX):
         request.previous_response_id = state
@@ -29,17 +24,15 @@ def _request(span: SpanView) -> Request | None:
 
 
 def _server_state(span: SpanView) -> str:
-    """Return the id of the response or conversation that the server keeps for this call, or ``""``.
-
-    We prefer the library's own variable, as a protocol adapter may overwrite the attribute with another id.
-    """
-    state = span.unrecorded.get("conversation_id", span.attributes.get(facts.CONVERSATION_ID))
+    """Return the id of the response or conversation that the server keeps for this call, or ``""``."""
+    state = span.attributes.get(facts.CONVERSATION_ID)
     return "" if state in (None, _NO_SERVER_STATE) else str(state)
 
 
 def _facts(span: SpanView) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    if (state := _server_state(span)).startswith(facts.RESPONSE_ID_PREFIX):
+    state = _server_state(span)
+    if state.startswith(facts.RESPONSE_ID_PREFIX):
         found[semconv.PREVIOUS_RESPONSE_ID] = state
     if span.attributes.get(facts.CONVERSATION_ID) in (*found.values(), _NO_SERVER_STATE):
         found[facts.CONVERSATION_ID] = None

@@ -12,10 +12,7 @@ _CURE = "Set ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE=content, and leave its
 
 def _request(span: SpanView) -> Request | None:
     _check_whole(span)
-    request = semconv.request(span)
-    if request is not None:
-        request.tools = span.unrecorded.get("tools", request.tools)
-    return request
+    return semconv.request(span)
 
 
 def _reply(span: SpanView) -> Reply | None:

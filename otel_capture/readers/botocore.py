@@ -1,11 +1,9 @@
 """The botocore instrumentation on Bedrock: a log record for each message, with the provider's own blocks."""
 
-from ..calls.dialects import read_request
 from ..calls.items import ASSISTANT, TOOL, Reply, Request
-from ..calls.items.json_text import JsonText
-from ..calls.items.values import Fields, as_fields, optional_fields
+from ..calls.items.values import optional_fields
 from ..errors import IncompleteError
-from . import message_events, semconv
+from . import semconv
 from .view import Reader, SpanView
 
 _CURE = (
@@ -18,7 +16,7 @@ def _request(span: SpanView) -> Request | None:
     # Tool calls and results are logged a second time, apart from the content that has them.
     messages = [
         {"role": role, "content": body.get("content")}
-        for role, body in message_events.inputs(span)
+        for role, body in semconv.input_events(span)
         if role != TOOL
     ]
     recorded = [message["content"] is not None for message in messages]
@@ -26,28 +24,15 @@ def _request(span: SpanView) -> Request | None:
         return None
     if not all(recorded):
         raise IncompleteError("a message has no content")
-    body = _body(span.unrecorded.get("request", {}))
-    return read_request(body)[0] if "messages" in body else Request(messages)
-
-
-def _body(parameters: Fields) -> Fields:
-    """Converse takes the request as parameters, and InvokeModel as JSON."""
-    body = parameters.get("body")
-    if isinstance(body, bytes):
-        body = body.decode()
-    return as_fields(JsonText(body).load()) if isinstance(body, str) else parameters
+    return Request(messages)
 
 
 def _reply(span: SpanView) -> Reply | None:
-    choices = message_events.choices(span)
+    choices = semconv.choice_events(span)
     if not choices:
         return None
     message = optional_fields(choices[-1].get("message"))
-    has_content = any("content" in body for _, body in message_events.inputs(span))
-    if has_content and "tool_calls" in message:  # then its text is left out
-        response = optional_fields(span.unrecorded.get("response"))
-        message = optional_fields(optional_fields(response.get("output")).get("message"))
-    if "content" not in message:
+    if "content" not in message or "tool_calls" in message:  # the text beside tool calls is left out
         return None
     # A stream's reasoning is recorded as empty blocks, which read as nothing.
     return Reply([[{"role": ASSISTANT, "content": message["content"]}]])

@@ -1,17 +1,32 @@
 """Langfuse, whose `generation` spans hold roughly the client's own arguments and result."""
 
+import re
 from typing import Any
 
+from ..calls import facts
 from ..calls.items import ASSISTANT, TOOL, USER, Reply, Request
-from ..calls.items.json_text import JsonText
+from ..calls.items.json_text import JsonText, parse_json
 from ..calls.items.values import as_fields
 from ..errors import IncompleteError
-from . import bodies, langchain, langfuse_usage, placeholders, semconv
+from . import bodies, placeholders, semconv
+from .chat_form import langchain_turn
 from .view import Reader, SpanView, check_none_dropped, check_uncut
 
 _PREFIX = "langfuse.observation."
 _INPUT, _OUTPUT = _PREFIX + "input", _PREFIX + "output"
 _CURE = "Set LANGFUSE_MEDIA_UPLOAD_ENABLED=false, and give Langfuse no mask function."
+
+_USAGE = _PREFIX + "usage_details"
+
+# Each figure is the sum of the fields that match. A tier's bucket (`input_priority`) repeats the others.
+_USAGE_FIELDS = {
+    facts.INPUT_TOKENS[0]: r"prompt_tokens|input(?!_priority)\w*|cache_(read|creation)_input_tokens",
+    facts.OUTPUT_TOKENS[0]: r"completion_tokens|output(?!_priority)\w*",
+    facts.CACHE_READ_TOKENS[0]: r"[\w.]*(cached_tokens|cache_read|cache_read_input_tokens)",
+    facts.CACHE_WRITE_TOKENS[0]: (
+        r"[\w.]*(cache_write_tokens|cache_creation|cache_creation_input_tokens)|input_ephemeral_\w+"
+    ),
+}
 
 
 def _is_call(span: SpanView) -> bool | None:
@@ -45,9 +60,7 @@ def _langchain_request(text: str) -> Request:
         if message.get("role") == TOOL and "tool_call_id" not in message:
             request.tools.append(message.get("content"))
         else:
-            request.messages.append(
-                langchain.chat_message(message) if message.get("role") == ASSISTANT else message
-            )
+            request.messages.append(langchain_turn(message) if message.get("role") == ASSISTANT else message)
     return request
 
 
@@ -60,7 +73,7 @@ def _reply(span: SpanView) -> Reply | None:
     if entries is None:  # a streamed reply without tool calls is its bare text
         return Reply([[{"role": ASSISTANT, "content": text}]])
     if _is_langchain(span):
-        entries = list(map(langchain.chat_message, entries))
+        entries = list(map(langchain_turn, entries))
     if all("type" in entry for entry in entries):  # the items of one response
         return Reply([entries])
     return Reply([[entry] for entry in entries])
@@ -86,7 +99,7 @@ def _is_entry(value: Any) -> bool:
 
 def _is_abandoned(span: SpanView) -> bool:
     is_stream = _PREFIX + "completion_start_time" in span.attributes and not _is_langchain(span)
-    endings = (_PREFIX + "usage_details", _PREFIX + "metadata.finish_reason")
+    endings = (_USAGE, _PREFIX + "metadata.finish_reason")
     return is_stream and not any(key in span.attributes for key in endings)
 
 
@@ -101,12 +114,21 @@ def _content(span: SpanView, key: str) -> str | None:
     return text
 
 
-READER = Reader(
-    _is_call,
-    _request,
-    _reply,
-    scopes=("langfuse*",),
-    travels=True,
-    facts=langfuse_usage.as_conventions,
-    cure=_CURE,
-)
+def _facts(span: SpanView) -> dict[str, Any]:
+    """Read the usage. It is JSON: OpenAI's usage object, or separate counts that we add up."""
+    try:
+        fields = dict(parse_json(span.attributes.get(_USAGE, "{}")))
+    except (TypeError, ValueError, RecursionError):
+        return {}
+    for name, details in tuple(fields.items()):
+        if type(details) is dict:
+            fields |= {f"{name}.{inner}": value for inner, value in details.items()}
+    figures: dict[str, int] = {}
+    for key, pattern in _USAGE_FIELDS.items():
+        for name, value in fields.items():
+            if type(value) is int and re.fullmatch(pattern, name):
+                figures[key] = figures.get(key, 0) + value
+    return figures
+
+
+READER = Reader(_is_call, _request, _reply, scopes=("langfuse*",), travels=True, facts=_facts, cure=_CURE)

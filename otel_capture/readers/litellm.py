@@ -10,8 +10,8 @@ from ..calls.items.json_text import loaded
 from ..calls.items.values import Fields, as_fields, as_list
 from ..errors import MALFORMED, IncompleteError
 from . import reprs, semconv
-from .flattened import chat_call, elements
-from .openllmetry_flattened import COMPLETION, REQUEST_TYPE, tool_definitions
+from .chat_form import chat_call, elements
+from .openllmetry import COMPLETION, REQUEST_TYPE, tool_definitions
 from .view import Reader, SpanView, check_none_dropped, check_uncut
 
 _SCOPE = "litellm"

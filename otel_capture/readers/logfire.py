@@ -1,8 +1,14 @@
-"""Logfire's instrumentation of the clients: the GenAI conventions, with two spans for a stream."""
+"""Logfire's instrumentation of the providers' clients, and of the OpenAI Agents SDK.
+
+On a client it follows the GenAI conventions, with two spans for a stream.
+"""
+
+from typing import Any
 
 from ..calls.items import Reply, Request
+from ..calls.items.json_text import loaded
 from . import bodies, semconv
-from .view import Reader, SpanView
+from .view import Reader, SpanView, check_none_dropped, json_value
 
 _SCOPES = ("logfire.openai", "logfire.anthropic")
 _ENDINGS = (semconv.OUTPUT, semconv.FINISH_REASONS, "gen_ai.response.id")
@@ -30,4 +36,25 @@ def _reply(span: SpanView) -> Reply | None:
     return reply
 
 
+def _is_agents_call(span: SpanView) -> bool:
+    return span.name.startswith(("Chat completion with ", "Responses API with "))
+
+
+def _agents_request(span: SpanView) -> Request | None:
+    check_none_dropped(span)
+    if entries := span.attributes.get("raw_input"):
+        return bodies.agents_request(entries, json_value(span, "response"), span.value_limit)
+    messages = _recorded(span, "input")
+    return None if messages is None else Request(messages, tools=loaded(_recorded(span, "tools")))
+
+
+def _agents_reply(span: SpanView) -> Reply | None:
+    return bodies.agents_reply(_recorded(span, "response") or _recorded(span, "output"))
+
+
+def _recorded(span: SpanView, key: str) -> Any:
+    return None if span.attributes.get(key) == "null" else json_value(span, key)
+
+
 READER = Reader(semconv.is_call, _request, _reply, _only_opens, _SCOPES)
+AGENTS_READER = Reader(_is_agents_call, _agents_request, _agents_reply, scopes=("logfire.openai_agents",))

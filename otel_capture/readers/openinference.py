@@ -8,8 +8,8 @@ from ..calls.items import Reply, Request
 from ..calls.items.json_text import JsonText, loaded
 from ..calls.items.values import Fields, as_text, optional_fields
 from ..errors import IncompleteError
-from . import agents_sdk, bodies, placeholders, semconv
-from .flattened import chat_call, elements
+from . import bodies, placeholders, semconv
+from .chat_form import chat_call, elements
 from .view import Reader, SpanView, check_none_dropped, check_uncut, json_value
 
 SCOPE = "openinference.instrumentation."
@@ -58,8 +58,8 @@ def _agents_request(span: SpanView) -> Request | None:
     if entries is None:
         return None
     if span.name == "generation":
-        return Request(entries, tools=span.unrecorded.get("tools"))
-    return agents_sdk.responses_request(entries.text, whole(span, OUTPUT), span.value_limit)
+        return Request(entries)
+    return bodies.agents_request(entries.text, whole(span, OUTPUT), span.value_limit)
 
 
 def reply(span: SpanView) -> Reply | None:
@@ -67,7 +67,7 @@ def reply(span: SpanView) -> Reply | None:
         body = whole(span, OUTPUT)
         return bodies.reply(body.load()) if body else None
     if span.scope == _AGENTS_SCOPE:
-        return agents_sdk.reply(whole(span, OUTPUT))
+        return bodies.agents_reply(whole(span, OUTPUT))
     messages = _messages(span, _OUTPUT_MESSAGES)
     if not messages:
         return semconv.reply(span)

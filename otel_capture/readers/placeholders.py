@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..calls.items.json_text import JsonText
+from ..calls.items import USER, Request
+from ..calls.items.json_text import JsonText, loaded
+from ..calls.items.values import as_list
 from ..errors import IncompleteError, check_depth
 from .view import SpanView
 
@@ -21,7 +23,6 @@ MARKS = {
         f"{kind}Block(block_type=" for kind in ("Audio", "Document", "Video")
     ),
     "openinference.instrumentation.openai_agents": ('"computer_screenshot"',),  # it takes the image out
-    "openlit.*": (""""response": "[{'""",),  # a result's blocks, as Python prints them
     "opentelemetry.instrumentation.google_genai*": ('"<elided>"',),
     "strands.*": ('"[REDACTED]"', '"<replaced>"'),
 }
@@ -31,6 +32,17 @@ def check(span: SpanView, content: Any) -> None:
     """Raise if ``content`` has a placeholder. It may be JSON, bare text or a structured value."""
     if span.marks and _holds(content, span.marks, 0):
         raise IncompleteError("the library wrote a placeholder for content")
+
+
+def with_gap(request: Request) -> Request:
+    """Stand in for media that a library may have left out without a placeholder.
+
+    The call becomes `incomplete`, as if the reader had raised. But the text that was recorded is still handed
+    on, so that quotes of it are removed from other spans.
+    """
+    media_without_bytes = {"role": USER, "parts": [{"type": "blob"}]}
+    request.messages = [*as_list(loaded(request.messages)), media_without_bytes]
+    return request
 
 
 def _holds(value: Any, marks: tuple[str, ...], depth: int) -> bool:

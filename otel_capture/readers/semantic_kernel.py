@@ -1,6 +1,6 @@
 """Semantic Kernel: a line of Python's logging for each message. It records no call's tools."""
 
-from ..calls.items import Reply, Request
+from ..calls.items import Reply
 from . import semconv
 from .view import Reader, SpanView
 
@@ -8,13 +8,6 @@ _CURE = (
     "Set SEMANTICKERNEL_EXPERIMENTAL_GENAI_ENABLE_OTEL_DIAGNOSTICS_SENSITIVE=true, and give the logger "
     "semantic_kernel OpenTelemetry's LoggingHandler and the level INFO."
 )
-
-
-def _request(span: SpanView) -> Request | None:
-    request = semconv.request(span)
-    if request is not None and request.tools is None:
-        request.tools = span.unrecorded.get("tools")
-    return request
 
 
 def _reply(span: SpanView) -> Reply | None:
@@ -25,4 +18,4 @@ def _reply(span: SpanView) -> Reply | None:
     return reply
 
 
-READER = Reader(semconv.is_call, _request, _reply, scopes=("semantic_kernel.*",), cure=_CURE)
+READER = Reader(semconv.is_call, semconv.request, _reply, scopes=("semantic_kernel.*",), cure=_CURE)

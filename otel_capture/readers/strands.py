@@ -1,15 +1,12 @@
 """Strands Agents: Bedrock's blocks, in an event for each message or inside the conventions' parts."""
 
-from typing import Any
-
 from ..calls.items import ASSISTANT, TOOL, USER, Reply, Request
 from ..calls.items.json_text import JsonText, loaded
 from ..calls.items.values import Fields, as_fields, as_list
 from ..errors import IncompleteError
-from . import message_events, semconv
-from .view import Reader, SpanView, json_value
+from . import semconv
+from .view import Reader, SpanView
 
-_TOOL_NAMES = "gen_ai.agent.tools"
 _CURE = (
     "Set OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental, without gen_ai_unredacted_attributes. "
     "Strands never records the bytes of media."
@@ -17,11 +14,8 @@ _CURE = (
 
 
 def _request(span: SpanView) -> Request | None:
-    request = _from_parts(span) if semconv.has_messages(span) else _from_events(span)
-    if request is not None:
-        request.tools = _tools(span)
-        request.previous_response_id = span.unrecorded.get("previous_response_id") or ""
-    return request
+    """Give no tools. The agent's span lists those that the run began with, and a call may have others."""
+    return _from_parts(span) if semconv.has_messages(span) else _from_events(span)
 
 
 def _from_events(span: SpanView) -> Request | None:
@@ -29,7 +23,7 @@ def _from_events(span: SpanView) -> Request | None:
         raise IncompleteError("events were dropped")
     messages = [
         {"role": USER if role == TOOL else role, "content": _blocks(body["content"])}
-        for role, body in message_events.inputs(span)
+        for role, body in semconv.input_events(span)
     ]
     return Request(messages) if messages else None
 
@@ -63,22 +57,9 @@ def _part(part: Fields) -> Fields:
     return part if kind in ("text", "reasoning", "tool_call") else {kind: part.get("content")}
 
 
-def _tools(span: SpanView) -> Any:
-    """Find the call's tools. The fallback is the agent's span: its first tools, by default only as names."""
-    specs = span.unrecorded.get("tools")
-    if specs is None and (agent := semconv.agent_of(span)):
-        if semconv.TOOLS not in agent.attributes:
-            return [{"name": name} for name in as_list(loaded(json_value(agent, _TOOL_NAMES)))]
-        specs = loaded(json_value(agent, semconv.TOOLS))
-    if specs is None:
-        return None
-    return [
-        {"toolSpec": {key: spec.get(key) for key in ("name", "description", "inputSchema")}} for spec in specs
-    ]
-
-
 def _reply(span: SpanView) -> Reply | None:
-    if choices := message_events.choices(span):
+    choices = semconv.choice_events(span)
+    if choices:
         return Reply([[{"role": ASSISTANT, "content": _blocks(choices[-1]["message"])}]])
     reply = semconv.reply(span)
     return reply and Reply([[_message(message)] for (message,) in reply.choices])

@@ -34,8 +34,13 @@ def test_the_stateless_join_holds_and_each_call_has_one_row(name: str, play: str
     assert [call.found["status"] for call in calls] == ["ok"] * 3
     assert {compare(call, ("replay.empty_tool_content_digest",)) for call in calls} == {EQUAL}
     assert [call.found["lineage.status"] for call in calls] == ["root", "continued", "continued"]
+    undigested = [call for call in calls if "fingerprint.next_history" not in call.found]
+    assert bool(undigested) == (play in SETUPS[name].doubtful_replies)
     for parent, child in pairwise(calls):
         assert child.found["lineage.parent_span_id"] == parent.span.span_id
+        if parent in undigested:
+            assert child.found["lineage.echo"] == "unverified"
+            continue
         assert child.found.get("lineage.echo") in echoes(child)
         # Not where the server keeps the history, or the framework sends a reply back in other words.
         if child.raw.get("fingerprint.history") == parent.raw["fingerprint.next_history"]:
@@ -50,7 +55,12 @@ def test_the_stateless_join_holds_and_each_call_has_one_row(name: str, play: str
 def test_a_clock_in_the_system_prompt_and_an_added_tool_are_named(name: str, play: str) -> None:
     calls = calls_of(runs.result(name, runs.CAPTURED), play)
     verdicts = [(call.found["lineage.status"], call.found.get("lineage.change")) for call in calls]
-    if SETUPS[name].joins(play):
+    if SETUPS[name].hides_added_tool(play):
+        assert verdicts == [("root", None), ("continued", None), ("continued", None)]
+        assert not any(
+            call.found.keys() & {"replay.tools_digest", "count.tool_definitions"} for call in calls
+        )
+    elif SETUPS[name].joins(play):
         assert verdicts == [("root", None), *REWRITES[play.partition(".")[2]]]
 
 
@@ -73,7 +83,7 @@ def test_no_call_is_ok_with_wrong_lineage(name: str, kind: str) -> None:
         for call in calls_of(run, play):
             found = call.found
             if found["status"] == "ok" and found["lineage.status"] not in ("unknown", "ambiguous"):
-                assert verdict(found) == verdict(call.raw), play
+                assert verdict(found) == verdict(call.raw) or SETUPS[name].hides_added_tool(play), play
                 assert found.get("lineage.parent_span_id") == parent, play
                 assert found.get("lineage.echo") in (*echoes(call), "unverified"), play
             if "fingerprint.conversation" in found:

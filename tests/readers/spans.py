@@ -33,6 +33,14 @@ def read(scope, attributes, name="chat", limits=None):
     return pipeline.last()
 
 
+def survives_beside(text, scope, attributes, name="chat"):
+    """Whether an application's span keeps this text, in the trace of a call with these attributes."""
+    pipeline = Pipeline()
+    with pipeline.provider.get_tracer("shop").start_as_current_span("task", attributes={"note": text}):
+        pipeline.provider.get_tracer(scope).start_span(name, attributes=attributes).end()
+    return text in pipeline.last().span.to_json()
+
+
 def rows(pipeline):
     return [row for row in map(Row, pipeline.exporter.get_finished_spans()) if "status" in row]
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.readers.spans import assert_incomplete, fingerprints, read, rows
+from tests.readers.spans import assert_incomplete, fingerprints, read, rows, survives_beside
 from tests.tracing import Pipeline
 
 SCOPE = "gcp.vertex.agent"
@@ -21,6 +21,7 @@ def on_the_wire(contents, reply=None):
 
 def bodies(contents, **response):
     request = {"model": "gemini", "config": {}, "contents": contents}
+    response.setdefault("usage_metadata", {"prompt_tokens_details": [{"modality": "TEXT"}]})
     return {f"{SCOPE}.llm_request": json.dumps(request), f"{SCOPE}.llm_response": json.dumps(response)}
 
 
@@ -79,11 +80,25 @@ def test_a_piece_of_a_stream_is_no_reply():
     assert fingerprints(row) == on_the_wire([QUESTION])
 
 
+def test_tool_calls_alone_may_be_the_end_of_a_stream_unless_it_was_joined():
+    turn = {**TURN, "parts": TURN["parts"][1:]}
+    assert fingerprints(read(SCOPE, bodies([QUESTION], content=turn), "call_llm")) == on_the_wire([QUESTION])
+    joined = read(SCOPE, bodies([QUESTION], content=turn, partial=False), "call_llm")
+    assert fingerprints(joined) == on_the_wire([QUESTION], turn)
+
+
+def test_quotes_of_a_call_that_may_have_lost_media_are_still_removed():
+    text = "Where is the parcel that I ordered last week?"
+    attributes = bodies([{"role": "user", "parts": [{"text": text}]}], usage_metadata={})
+    assert not survives_beside(text, SCOPE, attributes, "call_llm")
+
+
 @pytest.mark.parametrize(
     "attributes",
     [
         bodies([QUESTION, {"role": "user", "parts": []}]),
         bodies([QUESTION], usage_metadata={"prompt_tokens_details": [{"modality": "IMAGE"}]}),
+        bodies([QUESTION], usage_metadata={"prompt_token_count": 300}),
         {f"{SCOPE}.llm_request": "<not serializable>"},
     ],
 )

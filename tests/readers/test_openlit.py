@@ -1,45 +1,34 @@
 """OpenLIT, by its spans alone. tests/matrix runs the real library."""
 
-import pytest
+import json
 
-from tests.readers.spans import ANSWER, QUESTION, assert_incomplete, fingerprints, raw, read
+from tests.readers.spans import assert_incomplete, read, survives_beside
 
-SYSTEM = {"role": "system", "content": "Be brief."}
-
-
-def parts(message):
-    return {"role": message["role"], "parts": [{"type": "text", "content": message["content"]}]}
+SCOPE = "openlit.instrumentation.openai"
+ASKED = "Where is the parcel that I ordered last week?"
+ANSWERED = "It left our warehouse early this morning."
 
 
-def result(response):
-    return {"role": "tool", "parts": [{"type": "tool_call_response", "id": "call_1", "response": response}]}
+def message(role, text):
+    return json.dumps([{"role": role, "parts": [{"type": "text", "content": text}], "finish_reason": "stop"}])
 
 
-def recorded(*later, **more):
-    attributes = {
-        "gen_ai.operation.name": "chat",
-        "gen_ai.system_instructions": parts(SYSTEM)["parts"],
-        "gen_ai.input.messages": [parts(SYSTEM), parts(QUESTION), *later],
-        "gen_ai.output.messages": [{**parts(ANSWER), "finish_reason": "stop"}],
-        "gen_ai.response.finish_reasons": ("stop",),
-    }
-    return read("openlit.instrumentation.groq", attributes | more)
+CALL = {
+    "gen_ai.operation.name": "chat",
+    "gen_ai.input.messages": message("user", ASKED),
+    "gen_ai.output.messages": message("assistant", ANSWERED),
+}
 
 
-def test_the_system_prompt_counts_once():
-    assert fingerprints(recorded()) == raw([SYSTEM, QUESTION], ANSWER)
+def test_a_call_that_looks_whole_may_have_lost_an_image():
+    assert_incomplete(read(SCOPE, CALL))
 
 
-@pytest.mark.parametrize(
-    "more", [{"gen_ai.response.finish_reasons": ("",)}, {"gen_ai.request.choice.count": 2}]
-)
-def test_an_unfinished_or_joined_reply_is_not_digested(more):
-    assert fingerprints(recorded(**more)) == raw([SYSTEM, QUESTION])
+def test_quotes_of_what_it_recorded_are_still_removed():
+    assert not survives_beside(ASKED, SCOPE, CALL)
+    assert not survives_beside(ANSWERED, SCOPE, CALL)
+    assert survives_beside("SELECT status FROM orders WHERE id = 7", SCOPE, CALL)
 
 
-def test_what_it_left_out_makes_a_call_incomplete():
-    call = {"role": "assistant", "parts": [{"type": "tool_call", "id": "call_1", "name": "find"}]}
-    assert recorded(call, result("In the van."))["status"] == "ok"
-    assert_incomplete(recorded(result("In the van.")))
-    assert_incomplete(recorded(call, result(str([{"type": "text", "text": "In the van."}]))))
-    assert_incomplete(recorded(**{"openai.api.type": "responses"}))
+def test_a_call_without_messages_has_no_content():
+    assert read(SCOPE, {"gen_ai.operation.name": "chat"})["status"] == "no_content"

@@ -62,19 +62,12 @@ def test_dropped_events_make_a_call_incomplete():
 
 
 @pytest.mark.parametrize("key", ["gen_ai.agent.tools", "gen_ai.tool.definitions"])
-def test_the_agents_tools_count_for_its_turns_but_not_for_a_tools_own_calls(key):
+def test_the_tools_that_the_agent_began_with_are_not_taken_for_those_of_a_call(key):
     pipeline = Pipeline()
-    inside = pipeline.provider.get_tracer(SCOPE).start_as_current_span
-
-    def run(names, events, between="execute_event_loop_cycle"):
-        tools = names if key == "gen_ai.agent.tools" else [{"name": name} for name in names]
-        agent = {"gen_ai.operation.name": "invoke_agent", key: json.dumps(tools)}
-        with inside("agent", attributes=agent), inside("step", attributes={"gen_ai.operation.name": between}):
-            pipeline.span(CHAT, SCOPE, events)
-
-    run(["find"], [EVENTS[0], choice({"text": "Let me look."}, USE)])
-    run(["find", "cancel"], EVENTS)
-    run(["find"], [message("user", {"text": "Translate this."})], "execute_tool")
-    first, second, third = rows(pipeline)
-    assert (second.parent, second["lineage.change"]) == (first.id, "tools_changed")
-    assert "count.tool_definitions" not in third
+    tools = ["find"] if key == "gen_ai.agent.tools" else [{"name": "find"}]
+    agent = {"gen_ai.operation.name": "invoke_agent", key: json.dumps(tools)}
+    with pipeline.provider.get_tracer(SCOPE).start_as_current_span("agent", attributes=agent):
+        pipeline.span(CHAT, SCOPE, EVENTS)
+    (row,) = rows(pipeline)
+    assert row["status"] == "ok"
+    assert "count.tool_definitions" not in row and "replay.tools_digest" not in row

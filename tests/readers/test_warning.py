@@ -18,7 +18,7 @@ def _not_yet_warned(monkeypatch):
         ("agent_framework", CHAT, "ENABLE_SENSITIVE_DATA"),
         ("gcp.vertex.agent", CHAT, "CAPTURE_MESSAGE_CONTENT=EVENT_ONLY"),
         ("opentelemetry.instrumentation.botocore.bedrock-runtime", CHAT, "logger provider"),
-        ("openlit.instrumentation.openai", CHAT, "capture_message_content"),
+        ("openlit.instrumentation.openai", CHAT, "disabled_instrumentors"),
         ("strands.telemetry.tracer", CHAT | {"gen_ai.input.messages": "[REDACTED]"}, "unredacted_attributes"),
         ("unheard-of", CHAT, "CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"),
     ],

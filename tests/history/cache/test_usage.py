@@ -29,7 +29,6 @@ BAD = [
     ("genai", GPT, {"attributes": {READ: None, WRITTEN: None}}),
     ("genai", GPT, {"attributes": {READ: -1}, "scope": OFFICIAL}),
     ("genai", GPT, {"attributes": {READ: 10**6}}),
-    ("genai", CLAUDE, {"attributes": STREAMED_ZEROS, "scope": "openlit.instrumentation.anthropic"}),
     ("genai", GPT, {"attributes": {"gen_ai.usage.input_tokens": None}}),
 ]
 
@@ -62,12 +61,17 @@ def test_a_zero_that_a_library_leaves_out_counts_only_if_the_server_is_known_to_
     assert list(map(verdict, rows)) == ["unreported", "unreported", "hit", "unexplained"]
 
 
-@pytest.mark.parametrize(("name", "expected"), [(GPT, "unexplained"), ("mine", "unreported")])
+@pytest.mark.parametrize(("name", "expected"), [(GPT, "cold"), ("mine", "unreported")])
 def test_nor_does_a_zero_that_a_library_makes_up(name, expected):
     agent = Agent("genai", name)
     assert [verdict(agent.call(0, 0, scope="openlit.instrumentation.openai")) for _ in range(2)][
         1
     ] == expected
+
+
+def test_nor_do_the_zeros_of_a_library_that_loses_a_streams_figures():
+    row = Agent("genai", CLAUDE).call(attributes=STREAMED_ZEROS, scope="openlit.instrumentation.anthropic")
+    assert row["cache.status"] == "unreported"
 
 
 def test_a_call_without_its_messages_still_has_a_status():

@@ -38,12 +38,14 @@ SETUPS = {
         apis=("gemini",),
         acts=(*AGENT_ACTS, "rich"),
         variants={"newest": Variant({CONTENT: "EVENT_ONLY", _OPT_IN: _NEWEST}, "ok", "rich")},
+        doubtful_replies=("gemini.plain",),
     ),
-    "strands": _kit("Strands", "strands", apis=("converse",)),
+    "strands": _kit("Strands", "strands", apis=("converse",), no_tools=("converse",)),
     "strands-newest": _kit(
         "Strands, newest conventions",
         "strands",
         apis=("converse",),
+        no_tools=("converse",),
         settings={_OPT_IN: _NEWEST},
         variants={"redacted": Variant({_OPT_IN: f"{_NEWEST},gen_ai_unredacted_attributes="}, "incomplete")},
     ),
@@ -51,6 +53,7 @@ SETUPS = {
         "Microsoft Agent Framework",
         "agent_framework",
         apis=OPENAI_APIS,
+        no_tools=OPENAI_APIS,
         settings={"ENABLE_SENSITIVE_DATA": "true"},
     ),
     "openlit": Setup(
@@ -59,7 +62,8 @@ SETUPS = {
         "older-clients",
         ("chat", "messages"),  # on the Responses API it fails on the client's own objects
         (*AGENT_ACTS, "rich"),
-        variants={"cut": Variant(options(max_content_length=20), "ok incomplete")},
+        variants={"cut": Variant(options(max_content_length=20), "incomplete")},
+        no_join=("*",),
         limited=False,
     ),
     "botocore": _kit(
@@ -68,6 +72,8 @@ SETUPS = {
         apis=("converse",),
         settings={CONTENT: "true"},
         tool_spans=False,
+        doubtful_replies=("converse.plain", "converse.streamed"),
+        no_tools=("converse",),
     ),
     "llama-index": _kit("LlamaIndex, OpenInference", "llama_index", apis=("chat",)),
     "smolagents": _kit("smolagents, OpenInference", "smolagents", apis=("chat",), script=_answer_by_tool),
@@ -76,8 +82,7 @@ SETUPS = {
 CAUSES = (
     Cause(
         "The framework adds `tool_choice` or `strict` as it sends the request, and does not record that.",
-        "strands*/*/Tools/differs agent-framework/*/Tools/differs llama-index/*/Tools/differs "
-        "smolagents/*/Tools/differs",
+        "llama-index/*/Tools/differs smolagents/*/Tools/differs",
     ),
     Cause(
         "The request is recorded only with a reply, or its tools are.",
@@ -90,5 +95,17 @@ CAUSES = (
     Cause(
         "After a stream, LlamaIndex records an empty text that it does not send.",
         "llama-index/*/Replay/differs",
+    ),
+    Cause(
+        "A call's span does not have its tools. There is no `tools_digest`, and no change is seen.",
+        "strands*/*/Tools/differs agent-framework/*/Tools/differs botocore/*/Tools/differs "
+        "anthropic/*/Tools/differs agents-openinference/chat/Tools/differs semantic-kernel/*/Tools/differs",
+    ),
+    Cause(
+        "The text beside a reply's tool calls may have been left out, so such a reply has no `next_*`.",
+        "adk-1/*/Fingerprints/absent botocore/*/Fingerprints/absent",
+    ),
+    Cause(
+        "OpenLIT leaves out content without a trace, so every call is `incomplete`.", "openlit/*/*/incomplete"
     ),
 )

@@ -114,6 +114,7 @@ SETUPS = {
         AGENT_ACTS,
         {"SEMANTICKERNEL_EXPERIMENTAL_GENAI_ENABLE_OTEL_DIAGNOSTICS_SENSITIVE": "true"},
         script=_semantic_kernel_script,
+        no_tools=_CHAT,
         limited=False,
     ),
     "mcp": Setup("MCP SDK", "mcp", "current", ("mcp",), _MCP_ACTS, limited=False),

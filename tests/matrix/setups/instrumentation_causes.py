@@ -20,8 +20,7 @@ CAUSES = (
     ),
     Cause(
         "The request's `strict` or `tool_choice` is not recorded.",
-        "autogen/*/Tools/differs semantic-kernel/*/Tools/differs "
-        "*pydantic-ai/*/Reasoning/differs "
+        "autogen/*/Tools/differs *pydantic-ai/*/Reasoning/differs "
         "*pydantic-ai/*/Tools/differs langchain-*/responses/Tools/differs agents-official/*/Tools/differs",
     ),
     Cause(

@@ -26,6 +26,7 @@ SETUPS = {
         "Anthropic's client alone",
         "anthropic",
         apis=("messages",),
+        no_tools=("messages",),
         settings={"ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE": "content"},
         variants={
             "budget": Variant({"ANTHROPIC_OPEN_TELEMETRY_TRACES_MAX_CONTENT_BYTES": "1500"}, "ok incomplete")
@@ -125,6 +126,7 @@ SETUPS = {
         OPENAI_APIS,
         FRAMEWORK_ACTS,
         variants={"client-too": Variant(_CLIENT_TOO, "ok")},
+        no_tools=("chat",),
         tool_spans=True,
     ),
     "agents-logfire": Setup(

@@ -57,6 +57,10 @@ class Setup:
     tool_spans: bool = False
     # Globs of the plays of which the library records too little for the stateless join.
     no_join: tuple[str, ...] = ()
+    # The plays in which some replies may have lost their text, and so get no digests.
+    doubtful_replies: tuple[str, ...] = ()
+    # The APIs on which a call's span does not have its tools, so that no change to them is seen.
+    no_tools: tuple[str, ...] = ()
     # The plays for which the library exports no span with the reply, or with the error.
     no_span: tuple[str, ...] = ()
 
@@ -71,6 +75,9 @@ class Setup:
 
     def joins(self, play: str) -> bool:
         return not any(fnmatch(play, pattern) for pattern in self.no_join)
+
+    def hides_added_tool(self, play: str) -> bool:
+        return play in (f"{api}.added_tool" for api in self.no_tools)
 
 
 @dataclass(frozen=True, slots=True)

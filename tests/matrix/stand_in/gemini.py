@@ -7,17 +7,26 @@ from tests.matrix.conversation import GEMINI_MODEL, OUTPUT_TOKENS, Usage
 from tests.matrix.stand_in.pieces import pieces
 from tests.matrix.stand_in.script import Turn
 
+_IMAGE_TOKENS = 258
+
 
 def reply(request: dict[str, Any], serial: int, turn: Turn, usage: Usage) -> dict[str, Any]:
     parts: list[dict[str, Any]] = [{"text": turn.text}] if turn.text else []
     for call_id, name, arguments in turn.calls:
         parts.append({"functionCall": {"id": call_id, "name": name, "args": arguments}})
+    has_image = any("inlineData" in part for content in request["contents"] for part in content["parts"])
+    counts = (
+        {"TEXT": usage.input - _IMAGE_TOKENS, "IMAGE": _IMAGE_TOKENS} if has_image else {"TEXT": usage.input}
+    )
     return {
         "responseId": f"gemini-{serial}",
         "modelVersion": GEMINI_MODEL,
         "candidates": [{"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
         "usageMetadata": {
             "promptTokenCount": usage.input,
+            "promptTokensDetails": [
+                {"modality": name, "tokenCount": count} for name, count in counts.items()
+            ],
             **({"cachedContentTokenCount": usage.read} if usage.read else {}),
             "candidatesTokenCount": OUTPUT_TOKENS,
             "totalTokenCount": usage.input + OUTPUT_TOKENS,
