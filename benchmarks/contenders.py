@@ -1,9 +1,9 @@
-"""What is timed. Each function takes a workload and gives mean microseconds per call."""
+"""What is timed. One of our paths yields the seconds of each call, and the rest give mean microseconds."""
 
 import hashlib
 import json
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from time import thread_time
 
 from opentelemetry.sdk.resources import Resource
@@ -23,9 +23,11 @@ def provider(with_us: bool, every_span: bool = False) -> TracerProvider:
     return otel_capture.install(made, key="benchmark", every_span=every_span) if with_us else made
 
 
-def stateless(work: Callable, calls: list[Call], prepare: Callable = lambda messages: messages) -> float:
-    """No call helps the next here, so about fifty, evenly spread, give the mean."""
-    step = max(len(calls) // 50, 1)
+def stateless(
+    work: Callable, calls: list[Call], prepare: Callable = lambda messages: messages, samples: int = 50
+) -> float:
+    """No call helps the next here, so a few, evenly spread, give the mean."""
+    step = max(len(calls) // samples, 1)
     sample, seconds = calls[step // 2 :: step], 0.0
     for call in sample:
         argument = prepare(call.messages)
@@ -35,11 +37,15 @@ def stateless(work: Callable, calls: list[Call], prepare: Callable = lambda mess
     return seconds / len(sample) * 1e6
 
 
-def peer_per_call(peer, calls: list[Call]) -> float:
+def peer_per_call(peer, calls: list[Call], samples: int) -> float:
     """Both digests of the request to find the parent, and both again to record the call."""
-    return stateless(
-        lambda m: [(peer.assistant_fingerprint(m), peer.conversation_digest(m)) for _ in range(2)], calls
-    )
+
+    def digests(messages: list) -> None:
+        for _ in range(2):
+            peer.assistant_fingerprint(messages)
+            peer.conversation_digest(messages)
+
+    return stateless(digests, calls, samples=samples)
 
 
 def json_dumps(calls: list[Call]) -> float:
@@ -50,19 +56,21 @@ def one_sha256(calls: list[Call]) -> float:
     return stateless(lambda data: hashlib.sha256(data).digest(), calls, lambda m: json.dumps(m).encode())
 
 
-def _added(calls: list[Call], attributes_of: Callable, scope: str = SCOPE) -> float:
+def _added(calls: list[Call], attributes_of: Callable, scope: str = SCOPE) -> Iterator[float]:
     """The time of a span with all our processors, less that of the same span without them."""
-    tracers = [provider(with_us).get_tracer(scope) for with_us in (False, True)]
-    seconds = 0.0
+    plain = provider(False).get_tracer(scope)
+    ours = provider(True).get_tracer(scope)
     for call in calls:
         attributes = attributes_of(call)
-        for with_us, tracer in enumerate(tracers):
-            start = thread_time()
-            span = tracer.start_span("chat", attributes=attributes)
-            span.end()
-            seconds += (thread_time() - start) * (1 if with_us else -1)
+        start = thread_time()
+        bare = plain.start_span("chat", attributes=attributes)
+        bare.end()
+        middle = thread_time()
+        span = ours.start_span("chat", attributes=attributes)
+        span.end()
+        end = thread_time()
         check(span, call)
-    return seconds / len(calls) * 1e6
+        yield (end - middle) - (middle - start)
 
 
 def check(span, call: Call) -> None:
@@ -75,17 +83,18 @@ def check(span, call: Call) -> None:
     assert found["otel_capture.cache.status"] != "unreported"
 
 
-def json_attributes(calls: list[Call]) -> float:
+def json_attributes(calls: list[Call]) -> Iterator[float]:
     return _added(calls, Forms().json_attributes)
 
 
-def flattened_attributes(calls: list[Call]) -> float:
+def flattened_attributes(calls: list[Call]) -> Iterator[float]:
     return _added(calls, Forms().flattened_attributes, scope="openinference.instrumentation.langchain")
 
 
-def model_call(calls: list[Call]) -> float:
+def model_call(calls: list[Call]) -> Iterator[float]:
     """The whole block, its span included."""
-    forms, ours, seconds = Forms(), provider(True), 0.0
+    forms = Forms()
+    ours = provider(True)
     for call in calls:
         request, response = forms.bodies(call)
         start = thread_time()
@@ -93,9 +102,9 @@ def model_call(calls: list[Call]) -> float:
             request, conversation_id=call.conversation, tracer_provider=ours
         ) as traced:
             traced.set_response(response)
-        seconds += thread_time() - start
+        seconds = thread_time() - start
         check(traced.span, call)
-    return seconds / len(calls) * 1e6
+        yield seconds
 
 
 def span_beside_a_call(with_us: bool, count: int = 2000) -> float:

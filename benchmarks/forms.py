@@ -42,6 +42,18 @@ def as_bytes(value) -> bytes:
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False).encode()
 
 
+def as_events(response: dict) -> list[bytes]:
+    """Stream a reply that is only text: a word in each chunk, then the finish reason, then the usage."""
+    first, *words = response["choices"][0]["message"]["content"].split(" ")
+    deltas = [{"role": "assistant", "content": first}, *({"content": f" {word}"} for word in words)]
+    choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+    choices.append({"index": 0, "delta": {}, "finish_reason": "stop"})
+    head = {"id": response["id"], "object": "chat.completion.chunk", "model": "model"}
+    chunks = [{**head, "choices": [choice]} for choice in choices]
+    chunks.append({**head, "choices": [], "usage": response["usage"]})
+    return [*(b"data: %b\n\n" % as_bytes(chunk) for chunk in chunks), b"data: [DONE]\n\n"]
+
+
 class Forms:
     """Converts each message once. The lists and the strings around them are new on every call."""
 
@@ -101,7 +113,7 @@ class Forms:
     def bodies(self, call: Call) -> tuple[dict, dict]:
         usage = {"prompt_tokens": call.input_tokens, "completion_tokens": 60}
         usage["prompt_tokens_details"] = {"cached_tokens": call.cached_tokens}
-        choices = [{"message": call.reply, "finish_reason": "stop"}]
+        choices = [{"index": 0, "message": call.reply, "finish_reason": "stop"}]
         response = {"id": call.response_id, "choices": choices, "usage": usage}
         return {"model": "model", "messages": call.messages, "tools": TOOLS}, response
 

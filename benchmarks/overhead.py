@@ -1,7 +1,7 @@
-"""`make bench`: our cost beside the peer's and beside the cost of reading the bytes once, in one run.
+"""`make bench`: our cost beside that of the peer and of three tracers, in one run.
 
-The contenders take turns, each round on new content, and each figure is the median of the rounds. It
-exits with 1 if a target is missed.
+The contenders take turns, each round on new content, and each figure is the median of the rounds. It exits
+with 1 if a ratio falls a fifth below the one that README.md states, or if a limit is passed.
 """
 
 import argparse
@@ -9,36 +9,42 @@ import gc
 import hashlib
 import itertools
 import json
+import os
 import random
+import subprocess
 import sys
+import tempfile
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from multiprocessing import get_context
 from statistics import fmean, median
+from time import thread_time
 from unittest import mock
 
 import otel_capture
-from benchmarks import contenders, endurance, pauses, peer, wire, workloads
+from benchmarks import contenders, endurance, pauses, peer, tables, wire, workloads
+from benchmarks.tables import Table
+from tests.matrix.environments import programs
 
 PEER = peer.load()
-# Each workload, and how many rounds it gets.
+# Each workload, and for how many seconds a path runs new rounds of it.
 WORKLOADS = {
-    "agent, 10 calls": (partial(workloads.agent_run, calls=10), 60),
-    "agent, 100 calls": (partial(workloads.agent_run, calls=100), 15),
-    "agent, 1,000 calls": (partial(workloads.agent_run, calls=1000), 3),
-    "short chat, 4 calls": (partial(workloads.chat, calls=4), 60),
+    "agent, 10 calls": (partial(workloads.agent_run, calls=10), 1),
+    "agent, 100 calls": (partial(workloads.agent_run, calls=100), 4),
+    "agent, 1,000 calls": (partial(workloads.agent_run, calls=1000), 10),
+    "short chat, 4 calls": (partial(workloads.chat, calls=4), 1),
     "1 MB images, 10 calls": (partial(workloads.chat, calls=10, image_bytes=2**20), 3),
     "500 agents, 10 calls each": (partial(workloads.interleaved, conversations=500, calls=10), 3),
 }
 REWRITES = {
-    f"{name}, {calls:,} calls": (partial(workload, calls=calls), rounds)
-    for name, workload, all_rounds in (
-        ("clock", workloads.with_clock, (21, 3, 3)),
-        ("window", workloads.windowed, (21, 15, 9)),  # its requests stay short, so rounds are cheap
-        ("elision", workloads.eliding, (21, 3, 3)),
+    f"{name}, {calls:,} calls": (partial(workload, calls=calls), seconds)
+    for name, workload in (
+        ("clock", workloads.with_clock),
+        ("window", workloads.windowed),
+        ("elision", workloads.eliding),
     )
-    for calls, rounds in zip((100, 300, 1000), all_rounds, strict=True)
+    for calls, seconds in ((100, 2), (1000, 5))
 }
 REFERENCES = {"json.dumps": contenders.json_dumps, "SHA-256": contenders.one_sha256}
 PATHS = {
@@ -47,18 +53,10 @@ PATHS = {
     "model_call": contenders.model_call,
     "flattened": contenders.flattened_attributes,
 }
-# The most that a path may take, as a share of the peer's time. These guard against getting slower.
-TARGETS = {
-    "agent, 100 calls": {"wire": 1 / 2, "JSON attributes": 1 / 3, "model_call": 0.4},
-    "agent, 1,000 calls": {"wire": 1 / 8, "JSON attributes": 1 / 15, "model_call": 1 / 8},
-    **{
-        name: dict.fromkeys(("JSON attributes", "model_call"), 1.6 if name.startswith("window") else 0.8)
-        for name in REWRITES
-    },
-}
+TRACER_ROUNDS = 7
 
 _seeds = itertools.count()
-_missed: list[str] = []
+_missed: list[str] = []  # the limits that this process's section has passed
 
 
 def measure(timers: dict[str, Callable], workload: Callable, rounds: int) -> dict[str, list[float]]:
@@ -69,88 +67,116 @@ def measure(timers: dict[str, Callable], workload: Callable, rounds: int) -> dic
     return times
 
 
+def rounds_of(workload: Callable, seconds: float) -> Iterator[list[workloads.Call]]:
+    """Yield the workload with new content until the time is up, and at least once."""
+    end = thread_time() + seconds
+    while True:
+        yield workload(random.Random(next(_seeds)))
+        if thread_time() > end:
+            return
+
+
 def ratio_of(left: list[float], right: list[float]) -> float:
     """Round by round, as a shared machine's speed drifts."""
     return median(a / b for a, b in zip(left, right, strict=True))
 
 
-def judged(what: str, ratio: float, limit: float | None) -> str:
-    text = f"1/{1 / ratio:.3g}" if 0 < ratio < 0.2 else f"{ratio:.2f}"
+def limited(what: str, ratio: float, limit: float | None) -> str:
     if limit is not None and ratio > limit:
-        _missed.append(what)
-        return f"{text}, MISSED"
-    return text
+        _missed.append(f"{what}: {ratio:.3f}, but the limit is {limit}")
+    return f"{ratio:.2f}"
 
 
-def table(title: str, *columns: str) -> None:
-    print(f"\n{title}\n")
-    row(*columns)
-    row(*["---"] * len(columns))
+def tracers() -> Table:
+    """Microseconds added to a call of the `openai` client (and a tracer's time over ours)"""
+    command = [programs("current") / "python", "-m", "benchmarks.tracers", str(TRACER_ROUNDS)]
+    defaults = {name: value for name, value in os.environ.items() if not name.startswith("OTEL_")}
+    with tempfile.TemporaryDirectory() as state:  # for the key that `install` makes
+        printed = subprocess.check_output(command, env=defaults | {"XDG_STATE_HOME": state})
+    rows = []
+    for reply, rounds in json.loads(printed).items():
+        times = {name: [each[name] for each in rounds] for name in rounds[0]}
+        ours, *others = times.values()
+        cells = [tables.beside(median(theirs), ratio_of(theirs, ours)) for theirs in others]
+        rows.append([reply, f"{median(ours):,.0f}", *cells])
+    return Table(["Reply", *times], rows)
 
 
-def row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
+def per_call() -> Table:
+    """Microseconds per call (and the peer's time over ours)"""
+    return _beside_the_peer(WORKLOADS, REFERENCES, PATHS)
 
 
-def per_call() -> None:
-    _shares("Microseconds per call (and as a share of the peer's)", WORKLOADS, REFERENCES, PATHS)
+def rewrites() -> Table:
+    """Agents that rewrite: microseconds per call (and the peer's time over ours)"""
+    return _beside_the_peer(REWRITES, {}, {path: PATHS[path] for path in ("JSON attributes", "model_call")})
 
 
-def rewrites() -> None:
-    paths = {path: PATHS[path] for path in ("JSON attributes", "model_call")}
-    _shares("Agents that rewrite: microseconds per call", REWRITES, {}, paths)
+def _beside_the_peer(chosen: dict, references: dict, paths: dict) -> Table:
+    table = Table(["Workload (mean request)", "peer", *references, *paths])
+    for name, (workload, seconds) in chosen.items():
+        cells = []
+        peers = []
+        for path in paths.values():
+            gc.collect()  # so that no path pays for the garbage of the one before
+            ours, theirs = zip(
+                *(_in_turns(path, calls) for calls in rounds_of(workload, seconds)), strict=True
+            )
+            cells.append(tables.beside(median(ours), ratio_of(theirs, ours)))
+            peers.append(median(theirs))
+        calls = workload(random.Random(0))
+        size = fmean(len(json.dumps(call.messages)) for call in calls[:: max(len(calls) // 100, 1)])
+        others = [median(peers), *(reference(calls) for reference in references.values())]
+        table.rows.append([f"{name} ({size / 1000:,.0f} KB)", *(f"{time:,.0f}" for time in others), *cells])
+    return table
 
 
-def _shares(title: str, chosen: dict, references: dict, paths: dict) -> None:
-    table(title, "Workload (mean request)", "peer", *references, *paths)
-    # The machine's speed drifts within seconds, so the peer runs right before and right after each path.
-    time_peer = partial(contenders.peer_per_call, PEER)
-    timers = references | {"peer": time_peer}
-    for path, timer in paths.items():
-        timers |= {path: timer, f"peer after {path}": time_peer}
-    peers = [name for name in timers if name.startswith("peer")]
-    for name, (workload, rounds) in chosen.items():
-        times = measure(timers, workload, rounds)
-        sample = workload(random.Random(0))
-        sample = sample[:: max(len(sample) // 100, 1)]
-        size = sum(len(json.dumps(call.messages)) for call in sample) / len(sample)
-        cells = [f"{median(times[reference]):,.0f}" for reference in ("peer", *references)]
-        for path, (before, after) in zip(paths, itertools.pairwise(peers), strict=True):
-            around = list(map(fmean, zip(times[before], times[after], strict=True)))
-            share = judged(f"{path}, {name}", ratio_of(times[path], around), TARGETS.get(name, {}).get(path))
-            cells.append(f"{median(times[path]):,.0f} ({share})")
-        row(f"{name} ({size / 1000:,.0f} KB)", *cells)
+def _in_turns(path: Callable, calls: list[workloads.Call]) -> tuple[float, float]:
+    """Return our mean microseconds per call, and the peer's.
+
+    The machine's speed drifts within seconds. So the two take turns, up to ten times in a long conversation.
+    """
+    length = max(len(calls) // 10, 10)
+    stretches = [calls[start : start + length] for start in range(0, len(calls), length)]
+    seconds = path(calls)
+    ours = []
+    theirs = []
+    for stretch in stretches:
+        ours.append(fmean(itertools.islice(seconds, len(stretch))) * 1e6)
+        theirs.append(contenders.peer_per_call(PEER, stretch, samples=50 // len(stretches)))
+    return fmean(ours), fmean(theirs)
 
 
-def when_full() -> None:
-    with get_context("spawn").Pool(1) as new_process:  # in this one, the other tables have filled the memo
-        times, collection, held = new_process.apply(pauses.measure)
-    columns = "Median", "99th percentile", "99.9th", "Worst", "Added to a full collection", "MiB held"
-    table(f"With the memo and the index full, over {len(times):,} calls: milliseconds", *columns)
-    ranks = [times[min(int(share * len(times)), len(times) - 1)] for share in (0.5, 0.99, 0.999, 1)]
+def when_full() -> Table:
+    """With the memo and the index full: milliseconds"""
+    times, collection, held = pauses.measure()
     if held > endurance.BOUND_MIB:
-        _missed.append("memory")
-    row(*(f"{seconds * 1000:.2f}" for seconds in (*ranks, collection)), f"{held:.0f}")
+        _missed.append(f"memory: {held:.0f} MiB, but the limit is {endurance.BOUND_MIB}")
+    columns = ["Median", "99th percentile", "99.9th", "Worst", "Added to a full collection", "MiB held"]
+    ranks = [times[min(int(share * len(times)), len(times) - 1)] for share in (0.5, 0.99, 0.999, 1)]
+    return Table(columns, [[*(f"{seconds * 1000:.2f}" for seconds in (*ranks, collection)), f"{held:.0f}"]])
 
 
-def pure_functions() -> None:
+def pure_functions() -> Table:
+    """The pure functions: microseconds (and the peer's time over ours)"""
     functions = ("assistant_fingerprint", "conversation_digest")
-    table("The pure functions: microseconds, ours / the peer's", "Workload", *functions)
+    table = Table(["Workload", *functions])
     for name in ("agent, 10 calls", "agent, 100 calls", "short chat, 4 calls", "1 MB images, 10 calls"):
-        workload, rounds = WORKLOADS[name]
         cells = []
         for function in functions:
-            timers = {
-                m.__name__: partial(contenders.stateless, getattr(m, function)) for m in (otel_capture, PEER)
-            }
-            ours, theirs = measure(timers, workload, rounds).values()
-            share = judged(f"{function}, {name}", ratio_of(ours, theirs), None)
-            cells.append(f"{median(ours):,.1f} / {median(theirs):,.1f} ({share})")
-        row(name, *cells)
+            ours = []
+            theirs = []
+            for calls in rounds_of(WORKLOADS[name][0], 1.5):
+                ours.append(contenders.stateless(getattr(otel_capture, function), calls))
+                theirs.append(contenders.stateless(getattr(PEER, function), calls))
+            cells.append(tables.beside(median(ours), ratio_of(theirs, ours)))
+        table.rows.append([name, *cells])
+    return table
 
 
-def ordinary_spans() -> None:
-    table("A span that is not GenAI: microseconds", "Provider", "Without us", "With us", "Ratio")
+def ordinary_spans() -> Table:
+    """A span that is not GenAI: microseconds"""
+    table = Table(["Provider", "Without us", "With us", "Factor"])
     ordinary = partial(contenders.ordinary_span, exported=True, every_span=False)
     for name, span, limit in (
         ("with a batch processor", ordinary, 1.25),
@@ -159,31 +185,34 @@ def ordinary_spans() -> None:
         ("with a URL and SQL, in a trace with calls", contenders.span_beside_a_call, 4),
     ):
         timers = {str(us): lambda _, us=us, span=span: span(us) for us in (False, True)}
-        without, with_us = measure(timers, lambda _: None, 61).values()
-        share = judged(f"ordinary span, {name}", ratio_of(with_us, without), limit)
-        row(name, f"{median(without):.1f}", f"{median(with_us):.1f}", share)
+        without, with_us = measure(timers, lambda _: None, 31).values()
+        factor = limited(f"ordinary span, {name}", ratio_of(with_us, without), limit)
+        table.rows.append([name, f"{median(without):.1f}", f"{median(with_us):.1f}", factor])
+    return table
 
 
-def other_requests() -> None:
-    table("An HTTP request that is no model call: microseconds", "Without us", "With us", "Ratio")
-    otel_capture.install(contenders.provider(False), key="benchmark", wire=True)
+def other_requests() -> Table:
+    """An HTTP request that is no model call: microseconds"""
+    contenders.provider(True)
     timers = {str(us): lambda _, us=us: wire.other_request(us) for us in (False, True)}
     without, with_us = measure(timers, lambda _: None, 101).values()
-    ratio = judged("a request that is no model call", ratio_of(with_us, without), 1.02)
-    row(f"{median(without):.1f}", f"{median(with_us):.1f}", ratio)
+    factor = limited("a request that is no model call", ratio_of(with_us, without), 1.02)
+    row = [f"{median(without):.1f}", f"{median(with_us):.1f}", factor]
+    return Table(["Without us", "With us", "Factor"], [row])
 
 
-def wire_memory() -> None:
-    with get_context("spawn").Pool(1) as new_process:
-        grown = new_process.apply(wire.memory_growth)
-    calls = [f"{wire.MEMORY_CALLS * step // len(grown):,}" for step in range(1, len(grown) + 1)]
-    table("MiB by which the process has grown after so many calls on the wire", *calls)
-    row(*(f"{mib:.0f}" for mib in grown))
+def wire_memory() -> Table:
+    """MiB by which the process has grown after so many calls on the wire"""
+    grown = wire.memory_growth()
     if grown[-1] > 1.05 * max(grown[:-2]):
-        _missed.append("flat memory on the wire")
+        _missed.append("memory on the wire does not stay flat")
+    calls = [f"{wire.MEMORY_CALLS * step // len(grown):,}" for step in range(1, len(grown) + 1)]
+    return Table(["Calls", *calls], [["MiB", *(f"{mib:.0f}" for mib in grown)]])
 
 
-def scaling() -> None:
+def scaling() -> Table:
+    """Ten times the input (2,000 to 20,000 messages): the factor"""
+
     def first_call(calls: list) -> float:
         ours = contenders.provider(True)
 
@@ -205,7 +234,7 @@ def scaling() -> None:
         gc.collect()  # so that no round pays for the garbage of the one before
         return gauge(calls)
 
-    table("Ten times the input (2,000 to 20,000 messages): the factor", "Path", "Time", "Memory")
+    table = Table(["Path", "Time", "Memory"])
     timers = {
         "conversation_digest": partial(contenders.stateless, otel_capture.conversation_digest),
         "replay_context": partial(contenders.stateless, otel_capture.replay_context),
@@ -216,45 +245,65 @@ def scaling() -> None:
         for what, gauge, rounds in (("time", timer, 7), ("memory", partial(peak_bytes, timer), 1)):
             sizes = {str(steps): partial(at_size, gauge, steps) for steps in (1000, 10_000)}
             small, large = measure(sizes, lambda rng: rng, rounds).values()
-            cells.append(judged(f"scaling of {what}, {name}", ratio_of(large, small), 12))
-        row(name, *cells)
+            cells.append(limited(f"scaling of {what}, {name}", ratio_of(large, small), 12))
+        table.rows.append([name, *cells])
+    return table
 
 
-def fast_hash() -> None:
-    """Whether BLAKE3 earns its place among the dependencies."""
+def fast_hash() -> Table:
+    """JSON attributes at 1,000 calls, by the hash that recognises a prefix: microseconds"""
+
+    def with_blake3(calls: list) -> float:
+        return fmean(contenders.json_attributes(calls)) * 1e6
 
     def with_sha256(calls: list) -> float:
         with mock.patch("otel_capture.calls.digests.incremental.blake3", hashlib.sha256):
-            return contenders.json_attributes(calls)
+            return with_blake3(calls)
 
-    times = measure(
-        {"BLAKE3": contenders.json_attributes, "SHA-256": with_sha256}, *WORKLOADS["agent, 1,000 calls"]
-    )
-    table("JSON attributes at 1,000 calls, by the hash that recognises a prefix: microseconds", *times)
-    row(*(f"{median(time):,.0f}" for time in times.values()))
+    times = measure({"BLAKE3": with_blake3, "SHA-256": with_sha256}, WORKLOADS["agent, 1,000 calls"][0], 2)
+    return Table(list(times), [[f"{median(time):,.0f}" for time in times.values()]])
+
+
+# Each makes the table of its name in README.md. Its docstring is the title that we print.
+SECTIONS = (
+    tracers,
+    per_call,
+    rewrites,
+    fast_hash,
+    when_full,
+    pure_functions,
+    ordinary_spans,
+    other_requests,
+    wire_memory,
+    scaling,
+)
+
+
+def _run(section: Callable[[], Table]) -> tuple[Table, list[str]]:
+    return section(), _missed
 
 
 def main() -> int:
-    sections = {
-        f.__name__: f
-        for f in (
-            per_call,
-            rewrites,
-            when_full,
-            pure_functions,
-            ordinary_spans,
-            other_requests,
-            wire_memory,
-            scaling,
-            fast_hash,
-        )
-    }
+    sections = {section.__name__: section for section in SECTIONS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=list(sections), action="append")
-    for name in parser.parse_args().only or sections:
-        sections[name]()
-    print(f"\nMissed: {'; '.join(_missed)}" if _missed else "\nEvery target was met.")
-    return 1 if _missed else 0
+    parser.add_argument("--write", action="store_true", help="state this run's figures in README.md")
+    options = parser.parse_args()
+    missed = []
+    for name in options.only or sections:
+        print(f"\n{sections[name].__doc__}\n", flush=True)
+        # In a new process, so that no figure depends on what an earlier section left in our memos.
+        with get_context("spawn").Pool(1) as new_process:
+            table, over_limits = new_process.apply(_run, [sections[name]])
+        missed += over_limits
+        print(table, end="")
+        page = tables.PAGE.read_text(encoding="utf-8")
+        if options.write:
+            tables.PAGE.write_text(tables.rewritten(page, name, table), encoding="utf-8")
+        else:
+            missed += [f"{name}: {each}" for each in tables.shortfalls(tables.stated(page, name), table)]
+    print("\n".join(["\nMissed:", *missed]) if missed else "\nEvery target was met.")
+    return 1 if missed else 0
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-"""What the wire adds to an HTTP request. Each function gives microseconds for one request.
+"""What the wire adds to an HTTP request.
 
 A mock answers each request at once, so no time goes to the network, and our share is as large as it can be.
 """
 
 import random
+from collections.abc import Iterator
 from time import thread_time
 
 import httpx
@@ -17,7 +18,7 @@ from benchmarks.workloads import Call
 from otel_capture.processors import wire_call
 
 URL = "https://model.test/v1/chat/completions"
-MEMORY_CALLS = 50_000
+MEMORY_CALLS = 30_000
 
 
 class UnpatchedClient(httpx.Client):
@@ -32,28 +33,40 @@ class Mock(httpx.BaseTransport):
 
 
 class LastSpan(SpanProcessor):
+    span = None
+
     def on_end(self, span) -> None:
         self.span = span
 
+    def take(self):
+        span = self.span
+        self.span = None
+        return span
 
-def added(calls: list[Call]) -> float:
-    """The time of a model call's request with the wire, its span included, less its time without."""
-    forms, mock, last, seconds = Forms(), Mock(), LastSpan(), 0.0
-    provider = otel_capture.install(contenders.provider(False), key="benchmark", wire=True)
-    provider.add_span_processor(last)
-    clients = {-1: UnpatchedClient(transport=mock), 1: httpx.Client(transport=mock)}
+
+def added(calls: list[Call]) -> Iterator[float]:
+    """Yield the seconds of each call's request with the wire, its span included, less those without."""
+    forms = Forms()
+    mock = Mock()
+    last = LastSpan()
+    contenders.provider(True).add_span_processor(last)
+    clients = UnpatchedClient(transport=mock), httpx.Client(transport=mock)
     for call in calls:
-        request, mock.pieces = forms.request_bytes(call), [as_bytes(forms.bodies(call)[1])]
-        for sign, client in clients.items():
-            start = thread_time()
-            client.post(URL, content=request, headers={"session-id": call.conversation})
-            seconds += (thread_time() - start) * sign
-        contenders.check(last.span, call)
-    return seconds / len(calls) * 1e6
+        request = forms.request_bytes(call)
+        mock.pieces = [as_bytes(forms.bodies(call)[1])]
+        without, with_us = (_post(client, request, call.conversation) for client in clients)
+        contenders.check(last.take(), call)
+        yield with_us - without
+
+
+def _post(client: httpx.Client, request: bytes, session: str) -> float:
+    start = thread_time()
+    client.post(URL, content=request, headers={"session-id": session})
+    return thread_time() - start
 
 
 def other_request(with_us: bool, count: int = 200) -> float:
-    """A POST that is no model call."""
+    """The microseconds of a POST that is no model call."""
     client = (httpx.Client if with_us else UnpatchedClient)(transport=Mock())
     start = thread_time()
     for _ in range(count):

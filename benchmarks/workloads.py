@@ -75,12 +75,14 @@ def agent_run(rng: random.Random, calls: int) -> list[Call]:
     return [Call(name, messages[:length], messages[length]) for length in range(2, len(messages), 2)]
 
 
-def chat(rng: random.Random, calls: int, image_bytes: int = 0) -> list[Call]:
+def chat(
+    rng: random.Random, calls: int, image_bytes: int = 0, question_chars: int = 80, reply_chars: int = 300
+) -> list[Call]:
     name, messages, run = f"{rng.getrandbits(64):x}", _opening(rng, 300), []
     for _ in range(calls):
-        reply = {"role": "assistant", "content": prose(rng, 300)}
+        reply = {"role": "assistant", "content": prose(rng, reply_chars)}
         run.append(Call(name, messages, reply))
-        content = prose(rng, 80)
+        content = prose(rng, question_chars)
         if image_bytes:
             url = "data:image/png;base64," + base64.b64encode(rng.randbytes(image_bytes)).decode()
             content = [{"type": "text", "text": content}, {"type": "image_url", "image_url": {"url": url}}]
