@@ -54,6 +54,9 @@ PATHS = {
     "flattened": contenders.flattened_attributes,
 }
 TRACER_ROUNDS = 7
+# Left alone, glibc returns large blocks to the system in some rounds and not in others. Fetching them again
+# can make a time with large strings eight times as long.
+STEADY_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 
 _seeds = itertools.count()
 _missed: list[str] = []  # the limits that this process's section has passed
@@ -289,6 +292,7 @@ def main() -> int:
     parser.add_argument("--only", choices=list(sections), action="append")
     parser.add_argument("--write", action="store_true", help="state this run's figures in README.md")
     options = parser.parse_args()
+    os.environ.update(STEADY_MALLOC)  # the sections' processes read these as they start
     missed = []
     for name in options.only or sections:
         print(f"\n{sections[name].__doc__}\n", flush=True)
