@@ -5,6 +5,7 @@ SOURCE = "otel_capture.source"
 BACKEND = "otel_capture.backend"
 SERVICE_TIER = "otel_capture.service_tier"
 BILLED_USD = "otel_capture.billed_usd"
+COST_GAP = "otel_capture.cost.gap"
 
 FINGERPRINT_VERSION = "otel_capture.fingerprint.version"
 FINGERPRINT_KEY_ID = "otel_capture.fingerprint.key_id"

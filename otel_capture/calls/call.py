@@ -17,10 +17,17 @@ from .items.values import as_list
 
 OK, NO_CONTENT, INCOMPLETE = "ok", "no_content", "incomplete"
 UNSUPPORTED, TOO_LARGE, ERROR = "unsupported", "too_large", "error"
+USAGE_ONLY = "usage_only"  # a call that is no conversation, such as an embedding
+# The gaps: why a call's usage is not all that was billed.
+CUT_STREAM = "cut_stream"
+BATCH = "batch"
+UNREAD = "unread"
 # Where a call was read: from the arguments of `model_call`, from HTTP, or from an instrumentation's span.
 DIRECT, WIRE, SPAN = "direct", "wire", "span"
 OPAQUE = "O"  # the kind of part that a server's tool leaves in a reply
 _TOKEN_CHARS = 4
+_FAILURES = ("error", "failed")  # as finish reasons
+_NO_ENDS = ("", "queued", "in_progress")
 
 
 @dataclass(slots=True)
@@ -29,6 +36,7 @@ class Call:
 
     status: str = NO_CONTENT
     fault: str = ""  # for the status `error`: the type of the exception
+    gap: str = ""
     request: Prefix | None = None
     closed: Prefix | None = None  # the request without a prefilled model turn at its end
     render: Render | None = None
@@ -162,6 +170,24 @@ def add_reply(call: Call, reply: Reply) -> dict[bytes, Item]:
         call.replies = []
         return {}
     return by_digest
+
+
+def drop_conversation(call: Call) -> None:
+    """Make the call one with usage only. An embedding's request, for one, can read as a conversation."""
+    call.status = USAGE_ONLY
+    call.fault = ""
+    call.request = call.closed = call.render = call.transcript = None
+
+
+def says_it_failed(reply: Reply) -> bool:
+    return any(reason.lower() in _FAILURES for reason in reply.finish_reasons)
+
+
+def stops_early(reply: Reply) -> bool:
+    """Whether a stream's chunks stop before the model does. A refused prompt has a usage but no choice."""
+    if not reply.finish_reasons:
+        return not reply.choices and (reply.input_tokens is None or reply.output_tokens is not None)
+    return not reply.choices and any(reason in _NO_ENDS for reason in reply.finish_reasons)
 
 
 def end_call(call: Call, failed: bool) -> None:

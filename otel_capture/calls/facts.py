@@ -11,6 +11,16 @@ ERROR_TYPE = "error.type"
 SERVER_PORT = "server.port"
 RESPONSE_ID_PREFIX = "resp_"  # of the Responses API
 
+# Operations that are no conversation. The conventions name only the first two.
+EMBEDDINGS = "embeddings"
+TEXT_COMPLETION = "text_completion"
+RERANK = "rerank"
+IMAGE = "generate_image"
+VIDEO = "generate_video"
+SPEECH = "speech"
+TRANSCRIPTION = "transcription"
+BATCH = "batch"
+
 CONVERSATION = (CONVERSATION_ID, "session.id", "traceloop.association.properties.session_id")
 AGENT = (AGENT_NAME, "agent.name")
 MODEL = ("gen_ai.request.model", "llm.model_name", "langfuse.observation.model.name")

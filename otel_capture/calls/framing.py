@@ -17,6 +17,7 @@ from .items.json_text import parse_json, parse_json_at
 from .items.values import Fields
 
 _DATA_PREFIX = re.compile(r"^data: ?", re.MULTILINE)
+_COMMENT = re.compile(r"^:.*\n", re.MULTILINE)
 _ERROR_EVENT = re.compile(r"^event: ?error\ndata: ?(.*)\n", re.MULTILINE)
 # What stands between two chunks: an array's punctuation, and lines such as `event: ping` or `[DONE]`.
 _BETWEEN_CHUNKS = re.compile(r"(?:[\s,\[\]]+|[^{\s,\[\]].*)*")
@@ -24,6 +25,10 @@ _BETWEEN_CHUNKS = re.compile(r"(?:[\s,\[\]]+|[^{\s,\[\]].*)*")
 _LAST_EVENT = re.compile(
     rb'\n?data: ?(?:\[DONE\]|\{"error": ?[{"]'
     rb'|\{"type": ?"(?:error|message_stop|response\.(?:completed|incomplete|failed))")'
+)
+# A line of server-sent events, an array, an AWS message, or the first of Ollama's or Cohere's JSON lines.
+_STREAM_START = re.compile(
+    rb'(?:\xef\xbb\xbf)?\s*(?:(?:data|event|id|retry)?:|[\[\x00\x01]|\{.*"(?:done|is_finished)": ?false)'
 )
 
 # Signs of an error event. Other events seldom have one, as JSON escapes a text's quotes and newlines.
@@ -73,6 +78,22 @@ def has_last_event(data: bytearray) -> bool:
     return is_whole and _LAST_EVENT.match(data, max(data.rfind(b"\ndata:"), 0)) is not None
 
 
+def is_stream(data: bytearray) -> bool:
+    """Whether these bytes begin as a stream does, and not as one JSON object or a page."""
+    return _STREAM_START.match(data) is not None
+
+
+def unfinished_id(reply: object) -> str:
+    """The id of a response on which the provider goes on working after this reply; ``""`` for any other."""
+    if type(reply) is list:  # a stream that is left ends its call, unless that runs in the background
+        states = (chunk.get("response") for chunk in reversed(reply) if type(chunk) is dict)
+        latest = next((state for state in states if type(state) is dict), {})
+        reply = latest if latest.get("background") else None
+    if type(reply) is dict and reply.get("status") in ("queued", "in_progress"):
+        return reply["id"] if type(reply.get("id")) is str else ""
+    return ""
+
+
 def may_end_with_error(data: bytearray, new_from: int) -> bool:
     """A quick test of the bytes that begin at ``new_from``, and of the two lines that lead up to them."""
     floor = max(new_from - MAX_ERROR_BYTES, 0)
@@ -86,9 +107,10 @@ def errors_in(reply: Any) -> list[str]:
     errors = []
     for chunk in reply if type(reply) is list else [reply]:
         if type(chunk) is dict:
-            holder = chunk["response"] if type(chunk.get("response")) is dict else chunk
-            if holder.get("error") or chunk.get("type") == "error":
-                errors.append(str({"error": holder.get("error") or chunk}))
+            inner = chunk.get("response") or chunk.get("x_groq")
+            error = chunk.get("error") or (inner.get("error") if type(inner) is dict else None)
+            if error or chunk.get("type") == "error":
+                errors.append(str({"error": error or chunk}))
     return errors
 
 
@@ -98,6 +120,7 @@ class ChunkReader:
     def __init__(self) -> None:
         self.is_too_deep = False  # we have stopped at a chunk that is past the limit on nesting
         self._is_aws: bool | None = None
+        self._is_events = False  # only there is a line that begins with a colon a comment
         self._bytes = bytearray()  # the start of a line, or of an AWS message
         self._text = ""  # the start of a chunk that has several lines
         self._awaited_chars = 0
@@ -122,6 +145,9 @@ class ChunkReader:
         text = self._bytes[:end].decode(errors="replace").removeprefix("\ufeff")
         del self._bytes[:end]
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+        self._is_events = self._is_events or _DATA_PREFIX.search(text) is not None
+        if self._is_events and ("\n:" in text or text.startswith(":")):
+            text = _COMMENT.sub("", text)
         text = _ERROR_EVENT.sub(lambda event: json.dumps({"type": "error", "error": event[1]}), text)
         return _DATA_PREFIX.sub("", text)
 

@@ -10,6 +10,8 @@ from ..errors import ShapeError, check_size
 from . import framing
 from .items.values import Fields
 
+# Bedrock states the input and output tokens here. The replies of some of its models have no other usage.
+TOKEN_HEADERS = ("x-amzn-bedrock-input-token-count", "x-amzn-bedrock-output-token-count")
 _ERROR_OVERLAP_BYTES = 256  # enough for a quote, however it is escaped, that two chunks share
 _STEP = 1024  # a body is unpacked in steps, so that we can stop once it is past the size limit
 
@@ -19,6 +21,7 @@ class ReplyBody:
 
     def __init__(self, headers: Mapping[str, str], has_failed: bool) -> None:
         self.has_failed = has_failed
+        self._headers = headers
         self._length = headers.get("content-length", "")
         encoding = headers.get("content-encoding")
         self._decompressor = Decompressor(encoding) if encoding else None
@@ -44,6 +47,17 @@ class ReplyBody:
 
     def is_whole(self) -> bool:
         return str(self._received) == self._length or framing.has_last_event(self._data)
+
+    def has_last_event(self) -> bool:
+        return framing.has_last_event(self._data.rstrip()[-framing.MAX_ERROR_BYTES :] + b"\n\n")
+
+    def is_stream(self) -> bool:
+        return framing.is_stream(self._data)
+
+    def tokens_in_headers(self) -> list[int | None]:
+        """The input and the output tokens."""
+        counts = (self._headers.get(name, "") for name in TOKEN_HEADERS)
+        return [int(count) if count.isdecimal() else None for count in counts]
 
     def decoded(self) -> bytes:
         if self._fault is not None:

@@ -23,7 +23,7 @@ _AROUND_A_VALUE = "\"'{}[], \t\r\n"
 # The fields under which the providers' streams deliver their text.
 _STREAMED_FIELDS = frozenset(
     {"content", "text", "delta", "arguments", "partial_json", "input", "refusal", "response"}
-    | {"thinking", "reasoning", "reasoning_content"}
+    | {"thinking", "reasoning", "reasoning_content", "revised_prompt"}
 )
 
 
@@ -53,15 +53,15 @@ def _add_json_strings(marks: Marks, text: str) -> None:
 
 def tool_marks(definitions: Any) -> Marks:
     """Mark the tools' descriptions. Their schemas look like any other schema, so we leave those out."""
-    return _string_marks(tool.get("description") for tool in read_tools(loaded(definitions)))
+    return string_marks(tool.get("description") for tool in read_tools(loaded(definitions)))
 
 
 def unread_marks(values: Iterable[Any]) -> Marks:
     """Mark every string of messages that no dialect could read."""
-    return _string_marks(plain(loaded(value)) for value in values)
+    return string_marks(plain(loaded(value)) for value in values)
 
 
-def _string_marks(values: Iterable[object]) -> Marks:
+def string_marks(values: Iterable[object]) -> Marks:
     marks = Marks()
     for text in texts_in(list(values)):
         marks.add_text(str(text))

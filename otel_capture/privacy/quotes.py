@@ -11,7 +11,7 @@ import threading
 import time
 import weakref
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +24,7 @@ from ..calls.digests.memo import Memo
 from ..calls.guard import Guard
 from ..calls.http_body import ReplyBody
 from ..calls.items import Item, Reply
+from ..calls.items.values import Fields
 from ..errors import MALFORMED
 from . import call_texts
 from .escapes import spellings
@@ -209,6 +210,14 @@ class CallReach:
                 new[object()] = call_texts.unread_marks(reply.choices)
         self._add(new)
         _guard.run(_memory.replies.add, new)
+
+    def see_texts(self, texts: Iterable[str]) -> None:
+        """Mark the input of a call that is no conversation."""
+        self._see_marks(call_texts.string_marks(texts))
+
+    def see_chunks(self, chunks: list[Fields]) -> None:
+        """Mark the reply of such a call, which may be a transcript."""
+        self._see_marks(call_texts.StreamedText().marks_of(chunks))
 
     def see_error(self, error: str) -> None:
         marks = call_texts.error_marks(error)

@@ -65,6 +65,12 @@ def judge_call(span: SdkSpan, call: Call, placed: Verdict, lineage: Lineage) -> 
     return known
 
 
+def billing(span: SdkSpan, call: Call) -> dict[str, Any]:
+    """Return the attributes of a call that has no conversation to judge."""
+    receipt = call.cache_receipt or _NO_RECEIPT
+    return _billing(call, _tier(_NO_OPTIONS, receipt, spans.attributes_of(span)), receipt)
+
+
 def tokens_lost(span: SdkSpan, call: Call, verdict: Verdict) -> int | None:
     """Estimate how many of its parent's tokens the call made uncacheable."""
     if verdict.status != REWRITTEN:

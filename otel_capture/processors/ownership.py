@@ -18,11 +18,11 @@ from weakref import WeakKeyDictionary
 from opentelemetry import trace
 
 from ..calls import facts
-from ..calls.call import DIRECT, SPAN, WIRE, Call
+from ..calls.call import DIRECT, SPAN, USAGE_ONLY, WIRE, Call
 from ..privacy.allowlist import JSON_NUMBER_KEYS
 from ..readers import reader_for, semconv
 from ..readers.view import SpanView
-from . import reading
+from . import reading, usage_calls
 from .sdk import spans
 from .sdk.ending import EndingProcessor
 from .sdk.spans import SdkSpan
@@ -85,8 +85,10 @@ class EnclosingSpans:
 
     def offer(self, sent: WireCall) -> None:
         """Tell the spans of the call, and let the likeliest host hold it."""
-        host = min([span for span in self._calls if span.end_time is None], key=_rank, default=None)
-        for span in self._spans:
+        around = [span for span in self._spans if not _is_beside(sent, span)]
+        hosts = [span for span in self._calls if span.end_time is None and span in around]
+        host = min(hosts, key=_rank, default=None)
+        for span in around:
             state = state_of(span)
             state.sent_inside = state.sent_inside or deque(maxlen=_MAX_SENT_INSIDE)
             state.sent_inside.append(sent)
@@ -107,11 +109,20 @@ class EnclosingSpans:
             sent.is_held = True
 
 
+def _is_beside(sent: WireCall, span: SdkSpan) -> bool:
+    """Whether the call is an embedding that is made during another model's conversation, as for a search."""
+    if sent.fields[facts.OPERATION] not in (facts.EMBEDDINGS, facts.RERANK):
+        return False
+    view = view_of(span)
+    model = facts.text(view.attributes, facts.MODEL)
+    return reader_for(view) is not None and not _is_same_model(model, sent.call.model)
+
+
 def _may_be_call(span: SdkSpan) -> bool:
     """Some libraries start a client span with no attributes, and say only at its end what it was."""
     view = view_of(span)
     is_untold = span.kind is trace.SpanKind.CLIENT and facts.OPERATION not in view.attributes
-    return is_untold or reader_for(view) is not None
+    return is_untold or reader_for(view) is not None or bool(usage_calls.operation_of(view))
 
 
 def _is_call_of_unknown_library(span: SdkSpan) -> bool:
@@ -145,15 +156,21 @@ def settle(span: SdkSpan, state: SpanState, view: SpanView, own: Call | None) ->
     held = state.held
     state.sent_inside = state.held = None
     reader = reader_for(view)
-    is_call = own is not None or reader is not None or bool(semconv.is_call(view))
+    is_usage_only = reader is None and bool(usage_calls.operation_of(view))
+    is_call = own is not None or reader is not None or is_usage_only or bool(semconv.is_call(view))
     state.is_off_the_wire = is_call and _tells_of_another_call(span, view, own, sent_inside)
     if not is_call or state.is_off_the_wire:
         state.yields_to_wire = False
-    elif held is not None and own is not None:
+    elif held is not None and own is not None and not held.awaited_id:
         held.take()  # `model_call` is trusted before the wire
         state.yields_to_wire = False
     elif held is not None and reader is not None:
         reading.amend(span, view, reader.facts(view))
+        own = _adopt(span, view, held)
+        state.yields_to_wire = own is None
+        if held.call.status == USAGE_ONLY and held.fields[facts.OPERATION] in semconv.CALL_OPERATIONS:
+            own = None  # the wire has the usage, and the span may have the conversation
+    elif held is not None and is_usage_only:
         own = _adopt(span, view, held)
         state.yields_to_wire = own is None
     if held is not None:
@@ -205,7 +222,7 @@ def _adopt(span: SdkSpan, view: SpanView, held: WireCall) -> Call | None:
     """Put the call on its host, unless its reply is still going on."""
     if not held.is_over and (view.failed or held.has_all_that_counts()):
         held.finish(is_cut=True)
-    if not (held.is_over and held.take()):
+    if held.awaited_id or not (held.is_over and held.take()):
         return None
     ours = dict(held.fields)
     for keys in _HOSTS_OWN:
@@ -232,6 +249,7 @@ class _Row:
     """What we compare of a span that tells of a call."""
 
     is_from_wire: bool
+    is_usage_only: bool
     trace_id: int
     span_id: int
     parent_id: int | None
@@ -273,7 +291,7 @@ def is_row(span: SdkSpan, state: SpanState, call: Call) -> bool:
             if other.is_from_wire:
                 _remove_usage(span)
             return False
-        if call.request is None and _is_inside_a_call(span):
+        if call.request is None and not row.is_usage_only and _is_inside_a_call(span):
             return False
     recent.rows.append(row)
     return True
@@ -283,6 +301,7 @@ def _row_of(span: SdkSpan, state: SpanState, call: Call) -> _Row:
     request = call.request
     return _Row(
         is_from_wire=call.source == WIRE,
+        is_usage_only=call.status == USAGE_ONLY,
         trace_id=span.context.trace_id,
         span_id=span.context.span_id,
         parent_id=span.parent.span_id if span.parent else None,
@@ -322,6 +341,10 @@ def _is_same(told: _Row, other: _Row) -> bool:
     """
     if told.response_id and told.response_id == other.response_id:
         return True
+    if told.is_usage_only != other.is_usage_only and not (
+        told.model and other.model and _is_same_model(told.model, other.model)
+    ):
+        return False
     is_same_trace = told.trace_id == other.trace_id
     # With no span around them, each library that traces a call starts a trace of its own.
     has_a_root = None in (told.parent_id, other.parent_id)

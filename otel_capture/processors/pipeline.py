@@ -5,14 +5,14 @@ from typing import Any
 
 from .. import attributes, settings
 from ..calls import facts
-from ..calls.call import ERROR, Call, end_call
+from ..calls.call import ERROR, USAGE_ONLY, Call, end_call
 from ..calls.digests.chain import HeldTurns
 from ..history import ring
 from ..history.lineage import Lineage, Origin, Verdict
 from ..history.ring.store import Entry
 from ..readers import reader_for
 from ..readers.view import SpanView, inherited, renamed
-from . import cache, fields, ownership, reading
+from . import cache, fields, ownership, reading, usage_calls
 from .fields import DigestKey
 from .filtering import SpanFilter
 from .sdk import spans
@@ -70,7 +70,10 @@ def process(span: SdkSpan, state: SpanState, steps: Steps) -> None:
             state.is_read = True
             state.call = _call_of(span, state)
         call = state.call
-        if call is not None:
+        if call is not None and call.status == USAGE_ONLY:  # it is no conversation, and has only a bill
+            found |= fields.fingerprints(call, state, steps.fingerprints) if steps.fingerprints else {}
+            found |= cache.billing(span, call) if steps.cache else {}
+        elif call is not None:
             if steps.fingerprints:
                 found |= fields.fingerprints(call, state, steps.fingerprints)
             if steps.replay:
@@ -107,11 +110,8 @@ def _call_of(span: SdkSpan, state: SpanState) -> Call | None:
         if state.yields_to_wire:
             return None
     cure = ""
-    if call is None:
-        reader = reader_for(view)
-        if reader is None:
-            spans.add_attributes(span, renamed(view))
-            return None
+    reader = reader_for(view) if call is None else None
+    if reader is not None:
         if reader.only_opens(view):  # it is no row itself, but a span inside it must know of it
             ownership.is_row(span, state, reading.read_span(span, view, reader))
             return None
@@ -120,10 +120,16 @@ def _call_of(span: SdkSpan, state: SpanState) -> Call | None:
         call = reading.read_span(span, view, reader)
         cure = reader.cure
         reading.amend(span, view, reader.facts(view))
+    call = call or usage_calls.read_span(span, view)
+    if call is None:
+        spans.add_attributes(span, renamed(view))
+        return None
     _complete(span, state, view, call)
     if not ownership.is_row(span, state, call):
         return None
     spans.add_attributes(span, {attributes.STATUS: call.status, attributes.SOURCE: call.source})
+    if call.gap:
+        spans.add_attributes(span, {attributes.COST_GAP: call.gap})
     reading.warn_if_unread(call, view.failed, cure)
     return call
 

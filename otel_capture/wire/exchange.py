@@ -17,15 +17,17 @@ from opentelemetry import trace
 from opentelemetry.trace import TracerProvider
 
 from ..calls import facts
-from ..calls.call import fail
+from ..calls.call import USAGE_ONLY, fail
+from ..calls.dialects import usage_only
 from ..calls.http_body import ReplyBody
 from ..errors import TooLargeError
 from ..privacy.quotes import NO_TRACE, CallReach
+from ..processors import usage_calls
 from ..processors.ownership import EnclosingSpans, has_one_trace
 from ..processors.reading import digest_request
-from ..processors.wire_call import WireCall
+from ..processors.wire_call import WireCall, in_background
 from ..settings import warn_once
-from .endpoints import Headers, read_headers
+from .endpoints import Headers, note_server, read_headers
 from .recognition import ENOUGH, SentRequest, read_sent_request, signs_in_reply
 
 Arguments = ParamSpec("Arguments")
@@ -75,6 +77,7 @@ def begin(
 class Exchange:
     def __init__(self, provider: TracerProvider, request: SentRequest, request_size: int) -> None:
         self.request_size = request_size
+        self._server = request.server
         current = trace.get_current_span()
         ids = current.get_span_context()
         enclosing = EnclosingSpans(current)
@@ -90,9 +93,17 @@ class Exchange:
             self._accept(enclosing)
 
     def _digest(self, request: SentRequest) -> None:
+        sent = self.sent
+        if request.unread is not None:
+            body = usage_only.request_fields(request.unread)
+            sent.call.status = USAGE_ONLY
+            sent.call.model = request.fields.get(facts.MODEL[0]) or usage_only.model_in(body)
+            if sent.call.model:
+                sent.fields[facts.MODEL[0]] = sent.call.model
+            return usage_calls.see_request(sent.reach, body, sent.call.model)
         if request.request is None:
-            fail(self.sent.call, TooLargeError())
-        digest_request(self.sent.call, request.request, self.sent.reach)
+            fail(sent.call, TooLargeError())
+        digest_request(sent.call, request.request, sent.reach)
 
     def _accept(self, enclosing: EnclosingSpans) -> None:
         self._doubtful = None
@@ -104,7 +115,7 @@ class Exchange:
         if self._doubtful is None:
             return True
         request, enclosing = self._doubtful
-        if self.sent.is_taken or request.signs + signs_in_reply(get_reply) < ENOUGH:
+        if self.sent.is_taken or request.signs + signs_in_reply(request, get_reply) < ENOUGH:
             return False
         if not request.signs:
             self._digest(request)
@@ -134,8 +145,14 @@ class Exchange:
         self.sent.end = time_ns()
         if body.is_whole():
             self._finish(is_cut=False)
-        elif self._doubtful is None or (body.has_doubled() and self._is_call(body.decoded)):
+        elif self._is_call_so_far(body) and not self.sent.may_have_vectors:
             self.sent.reach.follow(body)
+
+    def _is_call_so_far(self, body: ReplyBody) -> bool:
+        """Only a stream can show that before its end. The start of one JSON value cannot be parsed."""
+        if self._doubtful is None:
+            return True
+        return body.has_doubled() and body.is_stream() and self._is_call(body.decoded)
 
     @never_raises
     def end(self, error: BaseException | None = None) -> None:
@@ -170,5 +187,31 @@ class Exchange:
             self.discard()
             self._doubtful = sent.body = None  # the library's response may keep us alive
         sent.finish(is_cut, error)
+        if sent.has_reply:
+            note_server(*self._server)
         if not sent.is_held:
             sent.release()
+
+
+class Poll(Exchange):
+    """A request for the state of a background call. It is no call itself, but may bring that one's reply."""
+
+    def __init__(self, provider: TracerProvider, awaited: WireCall) -> None:
+        self.request_size = 0
+        self.sent = WireCall(provider, awaited.reach, {facts.OPERATION: ""}, "")
+        self._doubtful = None
+        self._awaited = awaited
+
+    def _finish(self, is_cut: bool, error: BaseException | None = None) -> None:
+        body = self.sent.body
+        self.sent.body = None
+        self.sent.is_over = True
+        if body is not None:
+            self.sent.reach.end_stream(body, is_read=False)
+            if not body.has_failed:
+                self._awaited.take_polled(body)
+
+
+def polled_call(path: str) -> WireCall | None:
+    """The background call that a request to this path fetches or cancels."""
+    return in_background.get(path.removesuffix("/cancel").rpartition("/")[2])

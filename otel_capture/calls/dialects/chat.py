@@ -42,6 +42,7 @@ _CACHE_READ = (
 )
 _CACHE_WRITE = (
     ("prompt_tokens_details", "cache_write_tokens"),
+    ("prompt_tokens_details", "created_cache_tokens"),  # vLLM
     ("prompt_tokens_details", "cache_creation_tokens"),  # LiteLLM has this and the next
     ("cache_creation_input_tokens",),
 )

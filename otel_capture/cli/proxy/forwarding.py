@@ -15,9 +15,9 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from yarl import URL
 
 from ...errors import MAX_BYTES
+from ...wire import endpoints
 from ...wire.adapters import sending
-from ...wire.endpoints import ENDINGS
-from ...wire.exchange import Exchange, begin
+from ...wire.exchange import Exchange, Poll, begin, polled_call
 from .upstream import Upstream
 
 # These headers are about one connection, so they do not pass. Nor do those that `Connection` names.
@@ -58,7 +58,10 @@ class Forwarder:
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         url = self._url_for(request.rel_url)
         start, exchange = b"", None
-        if request.method == "POST" and url.raw_path.endswith(ENDINGS):
+        awaited = polled_call(url.raw_path)
+        if awaited is not None:
+            exchange = Poll(self.provider, awaited)
+        elif request.method == "POST" and self._may_be_call(request, url.raw_path):
             start = await _read_past_the_limit(request.content)
             exchange = self._begin(request, url.raw_path, start)
         body = (start or None) if request.content.at_eof() else _whole_body(start, request.content)
@@ -70,6 +73,12 @@ class Forwarder:
             if not isinstance(error, aiohttp.ClientError):
                 raise
             return refusal(502, f"no reply from {url.host_port_subcomponent}: {_cause_of(error)}")
+
+    def _may_be_call(self, request: web.BaseRequest, path: str) -> bool:
+        """The upstream serves models. But an upload must pass as it comes, without waiting for its end."""
+        endpoints.note_server(self.upstream.host, self.upstream.port)
+        found = endpoints.endpoint_of(self.upstream.host, self.upstream.port, path)
+        return found is not None and (found[0] is not endpoints.OTHER or "json" in request.content_type)
 
     def _url_for(self, asked: URL) -> URL:
         """Only the path and the query come from the request, so it cannot choose another server."""

@@ -33,7 +33,7 @@ def patch(aiohttp: ModuleType) -> None:
     read = aiohttp.ClientResponse.read
 
     def traced(coroutine: Sending, client: Any, method: Any, url: Any, options: dict[str, Any]) -> Sending:
-        if not sending.may_be_call(method, url):
+        if not (sending.is_watched(method) and _may_be_call(client, method, url)):
             return coroutine
         return _wrapped(coroutine, lambda: _send(aiohttp, coroutine, client, url, options))
 
@@ -106,22 +106,28 @@ async def _send(
     return response
 
 
+def _may_be_call(session: Any, method: object, target: object) -> bool:
+    try:
+        url = session._build_url(target)
+    except Exception:
+        return False  # aiohttp will refuse it
+    return sending.may_be_call(method, url.host, url.raw_path)
+
+
 @never_raises
 def _prepare(aiohttp: ModuleType, session: Any, target: Any, options: dict[str, Any]) -> Outgoing | None:
     body = options.get("data") if options.get("json") is None else options["json"]
+    source = target if body is None else body
     outer = sending.current(_LIBRARY)
-    if body is None or (outer is not None and outer.source is body):
+    if outer is not None and outer.source is source:
         return None  # `post` has seen this request, and now `_request` does
-    try:
-        url = session._build_url(target)
-    except (ValueError, TypeError, AssertionError):
-        return None  # aiohttp will refuse it
+    url = session._build_url(target)
     given = options.get("headers")
     pairs = given.items() if isinstance(given, Mapping) else given if isinstance(given, (list, tuple)) else ()
     outgoing = sending.prepare(_LIBRARY, url.host, url.port, url.raw_path, [*session.headers.items(), *pairs])
     if outgoing is None:
         return None
-    outgoing.source = body
+    outgoing.source = source
     data = options.get("data")
     if isinstance(data, aiohttp.BytesPayload):
         outgoing.end_body(data._value)
@@ -153,7 +159,8 @@ def _tapping_the_body(write_bytes: Method) -> Method:
     def traced_write_bytes(request: Any, *arguments: Any, **options: Any) -> Any:
         outgoing = sending.current(_LIBRARY)
         # A middleware may send a request of its own in between, such as for a token.
-        if outgoing and outgoing.wants_body and sending.may_be_call(request.method, request.url.raw_path):
+        url = request.url
+        if outgoing and outgoing.wants_body and sending.may_be_call(request.method, url.host, url.raw_path):
             return write_and_show(outgoing, request, *arguments, **options)
         return write_bytes(request, *arguments, **options)
 

@@ -60,11 +60,13 @@ def patch(httpx: ModuleType) -> None:
 
 @never_raises
 def _prepare(httpx: ModuleType, request: Any, stream_class: type, tap_class: type) -> sending.Outgoing | None:
+    if not sending.is_watched(request.method):
+        return None
     url = request.url
     stream = request.stream
     target = url.raw_path.decode()
     # The client refuses a stream of another class.
-    if not sending.may_be_call(request.method, target) or not isinstance(stream, stream_class):
+    if not sending.may_be_call(request.method, url.host, target) or not isinstance(stream, stream_class):
         return None
     port = url.port or sending.default_port(url.scheme)
     outgoing = sending.prepare(httpx.__name__, url.host, port, target.partition("?")[0], request.headers.raw)

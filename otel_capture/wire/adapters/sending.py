@@ -15,8 +15,9 @@ from urllib.parse import urlsplit
 from opentelemetry.trace import TracerProvider
 
 from ... import errors
+from ...processors.wire_call import in_background
 from .. import exchange
-from ..endpoints import ENDINGS, Headers, endpoint_of, read_headers
+from ..endpoints import Headers, endpoint_of, may_be_endpoint, read_headers
 from ..exchange import Exchange, never_raises
 
 tracer_provider: TracerProvider | None = None  # None while the wire is off
@@ -25,6 +26,7 @@ Chunk = bytes | bytearray | memoryview | str
 IN_MEMORY = (bytes, bytearray, memoryview, str)
 
 _BEFORE_JSON = b" \t\r\n\xef\xbb\xbf"  # white space, and a byte order mark
+_FORM_END_BYTES = 2**17
 
 
 class _Slot:
@@ -77,9 +79,11 @@ class Outgoing:
             return self._forget()
         data = _within_the_limit(chunk, len(kept))
         start = b"" if kept else data.lstrip(_BEFORE_JSON)[:1]
-        if start not in (b"", b"{") and not self._headers.get("content-encoding"):
+        if start not in (b"", b"{", b"-") and not self._headers.get("content-encoding"):
             return self._forget()  # an upload of something else, which may be huge
         kept += data
+        if kept.startswith(b"-"):  # a form has its fields before or after its files
+            del kept[_FORM_END_BYTES:-_FORM_END_BYTES]
         if len(kept) > errors.MAX_BYTES:
             self.end_body()
 
@@ -117,11 +121,24 @@ class Outgoing:
         return self.exchange if self.exchange.awaits_reply else None
 
 
-def may_be_call(method: object, target: object) -> bool:
-    """A quick first test, which every request of the process meets. ``target`` is a URL or a part of one."""
-    if tracer_provider is None or str(method).upper() != "POST":
-        return False
-    return f"/{target}".partition("?")[0].endswith(ENDINGS)  # the slash is for a relative path
+def is_watched(method: object) -> bool:
+    """The first test, which every request of the process meets. A GET may fetch a background call."""
+    return tracer_provider is not None and (bool(in_background) or str(method).upper() == "POST")
+
+
+def may_be_call(method: object, host: str, target: object) -> bool:
+    """The second test. ``target`` is a URL or a part of one."""
+    path = f"/{target}".partition("?")[0]  # the slash is for a relative path
+    if in_background and exchange.polled_call(path) is not None:
+        return True
+    return may_be_endpoint(host, path) and str(method).upper() == "POST"
+
+
+def host_of(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""  # the library will refuse it
 
 
 def prepare_url(library: str, url: str, headers: Headers) -> Outgoing | None:
@@ -134,8 +151,11 @@ def prepare_url(library: str, url: str, headers: Headers) -> Outgoing | None:
 
 
 def prepare(library: str, host: str, port: int, path: str, headers: Headers) -> Outgoing | None:
-    """Give ``None`` if no model is served at the path of this POST."""
-    return None if endpoint_of(path) is None else Outgoing(library, host, port, path, headers)
+    """Give ``None`` if no model is served at the path of this request."""
+    awaited = exchange.polled_call(path) if in_background else None
+    if awaited is not None and tracer_provider is not None:
+        return _begun(library, exchange.Poll(tracer_provider, awaited))
+    return None if endpoint_of(host, port, path) is None else Outgoing(library, host, port, path, headers)
 
 
 def current(library: str | None = None) -> Outgoing | None:
@@ -147,11 +167,15 @@ def current(library: str | None = None) -> Outgoing | None:
 
 def mark_as_begun(library: str, begun: Exchange) -> None:
     """Until its reply comes, no adapter begins another exchange for its request in this task."""
+    _current.set(_Slot(_begun(library, begun)))
+
+
+def _begun(library: str, begun: Exchange) -> Outgoing:
     outgoing = Outgoing(library, "", 0, "", ())
     outgoing.end_body()
     outgoing.exchange = begun
     outgoing._outer = None  # a connection's earlier request may have left its mark in this context
-    _current.set(_Slot(outgoing))
+    return outgoing
 
 
 def _within_the_limit(chunk: Chunk, kept: int = 0) -> bytes:

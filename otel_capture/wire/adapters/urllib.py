@@ -35,9 +35,12 @@ def patch(urllib_request: ModuleType) -> None:
 
 @never_raises
 def _prepare(request: Any) -> sending.Outgoing | None:
-    if not sending.may_be_call(request.get_method(), request.selector):
+    method = request.get_method()
+    if not sending.is_watched(method):
         return None
     # `request.host` may be a proxy's.
+    if not sending.may_be_call(method, sending.host_of(request.full_url), request.selector):
+        return None
     return sending.prepare_url("urllib", request.full_url, request.header_items())
 
 

@@ -45,7 +45,11 @@ def patch(urllib3: ModuleType) -> None:
 def _prepare(pool: Any, request: dict[str, Any]) -> sending.Outgoing | None:
     _end_earlier_attempt(request.get("retries"))
     target = request.get("url", "")
-    if not sending.may_be_call(request.get("method"), target):
+    method = request.get("method")
+    if not sending.is_watched(method):
+        return None
+    host = pool.host if target.startswith("/") else sending.host_of(target)
+    if not sending.may_be_call(method, host, target):
         return None
     headers = (request.get("headers") or pool.headers).items()
     if not target.startswith("/"):  # the pool is a proxy's
