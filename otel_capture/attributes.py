@@ -5,7 +5,12 @@ SOURCE = "otel_capture.source"
 BACKEND = "otel_capture.backend"
 SERVICE_TIER = "otel_capture.service_tier"
 BILLED_USD = "otel_capture.billed_usd"
+REGION = "otel_capture.region"
+
+COST_STATUS = "otel_capture.cost.status"
 COST_GAP = "otel_capture.cost.gap"
+COST_UNITS = "otel_capture.cost.units"
+COST_ITERATIONS = "otel_capture.cost.iterations"
 
 FINGERPRINT_VERSION = "otel_capture.fingerprint.version"
 FINGERPRINT_KEY_ID = "otel_capture.fingerprint.key_id"

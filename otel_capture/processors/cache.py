@@ -1,6 +1,6 @@
 """Judge a call's use of the provider's prompt cache. The rules are in `history/cache/`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +9,14 @@ from ..calls import facts
 from ..calls.call import Call
 from ..calls.dialects.usage import SEARCHED_ENTRIES
 from ..calls.digests.text_marks import BLOCK_CHARS, leading_chars
-from ..calls.items.caching import CacheOptions, CacheReceipt
+from ..calls.items.caching import CacheOptions, CacheReceipt, Iteration
+from ..calls.prices.costs import STATED
 from ..history.cache import CacheUsage, Rules, judge
 from ..history.cache.estimates import DENSE_CHARS, lost_tokens
 from ..history.cache.inputs import Note
 from ..history.cache.reference import find_reference, has_thinking, holds_thinking, note_of, remember
 from ..history.lineage import CONTINUED, REPEATED, REWRITTEN, Lineage, Verdict
-from ..privacy.names import is_identifier, is_name
+from ..privacy.names import MAX_NAMES, is_identifier, is_name
 from ..readers.cache_usage import cache_usage, rules_of
 from .sdk import spans
 from .sdk.spans import SdkSpan
@@ -50,6 +51,9 @@ def judge_call(span: SdkSpan, call: Call, placed: Verdict, lineage: Lineage) -> 
 
     known = _billing(call, tier, receipt)
     known[attributes.CACHE_STATUS] = status
+    request_tokens = call.request_tokens
+    if request_tokens not in (None, call.input_tokens):
+        known[attributes.CACHE_REQUEST_TOKENS] = request_tokens
     if usage:
         known[attributes.CACHE_MISSED_TOKENS] = missed_tokens
         known |= _unusual(rules, call, usage)
@@ -96,7 +100,24 @@ def _billing(call: Call, tier: str, receipt: CacheReceipt) -> dict[str, Any]:
         known[attributes.BACKEND] = receipt.backend
     if call.billed_usd is not None:
         known[attributes.BILLED_USD] = call.billed_usd
+        known[attributes.COST_STATUS] = STATED
+    if receipt.region and is_identifier(receipt.region):
+        known[attributes.REGION] = receipt.region
+    if receipt.units:
+        known[attributes.COST_UNITS] = [f"{unit}={count}" for unit, count in receipt.units]
+    if receipt.iterations:
+        known[attributes.COST_ITERATIONS] = _iterations(receipt.iterations)
     return known
+
+
+def _iterations(iterations: Sequence[Iteration]) -> list[str]:
+    """Write each as `model=input,read,written,long,output`. If not all fit, other models' come first."""
+    if len(iterations) > MAX_NAMES:
+        iterations = sorted(iterations, key=lambda iteration: not iteration.model)[:MAX_NAMES]
+    return [
+        f"{model if not model or is_identifier(model) else 'unknown'}={','.join(map(str, counts))}"
+        for model, *counts in iterations
+    ]
 
 
 def _note(rules: Rules, verdict: Verdict, call: Call, usage: CacheUsage | None, tier: str) -> Note:
@@ -146,8 +167,6 @@ def _unusual(rules: Rules, call: Call, usage: CacheUsage) -> dict[str, Any]:
         known[attributes.CACHE_LONG_WRITE_TOKENS] = long_writes
     if (lifetime := _lifetime(options, receipt)) not in (None, rules.lifetime_seconds):
         known[attributes.CACHE_LIFETIME_SECONDS] = lifetime
-    if (tokens := call.request_tokens) not in (None, call.input_tokens):
-        known[attributes.CACHE_REQUEST_TOKENS] = tokens
     if options.marks_end and usage.input_tokens - usage.read - (usage.written or 0) >= rules.miss_tokens:
         known[attributes.CACHE_MARKS_END] = True
     return known

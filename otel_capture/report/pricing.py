@@ -1,11 +1,11 @@
 """Price the report's calls with `calls/prices`. `None` is "not known", and never means 0."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..calls.items.printable import printable
 from ..calls.prices import OwnPrices, Prices
-from ..calls.prices.costs import input_cost, split_input
-from ..calls.prices.list_prices import ServedModel
+from ..calls.prices.costs import PRICED, Usage, input_cost, split_input
+from ..calls.prices.models import ServedModel
 from ..calls.prices.price_file import PriceFileError, parse_prices
 from .input.files import read_lines
 from .model.calls import MICROSECONDS, Endpoint, ReportedCall
@@ -28,35 +28,77 @@ def read_prices(file: str) -> OwnPrices:
 
 
 def with_prices(calls: Iterable[ReportedCall], own: OwnPrices) -> Iterator[ReportedCall]:
-    """Set each call's `rates` and `cost_usd`, and yield it.
+    """Set each call's rates, its cost and the status of that, and yield it.
 
     A cost needs only the call's own span, so this runs while the workers parse the next spans.
     """
     prices = Prices(own)
     for call in calls:
-        tokens = call.input_tokens
-        if tokens is not None:
+        if call.is_unbilled and call.billed_usd is None:
+            call.cost_status = PRICED  # a refused attempt is free
+        elif call.input_tokens is not None or call.details or call.billed_usd is not None:
+            usage = _usage(call)
             model = _served_model(call.setup.model, call.endpoint)
-            call.rates = prices.rates(model, tokens, call.start // MICROSECONDS)
-            read = call.cached_tokens or 0
-            if call.rates and (read or not call.span_omits_reads):
-                long = call.cache.long_write_tokens or 0
-                call.cost_usd = input_cost(call.rates, tokens, read, call.written_tokens or 0, long)
+            call.cost_status, tariff, charges, _ = prices.cost(model, usage, call.start // MICROSECONDS)
+            call.rates = tariff.rates
+            call.has_assumed_price = tariff.is_assumed and call.billed_usd is None
+            call.cost_usd = charges.input
+            if call.details or charges.input_parts or charges.unpriced or not call.output_tokens:
+                call.charges = charges
         yield call
 
 
-def unused_rows(calls: Iterable[ReportedCall], own: OwnPrices) -> list[str]:
+def _usage(call: ReportedCall) -> Usage:
+    units, iterations = call.details or ((), ())
+    output_tokens = call.output_tokens
+    if output_tokens is None and call.outcome.capture == "usage_only":  # such as an embedding
+        output_tokens = 0
+    return Usage(
+        call.input_tokens,
+        call.cached_tokens or (None if call.span_omits_reads else 0),
+        call.written_tokens or 0,
+        call.cache.long_write_tokens or 0,
+        output_tokens,
+        call.reasoning_tokens or 0,
+        units,
+        iterations,
+        call.billed_usd,
+    )
+
+
+def unpriced_model(call: ReportedCall) -> str | None:
+    """Return the name of the model that lacks a price for something that the call used, if there is one."""
+    if call.cost_status == PRICED:
+        return None
+    charges = call.charges
+    if charges and charges.unpriced:
+        return charges.unpriced
+    lacks_input = call.input_tokens is not None and call.cost_usd is None and not call.span_omits_reads
+    lacks_output = call.input_tokens is not None and call.output_tokens and call.total_cost_usd is None
+    if lacks_input or lacks_output or (charges and not charges.is_whole and call.billed_usd is None):
+        return _served_model(call.setup.model, call.endpoint).name or "unknown"
+    return None
+
+
+def unused_rows(calls: Sequence[ReportedCall], own: OwnPrices) -> list[str]:
     """Return the globs that give no call its price: they match no model, or an earlier row always wins."""
     if not own:
         return []
     models = {_served_model(call.setup.model, call.endpoint) for call in calls}
-    used = set(map(Prices(own).own_row, models))
-    return [printable(row[0]) for row in own if row not in used]
+    models |= {
+        _served_model(call.setup.model, call.endpoint).of_iteration(iteration.model)
+        for call in calls
+        if call.details
+        for iteration in call.details.iterations
+    }
+    used = {row[0] for row in map(Prices(own).own_row, models) if row}
+    return [printable(glob) for glob, _ in own if glob not in used]
 
 
 @memoized
 def _served_model(asked: str | None, by: Endpoint) -> ServedModel:
-    return ServedModel(asked or "", by.model or "", by.provider or "", by.server or "", by.tier or "")
+    names = (asked, by.model, by.provider, by.server, by.tier, by.region)
+    return ServedModel(*[name or "" for name in names])
 
 
 def billed_tokens(call: ReportedCall) -> tuple[int, int, int, int]:

@@ -23,7 +23,7 @@ from .dialect import Dialect
 from .messages import ENTRIES, read_entries, read_instructions, split_open_turn
 from .streams import whole_reply
 from .table import DIALECTS, merge
-from .usage import LAST_ENTRIES, billed_usd, read_cache_options, read_cache_receipt, usage_of
+from .usage import LAST_ENTRIES, add_bill, read_cache_options
 
 __all__ = ["read_entries", "read_instructions", "split_open_turn"]  # entry points too, from `messages.py`
 
@@ -102,8 +102,7 @@ def read_reply(
         if reply is not None:
             if len(reply.choices) > 1:  # later checks see one choice at a time, and miss what they share
                 check_sharing(reply.choices)
-            usage = usage_of(fields)
-            reply.caching, reply.billed_usd = read_cache_receipt(fields, usage), billed_usd(usage)
+            add_bill(reply, fields)
             return reply, dialect
     if fields.get("role") in ("assistant", "model"):
         return genai.output_messages([fields]), genai.DIALECT

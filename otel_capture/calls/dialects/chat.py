@@ -20,7 +20,7 @@ from .dialect import (
     text_block,
     tool_call,
 )
-from .usage import completed, usage_of
+from .usage import usage_of
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
 _SELF_HOSTED_OPTIONS = (
@@ -136,7 +136,7 @@ def _reply(body: Fields) -> Reply | None:
     reasons = [choice.get("finish_reason", choice.get("stop_reason")) for choice in choices]
     finished = not any(is_unfinished(choice, "finish_reason") for choice in choices)
     usage = usage_of(body)
-    reply = Reply(
+    return Reply(
         [[_message(choice)] for choice in choices if finished],
         id=as_text(body.get("id")),
         model=as_text(body.get("model")),
@@ -147,7 +147,6 @@ def _reply(body: Fields) -> Reply | None:
         cache_read_tokens=_first_count(usage, _CACHE_READ),
         cache_write_tokens=_first_count(usage, _CACHE_WRITE),
     )
-    return completed(reply, usage)
 
 
 def _message(choice: Fields) -> Fields:

@@ -35,7 +35,6 @@ from .dialect import (
     tool_call,
     tool_result,
 )
-from .usage import completed
 
 _METADATA = frozenset({"id", "status", "logprobs", "annotations", "index", "created_by"})
 _UNFINISHED = ("queued", "in_progress", "failed", "cancelled")
@@ -181,7 +180,7 @@ def _reply(body: Fields) -> Reply | None:
     entries = [as_fields(entry) for entry in as_list(body["output"])]
     status = as_text(body.get("status"))
     usage = optional_fields(body.get("usage"))
-    reply = Reply(
+    return Reply(
         [entries] if entries and status not in _UNFINISHED else [],
         id=as_text(body.get("id")),
         model=as_text(body.get("model")),
@@ -193,7 +192,6 @@ def _reply(body: Fields) -> Reply | None:
         cache_write_tokens=as_count(dig(usage, "input_tokens_details", "cache_write_tokens")),
         item_ids=tuple([entry["id"] for entry in entries if type(entry.get("id")) is str]),
     )
-    return completed(reply, usage)
 
 
 DIALECT = Dialect(

@@ -166,7 +166,10 @@ def _candidate(pieces: list[Fields]) -> Fields:
             elif part != {"text": ""}:  # the last chunk often has one
                 runs.append([part])
     parts = [join(run) if len(run) > 1 else run[0] for run in runs]
-    candidate = {"content": {"parts": parts}, "finish_reason": latest(pieces).get("finishReason")}
+    last = latest(pieces)
+    candidate = {"content": {"parts": parts}, "finish_reason": last.get("finishReason")}
+    if "groundingMetadata" in last:  # its searches are billed
+        candidate["groundingMetadata"] = last["groundingMetadata"]
     if any(len(run) > 1 for run in runs):  # the client's own chats keep each chunk's parts apart
         candidate[UNJOINED] = {"parts": [part for run in runs for part in run]}
     return candidate

@@ -3,18 +3,76 @@
 No digest depends on these fields, so we skip one that has the wrong shape and do not raise.
 """
 
-from itertools import takewhile
-from typing import Any
+import math
+from collections.abc import Iterator
+from itertools import chain, takewhile
+from typing import Any, TypeGuard
 
 from ..items import SYSTEM, Reply, Request
-from ..items.caching import CacheOptions, CacheReceipt
+from ..items.caching import CacheOptions, CacheReceipt, Iteration
 from ..items.values import Fields, as_count, loose_fields
 from .dialect import total
-from .gemini import present
+from .gemini import camel, present
 
 # The kinds of Anthropic's iterations that the usage's own counts already include.
 _COUNTED = ("message", "fallback_message")
 _MOST_DOLLARS = 1e9
+_MOST_UNITS = 1e18
+# The fields that state a cost, and how many of their units make a dollar.
+_COSTS = {"cost": 1, "total_cost": 1, "cost_usd": 1, "estimated_cost": 1, "cost_in_usd_ticks": 1e10}
+_TOTALS = ("total_tokens", "totalTokenCount", "total_token_count", "totalTokens")
+_NO_REGION = ("", "global", "not_available")
+_INPUT_DETAILS = (
+    (("audio_tokens",), "input_audio_tokens"),
+    (("image_tokens",), "input_image_tokens"),
+    (("video_tokens",), "input_video_tokens"),
+    (("cached_tokens_details", "audio_tokens"), "cache_audio_read_tokens"),
+    (("cached_tokens_details", "image_tokens"), "cache_image_read_tokens"),
+)
+_OUTPUT_DETAILS = ((("audio_tokens",), "output_audio_tokens"), (("image_tokens",), "output_image_tokens"))
+_SEARCHES = ((("web_search_requests",), "web_searches"),)
+# For a field of a usage or of a body: the path to each count within it, and the unit that it counts.
+_UNIT_FIELDS: dict[str, tuple[tuple[tuple[str, ...], str], ...]] = {
+    "prompt_tokens_details": _INPUT_DETAILS,
+    "input_tokens_details": _INPUT_DETAILS,
+    "input_token_details": _INPUT_DETAILS,
+    "completion_tokens_details": _OUTPUT_DETAILS,
+    "output_tokens_details": _OUTPUT_DETAILS,
+    "output_token_details": _OUTPUT_DETAILS,
+    "server_tool_use": _SEARCHES,
+    "server_tool_use_details": _SEARCHES,
+    "num_search_queries": (((), "web_searches"),),
+    "tool_calls_details": ((("search_web", "invocation"), "web_searches"),),
+    "citation_tokens": (((), "output_citation_tokens"),),
+    "seconds": (((), "audio_seconds"),),
+    "prompt_audio_seconds": (((), "audio_seconds"),),
+    "meta": ((("billed_units", "search_units"), "rerank_searches"),),
+    "usage_info": ((("pages_processed",), "input_document_pages"),),
+}
+# Gemini's lists of tokens by medium, and the unit that each one counts.
+_MEDIA_LISTS = {
+    field: unit
+    for unit, fields in {
+        "input_{}_tokens": (
+            "prompt_tokens_details",
+            "tool_use_prompt_tokens_details",
+            "input_tokens_by_modality",
+        ),
+        "cache_{}_read_tokens": ("cache_tokens_details", "cached_tokens_by_modality"),
+        "output_{}_tokens": ("candidates_tokens_details", "output_tokens_by_modality"),
+    }.items()
+    for name in fields
+    for field in (name, camel(name))
+}
+_MEDIA = {"audio": "audio", "image": "image", "document": "image", "video": "video"}
+_BILLED_TOOLS = {
+    "web_search_call": "web_searches",
+    "file_search_call": "storage_searches",
+    "code_interpreter_call": "code_executions",
+    "image_generation_call": "generated_images",
+}
+_FREE_ACTIONS = ("open_page", "find", "find_in_page")
+_TRAFFIC_TIERS = {"ON_DEMAND_PRIORITY": "priority", "ON_DEMAND_FLEX": "flex"}  # Vertex's
 _LIFETIMES = {
     "5m": 300,
     "in_memory": 300,
@@ -27,7 +85,15 @@ _LIFETIMES = {
 _KEYS = ("prompt_cache_key", "session_id", "cache_salt")  # OpenAI's, OpenRouter's and vLLM's
 _SETTINGS = frozenset(
     {*_KEYS, "user", "cache_control", "prompt_cache_options", "prompt_cache_retention"}
-    | {"service_tier", "serviceTier", "speed", "reasoning", "context_management"}
+    | {
+        "service_tier",
+        "serviceTier",
+        "trafficType",
+        "traffic_type",
+        "speed",
+        "reasoning",
+        "context_management",
+    }
 )
 # With one of these fields, a usage may be a sum over several runs of the model.
 _SUMS = frozenset(
@@ -66,36 +132,146 @@ def billed_usages(usage: Fields) -> list[Fields]:
     return [usage, *(each for each in map(loose_fields, iterations) if each.get("type") not in _COUNTED)]
 
 
-def completed(reply: Reply, usage: Fields) -> Reply:
-    """Add the tokens that a server left out of its input or output, if ``total_tokens`` shows which.
+def add_bill(reply: Reply, body: Fields) -> None:
+    """Add to a reply what its body says about the bill, beyond the tokens that its dialect has read."""
+    usage = usage_of(body)
+    _complete_tokens(reply, usage)
+    reply.billed_usd = _billed_usd(body, usage)
+    receipt = read_cache_receipt(body, usage)
+    receipt.units = _units(body, usage)
+    if "iterations" in usage:
+        receipt.iterations = _iterations(usage)
+    region = _word(usage.get("inference_geo"))
+    if region not in _NO_REGION:
+        receipt.region = region
+    reply.caching = receipt
 
-    xAI counts reasoning outside the output, and some gateways count cached tokens outside the input.
+
+def _complete_tokens(reply: Reply, usage: Fields) -> None:
+    """Add the tokens that a server left out of its input or output, but counts in its total.
+
+    xAI counts reasoning outside the output, and some gateways count cached tokens outside the input. What
+    no other count explains is output: servers such as Gemini's for Chat Completions hide their reasoning so.
     """
-    whole = as_count(usage.get("total_tokens"))
-    if whole is None or reply.input_tokens is None or reply.output_tokens is None:
-        return reply
-    if missing := whole - reply.input_tokens - reply.output_tokens:
-        reasoning, read = reply.reasoning_tokens or 0, reply.cache_read_tokens or 0
+    if reply.input_tokens is None or reply.output_tokens is None:
+        return
+    whole = as_count(next(filter(None, map(usage.get, _TOTALS)), None))
+    missing = (whole or 0) - reply.input_tokens - reply.output_tokens
+    if missing > 0:
+        reasoning = reply.reasoning_tokens or 0
+        read = reply.cache_read_tokens or 0
         cached = read + (reply.cache_write_tokens or 0)
-        for more_input, more_output in ((cached, 0), (read, 0), (0, reasoning), (cached, reasoning)):
-            if more_input + more_output == missing:
-                reply.input_tokens += more_input
-                reply.output_tokens += more_output
-                break
-    return reply
+        from_tools = as_count(usage.get("total_tool_use_tokens")) or 0
+        inputs = (cached, read, from_tools, 0)
+        fits = (tokens for more in (0, reasoning) for tokens in inputs if tokens + more == missing)
+        more_input = next(fits, 0)
+        reply.input_tokens += more_input
+        reply.output_tokens += missing - more_input
+    elif as_count(usage.get("citation_tokens")) is not None:  # Perplexity bills these beyond its total
+        reply.reasoning_tokens = as_count(usage.get("reasoning_tokens"))
+        reply.output_tokens += usage["citation_tokens"] + (reply.reasoning_tokens or 0)
 
 
-def billed_usd(usage: Fields) -> float | None:
+def _billed_usd(body: Fields, usage: Fields) -> float | None:
     """Return what the reply says that the call cost.
 
     If the user brings a provider's key to OpenRouter, ``cost`` is only OpenRouter's fee, so we add the
     provider's own charge.
     """
-    cost = _dollars(usage.get("cost"))
+    cost = _stated_cost(usage)
+    if cost is None and "cost" in body:
+        cost = _stated_cost(body)
     if cost is None or usage.get("is_byok") is not True:
         return cost
     upstream = _dollars(loose_fields(usage.get("cost_details")).get("upstream_inference_cost"))
     return None if upstream is None else cost + upstream
+
+
+def _stated_cost(fields: Fields) -> float | None:
+    """Read a cost that is a number, or an object with a total. One in another currency is not read."""
+    if _COSTS.keys().isdisjoint(fields):
+        return None
+    inner = loose_fields(fields.get("cost"))
+    for holder, names in ((fields, _COSTS), (inner, _COSTS | {"total": 1, "usd": 1})):
+        if (_word(holder.get("currency")) or "USD").upper() != "USD":
+            return None
+        for name, in_a_dollar in names.items():
+            amount = holder.get(name)
+            dollars = _dollars(amount / in_a_dollar) if _is_amount(amount) else None
+            if dollars is not None:
+                return dollars
+    return None
+
+
+def _is_amount(value: object) -> TypeGuard[float]:
+    return (type(value) is int or type(value) is float) and 0 <= value < _MOST_UNITS
+
+
+def _units(body: Fields, usage: Fields) -> tuple[tuple[str, int], ...]:
+    """Count what is billed apart from text tokens. Most replies have nothing of that."""
+    units: dict[str, int] = {}
+    for unit, count in chain(_units_in_usage(body, usage), _units_of_tools(body)):
+        if _is_amount(count) and count:
+            units[unit] = units.get(unit, 0) + math.ceil(count)
+    return tuple(sorted(units.items())) if units else ()
+
+
+def _units_in_usage(body: Fields, usage: Fields) -> Iterator[tuple[str, object]]:
+    found: dict[str, object] = {}  # a gateway may state one count under two names
+    for holder in (usage, body):
+        for key in _UNIT_FIELDS.keys() & holder.keys():
+            for path, unit in _UNIT_FIELDS[key]:
+                count = holder[key]
+                for step in path:
+                    count = count and loose_fields(count).get(step)
+                if count:
+                    found[unit] = count
+    yield from found.items()
+    for key in _MEDIA_LISTS.keys() & usage.keys():
+        for detail in _objects(usage[key]):
+            medium = _MEDIA.get(_word(detail.get("modality")).lower())
+            if medium:
+                tokens = detail.get("tokenCount") or detail.get("token_count") or detail.get("tokens")
+                yield _MEDIA_LISTS[key].format(medium), tokens
+    for tool in _objects(usage.get("grounding_tool_count")):
+        yield "web_searches" if tool.get("type") == "google_search" else "other_searches", tool.get("count")
+
+
+def _units_of_tools(body: Fields) -> Iterator[tuple[str, object]]:
+    """Count the uses of a server's own tools, where only the reply's content shows them."""
+    for entry in _objects(body.get("output")):
+        unit = _BILLED_TOOLS.get(_word(entry.get("type")))
+        if unit and entry.get("status") != "failed":
+            is_free = _word(loose_fields(entry.get("action")).get("type")) in _FREE_ACTIONS
+            yield unit, int(not is_free)
+    for candidate in _objects(body.get("candidates")):
+        grounding = loose_fields(candidate.get("groundingMetadata") or candidate.get("grounding_metadata"))
+        queries = grounding.get("webSearchQueries") or grounding.get("web_search_queries")
+        if type(queries) is list:
+            yield "web_searches", len(set(map(_word, queries)) - {""})
+
+
+def _iterations(usage: Fields) -> tuple[Iteration, ...]:
+    """Return the iterations of an Anthropic usage whose tokens are among those of the call."""
+    listed = _objects(usage["iterations"])
+    counted = [_iteration(each) for each in listed if each.get("type") in _COUNTED]
+    whole = _iteration(usage)
+    if sum(each.input_tokens for each in counted) > whole.input_tokens:
+        return tuple(map(_iteration, billed_usages(usage)[1:]))
+    return tuple(map(_iteration, listed)) if len(listed) > 1 or not counted else ()
+
+
+def _iteration(usage: Fields) -> Iteration:
+    read = as_count(usage.get("cache_read_input_tokens")) or 0
+    written = as_count(usage.get("cache_creation_input_tokens")) or 0
+    return Iteration(
+        model=_word(usage.get("model")),
+        input_tokens=(as_count(usage.get("input_tokens")) or 0) + read + written,
+        read_tokens=read,
+        written_tokens=written,
+        long_written_tokens=sum(tokens for _, is_long, tokens in _writes(usage, {}) if is_long),
+        output_tokens=as_count(usage.get("output_tokens")) or 0,
+    )
 
 
 def _dollars(value: Any) -> float | None:
@@ -205,6 +381,9 @@ def _lifetime(body: Fields) -> int | None:
 def _tier(fields: Fields) -> str:
     if fields.get("speed") == "fast":
         return "fast"
+    traffic = _word(fields.get("trafficType") or fields.get("traffic_type"))
+    if traffic in _TRAFFIC_TIERS:
+        return _TRAFFIC_TIERS[traffic]
     tier = fields.get("service_tier") or fields.get("serviceTier")
     return (_word(tier) or _word(loose_fields(tier).get("type"))) if tier else ""
 

@@ -5,6 +5,18 @@ A *marker* is a field such as ``cache_control``, which asks the provider to cach
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Iteration(NamedTuple):
+    """One run of a model within a call, such as an advisor's. The input includes the cached tokens."""
+
+    model: str  # empty for the call's own
+    input_tokens: int
+    read_tokens: int
+    written_tokens: int
+    long_written_tokens: int
+    output_tokens: int
 
 
 @dataclass(slots=True)
@@ -23,7 +35,7 @@ class CacheOptions:
 
 @dataclass(slots=True)
 class CacheReceipt:
-    """What a reply reports about the cache, apart from the tokens read and written."""
+    """What a reply reports about the cache and the bill, apart from its totals of tokens."""
 
     is_garbled: bool = False  # a cache figure in the usage is negative, or not an integer
     # If the model ran several times for one call: the first run's input, read and written tokens.
@@ -31,6 +43,9 @@ class CacheReceipt:
     long_write_tokens: int | None = None  # tokens written with the provider's longer lifetime
     lifetime_seconds: int | None = None
     tier: str = ""
+    region: str = ""  # where the model ran, if the request was bound to a region
+    units: tuple[tuple[str, int], ...] = ()  # what is billed apart from text, such as `("web_searches", 5)`
+    iterations: tuple[Iteration, ...] = ()  # empty if the model ran once
     backend: str = ""  # the provider to which a gateway sent the call
     diagnosis: str = ""  # the provider's own reason for a cache miss
     keeps_thinking: bool | None = None  # whether the server kept the thinking of earlier user turns

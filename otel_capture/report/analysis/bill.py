@@ -1,11 +1,11 @@
-"""Add up the bill: plain input, cache reads, cache writes and output."""
+"""Add up the bill: plain input, cache reads, cache writes, output and fees."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from ...calls.prices.costs import Rates
+from ...calls.prices.costs import PARTIAL, UNKNOWN, Rates
 from ..model.calls import EPOCH, MICROSECONDS, ReportedCall
 from ..model.values import memoized
 from ..pricing import billed_tokens, rounded
@@ -15,8 +15,10 @@ CACHE_READ = "cache_read"
 CACHE_WRITE = "cache_write"
 OUTPUT = "output"
 BILL_PARTS = (INPUT, CACHE_READ, CACHE_WRITE, OUTPUT)
+FEES = "fees"
 OTHER = "other"
 _REASONING = "reasoning"
+_STRETCHES = (CACHE_READ, CACHE_WRITE, CACHE_WRITE, INPUT)  # the row of each stretch of `billed_tokens`
 _DAY = 86_400 * MICROSECONDS
 
 
@@ -44,7 +46,8 @@ class BillRow:
 @dataclass(frozen=True, slots=True)
 class Bill:
     rows: list[BillRow]
-    """One for each of `BILL_PARTS`. Where replies said what they cost, `OTHER` has the difference."""
+    """One for each of `BILL_PARTS`, and `FEES` if there are any. Where replies said what they cost, `OTHER`
+    has the difference."""
     calls: int
     total_cost_usd: float | None
     """The sum of the rows. It is not known if no call's whole cost is, and too low if some are unpriced."""
@@ -72,15 +75,20 @@ class Split:
 def bill_of(calls: Sequence[ReportedCall]) -> Bill:
     by_rates: defaultdict[Rates | None, list[ReportedCall]] = defaultdict(list)
     for call in calls:
-        by_rates[call.rates].append(call)
+        by_rates[None if call.charges else call.rates].append(call)
     tokens: dict[str, int] = {}
     costs: dict[str, float] = {}
+    for call in by_rates[None]:
+        for part, usd in _charged(call):
+            costs[part] = costs.get(part, 0) + usd
     for rates, alike in by_rates.items():
         for part, count, rate in _items(alike, rates):
             tokens[part] = tokens.get(part, 0) + count
             if rate is not None:
                 costs[part] = costs.get(part, 0) + count * rate
     rows = [BillRow(part, tokens.get(part), rounded(costs.get(part))) for part in BILL_PARTS]
+    if costs.get(FEES):
+        rows.append(BillRow(FEES, 0, rounded(costs[FEES])))
     differences = [call.billed_usd - _list_cost(call) for call in calls if call.billed_usd is not None]
     other = rounded(sum(differences))
     if other:
@@ -90,7 +98,7 @@ def bill_of(calls: Sequence[ReportedCall]) -> Bill:
         rows,
         len(calls),
         rounded(sum(row.cost_usd or 0.0 for row in rows)) if len(unknown) < len(calls) else None,
-        sum(not call.is_unbilled for call in unknown),
+        sum(call.cost_status in (PARTIAL, UNKNOWN) for call in calls),
         rounded(costs.get(OUTPUT)),
         tokens.get(_REASONING),
         rounded(costs.get(_REASONING)),
@@ -98,7 +106,24 @@ def bill_of(calls: Sequence[ReportedCall]) -> Bill:
 
 
 def _list_cost(call: ReportedCall) -> float:
-    return (call.cost_usd or 0) + (call.output_cost_usd or 0)
+    return (call.cost_usd or 0) + (call.output_cost_usd or 0) + call.fees_usd
+
+
+def _charged(call: ReportedCall) -> Iterable[tuple[str, float]]:
+    """Yield the parts and the dollars of a call that has `charges`."""
+    charges = call.charges
+    if charges is None:
+        return
+    if charges.input_parts:
+        yield from zip((CACHE_READ, CACHE_WRITE, INPUT), charges.input_parts, strict=True)
+    elif charges.input is not None and call.rates:
+        for part, tokens, rate in zip(_STRETCHES, billed_tokens(call), call.rates.of_input, strict=True):
+            yield part, tokens * rate
+    if charges.output is not None and call.output_tokens is not None:
+        yield OUTPUT, charges.output
+    if call.reasoning_tokens is not None and call.rates and call.rates.output is not None:
+        yield _REASONING, min(call.reasoning_tokens * call.rates.output, charges.output or 0)
+    yield FEES, charges.fees
 
 
 def _items(calls: Sequence[ReportedCall], rates: Rates | None) -> Iterable[tuple[str, int, float | None]]:
@@ -107,11 +132,11 @@ def _items(calls: Sequence[ReportedCall], rates: Rates | None) -> Iterable[tuple
     unpriced = [
         billed_tokens(call) for call in calls if call.cost_usd is None and call.input_tokens is not None
     ]
-    parts = (CACHE_READ, CACHE_WRITE, CACHE_WRITE, INPUT)  # the row of each stretch of `billed_tokens`
-    if priced and rates:
-        yield from zip(parts, map(sum, zip(*priced, strict=True)), rates.of_input, strict=True)
+    if priced:
+        prices = rates.of_input if rates else [None] * 4
+        yield from zip(_STRETCHES, map(sum, zip(*priced, strict=True)), prices, strict=True)
     if unpriced:
-        yield from zip(parts, map(sum, zip(*unpriced, strict=True)), [None] * 4, strict=True)
+        yield from zip(_STRETCHES, map(sum, zip(*unpriced, strict=True)), [None] * 4, strict=True)
     price = rates.output if rates else None
     if output := [call.output_tokens for call in calls if call.output_tokens is not None]:
         yield OUTPUT, sum(output), price

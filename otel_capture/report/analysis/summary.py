@@ -15,7 +15,7 @@ from ..linking.cache_verdicts import judge_after_join
 from ..linking.links import link
 from ..model.calls import STATUSES, ReportedCall
 from ..model.errors import Problems
-from ..pricing import miss_cost, rounded, unused_rows, with_prices
+from ..pricing import miss_cost, rounded, unpriced_model, unused_rows, with_prices
 from .bill import Bill, Split, bill_of, split_bill
 from .context import ContextRow, context_rows, price_context
 from .conversations import Conversation, cost_of_misses, gather, total
@@ -65,6 +65,8 @@ class Totals:
     """The number of calls whose whole cost is not known, so that `total_cost_usd` is too low."""
     unpriced_models: list[str]
     """The models of those calls that lack a price, as opposed to a count of tokens."""
+    assumed_prices: list[str]
+    """The servers whose prices are not in the list, and were assumed to be those of the models' makers."""
     unlisted_tools: int
     """The number of calls that have tools, but of which we do not know which were used."""
     key_ids: list[str | None]
@@ -172,6 +174,7 @@ def report_on(
         reasoning_cost_usd=bill.reasoning_cost_usd,
         unknown_totals=bill.unpriced,
         unpriced_models=_unpriced_models(calls) if bill.unpriced or None in costs else [],
+        assumed_prices=sorted({call.endpoint.server or UNKNOWN for call in calls if call.has_assumed_price}),
         unlisted_tools=sum(call.setup.tools is not None for call in calls) - with_known_use,
         key_ids=_key_ids(calls),
         unused_prices=unused_rows(calls, prices),
@@ -202,14 +205,8 @@ def report_on(
 
 
 def _unpriced_models(calls: Iterable[ReportedCall]) -> list[str]:
-    """Return the models that lack a price for their input or output, those with the most calls first."""
-    models = Counter(
-        call.model or UNKNOWN
-        for call in calls
-        if call.input_tokens is not None
-        and not call.span_omits_reads
-        and (call.cost_usd is None or (call.output_tokens is not None and call.total_cost_usd is None))
-    )
+    """Return the models that lack a price for something that they used, those with the most calls first."""
+    models = Counter(filter(None, map(unpriced_model, calls)))
     return [model for model, _ in models.most_common()]
 
 

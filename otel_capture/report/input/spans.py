@@ -1,5 +1,6 @@
 """Turn one span of OTLP JSON into a call."""
 
+from collections.abc import Iterator
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 from ... import attributes
 from ...calls import facts
 from ...calls.call import DIRECT, SPAN, WIRE
+from ...calls.items.caching import Iteration
 from ...calls.items.printable import printable
 from ...history.lineage import CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
-from ..model.calls import CacheUse, Endpoint, Outcome, Relation, ReportedCall, Setup, SpanOrigin
+from ..model.calls import CacheUse, Endpoint, Outcome, Relation, ReportedCall, Setup, SpanOrigin, UsageDetails
 from ..model.errors import BadInput
 from ..model.values import (
     Value,
@@ -44,6 +46,7 @@ def _picker(*keys: str) -> "itemgetter[Any]":
 _capture_status = _picker(attributes.STATUS)
 _source_and_agent = _picker(attributes.SOURCE, *facts.AGENT)
 _billed_usd = _picker(attributes.BILLED_USD)
+_detail_values = _picker(attributes.COST_UNITS, attributes.COST_ITERATIONS)
 _conversation_id = _picker(*facts.CONVERSATION)
 _input_tokens = _picker(*facts.INPUT_TOKENS)
 _output_tokens = _picker(*facts.OUTPUT_TOKENS)
@@ -58,6 +61,7 @@ _ENDPOINT_KEYS = (
     (attributes.SERVICE_TIER, *facts.SERVICE_TIER),
     (attributes.BACKEND,),
     facts.REPLY_MODEL,
+    (attributes.REGION,),
 )
 _endpoint_values = _picker(*chain(*_ENDPOINT_KEYS))
 _reference_values = _picker(attributes.CACHE_REUSABLE_TOKENS, attributes.CACHE_AGE_SECONDS)
@@ -165,7 +169,31 @@ def read_call(span: Any) -> ReportedCall | None:
         lineage,
         None if parent_span_id is None else call_id(parent_trace_id, parent_span_id, "its parent's"),
         *contents.read_contents(_contents_values(values)),
+        _details(*_detail_values(values)),
     )
+
+
+@memoized
+def _details(units: Value, iterations: Value) -> UsageDetails | None:
+    if not units and not iterations:
+        return None
+    return UsageDetails(
+        tuple((unit, counts[0]) for unit, counts in _named_counts(units, 1, attributes.COST_UNITS)),
+        tuple(
+            Iteration(model, *counts)
+            for model, counts in _named_counts(iterations, 5, attributes.COST_ITERATIONS)
+        ),
+    )
+
+
+def _named_counts(value: Value, length: int, key: str) -> Iterator[tuple[str, list[int]]]:
+    """Read an array of texts such as `name=1,2`, each with `length` counts."""
+    for text in strings(value):
+        label, _, figures = text.rpartition("=")
+        counts = [number for number in map(count, figures.split(",")) if number is not None]
+        if len(counts) != length:
+            raise BadInput(f"`{key}` is not an array of names with counts")
+        yield printable(label), counts
 
 
 @memoized
@@ -222,8 +250,8 @@ def _outcome(
 @memoized
 def _endpoint(*values: Value) -> Endpoint:
     choices = iter(values)
-    provider, server, tier, backend, model = (name(*islice(choices, len(keys))) for keys in _ENDPOINT_KEYS)
-    return Endpoint(provider, server, None if tier == "auto" else tier, backend, model)
+    provider, server, tier, *others = (name(*islice(choices, len(keys))) for keys in _ENDPOINT_KEYS)
+    return Endpoint(provider, server, None if tier == "auto" else tier, *others)
 
 
 @memoized

@@ -12,7 +12,9 @@ from datetime import datetime, timezone
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from ...calls.prices.costs import Rates
+from ...calls.items.caching import Iteration
+from ...calls.prices.costs import UNKNOWN as UNKNOWN_COST
+from ...calls.prices.costs import Charges, Rates
 from ...history.cache import HIT, UNREPORTED, Rules, rules_for
 from ...history.lineage import AMBIGUOUS, CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
 from .contents import RequestContents
@@ -104,6 +106,14 @@ class Endpoint(NamedTuple):
     """The provider to which a gateway sent the call."""
     model: str | None
     """The model that the reply names. `Setup.model` is the request's."""
+    region: str | None = None
+
+
+class UsageDetails(NamedTuple):
+    """What a call's totals of tokens do not show about its price."""
+
+    units: tuple[tuple[str, int], ...]
+    iterations: tuple[Iteration, ...]
 
 
 class Relation(NamedTuple):
@@ -165,11 +175,16 @@ class ReportedCall:
     sizes: bytes
     """Four bytes for each of `contents.parts`: its characters, or for media their number. Then four more for
     the characters of repeated text."""
+    details: UsageDetails | None = None
     parent: "ReportedCall | None" = None
     """`None` if the call has no parent, or if `parent_id` names a call that is not in the files."""
     rates: Rates | None = None
     cost_usd: float | None = None
     """The cost of the input, at list prices or the user's own."""
+    cost_status: str = UNKNOWN_COST
+    charges: Charges | None = None
+    """Set only if `rates` and the totals of tokens do not give the cost, or if a price is missing."""
+    has_assumed_price: bool = False
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle as a plain tuple. Workers send calls back several times faster that way."""
@@ -185,18 +200,24 @@ class ReportedCall:
         return self.setup.model or self.endpoint.model
 
     @property
+    def fees_usd(self) -> float:
+        return self.charges.fees if self.charges else 0.0
+
+    @property
     def output_cost_usd(self) -> float | None:
+        if self.charges:
+            return self.charges.output
         if self.rates is None or self.rates.output is None or self.output_tokens is None:
             return None
         return self.output_tokens * self.rates.output
 
     @property
     def total_cost_usd(self) -> float | None:
-        """What the reply said that the call cost, or else the cost of its input and output."""
+        """What the reply said that the call cost, or else the cost of its input, output and fees."""
         if self.billed_usd is not None:
             return self.billed_usd
         output = self.output_cost_usd
-        return None if self.cost_usd is None or output is None else self.cost_usd + output
+        return None if self.cost_usd is None or output is None else self.cost_usd + output + self.fees_usd
 
     @property
     def is_unbilled(self) -> bool:

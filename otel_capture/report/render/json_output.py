@@ -153,6 +153,8 @@ def call_record(call: ReportedCall) -> dict[str, Any]:
         "agent": call.origin.agent,
         "output_cost_usd": rounded(call.output_cost_usd),
         "total_cost_usd": rounded(call.total_cost_usd),
+        "fees_usd": rounded(call.fees_usd),
+        "cost_status": call.cost_status,
     }
 
 

@@ -27,6 +27,7 @@ _PART_LABELS = {
     "input": "uncached input",
     "cache_read": "cache reads",
     "cache_write": "cache writes",
+    "fees": "fees",
     "other": "beyond list prices",
     "tools": "tool definitions",
     "user": "user messages",
@@ -321,6 +322,8 @@ def caveats(report: Report) -> list[str]:
         f"{counted(report.problems.count, 'part')} of the input could not be read.": report.problems.count,
         f"Calls not fully captured: {degraded}.": degraded,
         f"No price is known for {unpriced}; {cure}.": totals.unpriced,
+        f"The price list does not know what {listed(totals.assumed_prices)} charges, so we assume the prices "
+        "of the models' makers; --prices sets your own.": totals.assumed_prices,
         f"No span lists the tools of {counted(totals.unlisted_tools, 'call')}, or their replies, so an "
         "unused tool there is not seen.": totals.unlisted_tools,
         f"No cache figure on {counted(unreported, 'call')}: we cannot see a miss there, and we price the "

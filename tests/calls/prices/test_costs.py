@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from otel_capture.calls.prices import Prices
-from otel_capture.calls.prices.costs import Rates, input_cost, split_input
-from otel_capture.calls.prices.list_prices import ServedModel
+from otel_capture.calls.prices.costs import Rates, Usage, input_cost, split_input
+from otel_capture.calls.prices.models import ServedModel
 from otel_capture.calls.prices.price_file import parse_prices
 
 RATES = Rates(plain=10, read=1, write=100, long_write=1000, output=None)
@@ -35,7 +35,7 @@ def test_a_missing_rate_or_too_many_reads_leave_the_cost_unknown():
 
 def test_own_prices_go_before_the_list():
     prices = Prices(parse_prices(["model,input", "gpt-4*,7"], "prices.csv"))
-    assert prices.rates(ServedModel("GPT-4o"), input_tokens=10, second=0).plain == 7e-6
+    assert prices.cost(ServedModel("GPT-4o"), Usage(1_000_000), second=0).usd == 7
 
 
 def test_the_list_is_not_loaded_until_a_price_is_needed():
