@@ -2,13 +2,16 @@
 
 STATUS = "otel_capture.status"
 SOURCE = "otel_capture.source"
+COST_GAP = "otel_capture.cost.gap"
+PROCESS_ID = "otel_capture.process_id"
+CALL_NUMBER = "otel_capture.call_number"
+UNSAMPLED_BEFORE = "otel_capture.unsampled_before"
 BACKEND = "otel_capture.backend"
 SERVICE_TIER = "otel_capture.service_tier"
 BILLED_USD = "otel_capture.billed_usd"
 REGION = "otel_capture.region"
 
 COST_STATUS = "otel_capture.cost.status"
-COST_GAP = "otel_capture.cost.gap"
 COST_UNITS = "otel_capture.cost.units"
 COST_ITERATIONS = "otel_capture.cost.iterations"
 

@@ -9,14 +9,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from opentelemetry import trace
-from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 
 from .installation import install
-from .processors import ownership, wire_call
+from .processors import numbering, ownership, wire_call
 from .processors.public import (
     LinkingProcessor,
 )
-from .processors.sdk import providers
+from .processors.sdk import providers, unsampled
 from .processors.span_file import otlp_line
 from .report.analysis.conditions import NAMES, names_of
 from .report.analysis.findings import Finding
@@ -93,7 +93,7 @@ def _explain(call: ReportedCall) -> str:
     return "\n".join([f"(span {hex_ids(call.id)[1]}){place}:", *reasons])
 
 
-class _Recorder(SpanProcessor):
+class _Recorder(unsampled.CallKeeper):
     """One for each provider, as the SDK cannot take a processor off."""
 
     def __init__(self) -> None:
@@ -103,9 +103,6 @@ class _Recorder(SpanProcessor):
         for each in tuple(self.open):
             each._spans.append(span)
 
-    def force_flush(self, timeout_millis: int = 30000) -> bool:
-        return True
-
 
 @contextmanager
 def recording(provider: Any = None, *, wire: bool | None = None) -> Iterator[Recording]:
@@ -114,22 +111,29 @@ def recording(provider: Any = None, *, wire: bool | None = None) -> Iterator[Rec
     The default is the global provider; if there is none, one is set that exports nothing. Earlier calls are
     forgotten, so that no test depends on which ran before it. The calls are read from HTTP for the length of
     the block, unless ``wire=False``, here or in an earlier ``install``, or ``OTEL_CAPTURE_WIRE`` says not to.
+    Every call is recorded, whatever the provider's sampler says.
     """
     if provider is None or isinstance(provider, trace.ProxyTracerProvider):
         if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
             trace.set_tracer_provider(TracerProvider())
         provider = trace.get_tracer_provider()
     reads_wire = switch.is_wanted(wire)
-    with switch.chosen(provider if reads_wire else None), ownership.one_trace():
+    with (
+        switch.chosen(provider if reads_wire else None),
+        ownership.one_trace(),
+        unsampled.watching_libraries(),
+    ):
         recorder = _recorder_of(install(provider))
         run = Recording()
         recorder.open.append(run)
+        recorder.keeps_unsampled = True
         try:
             yield run
         finally:
             if reads_wire and len(recorder.open) == 1:
                 wire_call.abandon_all()
             recorder.open.remove(run)
+            recorder.keeps_unsampled = bool(recorder.open)
 
 
 def _recorder_of(provider: Any) -> _Recorder:
@@ -139,7 +143,10 @@ def _recorder_of(provider: Any) -> _Recorder:
     if recorder is None:
         recorder = _Recorder()
         provider.add_span_processor(recorder)
-    for processor in () if recorder.open else processors:
+    if recorder.open:
+        return recorder
+    numbering.start_again(providers.pipeline(provider))
+    for processor in processors:
         if isinstance(processor, LinkingProcessor):
             processor._linker.lineage.clear()
     return recorder

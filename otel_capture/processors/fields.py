@@ -147,7 +147,7 @@ def lineage(span: SdkSpan, state: SpanState, call: Call, verdict: Verdict) -> Fi
         fields[attributes.LINEAGE_CHANGE_ROLE] = verdict.change_role
     if verdict.change_tool:
         fields[attributes.LINEAGE_CHANGE_TOOL] = verdict.change_tool
-    if call.render and call.render.tool_count and _lists_tools(verdict, call.render):
+    if call.render and call.render.tool_count and _lists_tools(span, verdict, call.render):
         # With no tool to name, one entry without a name tells the report that the list was not lost.
         sizes = list(call.render.tool_sizes) or [("", call.render.tool_chars)]
         fields[attributes.TOOLS_DEFINITIONS] = size_entries(sizes, MAX_TOOLS)
@@ -165,10 +165,16 @@ def lineage(span: SdkSpan, state: SpanState, call: Call, verdict: Verdict) -> Fi
     return fields
 
 
-def _lists_tools(verdict: Verdict, render: Render) -> bool:
+def _lists_tools(span: SdkSpan, verdict: Verdict, render: Render) -> bool:
     """Whether the span needs the list of tools. The report finds it on an earlier span by its digest."""
     before = verdict.earlier and verdict.earlier.render
     if not before or before.tools_digest != render.tools_digest:
+        return True
+    if (
+        verdict.parent
+        and span.context.trace_flags.sampled
+        and not TraceFlags(verdict.parent.trace_flags).sampled
+    ):
         return True
     return verdict.depth is not None and verdict.depth % _RELIST_AFTER == 0
 

@@ -12,7 +12,7 @@ from ..history.lineage import Lineage, Origin, Verdict
 from ..history.ring.store import Entry
 from ..readers import reader_for
 from ..readers.view import SpanView, inherited, renamed
-from . import cache, fields, ownership, reading, usage_calls
+from . import cache, fields, numbering, ownership, reading, usage_calls
 from .fields import DigestKey
 from .filtering import SpanFilter
 from .sdk import spans
@@ -130,13 +130,15 @@ def _call_of(span: SdkSpan, state: SpanState) -> Call | None:
     spans.add_attributes(span, {attributes.STATUS: call.status, attributes.SOURCE: call.source})
     if call.gap:
         spans.add_attributes(span, {attributes.COST_GAP: call.gap})
+    spans.add_attributes(span, numbering.number(span))
     reading.warn_if_unread(call, view.failed, cure)
     return call
 
 
 def _complete(span: SdkSpan, state: SpanState, view: SpanView, call: Call) -> None:
     """Add to the call what only its span, and the spans around it, can tell."""
-    around = inherited(view)
+    outer = [SpanView(scope, "", fields) for scope, fields in spans.enclosing(span)]
+    around = inherited(view, outer or list(view.ancestors()))
     if call.session:
         around.pop(facts.CONVERSATION_ID, None)
     reading.amend(span, view, around)

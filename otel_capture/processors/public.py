@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import Span
+from opentelemetry.trace import get_current_span
 
 from .. import settings
 from ..calls.digests.chain import HeldTurns
@@ -29,11 +30,13 @@ class CaptureProcessor(EndingProcessor):
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         started = spans.as_sdk_span(span)
-        if is_genai_scope(spans.scope_name(started)) and not hasattr(span, STATE):
-            try:
+        try:
+            if started.parent is not None:
+                spans.note_enclosing(span, get_current_span(parent_context))
+            if is_genai_scope(spans.scope_name(started)) and not hasattr(span, STATE):
                 note_start(started, parent_context)
-            except Exception as error:
-                settings.warn_once(f"otel-capture failed on a span's start ({type(error).__name__})")
+        except Exception as error:
+            settings.warn_once(f"otel-capture failed on a span's start ({type(error).__name__})")
 
     def _ending(self, span: SdkSpan) -> None:
         text_filter = self._steps.filter

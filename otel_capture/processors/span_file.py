@@ -5,16 +5,18 @@ import os
 from contextlib import suppress
 
 import orjson
-from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+from opentelemetry.sdk.trace import ReadableSpan
 
 from .. import settings
+from .sdk import providers
+from .sdk.unsampled import CallKeeper
 
 _ID_FIELDS = ("traceId", "spanId", "parentSpanId")
 # A named pipe that nobody reads must not hang the application.
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_NONBLOCK", 0)
 
 
-class SpanFileProcessor(SpanProcessor):
+class SpanFileProcessor(CallKeeper):
     """Appends each span as the exporters get it, so it belongs after the processors that remove text.
 
     A span is one write, made as it ends. Nothing is queued and no file stays open, so a fork, a kill or a
@@ -25,7 +27,7 @@ class SpanFileProcessor(SpanProcessor):
         self.path = os.path.abspath(path)  # the application may change its directory
 
     def on_end(self, span: ReadableSpan) -> None:
-        if span.context is None or not span.context.trace_flags.sampled:
+        if span.context is None or not (span.context.trace_flags.sampled or self.keeps_unsampled):
             return
         try:
             append(self.path, otlp_line(span))
@@ -34,9 +36,12 @@ class SpanFileProcessor(SpanProcessor):
         except Exception as error:
             settings.warn_once(f"A span was left out of {self.path!r} ({type(error).__name__})")
 
-    def force_flush(self, timeout_millis: int = 30000) -> bool:
-        """In SDK 1.40 the inherited method returns None, and the provider then skips later exporters."""
-        return True
+
+def keep_unsampled_calls(provider: object) -> None:
+    """Have the provider's span file, if it has one, take the calls that the sampler drops too."""
+    for processor in providers.span_processors(provider):
+        if isinstance(processor, SpanFileProcessor):
+            processor.keeps_unsampled = True
 
 
 def append(path: str, lines: bytes) -> None:

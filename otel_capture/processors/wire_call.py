@@ -31,7 +31,7 @@ from ..errors import MALFORMED, ShapeError, TooLargeError
 from ..privacy.quotes import CallReach
 from . import fields, usage_calls
 from .reading import digest_reply
-from .sdk import spans
+from .sdk import spans, unsampled
 from .span_state import state_of
 
 ERROR_IN_REPLY = "error_in_reply"  # the `error.type` of a reply that has the status 200 and holds an error
@@ -273,10 +273,17 @@ def abandon_all_at_exit() -> None:
 
 
 def start_span(provider: TracerProvider, known: dict[str, Any], start_time: int | None = None) -> Span:
-    """Start the standard span of a call. A sampler sees what its request says."""
+    """Start the standard span of a call. A sampler sees what its request says.
+
+    If the sampler drops the span, our processors still get it, so that every call is linked and counted.
+    """
     name = f"{known[facts.OPERATION]} {known.get(facts.MODEL[0], '')}".rstrip()
     asked = {key: known[key] for key in fields.REQUEST_KEYS if key in known}
-    return _tracer(provider).start_span(name, kind=SpanKind.CLIENT, attributes=asked, start_time=start_time)
+    tracer = _tracer(provider)
+    span = tracer.start_span(name, kind=SpanKind.CLIENT, attributes=asked, start_time=start_time)
+    if span.is_recording():
+        return span
+    return unsampled.record_anyway(tracer, span, name, None, SpanKind.CLIENT, asked, start_time)
 
 
 _last_tracer: tuple[TracerProvider, Tracer] | None = None

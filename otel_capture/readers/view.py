@@ -122,9 +122,8 @@ def renamed(span: SpanView) -> dict[str, Any]:
     }
 
 
-def inherited(span: SpanView) -> dict[str, Any]:
-    """Return what a call takes from the spans around it, unless it has its own."""
-    outer = list(span.ancestors())
+def inherited(span: SpanView, outer: list[SpanView]) -> dict[str, Any]:
+    """Return what a call takes from the spans around it, nearest first, unless it has its own."""
     return _conversation_around(span, outer) | _agent_around(span, outer) if outer else {}
 
 

@@ -7,11 +7,14 @@ then calls `start` below.
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from importlib import import_module
+from typing import Any
 
 from ...history import ring
 from ...installation import install
 from ...processors import ownership, wire_call
+from ...processors.sdk import unsampled
 from ...processors.sdk.provider_watch import ProviderWatch
+from ...processors.span_file import keep_unsampled_calls
 from ...readers import READERS
 from ...wire import switch
 from .instrumentations import Instrumentations
@@ -20,14 +23,19 @@ from .rewrites import RewritePrinter
 
 def start(after_import: Callable[[str, Callable[[], None]], None]) -> None:
     """Guard every tracer provider that the process makes, and read its model calls."""
-    watch = ProviderWatch(install, _traces_calls)
+    watch = ProviderWatch(_install_for_every_call, _traces_calls)
     watch.start()
+    unsampled.watch_libraries()
     switch.choose(watch if switch.is_wanted(None) else None)
     wire_call.abandon_all_at_exit()  # there may be no provider yet by then
     ownership.count_as_one_trace()
     ring.watchers.append(RewritePrinter())
     Instrumentations(watch).start(after_import)
     _load_what_a_span_needs()
+
+
+def _install_for_every_call(provider: object, **arguments: Any) -> None:
+    keep_unsampled_calls(install(provider, **arguments))
 
 
 def _traces_calls(scope: str) -> bool:

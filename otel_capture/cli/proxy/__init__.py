@@ -19,6 +19,7 @@ from ...calls.items.printable import printable
 from ...installation import install
 from ...processors import wire_call
 from ...processors.sdk.configuration import new_configured_provider
+from ...processors.span_file import keep_unsampled_calls
 from ...report.model.errors import Failure, require_extra
 from ..destination import SPANS, Destination
 from ..output import say
@@ -84,6 +85,7 @@ def _tracing(variables: Mapping[str, str]) -> Iterator[TracerProvider]:
     with _environment_with(variables):
         # The proxy shows each call to `wire/exchange` itself, so no HTTP client needs patching.
         provider = install(new_configured_provider(), wire=False, every_span=True)
+    keep_unsampled_calls(provider)
     try:
         yield provider
     finally:

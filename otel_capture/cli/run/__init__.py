@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ... import attributes, settings
+from ...calls.call import USAGE_ONLY
 from ...calls.items.printable import printable
 from ...processors.keys import variables_for_children
 from ...processors.span_file import append
@@ -38,7 +39,7 @@ _WHAT_WE_READ = (
     "urllib.request or botocore",
     "we cannot read gRPC, WebSockets, in-process models or other HTTP clients; "
     "trace those with otel_capture.model_call, or install their instrumentation",
-    "if the agent did make such a call, check that neither OTEL_SDK_DISABLED nor a sampler drops its spans",
+    "if the agent did make such a call, check that OTEL_SDK_DISABLED is not set",
 )
 
 
@@ -78,7 +79,7 @@ def run(
         if not record.is_baseline:
             record.keep()  # also if the run failed: its spans show why
         verdict = report_on([str(record.spans)])
-        if not _mentions(record.spans, attributes.COUNT_INPUT_ITEMS):
+        if _lacks_messages(record.spans):
             _explain("no call showed its messages", noted, is_proxied)
         if not status and not verdict:
             record.keep()
@@ -152,6 +153,15 @@ def _add_to_the_users_file(record: SpanOutput) -> None:
             append(theirs, record.spans.read_bytes())
     except OSError as error:
         say(f"cannot write {printable(str(theirs))}: {error.strerror}")
+
+
+def _lacks_messages(spans: Path) -> bool:
+    """Whether no call shows its messages, although one should. An embedding has none to show."""
+    if _mentions(spans, attributes.COUNT_INPUT_ITEMS):
+        return False
+    with spans.open("rb") as lines:
+        calls = (line for line in lines if f'"{attributes.STATUS}"'.encode() in line)
+        return any(f'"{USAGE_ONLY}"'.encode() not in line for line in calls)
 
 
 def _mentions(spans: Path, key: str) -> bool:

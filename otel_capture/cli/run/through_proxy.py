@@ -36,8 +36,7 @@ def proxied_environment(spans: Path) -> Iterator[dict[str, str]]:
     """The command's environment. The proxy runs, and writes to ``spans``, until the block ends."""
     # With the file, a command in Python would record each call again.
     environment = {name: value for name, value in os.environ.items() if name != settings.FILE}
-    # The report needs every call, also one whose `traceparent` says that it is not sampled.
-    variables = {settings.FILE: str(spans), "OTEL_TRACES_SAMPLER": "always_on"}
+    variables = {settings.FILE: str(spans)}
     with ExitStack() as stack:
         upstreams = {}
         for name, url in base_urls().items():

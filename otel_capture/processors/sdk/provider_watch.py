@@ -7,10 +7,12 @@ from functools import wraps
 from typing import Any
 
 from opentelemetry import trace
+from opentelemetry.context import Context
 from opentelemetry.sdk.trace import TracerProvider
 
 from ...settings import warn_once
-from . import probe, providers
+from . import probe, providers, spans
+from .unsampled import LabelledSpan
 
 _GUARDED = "_otel_capture_guarded"  # a mark on the provider, as not every one can be hashed
 _ADDS_A_HEADER = "com.anthropic.sdk.python"  # this client sends `traceparent` as soon as its tracer records
@@ -104,11 +106,19 @@ class ProviderWatch(trace.TracerProvider):
         @wraps(get_tracer)
         def get_recording_tracer(proxy: Any, *scope: Any, **options: Any) -> trace.Tracer:
             tracer = get_tracer(proxy, *scope, **options)
-            if isinstance(tracer, trace.ProxyTracer) and tracer._instrumenting_module_name != _ADDS_A_HEADER:
+            if isinstance(tracer, trace.ProxyTracer) and tracer._instrumenting_module_name == _ADDS_A_HEADER:
+                tracer._noop_tracer = _LabellingTracer(self._began_the_trace)
+            elif isinstance(tracer, trace.ProxyTracer):
                 tracer._noop_tracer = _LateTracer(self._fallback, scope, options)  # type: ignore[assignment]
             return tracer
 
         trace.ProxyTracerProvider.get_tracer = get_recording_tracer  # type: ignore[method-assign,assignment]
+
+    def _began_the_trace(self, span: trace.Span) -> bool:
+        """Whether the span is the fallback's, in a trace that the application would not have without us."""
+        inner = spans.unwrap_span(span)
+        is_ours = inner is not None and spans.pipeline_of(inner) is providers.pipeline(self._own)
+        return is_ours and inner is not None and not spans.has_remote_root(inner)
 
     def _try_to_guard(self, provider: Any, **arguments: Any) -> bool:
         try:
@@ -119,6 +129,27 @@ class ProviderWatch(trace.TracerProvider):
         return True
 
 
+class _LabellingTracer(trace.NoOpTracer):
+    """For the client that would send a header. Its span must not hide the conversation and the agent."""
+
+    def __init__(self, began_the_trace: Callable[[trace.Span], bool]) -> None:
+        self._began_the_trace = began_the_trace
+
+    def start_span(self, name: str, context: Context | None = None, *more: Any, **options: Any) -> trace.Span:
+        parent = trace.get_current_span(context)
+        ids = super().start_span(name, context, *more, **options).get_span_context()
+        span = _ClientSpan(ids, parent, options.get("attributes"))
+        if not span.is_recording() and self._began_the_trace(parent):
+            return trace.INVALID_SPAN  # the client then sends no header, and leaves the current span as it is
+        return span
+
+
+class _ClientSpan(LabelledSpan):
+    def is_recording(self) -> bool:
+        """The client throws away a span that does not record, and with it a conversation id of its own."""
+        return bool(self._attributes)
+
+
 class _LateTracer(trace.Tracer):
     """Finds its provider as each span starts."""
 
@@ -126,6 +157,7 @@ class _LateTracer(trace.Tracer):
         self._provider, self._scope, self._options = provider, scope, options
         self._last: tuple[Any, trace.Tracer] | None = None
 
+    @property
     def _tracer(self) -> trace.Tracer:
         provider, last = self._provider(), self._last
         if last is None or last[0] is not provider:
@@ -133,7 +165,7 @@ class _LateTracer(trace.Tracer):
         return last[1]
 
     def start_span(self, *arguments: Any, **options: Any) -> trace.Span:
-        return self._tracer().start_span(*arguments, **options)
+        return self._tracer.start_span(*arguments, **options)
 
     def start_as_current_span(self, *arguments: Any, **options: Any) -> AbstractContextManager[trace.Span]:  # type: ignore[override]
-        return self._tracer().start_as_current_span(*arguments, **options)
+        return self._tracer.start_as_current_span(*arguments, **options)

@@ -11,10 +11,14 @@ def innermost(provider: Any) -> Any:
     return getattr(provider, "provider", provider)
 
 
+def pipeline(provider: Any) -> object:
+    """What ``spans.pipeline_of`` gives for the provider's spans."""
+    return getattr(innermost(provider), "_active_span_processor", None)
+
+
 def span_processors(provider: Any) -> Sequence[object]:
     """The provider's processors. A ``ProcessorGroup`` is replaced by its members."""
-    active = getattr(innermost(provider), "_active_span_processor", None)
-    added = getattr(active, "_span_processors", ())
+    added = getattr(pipeline(provider), "_span_processors", ())
     return tuple(member for processor in added for member in getattr(processor, "_members", (processor,)))
 
 

@@ -4,7 +4,7 @@ The public setters will not do. They cannot remove anything; in 1.43 to 1.45 the
 span is ending; and at the attribute limit they would drop ours, or cut a digest short.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol, cast
 
 from opentelemetry.attributes import BoundedAttributes
@@ -12,6 +12,13 @@ from opentelemetry.sdk.trace import Event, ReadableSpan, Span
 from opentelemetry.sdk.util import BoundedList
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, NonRecordingSpan, SpanContext, SpanKind, Status
+
+from ...calls import facts
+
+_ENCLOSING = "_otel_capture_enclosing"
+_HAS_REMOTE_ROOT = "_otel_capture_has_remote_root"
+_MAX_DEPTH = 64
+LABELS = (facts.CONVERSATION_ID, *facts.AGENT)  # what a call takes from the spans around it
 
 
 class SdkSpan(Protocol):
@@ -56,6 +63,42 @@ def scope_name(span: SdkSpan) -> str:
     return (scope._name or "") if scope is not None else ""
 
 
+def note_enclosing(span: object, parent: object) -> None:
+    """Let a starting span reach the attributes of all spans around it, even after those have ended.
+
+    Every span pays for this, so it is one plain tuple: the parent's attributes, its scope, its own such
+    tuple, and the depth. The attributes are not copied, as the application may set a label later.
+    """
+    inner: Any = parent if hasattr(parent, "_attributes") else unwrap_span(parent)
+    if inner is None or hasattr(inner, _HAS_REMOTE_ROOT):
+        setattr(span, _HAS_REMOTE_ROOT, True)
+    if inner is None:
+        return
+    outer = getattr(inner, _ENCLOSING, None)
+    depth = outer[3] + 1 if outer else 1
+    if depth > _MAX_DEPTH:  # a task that starts its own successor must not keep all the earlier ones
+        farthest_first = reversed([fields for _, fields in enclosing(inner)])
+        labels = {key: fields[key] for fields in farthest_first for key in LABELS if key in fields}
+        outer = (labels, None, None, 1)
+        depth = 2
+    setattr(
+        span, _ENCLOSING, (inner._attributes, getattr(inner, "_instrumentation_scope", None), outer, depth)
+    )
+
+
+def enclosing(span: object) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """Yield the scope and the attributes of each span around this one, nearest first."""
+    outer = getattr(span, _ENCLOSING, None)
+    while outer is not None:
+        attributes, scope, outer, _ = outer
+        yield (scope.name or "") if scope else "", fields_of(attributes)
+
+
+def has_remote_root(span: SdkSpan) -> bool:
+    """Whether the trace came from elsewhere: the span or one around it has a parent that we cannot reach."""
+    return bool(getattr(span, _HAS_REMOTE_ROOT, False))
+
+
 def end_of(span: SdkSpan) -> int:
     return span.end_time or span.start_time
 
@@ -66,7 +109,8 @@ def may_hold_error(span: SdkSpan) -> bool:
 
 def pipeline_of(span: SdkSpan) -> object:
     """The same object for all spans of one provider."""
-    return getattr(span, "_span_processor", None)
+    processor = getattr(span, "_span_processor", None)
+    return getattr(processor, "whole", processor)  # see `unsampled.py`
 
 
 def processors_of(span: SdkSpan) -> Sequence[object]:

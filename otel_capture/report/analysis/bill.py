@@ -57,6 +57,11 @@ class Bill:
     reasoning_tokens: int | None
     """The output tokens that were reasoning. They, and their cost, are within the row `OUTPUT`."""
     reasoning_cost_usd: float | None
+    lacks_spans: bool = False
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.unpriced and not self.lacks_spans
 
     @property
     def known_cost_usd(self) -> float:
@@ -72,7 +77,7 @@ class Split:
     bill: Bill
 
 
-def bill_of(calls: Sequence[ReportedCall]) -> Bill:
+def bill_of(calls: Sequence[ReportedCall], lacks_spans: bool) -> Bill:
     by_rates: defaultdict[Rates | None, list[ReportedCall]] = defaultdict(list)
     for call in calls:
         by_rates[None if call.charges else call.rates].append(call)
@@ -102,6 +107,7 @@ def bill_of(calls: Sequence[ReportedCall]) -> Bill:
         rounded(costs.get(OUTPUT)),
         tokens.get(_REASONING),
         rounded(costs.get(_REASONING)),
+        lacks_spans,
     )
 
 
@@ -144,10 +150,10 @@ def _items(calls: Sequence[ReportedCall], rates: Rates | None) -> Iterable[tuple
         yield _REASONING, sum(reasoning), price
 
 
-def split_bill(calls: Iterable[ReportedCall], by: str) -> list[Split]:
+def split_bill(calls: Iterable[ReportedCall], by: str, lacks_spans: bool) -> list[Split]:
     """Return the days in their order, and anything else dearest first. `calls` are in time order."""
     groups: defaultdict[str | None, list[ReportedCall]] = defaultdict(list)
     for call in calls:
         groups[SPLITS[by](call)].append(call)
-    splits = [Split(name, bill_of(group)) for name, group in groups.items()]
+    splits = [Split(name, bill_of(group, lacks_spans)) for name, group in groups.items()]
     return splits if by == "day" else sorted(splits, key=lambda split: -(split.bill.total_cost_usd or 0))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from ... import attributes
-from ...calls.call import ERROR, INCOMPLETE, NO_CONTENT, OK, TOO_LARGE, UNSUPPORTED
+from ...calls.call import ERROR, INCOMPLETE, NO_CONTENT, OK, TOO_LARGE, UNSUPPORTED, USAGE_ONLY
 from ...history import cache
 from ...history.lineage import AMBIGUOUS, REPEATED, REWRITTEN, UNKNOWN, diagnosis
 from ..linking.changes import CHANGES, Explanation
@@ -197,7 +197,7 @@ def _troubles(outcome: Outcome, echo: str | None, has_dropped: bool) -> tuple[st
         ECHO_REASONING_DROPPED if echo == diagnosis.REASONING_DROPPED else echo: echo != diagnosis.EXACT,
         DROPPED_TOKENS: has_dropped,
         FAILED: outcome.error,
-        outcome.capture: outcome.capture != OK,
+        outcome.capture: outcome.capture not in (OK, USAGE_ONLY),
     }
     return tuple(name for name, applies in found.items() if name and applies)
 

@@ -31,6 +31,11 @@ class Conversation:
         return self.id or f"span {hex_ids(self.calls[0].id)[1]}"
 
     @property
+    def is_usage_only(self) -> bool:
+        """Whether it only holds calls such as embeddings, which the report must list somewhere."""
+        return all(call.is_usage_only for call in self.calls)
+
+    @property
     def services(self) -> list[str]:
         return _distinct([call.origin.service for call in self.calls])
 

@@ -12,14 +12,17 @@ from ..input.loader import ShowProgress, load
 from ..input.sections import Extractor, Tally
 from ..input.spans import read_call, set_call_origins
 from ..linking.cache_verdicts import judge_after_join
+from ..linking.gateways import merge_gateway_calls
 from ..linking.links import link
 from ..model.calls import STATUSES, ReportedCall
 from ..model.errors import Problems
 from ..pricing import miss_cost, rounded, unpriced_model, unused_rows, with_prices
 from .bill import Bill, Split, bill_of, split_bill
+from .conditions import UNREAD_WRITES
 from .context import ContextRow, context_rows, price_context
 from .conversations import Conversation, cost_of_misses, gather, total
 from .findings import Finding, find_waste, rank_findings
+from .gaps import Gap, MissingSpans, find_gaps
 from .prompt_sizes import Sizer
 from .rankings import Cause, Miss, Trouble, rank_causes, rank_misses, rank_troubles
 from .savings import trim_savings
@@ -73,6 +76,11 @@ class Totals:
     """The ids of the keys that the digests were made with. `None` stands for digests without a key."""
     unused_prices: list[str]
     """The models in the user's price file whose row priced no call."""
+    complete: bool
+    """Whether the bill is whole: no call is missing, and each one's cost is known."""
+    gaps: list[Gap]
+    gateway_calls: int
+    """The number of spans that were left out, because the other side of a gateway recorded the same call."""
 
     @property
     def unlinked(self) -> int:
@@ -126,7 +134,10 @@ def report_on(
     """Build the report on these files and folders. This prints nothing, and works without the extra."""
     tally = Tally()
     loaded = load(files, Extractor(read_call, None, set_call_origins), tally, show)
-    calls_by_id, duplicates = _deduplicate(with_prices(loaded, prices))
+    missing_spans = MissingSpans()
+    calls_by_id, duplicates = _deduplicate(with_prices(loaded, prices), missing_spans)
+    missing = missing_spans.count()
+    gateway_calls = merge_gateway_calls(calls_by_id)
     show(f"Linking {len(calls_by_id):,} calls", 0)
     calls = link(calls_by_id)
     conversations = gather(calls)
@@ -134,31 +145,33 @@ def report_on(
     # The sort is stable, so conversations that are equally bad stay in time order.
     conversations.sort(key=_badness, reverse=True)
 
+    # An embedding or the like is in the bill, but has no history, no context and no use for a prompt cache.
+    turns = [call for call in calls if not call.is_usage_only]
     savings = trim_savings(conversations, calls)
     misses = rank_misses(conversations, calls, savings)
     causes = rank_causes(conversations, savings)
-    reported = [call for call in calls if call.cache.is_reported and not call.span_omits_reads]
+    reported = [call for call in turns if call.cache.is_reported and not call.span_omits_reads]
     reported_input = total([call.input_tokens for call in reported])
     costs = [call.cost_usd for call in calls if call.input_tokens is not None]
     reported_reads = total([call.cached_tokens for call in reported]) or 0
     misses_cost = total(miss.cost_usd for miss in misses) if misses else cost_of_misses((), calls)
-    bill = bill_of(calls)
+    bill = bill_of(calls, lacks_spans=missing is not None)
     tools = tool_sets(calls)
     with_known_use = sum(use.calls for use in {each.use for each in tools.values()} if use.is_known)
     totals = Totals(
         spans=tally.spans,
         duplicates=duplicates,
         calls=len(calls),
-        conversations=len(conversations),
+        conversations=sum(not each.is_usage_only for each in conversations),
         joined=sum([call.lineage.joined for call in calls]),
-        statuses=dict.fromkeys(STATUSES, 0) | Counter([call.lineage.status for call in calls]),
+        statuses=dict.fromkeys(STATUSES, 0) | Counter([call.lineage.status for call in turns]),
         capture=dict(Counter([call.outcome.capture for call in calls]).most_common()),
         input_tokens=total([call.input_tokens for call in calls]),
         output_tokens=total([call.output_tokens for call in calls]),
         cached_tokens=total([call.cached_tokens for call in calls]),
         lost_tokens=total(cause.lost_tokens for cause in causes) if causes else 0,
         unmeasured=sum(cause.unmeasured for cause in causes),
-        cache=dict.fromkeys(cache.STATUSES, 0) | Counter([call.cache.status for call in calls]),
+        cache=dict.fromkeys(cache.STATUSES, 0) | Counter([call.cache.status for call in turns]),
         cached_share=reported_reads / reported_input if reported_input else None,
         missed_tokens=sum(miss.missed_tokens for miss in misses) if misses or reported else None,
         harmless=sum(cause.harmless for cause in causes),
@@ -167,7 +180,7 @@ def report_on(
         saved_tokens=sum(round(saving.tokens) for saving in savings.values()),
         saved_usd=rounded(total(saving.usd for saving in savings.values())),
         unpriced=costs.count(None),
-        assumed_zeros=_assumed_zeros(calls),
+        assumed_zeros=_assumed_zeros(turns),
         total_cost_usd=bill.total_cost_usd,
         output_cost_usd=bill.output_cost_usd,
         reasoning_tokens=bill.reasoning_tokens,
@@ -178,11 +191,16 @@ def report_on(
         unlisted_tools=sum(call.setup.tools is not None for call in calls) - with_known_use,
         key_ids=_key_ids(calls),
         unused_prices=unused_rows(calls, prices),
+        complete=bill.is_complete,
+        gaps=find_gaps(calls, missing, len(calls) + gateway_calls, bill.known_cost_usd),
+        gateway_calls=gateway_calls,
     )
     sizer = Sizer(calls)
     context = price_context(conversations, sizer, tools)
+    waste = find_waste(conversations, turns, misses, context, tools)
     findings = rank_findings(
-        find_waste(conversations, calls, misses, context, tools),
+        # A missing call may be the one that read what the others wrote.
+        (finding for finding in waste if not (bill.lacks_spans and finding.kind == UNREAD_WRITES)),
         totals.input_tokens or 0,
         sum([call.input_tokens or 0 for call in calls if call.cost_usd is not None]),
         bill.total_cost_usd or totals.input_cost_usd or 0,
@@ -192,7 +210,11 @@ def report_on(
         problems=tally.problems,
         totals=totals,
         bill=bill,
-        context=context_rows(context.parts, totals.input_tokens, totals.input_cost_usd),
+        context=context_rows(
+            context.parts,
+            total([call.input_tokens for call in turns]),
+            rounded(total([call.cost_usd for call in turns])),
+        ),
         findings=findings,
         misses=misses,
         causes=causes,
@@ -200,7 +222,7 @@ def report_on(
         conversations=conversations,
         sizer=sizer,
         by=by,
-        splits=split_bill(calls, by) if by else [],
+        splits=split_bill(calls, by, bill.lacks_spans) if by else [],
     )
 
 
@@ -215,7 +237,9 @@ def _key_ids(calls: Iterable[ReportedCall]) -> list[str | None]:
     return list(dict.fromkeys(key_id for _, key_id in schemes))
 
 
-def _deduplicate(calls: Iterable[ReportedCall]) -> tuple[dict[bytes, ReportedCall], int]:
+def _deduplicate(
+    calls: Iterable[ReportedCall], missing: MissingSpans
+) -> tuple[dict[bytes, ReportedCall], int]:
     """Return the calls by id, and the number of duplicates that were dropped.
 
     A call whose recorded parent has already been read is linked to it at once, which saves memory.
@@ -228,6 +252,7 @@ def _deduplicate(calls: Iterable[ReportedCall]) -> tuple[dict[bytes, ReportedCal
             seen.clear()
         if by_id.setdefault(call.id, call) is call:
             call.share_values(seen)
+            missing.add(call)
             if call.parent_id and (parent := by_id.get(call.parent_id)):
                 call.follow(parent)
         else:

@@ -1,6 +1,7 @@
 """Turn one span of OTLP JSON into a call."""
 
 from collections.abc import Iterator
+from hashlib import blake2b
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
@@ -11,7 +12,18 @@ from ...calls.call import DIRECT, SPAN, WIRE
 from ...calls.items.caching import Iteration
 from ...calls.items.printable import printable
 from ...history.lineage import CONTINUED, REPEATED, REWRITTEN, ROOT, UNKNOWN
-from ..model.calls import CacheUse, Endpoint, Outcome, Relation, ReportedCall, Setup, SpanOrigin, UsageDetails
+from ..model.calls import (
+    NO_LINEAGE,
+    CacheUse,
+    Endpoint,
+    Outcome,
+    Relation,
+    ReportedCall,
+    Route,
+    Setup,
+    SpanOrigin,
+    UsageDetails,
+)
 from ..model.errors import BadInput
 from ..model.values import (
     Value,
@@ -32,6 +44,7 @@ _PLACES: dict[str, int] = {}
 _RESOURCE_PLACES = {"service.name": 0, "host.name": 1, "process.pid": 2, "service.instance.id": 3}
 _OUR_SCOPE = "otel_capture"
 _CHARS_TO_A_UNIT = 16
+_RANDOM_ID_CHARS = 20
 _ERROR_CODES = (2, "STATUS_CODE_ERROR")
 
 
@@ -47,6 +60,10 @@ _capture_status = _picker(attributes.STATUS)
 _source_and_agent = _picker(attributes.SOURCE, *facts.AGENT)
 _billed_usd = _picker(attributes.BILLED_USD)
 _detail_values = _picker(attributes.COST_UNITS, attributes.COST_ITERATIONS)
+_route_values = _picker(attributes.PROCESS_ID, *facts.SERVER_ADDRESS, facts.SERVER_PORT)
+_place_values = _picker(
+    attributes.COST_GAP, attributes.CALL_NUMBER, attributes.UNSAMPLED_BEFORE, *facts.RESPONSE_ID
+)
 _conversation_id = _picker(*facts.CONVERSATION)
 _input_tokens = _picker(*facts.INPUT_TOKENS)
 _output_tokens = _picker(*facts.OUTPUT_TOKENS)
@@ -143,7 +160,7 @@ def read_call(span: Any) -> ReportedCall | None:
         use = _with_reference(use, lineage, *_reference_values(values))
     chars = count(_input_chars(values))
     # The arguments are positional, in the order of the fields, because so many keywords are slow.
-    return ReportedCall(
+    call = ReportedCall(
         call_id(span.get("traceId"), span.get("spanId"), "its"),
         microseconds(span, "startTimeUnixNano"),
         microseconds(span, "endTimeUnixNano"),
@@ -171,6 +188,29 @@ def read_call(span: Any) -> ReportedCall | None:
         *contents.read_contents(_contents_values(values)),
         _details(*_detail_values(values)),
     )
+    _add_place_in_the_bill(call, values)
+    return call
+
+
+def _add_place_in_the_bill(call: ReportedCall, values: list[Value]) -> None:
+    """Read what tells whether the call is whole, is recorded twice, or has missing neighbours."""
+    gap, number, unsampled_before, reply_id = _place_values(values)
+    call.gap = name(gap)
+    call.route = _route(*_route_values(values))
+    call.number = count(number)
+    call.unsampled_before = count(unsampled_before)
+    if reply_id and type(reply_id) is str:
+        call.reply_id = int.from_bytes(
+            blake2b(reply_id.encode(errors="replace"), digest_size=7).digest(), "big"
+        )
+        call.has_random_reply_id = len(reply_id) >= _RANDOM_ID_CHARS
+    if call.is_usage_only:
+        call.lineage = NO_LINEAGE
+
+
+@memoized
+def _route(process_id: Value, server: Value, port: Value) -> Route:
+    return Route(name(process_id), name(server), count(port))
 
 
 @memoized

@@ -22,6 +22,8 @@ def judge_after_join(calls: Iterable[ReportedCall]) -> None:
     own diagnosis, which are not on the span.
     """
     for call in calls:
+        if call.is_usage_only:
+            continue
         if call.cache.status is None:
             call.cache = _judge(call, _usage(call), _comparable_parent(call))
         elif call.lineage.joined and (parent := _comparable_parent(call)) and (usage := _usage(call)):

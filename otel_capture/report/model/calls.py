@@ -12,6 +12,7 @@ from datetime import datetime, timezone
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from ...calls.call import USAGE_ONLY
 from ...calls.items.caching import Iteration
 from ...calls.prices.costs import UNKNOWN as UNKNOWN_COST
 from ...calls.prices.costs import Charges, Rates
@@ -116,6 +117,14 @@ class UsageDetails(NamedTuple):
     iterations: tuple[Iteration, ...]
 
 
+class Route(NamedTuple):
+    """Which process sent a call, and to which address."""
+
+    process_id: str | None = None
+    server: str | None = None
+    port: int | None = None
+
+
 class Relation(NamedTuple):
     """How a call relates to its parent. `None` is "not known"."""
 
@@ -133,6 +142,10 @@ class Relation(NamedTuple):
     @property
     def first_change(self) -> str:
         return self.changes[0] if self.changes else UNKNOWN
+
+
+NO_ROUTE = Route()
+NO_LINEAGE = Relation("none")  # of a call that is no conversation
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -185,6 +198,15 @@ class ReportedCall:
     charges: Charges | None = None
     """Set only if `rates` and the totals of tokens do not give the cost, or if a price is missing."""
     has_assumed_price: bool = False
+    gap: str | None = None
+    """Why the call's own process knew that the usage is not whole."""
+    route: Route = NO_ROUTE
+    number: int | None = None
+    unsampled_before: int | None = None
+    reply_id: int | None = None
+    """A hash of the id that the server gave the reply."""
+    has_random_reply_id: bool = False
+    """The id is too long to be a counter's, which another server could have reached too."""
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle as a plain tuple. Workers send calls back several times faster that way."""
@@ -218,6 +240,11 @@ class ReportedCall:
             return self.billed_usd
         output = self.output_cost_usd
         return None if self.cost_usd is None or output is None else self.cost_usd + output + self.fees_usd
+
+    @property
+    def is_usage_only(self) -> bool:
+        """Whether the call is no conversation, such as an embedding."""
+        return self.outcome.capture == USAGE_ONLY
 
     @property
     def is_unbilled(self) -> bool:
@@ -269,6 +296,7 @@ class ReportedCall:
         """Save memory: replace each common value with the equal object in `seen`, or add it there."""
         first = seen.setdefault
         self.setup = first(self.setup, self.setup)
+        self.route = first(self.route, self.route)
         self.contents = first(self.contents, self.contents)
         self.conversation_id = first(self.conversation_id, self.conversation_id)
         self.input_size = first(self.input_size, self.input_size)

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ..analysis.conditions import KINDS, UNUSED_TOOLS, blind_spot, names_of
+from ..analysis.conditions import KINDS, UNREAD_WRITES, UNUSED_TOOLS, blind_spot, names_of
 from ..analysis.findings import Finding
 from ..analysis.summary import Report, Summary
-from .wording import bill_amount, counted, dollars, finding_label, finding_saving, unknown_cost
+from .wording import bill_amount, counted, dollars, finding_label, finding_saving, gap_phrase
 
 _MANY_UNLINKED = 0.1
 
@@ -39,6 +39,8 @@ def missing_data(report: Report, names: Collection[str]) -> str | None:
     """Say what the spans lack for a guard on these names, if anything."""
     if UNUSED_TOOLS in names and report.totals.unlisted_tools:
         return f"no span lists the tools of {counted(report.totals.unlisted_tools, 'call')}, or their replies"
+    if UNREAD_WRITES in names and report.bill.lacks_spans:
+        return "spans are missing, and one of those calls may have read what the others wrote"
     return blind_spot(report.conversations, names)
 
 
@@ -62,29 +64,29 @@ def max_cost(report: Report, limit: CostLimit) -> Objection | None:
     if limit.is_percentage:
         assert report.baseline
         before = report.baseline.bill.total_cost_usd
-        if before is None or report.baseline.bill.unpriced or report.baseline.problems.count:
+        if before is None or not report.baseline.bill.is_complete or report.baseline.problems.count:
             return _cannot_judge("--max-cost", f"in the baseline, {_gap(report.baseline)}")
         most = before * limit.amount / 100
         of_what = f", {limit.amount:g}% of the baseline's {dollars(before)}"
     if round(report.bill.known_cost_usd - most, 9) > 0:
         return Objection(f"--max-cost: the bill is {bill_amount(report.bill)}, over {dollars(most)}{of_what}")
-    if report.bill.total_cost_usd is None or report.bill.unpriced:
+    if report.bill.total_cost_usd is None or not report.bill.is_complete:
         return _cannot_judge("--max-cost", _gap(report))
     return None
 
 
 def _gap(run: Summary) -> str:
-    if run.bill.unpriced:
-        return unknown_cost(run.totals)
+    if run.totals.gaps:
+        return "; ".join(gap_phrase(gap, run.totals) for gap in run.totals.gaps)
     return "part of the input could not be read" if run.problems.count else "no call has its usage"
 
 
 def min_cached(report: Report, percentage: float) -> Objection | None:
     """Calls with no cache figure may have read all or nothing. We judge only if both give the same answer."""
-    calls = [call for call in report.calls() if not call.is_unbilled]
+    calls = [call for call in report.calls() if not (call.is_unbilled or call.is_usage_only)]
     blind = [call for call in calls if not call.cache.is_reported or call.span_omits_reads]
-    whole = report.totals.input_tokens or 0
-    read = report.totals.cached_tokens or 0
+    whole = sum([call.input_tokens or 0 for call in calls])
+    read = sum([call.cached_tokens or 0 for call in calls])
     doubtful = sum([(call.input_tokens or 0) - (call.cached_tokens or 0) for call in blind])
     if whole and all(call.input_tokens is not None for call in blind):
         if 100 * read >= percentage * whole:
@@ -106,7 +108,9 @@ def min_calls(report: Report, least: int) -> Objection | None:
 def unlinked_warning(report: Report) -> str | None:
     """Return what to say after the guards have passed, if they were blind to the history of many calls."""
     totals = report.totals
-    if not totals.unlinked or totals.unlinked < _MANY_UNLINKED * totals.calls:
+    if report.bill.lacks_spans:
+        return "the guard passed, but spans are missing, and it judged only the calls that have one"
+    if not totals.unlinked or totals.unlinked < _MANY_UNLINKED * sum(totals.statuses.values()):
         return None
     return (
         f"the guard passed, but {totals.unlinked:,} of {counted(totals.calls, 'call')} could not be linked "

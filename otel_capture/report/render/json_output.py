@@ -10,6 +10,7 @@ import orjson
 from ..analysis.bill import Split
 from ..analysis.conversations import Conversation
 from ..analysis.findings import Finding
+from ..analysis.gaps import reason_of
 from ..analysis.summary import Report, Summary
 from ..model.calls import EPOCH, MICROSECONDS, ReportedCall, hex_ids
 from ..pricing import miss_cost, rounded
@@ -68,6 +69,7 @@ def _split_record(split: Split) -> dict[str, Any]:
         "calls": bill.calls,
         "total_cost_usd": bill.total_cost_usd,
         "unknown_totals": bill.unpriced,
+        "complete": bill.is_complete,
         "bill": bill.rows,
     }
 
@@ -151,6 +153,7 @@ def call_record(call: ReportedCall) -> dict[str, Any]:
         "reasoning_tokens": call.reasoning_tokens,
         "billed_usd": call.billed_usd,
         "agent": call.origin.agent,
+        "gap": reason_of(call),
         "output_cost_usd": rounded(call.output_cost_usd),
         "total_cost_usd": rounded(call.total_cost_usd),
         "fees_usd": rounded(call.fees_usd),

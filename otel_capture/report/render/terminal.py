@@ -13,6 +13,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from ...calls.call import USAGE_ONLY
 from ...history.cache import MISS
 from ...history.lineage import REWRITTEN
 from ..analysis.baseline import Change, compare
@@ -65,8 +66,7 @@ def render_tables(report: Report) -> str:
 def _first_screen(report: Report) -> Iterator[RenderableType]:
     comparison = compare(report.baseline, report) if report.baseline else None
     yield Text(wording.bill_headline(report), "bold")
-    if report.bill.unpriced:
-        yield Text(wording.sentence(wording.unknown_cost(report.totals)))
+    yield from map(Text, wording.gap_lines(report))
     if comparison:
         yield _changes("Part", comparison.bill, absent=dollars(0))
     elif report.totals.input_tokens is not None:
@@ -179,7 +179,8 @@ def _changes(subject: str, changes: Sequence[Change], absent: str) -> Renderable
 def _parts(report: Report, width: int) -> Iterator[RenderableType]:
     """Yield the headline, each table that has rows, and the notes, in the order of printing."""
     totals = report.totals
-    statuses = ", ".join(f"{calls:,} {status}" for status, calls in totals.statuses.items() if calls)
+    by_status = totals.statuses | {USAGE_ONLY: totals.capture.get(USAGE_ONLY, 0)}
+    statuses = ", ".join(f"{calls:,} {status}" for status, calls in by_status.items() if calls)
     yield from (Text(sentence, "bold") for sentence in wording.headline(report))
     yield f"{counted(totals.calls, 'call')} in {counted(totals.conversations, 'conversation')}: {statuses}"
     # A column is hidden if all its values are unknown. Lost tokens are only our estimate, so they are shown
@@ -211,6 +212,7 @@ def _fitting(headers: list[str], rows: _Rows, width: int) -> list[str]:
 
 
 def _rows_by_title(report: Report) -> dict[str, _Rows]:
+    conversations = [each for each in report.conversations if not each.is_usage_only]
     suspects = list(_calls_that_missed_or_rewrote(report))
     worst = nlargest(_ROWS, suspects, key=lambda each: _call_badness(each[2]))
     order = "tokens" if report.totals.miss_cost_usd is None else "cost"
@@ -218,9 +220,7 @@ def _rows_by_title(report: Report) -> dict[str, _Rows]:
         f"Cache misses, by {order}": _misses(report),
         "Rewrites, by first change": _causes(report),
         "Loops, echoes and failures": _troubles(report),
-        _title("Conversations", len(report.conversations)): [
-            _conversation(each) for each in report.conversations[:_ROWS]
-        ],
+        _title("Conversations", len(conversations)): [_conversation(each) for each in conversations[:_ROWS]],
         _title("Calls that missed or rewrote", len(suspects)): [_call(*each) for each in worst],
     }
 

@@ -5,8 +5,10 @@ from decimal import ROUND_HALF_UP, Decimal, localcontext
 from importlib.util import find_spec
 
 from ... import settings
+from ...calls.call import OK, USAGE_ONLY
 from ...history.cache import MISS, UNREPORTED
 from ...history.lineage import REWRITTEN, UNKNOWN
+from ..analysis import gaps
 from ..analysis.baseline import Amount, Change
 from ..analysis.bill import Bill
 from ..analysis.conditions import UNUSED_TOOLS
@@ -23,6 +25,13 @@ UNKNOWN_CONTEXT = (
 )
 _LEAST_SHOWN = 0.0001
 _NAMES_SHOWN = 8
+_GAP_CAUSES = {
+    gaps.NO_PRICE: "a price is missing",
+    gaps.NO_USAGE: "a count of tokens is missing",
+    gaps.CUT_STREAM: "the stream ended early",
+    gaps.BATCH: "a batch is billed later, when it has run",
+    gaps.UNREAD: "the request or its reply could not be read",
+}
 _PART_LABELS = {
     "input": "uncached input",
     "cache_read": "cache reads",
@@ -82,9 +91,9 @@ def part_label(part: str) -> str:
 
 
 def bill_amount(bill: Bill) -> str:
-    if bill.unpriced and bill.known_cost_usd:
-        return f"at least {dollars(bill.known_cost_usd)}"
-    return dollars(None if bill.unpriced else bill.total_cost_usd)
+    if bill.is_complete:
+        return dollars(bill.total_cost_usd)
+    return f"at least {dollars(bill.known_cost_usd)}" if bill.known_cost_usd else dollars(None)
 
 
 def bill_headline(report: Report) -> str:
@@ -94,7 +103,7 @@ def bill_headline(report: Report) -> str:
         return now
     old, new = report.baseline.bill, report.bill
     before = f"{now} It was {bill_amount(old)} for {counted(old.calls, 'call')}"
-    if not old.total_cost_usd or new.total_cost_usd is None or old.unpriced or new.unpriced:
+    if not old.total_cost_usd or new.total_cost_usd is None or not (old.is_complete and new.is_complete):
         return f"{before}."
     more = new.total_cost_usd - old.total_cost_usd
     if not more:
@@ -102,17 +111,36 @@ def bill_headline(report: Report) -> str:
     return f"{before}: {'up' if more > 0 else 'down'} {percent(abs(more), old.total_cost_usd)}."
 
 
-def unknown_cost(totals: Totals) -> str:
-    """Return a phrase that says why the cost of some calls is not known."""
-    calls = counted(totals.unknown_totals, "call")
-    if not totals.unpriced_models:
-        return f"the cost of {calls} is not known: a count of tokens is missing"
-    return f"the cost of {calls} is not known: a price is missing for {listed(totals.unpriced_models)}"
+def gap_phrase(gap: gaps.Gap, totals: Totals) -> str:
+    """Return a phrase that says what the bill leaves out."""
+    calls = counted(gap.calls, "call")
+    if gap.reason != gaps.MISSING_SPANS:
+        models = f" for {listed(totals.unpriced_models)}" if totals.unpriced_models else ""
+        cause = _GAP_CAUSES[gap.reason] + (models if gap.reason == gaps.NO_PRICE else "")
+        return f"the cost of {calls} is not known: {cause}"
+    if not gap.calls:
+        return "the traces are sampled, so calls may be missing"
+    missing = f"{calls} {'is' if gap.calls == 1 else 'are'} missing from the spans"
+    if gap.estimated_total_usd is None:
+        return missing
+    return f"{missing}; at the same rate the bill would be {dollars(gap.estimated_total_usd)}"
+
+
+def gap_lines(report: Report) -> list[str]:
+    """Return a line for each gap, with its cure, and one for each of the baseline's."""
+    totals = report.totals
+    lines = [f"{sentence(gap_phrase(gap, totals))} Fix ({gap.reason}): {gap.cure}" for gap in totals.gaps]
+    if report.baseline:
+        before = report.baseline.totals
+        lines += [f"In the baseline, {gap_phrase(gap, before)}." for gap in before.gaps]
+    return lines
 
 
 def no_findings(report: Report) -> str:
     if report.totals.input_tokens is None:
         return "No call has a count of its input tokens, so no waste can be measured."
+    if not report.totals.complete:
+        return "The bill is not whole, so there may be waste that we cannot see."
     return "Nothing was found that costs 1% of the bill or more."
 
 
@@ -193,7 +221,10 @@ def _input(totals: Totals) -> str:
     if totals.input_tokens is None:
         return "Input tokens: unknown."
     tokens = counted(totals.input_tokens, "token")
-    cost = _at_least(dollars(totals.input_cost_usd), totals.unpriced > 0)
+    cost = _at_least(
+        dollars(totals.input_cost_usd),
+        totals.unpriced > 0 or any(gap.reason == gaps.MISSING_SPANS for gap in totals.gaps),
+    )
     opening = f"Input: {tokens}" if totals.input_cost_usd is None else f"Input cost {cost} for {tokens}"
     share = "" if totals.cached_share is None else f", {totals.cached_share:.0%} read from the cache"
     return f"{opening}{share}."
@@ -204,12 +235,16 @@ def _misses(report: Report) -> str:
     if totals.missed_tokens is None:
         return "No call says how much was read from the cache."
     if not totals.cache[MISS]:
-        return "No cache miss was found."
+        return f"No cache miss was found{_among_those_seen(report)}."
     misses, tokens = counted(totals.cache[MISS], "cache miss"), counted(totals.missed_tokens, "token")
     if totals.miss_cost_usd is None:
         return f"{misses} had {tokens} billed again."
     cost = _at_least(dollars(totals.miss_cost_usd), any(miss.unpriced for miss in report.misses))
     return f"{misses} cost {cost}, for {tokens} billed again."
+
+
+def _among_those_seen(report: Report) -> str:
+    return " in the calls that have a span" if report.bill.lacks_spans else ""
 
 
 def _assumption(totals: Totals) -> str:
@@ -226,7 +261,11 @@ def _rewrites(report: Report) -> str:
     if not totals.statuses[REWRITTEN]:
         # Finding no rewrite means something only if some call had a parent to be compared with.
         linked = any(call.parent_id for call in report.calls())
-        return "No rewrite was found." if linked else "No call was linked to an earlier one."
+        return (
+            f"No rewrite was found{_among_those_seen(report)}."
+            if linked
+            else "No call was linked to an earlier one."
+        )
     found = counted(totals.statuses[REWRITTEN], "rewrite")
     harmless = f", {totals.harmless:,} harmless" if totals.harmless else ""
     tokens = _at_least(figure(totals.lost_tokens), totals.lost_tokens is not None and totals.unmeasured > 0)
@@ -311,9 +350,11 @@ def unused_prices(report: Report) -> str:
 def caveats(report: Report) -> list[str]:
     """What a reader must know before trusting the totals."""
     totals = report.totals
-    degraded = ", ".join(f"{calls:,} {status}" for status, calls in totals.capture.items() if status != "ok")
+    degraded = ", ".join(
+        f"{calls:,} {status}" for status, calls in totals.capture.items() if status not in (OK, USAGE_ONLY)
+    )
     unreported = totals.cache[UNREPORTED] and sum(
-        not call.cache.is_reported and call.input_tokens is not None for call in report.calls()
+        call.cache.status == UNREPORTED and call.input_tokens is not None for call in report.calls()
     )
     unpriced = counted(totals.unpriced, "call")
     unpriced += f" ({listed(totals.unpriced_models)})" if totals.unpriced_models else ""
@@ -321,6 +362,7 @@ def caveats(report: Report) -> list[str]:
     sentences = {
         f"{counted(report.problems.count, 'part')} of the input could not be read.": report.problems.count,
         f"Calls not fully captured: {degraded}.": degraded,
+        f"{counted(totals.gateway_calls, 'call')} had a span on each side of a gateway. Each counts once.": totals.gateway_calls,
         f"No price is known for {unpriced}; {cure}.": totals.unpriced,
         f"The price list does not know what {listed(totals.assumed_prices)} charges, so we assume the prices "
         "of the models' makers; --prices sets your own.": totals.assumed_prices,

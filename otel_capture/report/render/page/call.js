@@ -29,7 +29,7 @@ function drawStory(call) {
     call.dropped_tokens && warning(`the server dropped ${tokens(call.dropped_tokens)}`),
     call.loop && warning(`loop of ${largest([call.tool_call_streak, call.tool_cycle_turns])} turns`),
     call.error && warning(`failed: ${call.error}`),
-    call.capture !== "ok" && warning(`capture: ${call.capture}`),
+    !["ok", "usage_only"].includes(call.capture) && warning(`capture: ${call.capture}`),
   );
 }
 

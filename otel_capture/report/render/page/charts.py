@@ -54,7 +54,7 @@ def bill_chart(report: Report) -> Chart:
         chart = _shares(list(_bill_lines(report.bill)), _whole(report.bill))
         bills = {"Cost": report.bill}
     for header, bill in bills.items():
-        if chart.rows and bill.unpriced and bill.known_cost_usd:  # the last row is the total, and is too low
+        if chart.rows and not bill.is_complete and bill.known_cost_usd:  # the last row is the total
             chart.rows[-1].cells[chart.headers.index(header)] = bill_amount(bill)
     return chart
 
