@@ -72,6 +72,13 @@ LINEAGE_REUSED_CHARS = "otel_capture.lineage.reused_chars"
 LINEAGE_LOST_TOKENS = "otel_capture.lineage.lost_tokens"
 LINEAGE_DROPPED_TOKENS = "otel_capture.lineage.dropped_tokens"
 
+TOKENS_STATUS = "otel_capture.tokens.status"
+TOKENS_SHARED = "otel_capture.tokens.shared"
+TOKENS_SHIFT = "otel_capture.tokens.shift"
+TOKENS_PROMPT = "otel_capture.tokens.prompt"
+TOKENS_SAMPLED = "otel_capture.tokens.sampled"
+TOKENS_PARENT_CHOICE = "otel_capture.tokens.parent_choice"
+
 CACHE_STATUS = "otel_capture.cache.status"
 CACHE_REUSABLE_TOKENS = "otel_capture.cache.reusable_tokens"
 CACHE_MISSED_TOKENS = "otel_capture.cache.missed_tokens"

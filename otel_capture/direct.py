@@ -106,6 +106,7 @@ class ModelCall:
                 for message in reading.raised_errors():
                     self._reach.see_error(message)
         self.span.end()
+        self._call.token_ids = None  # in case no processor has checked them
 
 
 class CallBlock(ContextDecorator):

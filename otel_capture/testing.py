@@ -20,10 +20,12 @@ from .processors.sdk import providers, unsampled
 from .processors.span_file import otlp_line
 from .report.analysis.conditions import NAMES, names_of
 from .report.analysis.findings import Finding
+from .report.analysis.rollouts import rollouts_of
 from .report.analysis.summary import Report, report_on
 from .report.model.calls import ReportedCall, hex_ids
 from .report.render import guards, wording
 from .report.render.json_output import render_json
+from .report.render.rollouts import rollout_row, summary_lines
 from .wire import switch
 
 __all__ = ["Recording", "recording"]
@@ -42,6 +44,11 @@ class Recording:
         """What ``otel-capture report --json`` prints."""
         report: dict[str, Any] = json.loads("".join(render_json(self._report())))
         return report | {"files": []}
+
+    @property
+    def rollouts(self) -> list[dict[str, Any]]:
+        """The rows that ``otel-capture rollouts --json`` prints."""
+        return list(map(rollout_row, rollouts_of(self._report().conversations)))
 
     def assert_none(self, *names: str) -> None:
         """Fail if a call or a finding has one of these names of ``--fail-on``, or if none could have."""
@@ -62,6 +69,10 @@ class Recording:
             raise AssertionError("\n".join([heading, *found[:_CALLS_LISTED]]))
         if findings := guards.forbidden_findings(report, forbidden):
             raise AssertionError("\n".join(map(_describe, findings)))
+        matched_rollouts = guards.forbidden_rollouts(report, forbidden)
+        if matched_rollouts:
+            lines = summary_lines(rollouts_of(report.conversations))
+            raise AssertionError("\n".join([", ".join(matched_rollouts), *lines]))
         if not report.totals.calls:
             raise AssertionError(
                 "no model call was recorded; the agent must call its model over HTTP with the wire on, "

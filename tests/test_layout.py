@@ -31,7 +31,7 @@ LAYERS = [
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 INNER_LAYERS = {
     "report": ["render", "analysis", "linking", "pricing", "input", "model"],
-    "history": ["cache", "lineage", "ring"],
+    "history": ["cache", "tokens", "lineage", "ring"],
 }
 LAZY = {("__init__", "otel_capture.testing")}  # `otel_capture.testing` works without an import of its own
 

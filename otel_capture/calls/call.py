@@ -14,6 +14,7 @@ from .items import Item, Reply, Request
 from .items.caching import CacheOptions, CacheReceipt
 from .items.json_text import loaded
 from .items.values import as_list
+from .token_ids import CallIds, as_written, with_reply
 
 OK, NO_CONTENT, INCOMPLETE = "ok", "no_content", "incomplete"
 UNSUPPORTED, TOO_LARGE, ERROR = "unsupported", "too_large", "error"
@@ -63,6 +64,8 @@ class Call:
     source: str = SPAN
     is_in_process_trace: bool = False  # lineage treats all such calls as if they had one trace id
     transcript: Transcript | None = None  # text, and only while the ring is on
+    is_completion: bool = False
+    token_ids: CallIds | None = None  # text, and only until the call is linked
     prefill: list[Item] = field(default_factory=list)  # text, and only until the reply is added
 
     @property
@@ -124,6 +127,9 @@ def add_request(call: Call, request: Request | None) -> RequestText:
         call.continues_thread = request.continues_thread
         call.stores_tools = request.stores_tools
         call.cache_options = request.caching
+        call.is_completion = request.is_completion
+        if request.prompt_ids:
+            call.token_ids = CallIds(as_written(request.prompt_ids))
         try:
             instructions, call.closed, call.prefill = incremental.history(request, new_items)
             call.request = extend(call.closed, call.prefill)
@@ -154,6 +160,8 @@ def add_reply(call: Call, reply: Reply) -> dict[bytes, Item]:
     call.billed_usd = reply.billed_usd
     by_digest: dict[bytes, Item] = {}
     try:
+        if call.token_ids or reply.prompt_ids is not None:
+            call.token_ids = with_reply(call.token_ids, reply)
         if call.transcript is not None:
             call.transcript.response = reply_text(reply)
         if call.closed is None:
@@ -195,6 +203,7 @@ def end_call(call: Call, failed: bool) -> None:
     call.prefill = []
     if failed:
         call.replies = []
+        call.token_ids = None
 
 
 def fail(call: Call, error: Exception) -> None:

@@ -82,6 +82,18 @@ def parser() -> argparse.ArgumentParser:
     _add_files(report)
     _add_report_options(report)
 
+    rollouts = add_command(
+        "rollouts",
+        help="show which rollouts are one token sequence, and why the others broke",
+        description="Read exported spans, and say of each conversation whether it can be trained on as one "
+        "sequence of tokens.",
+        epilog=_EXIT_STATUS,
+    )
+    _add_files(rollouts)
+    rollouts.add_argument("--json", action="store_true", help="print a line of JSON for each rollout")
+    _add_fail_on(rollouts)
+    rollouts.set_defaults(max_cost=None, min_cached=None, min_calls=None)
+
     audit = add_command(
         "audit",
         help="find long text that is left in exported spans and log records",
@@ -156,7 +168,11 @@ def _add_report_options(command: argparse.ArgumentParser) -> None:
         help="fail if under this percentage of the input was read from the cache",
     )
     guards.add_argument("--min-calls", metavar="N", type=_count, help="fail if there are fewer than N calls")
-    guards.add_argument(
+    _add_fail_on(guards)
+
+
+def _add_fail_on(options: "argparse._ActionsContainer") -> None:
+    options.add_argument(
         "--fail-on",
         metavar="NAME[,NAME]",
         type=_conditions,

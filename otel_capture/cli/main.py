@@ -1,6 +1,7 @@
 """The `otel-capture` command: read the files, show the result, and say in the exit status how it went."""
 
 import gc
+import json
 import os
 import traceback
 from argparse import Namespace
@@ -12,12 +13,14 @@ from pathlib import Path
 from .. import attributes
 from ..calls.items.printable import printable
 from ..calls.prices import OwnPrices
+from ..report.analysis.rollouts import NO_IDS, rollouts_of
 from ..report.analysis.summary import Report, Summary, report_on
 from ..report.input.files import STANDARD_INPUT
 from ..report.model.errors import Failure, require_extra
 from ..report.pricing import read_prices
 from ..report.render import guards
 from ..report.render.json_output import render_json
+from ..report.render.rollouts import rollout_row, summary_lines
 from ..report.render.wording import counted, several_keys, unused_prices
 from .arguments import parser
 from .audit import audit, audit_json, audit_text
@@ -91,7 +94,20 @@ def _audit(arguments: Namespace) -> int:
     return _MATCHED if result.findings else _PARTLY_READ if result.tally.problems.count else _OK
 
 
-_COMMANDS = {"report": _report, "run": _run, "proxy": _proxy, "audit": _audit}
+def _rollouts(arguments: Namespace) -> int:
+    with _no_cycle_collection():
+        report = _build(arguments.files, ())
+    rollouts = rollouts_of(report.conversations)
+    if not rollouts:
+        raise Failure("found no rollout: no call was answered")
+    lines = (json.dumps(rollout_row(one)) for one in rollouts) if arguments.json else summary_lines(rollouts)
+    write((f"{line}\n" for line in lines), arguments.json)
+    if arguments.json and any(NO_IDS in rollout.doubts for rollout in rollouts):
+        say(f"{NO_IDS.meaning}. {NO_IDS.advice}")
+    return _exit_status(report, arguments)
+
+
+_COMMANDS = {"report": _report, "rollouts": _rollouts, "run": _run, "proxy": _proxy, "audit": _audit}
 
 
 def _reporter(arguments: Namespace, span_files: Sequence[str]) -> Callable[[Sequence[str]], int]:

@@ -133,6 +133,7 @@ def lineage(span: SdkSpan, state: SpanState, call: Call, verdict: Verdict) -> Fi
         fields[attributes.LINEAGE_DEPTH] = verdict.depth
     if verdict.echo is not None:
         fields[attributes.LINEAGE_ECHO] = verdict.echo
+    if verdict.reused_chars is not None:
         fields[attributes.LINEAGE_REUSED_CHARS] = verdict.reused_chars
     lost_tokens = cache.tokens_lost(span, call, verdict)
     if lost_tokens is not None:

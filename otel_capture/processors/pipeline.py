@@ -12,7 +12,7 @@ from ..history.lineage import Lineage, Origin, Verdict
 from ..history.ring.store import Entry
 from ..readers import reader_for
 from ..readers.view import SpanView, inherited, renamed
-from . import cache, fields, numbering, ownership, reading, usage_calls
+from . import cache, fields, numbering, ownership, reading, tokens, usage_calls
 from .fields import DigestKey
 from .filtering import SpanFilter
 from .sdk import spans
@@ -78,9 +78,13 @@ def process(span: SdkSpan, state: SpanState, steps: Steps) -> None:
                 found |= fields.fingerprints(call, state, steps.fingerprints)
             if steps.replay:
                 found |= fields.replay_summary(call, steps.replay)
-            # Link the call to its parent, and judge the prompt cache by that.
+            # Link the call to its parent, check any token ids, and judge the prompt cache by that.
             if steps.lineage:
-                found |= fields.lineage(span, state, call, steps.lineage.link(span, state, call))
+                verdict = steps.lineage.link(span, state, call)
+                checked: fields.Fields = {}
+                if call.token_ids:
+                    verdict, checked = tokens.check_call(call, verdict, steps.lineage.lineage)
+                found |= fields.lineage(span, state, call, verdict) | checked
             if steps.cache:
                 verdict = steps.cache.link(span, state, call)
                 found |= cache.judge_call(span, call, verdict, steps.cache.lineage)

@@ -46,7 +46,8 @@ def read_reply(call: Call, content: object, reach: CallReach, provider: str) -> 
     reply = reply or Reply([])
     drop_conversation(call)
     add_reply(call, reply)
-    reach.see_chunks(content if isinstance(content, list) else [content])
+    chunks: list[Any] = content if isinstance(content, list) else [content]
+    reach.see_chunks(chunks)
     return fields.of_reply(reply, provider) | ({facts.OPERATION: operation} if operation else {})
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, TracerProvider
 
-from ..calls import facts, framing
+from ..calls import facts, framing, token_ids
 from ..calls.call import (
     BATCH,
     CUT_STREAM,
@@ -141,7 +141,7 @@ class WireCall:
         return is_prompt and usage_only.starts_without_text(body.decoded())
 
     def _read_conversation(self, body: ReplyBody, is_cut: bool) -> bool:
-        content = framing.unframe(body.decoded())
+        content = token_ids.unframe(body.decoded())
         self._see_errors(content)
         if self._goes_on_in_background(content):
             return False
@@ -244,6 +244,7 @@ class WireCall:
             spans.add_attributes(recording, self.fields)  # whatever the SDK's limits
             state_of(recording).call = self.call
         span.end(self.end)
+        self.call.token_ids = None  # in case no processor has checked them
 
     def abandon(self) -> None:
         """Record the call as it stands, because nobody else will."""

@@ -34,7 +34,7 @@ def with_prices(calls: Iterable[ReportedCall], own: OwnPrices) -> Iterator[Repor
     """
     prices = Prices(own)
     for call in calls:
-        if call.is_unbilled and call.billed_usd is None:
+        if call.is_unbilled and call.billed_usd is None and call.gap is None:
             call.cost_status = PRICED  # a refused attempt is free
         elif call.input_tokens is not None or call.details or call.billed_usd is not None:
             usage = _usage(call)
@@ -51,7 +51,7 @@ def with_prices(calls: Iterable[ReportedCall], own: OwnPrices) -> Iterator[Repor
 def _usage(call: ReportedCall) -> Usage:
     units, iterations = call.details or ((), ())
     output_tokens = call.output_tokens
-    if output_tokens is None and call.outcome.capture == "usage_only":  # such as an embedding
+    if output_tokens is None and call.is_usage_only:  # such as an embedding
         output_tokens = 0
     return Usage(
         call.input_tokens,
@@ -63,6 +63,7 @@ def _usage(call: ReportedCall) -> Usage:
         units,
         iterations,
         call.billed_usd,
+        call.gap is None,
     )
 
 

@@ -4,6 +4,7 @@ No single feature tells them apart, so we count *signs*. A request with two is a
 A request with fewer is a call only once its reply has brought the rest. README.md lists the signs.
 """
 
+import codecs
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -61,11 +62,10 @@ def read_sent_request(
     try:
         check_size(len(body))
         if not isinstance(body, str):
-            body = decompress(body, headers.get("content-encoding", ""))
+            body = decompress(body, headers.get("content-encoding", "")).removeprefix(codecs.BOM_UTF8)
         if endpoint.operation:
             unread = utf8(body)
         else:
-            body = body if isinstance(body, str) else body.decode().removeprefix("\ufeff")
             request, dialect = read_request_text(body)
     except (TooLargeError, RecursionError):
         unread = b"" if endpoint.operation else None
@@ -75,8 +75,8 @@ def read_sent_request(
         model = request.model = model or request.model
         request.host = request.host or endpoint.provider
     signs = endpoint.is_own_path(path) + (bool(model) or _DEPLOYMENT in path or _names_a_model(request, body))
-    if signs < ENOUGH and request is not None and isinstance(body, str):  # only now, as the text may be long
-        signs += _PROMPT_FIELD.search(body) is not None
+    if signs < ENOUGH and request is not None:  # only now, as the text may be long
+        signs += _PROMPT_FIELD.search(utf8(body)) is not None
     if endpoint is endpoints.OTHER:  # a request to make an assistant names a model too, and is free
         signs = 0
 

@@ -5,7 +5,7 @@ from typing import Any
 from ...errors import ShapeError
 from ..items import Part, Reasoning, Reply, Request, Text, ToolCall
 from ..items.json_text import canonical_json
-from ..items.values import Fields, as_count, as_fields, as_list, as_text, tidy
+from ..items.values import Fields, as_count, as_fields, as_list, as_text, loose_fields, tidy
 from .dialect import (
     Dialect,
     Pieces,
@@ -136,7 +136,7 @@ def _reply(body: Fields) -> Reply | None:
     reasons = [choice.get("finish_reason", choice.get("stop_reason")) for choice in choices]
     finished = not any(is_unfinished(choice, "finish_reason") for choice in choices)
     usage = usage_of(body)
-    return Reply(
+    reply = Reply(
         [[_message(choice)] for choice in choices if finished],
         id=as_text(body.get("id")),
         model=as_text(body.get("model")),
@@ -147,6 +147,27 @@ def _reply(body: Fields) -> Reply | None:
         cache_read_tokens=_first_count(usage, _CACHE_READ),
         cache_write_tokens=_first_count(usage, _CACHE_WRITE),
     )
+    if reply.choices:
+        _add_token_ids(reply, body, choices)
+    return reply
+
+
+def _add_token_ids(reply: Reply, body: Fields, choices: list[Fields]) -> None:
+    """vLLM has the ids on the body or its choices, SGLang also in ``sglext``, and NeMo Gym on messages."""
+    messages = [entries[0] for entries in reply.choices]
+    extension = loose_fields(body["sglext"]) if "sglext" in body else {}
+    reply.prompt_ids = (
+        body.get("prompt_token_ids")
+        or choices[0].get("prompt_token_ids")
+        or messages[0].get("prompt_token_ids")
+        or extension.get("input_ids")
+    )
+    sampled = [
+        choice.get("token_ids") or choice.get("response_token_ids") or message.get("generation_token_ids")
+        for choice, message in zip(choices, messages, strict=True)
+    ]
+    listed = extension.get("output_ids")
+    reply.sampled_ids = tuple(listed if type(listed) is list and len(listed) == len(choices) else sampled)
 
 
 def _message(choice: Fields) -> Fields:

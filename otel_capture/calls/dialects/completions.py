@@ -28,16 +28,21 @@ def has_prompt(body: Fields) -> bool:
 def _request(body: Fields) -> Request | None:
     if not has_prompt(body):
         return None
-    prompt = _prompt(body)
+    return completion_request(_prompt(body), as_text(body.get("suffix")))
+
+
+def completion_request(prompt: str | list[Any], suffix: str = "") -> Request:
+    """``prompt`` is a text, a list of token ids, or a batch of either."""
     if type(prompt) is list and len(prompt) == 1 and type(prompt[0]) is not int:
         prompt = unwrap(prompt[0])
     if type(prompt) is list and prompt and type(prompt[0]) is not int:
         # A batch of prompts is several conversations. An entry of unknown type marks the call unsupported.
         return Request([{"type": "prompts", "prompts": prompt}], tools=[])
     content = [prompt if type(prompt) is str else {"type": "tokens", "tokens": prompt}]
-    if suffix := as_text(body.get("suffix")):
+    if suffix:
         content.append({"type": "suffix", "suffix": suffix})
-    return Request([{"role": USER, "content": content}], tools=[])
+    ids = None if type(prompt) is str else prompt
+    return Request([{"role": USER, "content": content}], tools=[], is_completion=True, prompt_ids=ids)
 
 
 def completions_of(body: Fields) -> list[Fields]:

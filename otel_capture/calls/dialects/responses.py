@@ -36,6 +36,8 @@ from .dialect import (
     tool_result,
 )
 
+# A stream's entries as they first arrived. OpenAI seals reasoning again for the last event, with other bytes.
+AS_STREAMED = "output_as_streamed"
 _METADATA = frozenset({"id", "status", "logprobs", "annotations", "index", "created_by"})
 _UNFINISHED = ("queued", "in_progress", "failed", "cancelled")
 
@@ -180,7 +182,7 @@ def _reply(body: Fields) -> Reply | None:
     entries = [as_fields(entry) for entry in as_list(body["output"])]
     status = as_text(body.get("status"))
     usage = optional_fields(body.get("usage"))
-    return Reply(
+    reply = Reply(
         [entries] if entries and status not in _UNFINISHED else [],
         id=as_text(body.get("id")),
         model=as_text(body.get("model")),
@@ -192,6 +194,14 @@ def _reply(body: Fields) -> Reply | None:
         cache_write_tokens=as_count(dig(usage, "input_tokens_details", "cache_write_tokens")),
         item_ids=tuple([entry["id"] for entry in entries if type(entry.get("id")) is str]),
     )
+    if reply.choices and body.get(AS_STREAMED):
+        reply.choices.append(list(map(as_fields, as_list(body[AS_STREAMED]))))
+    # NeMo Gym puts the token ids on the last entry. Several entries have them if it ran the model many times.
+    with_ids = [entry for entry in entries if "generation_token_ids" in entry]
+    if len(with_ids) == 1:
+        reply.prompt_ids = with_ids[0].get("prompt_token_ids")
+        reply.sampled_ids = (with_ids[0]["generation_token_ids"],)
+    return reply
 
 
 DIALECT = Dialect(

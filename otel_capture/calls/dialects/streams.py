@@ -10,10 +10,12 @@ from typing import Any
 from ...errors import IncompleteError
 from ..items.json_text import parsed
 from ..items.values import Fields, as_fields, as_list, as_text, check_sharing, optional_fields
+from . import sglang
 from .completions import completions_of
 from .deltas import arguments, by_index, join, latest, with_whole_text
 from .dialect import dig
 from .gemini import UNJOINED, present
+from .responses import AS_STREAMED
 
 _END = ("[DONE]", b"[DONE]")
 _ANTHROPIC_BLOCK_EVENTS = ("content_block_start", "content_block_delta", "content_block_stop")
@@ -54,7 +56,11 @@ def _choice(pieces: list[Fields], broke: bool) -> Fields:
     deltas = [
         piece.get("delta") or piece.get("message") or {"content": piece.get("text")} for piece in pieces
     ]
-    return {"message": join(deltas), "finish_reason": reason}
+    choice = {"message": join(deltas), "finish_reason": reason}
+    if "token_ids" in last:
+        choice["prompt_token_ids"] = last.get("prompt_token_ids")
+        choice["token_ids"] = [token for piece in pieces for token in as_list(piece.get("token_ids"))]
+    return choice
 
 
 def _responses(events: list[Fields]) -> Fields | None:
@@ -64,7 +70,13 @@ def _responses(events: list[Fields]) -> Fields | None:
         return None
     response = as_fields(latest(events).get("response", {"status": "in_progress"}))
     done = [event.get("item") for event in events if event["type"] == "response.output_item.done"]
-    return {**response, "output": as_list(response.get("output")) or done}
+    output = as_list(response.get("output")) or done
+    is_sealed_again = len(done) == len(output) and _seals(done) != _seals(output)
+    return {**response, "output": output, AS_STREAMED: done if is_sealed_again else None}
+
+
+def _seals(entries: list[Any]) -> list[Any]:
+    return [optional_fields(entry).get("encrypted_content") for entry in entries]
 
 
 def _anthropic(events: list[Fields]) -> Fields | None:
@@ -234,4 +246,5 @@ _JOINERS: tuple[Callable[[list[Fields]], Fields | None], ...] = (
     _generate_content,
     _interaction,
     _ollama,
+    sglang.join_chunks,
 )

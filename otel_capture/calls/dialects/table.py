@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from . import anthropic, bedrock, chat, completions, gemini, genai, interactions, ollama, responses
+from . import anthropic, bedrock, chat, completions, gemini, genai, interactions, ollama, responses, sglang
 
 Value = TypeVar("Value")
 
@@ -17,6 +17,7 @@ DIALECTS = (
     responses.DIALECT,
     completions.DIALECT,
     ollama.DIALECT,
+    sglang.DIALECT,
     genai.DIALECT,
 )
 

@@ -13,7 +13,7 @@ from ..items.json_text import parse_json
 from ..items.values import Fields, as_count, loose_fields, unwrap
 from . import bedrock, read_reply
 from .dialect import Dialect, known_total
-from .usage import completed, usage_of
+from .usage import usage_of
 
 _NUMBER_LIST = re.compile(rb"\[\s*-?\d[-+\d\s,.eE]*\]")
 _FORM_FIELD = re.compile(rb'; name="([\w\[\]]+)"\r\n(?:[^\r\n]+\r\n)*\r\n(.*?)\r\n--', re.DOTALL)
@@ -169,7 +169,7 @@ def _reply(body: Fields) -> Reply | None:
         return None
     details = next((loose_fields(usage[key]) for key in _DETAILS if key in usage), {})
     response_id = body.get("id")
-    reply = Reply(
+    return Reply(
         [],
         id=response_id if isinstance(response_id, str) else "",
         model=model_in(body),
@@ -178,7 +178,6 @@ def _reply(body: Fields) -> Reply | None:
         output_tokens=output_tokens if input_tokens is None else output_tokens or 0,
         cache_read_tokens=_count(details, ("cached_tokens",)),
     )
-    return completed(reply, usage)
 
 
 _DIALECT = Dialect(reply=_reply)

@@ -96,6 +96,8 @@ class Request:
     stores_tools: bool = False  # the tools came as entries, so a server that keeps the history keeps them
     host: str = ""  # the provider, if it differs from the dialect's: Bedrock, for a Claude body sent there
     caching: CacheOptions | None = None
+    is_completion: bool = False  # it has one prompt, and no messages
+    prompt_ids: object = None  # that prompt, if it is token ids
 
 
 @dataclass(slots=True)
@@ -116,5 +118,7 @@ class Reply:
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     caching: CacheReceipt | None = None
+    prompt_ids: object = None  # token ids, as the server gave them
+    sampled_ids: tuple[object, ...] = ()  # the same for each choice
     item_ids: tuple[str, ...] = ()  # the ids by which a later request may refer to the reply's entries
     billed_usd: float | None = None  # what the reply says that the call cost

@@ -138,7 +138,7 @@ def _prices_of_tier(entry: "ModelInfo", tier: str, second: int) -> "ModelPrice |
     variants = [variant for variant in entry.price_variants or () if tier in variant.when.values()]
     if not variants:
         return None
-    # A tier's first date is the day on which the list recorded it. Before that, it would give standard prices.
+    # A tier's first date is when the list recorded it. Before it, we would get standard prices.
     first = min(getattr(variant.constraint, "start_date", date.min) for variant in variants)
     if moment.date() < first:
         moment = datetime.combine(first, moment.timetz())

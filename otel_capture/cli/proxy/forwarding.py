@@ -57,7 +57,8 @@ class Forwarder:
         if request.headers.get("Expect", "").lower() == "100-continue":
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         url = self._url_for(request.rel_url)
-        start, exchange = b"", None
+        start = b""
+        exchange: Exchange | None = None
         awaited = polled_call(url.raw_path)
         if awaited is not None:
             exchange = Poll(self.provider, awaited)

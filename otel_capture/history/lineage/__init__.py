@@ -14,14 +14,14 @@
 Read ``Lineage.place`` and ``_judge`` below first, then ``search.py``. README.md in this folder has the rules.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import count, islice
 from typing import Any
 
 from ...calls.call import Call
 from ...calls.digests.render import Render
-from ...calls.guard import Guard
+from ...calls.guard import Guard, Result
 from . import search
 from .alignment import common_length
 from .diagnosis import compare, extent_of
@@ -103,6 +103,10 @@ class Lineage:
     def shared(self, verdict: Verdict, earlier: Earlier) -> Extent:
         """Return the size of the items that both calls begin with, or zero if either call was evicted."""
         return self._guard.run(self._shared, verdict.serial, earlier.serial) or NOTHING
+
+    def consult(self, function: Callable[..., Result], *arguments: object) -> Result | None:
+        """Call ``function`` with the index and the arguments, while no other thread can use the index."""
+        return self._guard.run(function, self._index, *arguments)
 
     def clear(self) -> None:
         self._guard.run(self._index.clear)

@@ -132,7 +132,13 @@ def _input_count(record: Record) -> InputCount:
 def _echo_of(match: Match) -> str:
     if not match.reply or not match.returned:
         return UNVERIFIED
-    found = echo(match.reply, match.returned, match.parent.is_verbatim and match.query.call.is_verbatim)
+    are_verbatim = match.parent.is_verbatim and match.query.call.is_verbatim
+    found = echo(match.reply, match.returned, are_verbatim)
+    if found != EXACT:
+        # Choices that differ only in their reasoning have one fingerprint, so the match may name another.
+        choices = (ItemDigest(*turn) for _, turn, _ in match.parent.choices)
+        if any(echo(choice, match.returned, are_verbatim) == EXACT for choice in choices):
+            return EXACT
     # A prefill is the start of a reply, written by the harness. Joining the two is not an alteration.
     return UNVERIFIED if match.parent.is_prefilled and found == ALTERED else found
 

@@ -36,7 +36,8 @@ from .verdict import Earlier, Extent, Origin
     ORPHAN,  # the first dialogue item of a call that has a turn, but no parent that we found
     UNSEEN,  # the first dialogue item and the item count of a call with the status `unknown`
     KEPT,  # a hash that was passed to `Lineage.keep`
-) = range(14)
+    TOKENS,  # the span id or the conversation id of a call with token ids: see `history/tokens.py`
+) = range(15)
 
 
 def key(kind: int, value: object = None) -> int:
@@ -149,6 +150,8 @@ _RECORD_BYTES, _CHOICE_BYTES, _KEY_BYTES, _INSTRUCTION_BYTES = 1400, 120, 130, 5
 # The same for: a value's entries in two dicts, a node without items, and a pointer to an item.
 _ENTRY_BYTES, _NODE_BYTES, _REFERENCE_BYTES = 200, 400, 8
 _NO_NOTE = None, 0
+_REMNANT_BYTES = 200
+_REMNANTS_SHARE = 16  # remnants get at most one part in so many of the index
 
 
 class Index:
@@ -162,6 +165,8 @@ class Index:
         self._instructions = RefCounted()
         self._records: dict[int, Flat] = {}
         self._notes: dict[int, Flat] = {}  # a note, its bytes, and then its keys
+        self._tokens: dict[int, Flat] = {}  # the same, where the note is the hashes of ids and a remnant
+        self._remnants: OrderedDict[int, None] = OrderedDict()
         # Serial number -> the bytes that the call added, in order of eviction.
         self._open: OrderedDict[int, int] = OrderedDict()
         # The same for continued calls, with the serial number of the latest child.
@@ -263,10 +268,26 @@ class Index:
 
     def keep(self, serial: int, note: Any, size: int, marks: Iterable[int]) -> None:
         """Attach a note and ``KEPT`` keys to a call, unless it was evicted or already has a note."""
-        if serial in self._records and serial not in self._notes:
-            keys = {key(KEPT, mark) for mark in marks}
+        self._attach(self._notes, serial, note, size, {key(KEPT, mark) for mark in marks})
+
+    def keep_tokens(self, serial: int, hashes: object, size: int, keys: set[int], remnant: int) -> None:
+        """Attach the hashes of a call's token ids. ``remnant`` outlives the call, for ``has_evicted``."""
+        self._attach(self._tokens, serial, (hashes, remnant), size, keys)
+
+    def tokens(self, serial: int) -> Any:
+        return self._tokens[serial][0][0]
+
+    def has_evicted(self, remnants: Iterable[int]) -> bool:
+        return bool(self._remnants) and not self._remnants.keys().isdisjoint(remnants)
+
+    def known_keys(self, keys: list[int]) -> set[int]:
+        """Return those of the keys under which some call is filed."""
+        return (self._single.keys() & keys) | (self._several.keys() & keys)
+
+    def _attach(self, notes: dict[int, Flat], serial: int, note: object, size: int, keys: set[int]) -> None:
+        if serial in self._records and serial not in notes:
             size += _KEY_BYTES * len(keys)
-            self._notes[serial] = note, size, *keys
+            notes[serial] = note, size, *keys
             self._bytes += size
             if serial in self._open:
                 self._open[serial] += size
@@ -297,7 +318,10 @@ class Index:
         serial = self._pop_oldest()
         record = Record(*self._records.pop(serial))
         _, note_size, *note_keys = self._notes.pop(serial, _NO_NOTE)
-        for each in (*record.keys, *note_keys):
+        tokens, tokens_size, *token_keys = self._tokens.pop(serial, _NO_NOTE)
+        if tokens:
+            self._leave_remnant(tokens[1])
+        for each in (*record.keys, *note_keys, *token_keys):
             if self._single.pop(each, None) is None:
                 del self._several[each][serial]
                 if len(self._several[each]) == 1:
@@ -305,7 +329,7 @@ class Index:
         self.dialogues.remove(serial)
         for first, last, _ in record.choices:
             self.dialogues.release((first, last))
-        self._bytes -= record.size + note_size
+        self._bytes -= record.size + note_size + tokens_size
         stored = self._instructions.release(record.instructions_identity)
         if stored:
             self.dialogues.release(record.instruction_items)
@@ -313,6 +337,13 @@ class Index:
         render = self._renders.release(record.render) if record.render else None
         if render:
             self._bytes -= render_bytes(render)
+
+    def _leave_remnant(self, remnant: int) -> None:
+        before = len(self._remnants)
+        self._remnants[remnant] = None
+        while len(self._remnants) * _REMNANT_BYTES * _REMNANTS_SHARE > self.max_bytes:
+            self._remnants.popitem(last=False)
+        self._bytes += _REMNANT_BYTES * (len(self._remnants) - before)
 
 
 def _instruction_bytes(instructions: Instructions) -> int:

@@ -15,6 +15,7 @@ from ..linking.changes import CHANGES, Explanation
 from ..model.calls import LOOP_TURNS, Outcome, ReportedCall
 from ..model.values import memoized
 from .conversations import Conversation
+from .rollouts import BROKEN_ROLLOUT, UNVERIFIED_ROLLOUT
 
 UNUSED_TOOLS = "unused_tools"
 REPEATED_TEXT = "repeated_text"
@@ -96,6 +97,12 @@ _DROPS = {
         "Check the server's chat template and context limit, and whether it drops earlier thinking.",
     )
 }
+ROLLOUTS = {
+    BROKEN_ROLLOUT: Explanation("The rollout is not one token sequence", "Run `otel-capture rollouts`."),
+    UNVERIFIED_ROLLOUT: Explanation(
+        "The token ids do not show whether the rollout is one sequence", "Run `otel-capture rollouts`."
+    ),
+}
 _FAILURES = {FAILED: Explanation("The call ended in an error", "See the `error.type` of its span.")}
 _CAPTURES = {
     NO_CONTENT: Explanation(
@@ -116,7 +123,7 @@ _MISSES = {
 }
 del _MISSES[REWRITTEN]
 
-NAMES = _STATUSES | CHANGES | _MISSES | _LOOPS | _ECHOES | _DROPS | _FAILURES | _CAPTURES | KINDS
+NAMES = _STATUSES | CHANGES | _MISSES | _LOOPS | _ECHOES | _DROPS | _FAILURES | _CAPTURES | KINDS | ROLLOUTS
 """Each name, with its meaning and advice."""
 
 

@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from ...calls.call import BATCH, CUT_STREAM, UNREAD
+from ...calls.prices.costs import PRICED, STATED
 from ..model.calls import ReportedCall
 from ..pricing import rounded
 
 NO_PRICE = "no_price"
 NO_USAGE = "no_usage"
-CUT_STREAM = "cut_stream"
-BATCH = "batch"
-UNREAD = "unread"
 MISSING_SPANS = "missing_spans"
 
 CURES = {
@@ -22,7 +21,7 @@ CURES = {
     ),
     CUT_STREAM: "Read each stream to its end: the provider counts the output in the last events.",
     BATCH: "Add the cost of the batch from the provider's own usage page.",
-    UNREAD: "Trace those calls with otel_capture.model_call, or take their cost from the provider's usage page.",
+    UNREAD: "Trace those calls with otel_capture.model_call, or look up their cost at the provider.",
     MISSING_SPANS: (
         "Report on all the span files together. If you sample traces, use otel-capture run, "
         "which sees every call."
@@ -44,7 +43,7 @@ def reason_of(call: ReportedCall) -> str | None:
     """Say why the call's whole cost is not known, or return `None` if it is."""
     if call.gap is not None:
         return call.gap if call.gap in CURES else UNREAD
-    if call.total_cost_usd is not None or call.is_unbilled:
+    if call.cost_status in (STATED, PRICED):
         return None
     lacks_output = call.output_tokens is None and not call.is_usage_only
     return NO_USAGE if call.input_tokens is None or lacks_output or call.span_omits_reads else NO_PRICE

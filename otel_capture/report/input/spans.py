@@ -1,7 +1,6 @@
 """Turn one span of OTLP JSON into a call."""
 
 from collections.abc import Iterator
-from hashlib import blake2b
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
@@ -22,6 +21,7 @@ from ..model.calls import (
     Route,
     Setup,
     SpanOrigin,
+    TokenCheck,
     UsageDetails,
 )
 from ..model.errors import BadInput
@@ -44,7 +44,6 @@ _PLACES: dict[str, int] = {}
 _RESOURCE_PLACES = {"service.name": 0, "host.name": 1, "process.pid": 2, "service.instance.id": 3}
 _OUR_SCOPE = "otel_capture"
 _CHARS_TO_A_UNIT = 16
-_RANDOM_ID_CHARS = 20
 _ERROR_CODES = (2, "STATUS_CODE_ERROR")
 
 
@@ -61,9 +60,7 @@ _source_and_agent = _picker(attributes.SOURCE, *facts.AGENT)
 _billed_usd = _picker(attributes.BILLED_USD)
 _detail_values = _picker(attributes.COST_UNITS, attributes.COST_ITERATIONS)
 _route_values = _picker(attributes.PROCESS_ID, *facts.SERVER_ADDRESS, facts.SERVER_PORT)
-_place_values = _picker(
-    attributes.COST_GAP, attributes.CALL_NUMBER, attributes.UNSAMPLED_BEFORE, *facts.RESPONSE_ID
-)
+_place_values = _picker(attributes.COST_GAP, attributes.CALL_NUMBER, attributes.UNSAMPLED_BEFORE)
 _conversation_id = _picker(*facts.CONVERSATION)
 _input_tokens = _picker(*facts.INPUT_TOKENS)
 _output_tokens = _picker(*facts.OUTPUT_TOKENS)
@@ -114,6 +111,18 @@ _cache_values = _picker(
     attributes.CACHE_LIFETIME_SECONDS,
     attributes.CACHE_REQUEST_TOKENS,
     attributes.CACHE_MARKS_END,
+)
+_response_id = _picker(*facts.RESPONSE_ID)
+_reasoning_chars = _picker(attributes.COUNT_REASONING_CHARS)
+_token_values = _picker(
+    facts.OPERATION,
+    facts.FINISH_REASONS,
+    attributes.TOKENS_STATUS,
+    attributes.TOKENS_SAMPLED,
+    attributes.TOKENS_SHARED,
+    attributes.TOKENS_SHIFT,
+    attributes.TOKENS_PROMPT,
+    attributes.TOKENS_PARENT_CHOICE,
 )
 _lineage_values = _picker(
     attributes.LINEAGE_STATUS,
@@ -186,6 +195,8 @@ def read_call(span: Any) -> ReportedCall | None:
         lineage,
         None if parent_span_id is None else call_id(parent_trace_id, parent_span_id, "its parent's"),
         *contents.read_contents(_contents_values(values)),
+        _token_check(bool(count(_reasoning_chars(values))), *_token_values(values)),
+        name(_response_id(values)),
         _details(*_detail_values(values)),
     )
     _add_place_in_the_bill(call, values)
@@ -194,16 +205,11 @@ def read_call(span: Any) -> ReportedCall | None:
 
 def _add_place_in_the_bill(call: ReportedCall, values: list[Value]) -> None:
     """Read what tells whether the call is whole, is recorded twice, or has missing neighbours."""
-    gap, number, unsampled_before, reply_id = _place_values(values)
+    gap, number, unsampled_before = _place_values(values)
     call.gap = name(gap)
     call.route = _route(*_route_values(values))
     call.number = count(number)
     call.unsampled_before = count(unsampled_before)
-    if reply_id and type(reply_id) is str:
-        call.reply_id = int.from_bytes(
-            blake2b(reply_id.encode(errors="replace"), digest_size=7).digest(), "big"
-        )
-        call.has_random_reply_id = len(reply_id) >= _RANDOM_ID_CHARS
     if call.is_usage_only:
         call.lineage = NO_LINEAGE
 
@@ -298,6 +304,24 @@ def _endpoint(*values: Value) -> Endpoint:
 def _cache_use(status: Value, cause: Value, *figures: Value) -> CacheUse:
     missed, long_writes, lifetime, request_tokens, marks_end = map(count, figures)
     return CacheUse(name(status), name(cause), missed, long_writes, lifetime, request_tokens, bool(marks_end))
+
+
+@memoized
+def _token_check(
+    sends_reasoning: bool, operation: Value, reasons: Value, status: Value, sampled: Value, *figures: Value
+) -> TokenCheck:
+    shared, shift, prompt, parent_choice = map(count, figures)
+    return TokenCheck(
+        status=name(status),
+        shared=shared,
+        shift=shift,
+        prompt=prompt,
+        sampled=tuple(count(one) or 0 for one in strings(sampled)),
+        parent_choice=parent_choice or 0,
+        choices=len(strings(reasons)),
+        is_completion=operation == "text_completion",
+        sends_reasoning=sends_reasoning,
+    )
 
 
 def _with_reference(use: CacheUse, lineage: Relation, reusable: Value, age: Value) -> CacheUse:

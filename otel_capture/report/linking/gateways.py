@@ -13,11 +13,12 @@ from ..model.calls import MICROSECONDS, ReportedCall
 from .join import index
 
 _CLOCK_SKEW = 60 * MICROSECONDS
+_RANDOM_ID_CHARS = 20  # a shorter id may be a counter's, which another server could have reached too
 _MOST_COMPARED = 64  # a load test has very many calls that are alike
 # The application knows these best. All else is about the money, which the gateway saw first hand.
 _OF_THE_APPLICATION = frozenset(
     {"id", "start", "end", "conversation_id", "origin", "route", "setup", "outcome"}
-    | {"reply_id", "has_random_reply_id"}
+    | {"response_id", "tokens"}
     | {"request", "history", "assistant", "next_history", "next_assistant", "input_size", "contents", "sizes"}
     | {"cache", "lineage", "parent_id", "parent"}
 )
@@ -31,7 +32,7 @@ def merge_gateway_calls(calls_by_id: dict[bytes, ReportedCall]) -> int:
     if len({call.route for call in calls_by_id.values()}) < 2:
         return 0
     outer_ids: dict[bytes, bytes] = {}
-    for alike in index(calls_by_id.values(), attrgetter("reply_id"))[1].values():
+    for alike in index(calls_by_id.values(), attrgetter("response_id"))[1].values():
         # A mock or a cassette gives many replies one id. Then the id proves nothing without the clocks.
         is_unique = len({call.route for call in alike}) == len(alike)
         _merge(alike, _is_near if is_unique else _encloses, calls_by_id, outer_ids)
@@ -98,7 +99,8 @@ def _is_near(outer: ReportedCall, inner: ReportedCall) -> bool:
     if outer.route.process_id == inner.route.process_id or _encloses(inner, outer):
         return False
     is_soon = abs(outer.start - inner.start) <= _CLOCK_SKEW
-    return is_soon and outer.has_random_reply_id and _duration(outer) >= _duration(inner)
+    has_random_id = len(outer.response_id or "") >= _RANDOM_ID_CHARS
+    return is_soon and has_random_id and _duration(outer) >= _duration(inner)
 
 
 def _is_reissued(outer: ReportedCall, inner: ReportedCall) -> bool:

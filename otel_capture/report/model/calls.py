@@ -125,6 +125,23 @@ class Route(NamedTuple):
     port: int | None = None
 
 
+class TokenCheck(NamedTuple):
+    """What a call's span says of its token ids, and what else tells whether it continues a token sequence."""
+
+    status: str | None = None
+    """`None` if the call had no ids."""
+    shared: int | None = None
+    shift: int | None = None
+    prompt: int | None = None
+    sampled: tuple[int, ...] = ()
+    """The number of sampled ids in each choice."""
+    parent_choice: int = 0
+    choices: int = 0
+    """The number of choices that finished."""
+    is_completion: bool = False
+    sends_reasoning: bool = False
+
+
 class Relation(NamedTuple):
     """How a call relates to its parent. `None` is "not known"."""
 
@@ -188,7 +205,9 @@ class ReportedCall:
     sizes: bytes
     """Four bytes for each of `contents.parts`: its characters, or for media their number. Then four more for
     the characters of repeated text."""
-    details: UsageDetails | None = None
+    tokens: TokenCheck
+    response_id: str | None
+    details: UsageDetails | None
     parent: "ReportedCall | None" = None
     """`None` if the call has no parent, or if `parent_id` names a call that is not in the files."""
     rates: Rates | None = None
@@ -203,10 +222,6 @@ class ReportedCall:
     route: Route = NO_ROUTE
     number: int | None = None
     unsampled_before: int | None = None
-    reply_id: int | None = None
-    """A hash of the id that the server gave the reply."""
-    has_random_reply_id: bool = False
-    """The id is too long to be a counter's, which another server could have reached too."""
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle as a plain tuple. Workers send calls back several times faster that way."""

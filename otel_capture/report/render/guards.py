@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ..analysis.conditions import KINDS, UNREAD_WRITES, UNUSED_TOOLS, blind_spot, names_of
+from ..analysis.conditions import KINDS, ROLLOUTS, UNREAD_WRITES, UNUSED_TOOLS, blind_spot, names_of
 from ..analysis.findings import Finding
+from ..analysis.rollouts import BROKEN, BROKEN_ROLLOUT, UNVERIFIED, UNVERIFIED_ROLLOUT, Rollout, rollouts_of
 from ..analysis.summary import Report, Summary
 from .wording import bill_amount, counted, dollars, finding_label, finding_saving, gap_phrase
 
 _MANY_UNLINKED = 0.1
+_ROLLOUT_NAMES = {BROKEN: BROKEN_ROLLOUT, UNVERIFIED: UNVERIFIED_ROLLOUT}
 
 
 class Objection(NamedTuple):
@@ -35,8 +37,33 @@ def forbidden_findings(report: Report, names: Collection[str]) -> list[Finding]:
     return [finding for finding in report.findings if finding.kind in KINDS and finding.kind in names]
 
 
+def forbidden_rollouts(report: Report, names: Collection[str]) -> dict[str, list[Rollout]]:
+    """Return the rollouts that match each of these names, for the names that any matches."""
+    found: dict[str, list[Rollout]] = {}
+    if not ROLLOUTS.keys().isdisjoint(names):
+        for rollout in rollouts_of(report.conversations):
+            name = _ROLLOUT_NAMES.get(rollout.verdict, "")
+            if name in names:
+                found.setdefault(name, []).append(rollout)
+    return found
+
+
+def _rollouts_gap(report: Report) -> str | None:
+    """An unverified rollout may be broken, so it does not let a guard on rollouts pass."""
+    rollouts = rollouts_of(report.conversations)
+    if not rollouts:
+        return "no call was answered, so there is no rollout"
+    doubts = [min(rollout.doubts) for rollout in rollouts if rollout.verdict == UNVERIFIED]
+    if not doubts:
+        return None
+    return f"{counted(len(doubts), 'rollout')} could not be verified. {doubts[0].meaning}. {doubts[0].advice}"
+
+
 def missing_data(report: Report, names: Collection[str]) -> str | None:
     """Say what the spans lack for a guard on these names, if anything."""
+    gap = None if ROLLOUTS.keys().isdisjoint(names) else _rollouts_gap(report)
+    if gap:
+        return gap
     if UNUSED_TOOLS in names and report.totals.unlisted_tools:
         return f"no span lists the tools of {counted(report.totals.unlisted_tools, 'call')}, or their replies"
     if UNREAD_WRITES in names and report.bill.lacks_spans:
@@ -52,6 +79,8 @@ def fail_on(report: Report, names: Sequence[str]) -> Objection | None:
         f"({finding_saving(finding)})"
         for finding in forbidden_findings(report, names)
     ]
+    for name, rollouts in forbidden_rollouts(report, names).items():
+        matches.append(f"{name} in {counted(len(rollouts), 'rollout')}")
     if matches:
         return Objection(f"--fail-on: {', '.join(matches)}")
     reason = missing_data(report, names)

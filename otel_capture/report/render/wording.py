@@ -362,7 +362,8 @@ def caveats(report: Report) -> list[str]:
     sentences = {
         f"{counted(report.problems.count, 'part')} of the input could not be read.": report.problems.count,
         f"Calls not fully captured: {degraded}.": degraded,
-        f"{counted(totals.gateway_calls, 'call')} had a span on each side of a gateway. Each counts once.": totals.gateway_calls,
+        f"{counted(totals.gateway_calls, 'call')} had a span on each side of a gateway. Each counts "
+        "once.": totals.gateway_calls,
         f"No price is known for {unpriced}; {cure}.": totals.unpriced,
         f"The price list does not know what {listed(totals.assumed_prices)} charges, so we assume the prices "
         "of the models' makers; --prices sets your own.": totals.assumed_prices,

@@ -1,0 +1,255 @@
+"""Judge whether each conversation is one token sequence, and cut it into the segments that are.
+
+A *rollout* is a conversation without its failed attempts. A *break* is a call that is known not to continue
+the sequence. A *segment* is a run of calls of which the token ids prove that each extends the one before.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ...calls.call import OK
+from ...calls.token_ids import BLOCK
+from ...history import tokens
+from ...history.lineage import REPEATED, REWRITTEN, ROOT, diagnosis
+from ..linking.changes import Explanation
+from ..model.calls import ReportedCall
+from .conversations import Conversation
+
+CLEAN, BROKEN, UNVERIFIED = "clean", "broken", "unverified"
+BROKEN_ROLLOUT, UNVERIFIED_ROLLOUT = "broken_rollout", "unverified_rollout"
+CLIENT_REWROTE, REASONING_DROPPED, TRUNCATED = "client_rewrote", "reasoning_dropped", "truncated"
+BRANCHED, RESTARTED, RERENDERED = "branched", "restarted", "rerendered"
+
+CAUSES = {
+    CLIENT_REWROTE: Explanation(
+        "The agent changed a message, a reply or the tools",
+        "Only append, and send each reply back as you received it.",
+    ),
+    REASONING_DROPPED: Explanation(
+        "The model's earlier reasoning is not in the next prompt",
+        "Send the reasoning back, and use a chat template that keeps it.",
+    ),
+    TRUNCATED: Explanation(
+        "The server cut the prompt", "Raise its context limit, or end the rollout before it gets there."
+    ),
+    BRANCHED: Explanation(
+        "Two calls continue the same call", "Give each branch a conversation id of its own."
+    ),
+    RESTARTED: Explanation(
+        "A call began again from nothing",
+        "Give each attempt and each sub-agent a conversation id of its own.",
+    ),
+    RERENDERED: Explanation(
+        "The same messages gave other token ids",
+        "Send token ids as the prompt, so that the server does not tokenize a reply again.",
+    ),
+}
+NO_IDS = Explanation(
+    "The server returned no token ids, or not all of them",
+    'Put "return_token_ids": true in each request. For a chat stream from SGLang, start it with '
+    "--return-input-ids --return-output-ids.",
+)
+NO_PARENT_IDS = Explanation(
+    "The token ids of the call before were not known",
+    "Serve each rollout from one process with a conversation id of its own, export all its spans, and raise "
+    "OTEL_CAPTURE_LINEAGE_MAX_BYTES if many are open at once.",
+)
+
+_CHANGED_ECHOES = (diagnosis.ALTERED, diagnosis.RESERIALIZED)
+_THINKING_TAG_TOKENS = 4  # a template may open the reasoning in the prompt, and close an empty one
+
+
+class Break(NamedTuple):
+    call: ReportedCall
+    token: int | None
+    """Where the call leaves the sequence. Without ids, that is not known."""
+    cause: str
+
+
+@dataclass(slots=True)
+class Step:
+    """One call of a segment."""
+
+    call: ReportedCall
+    choice: int = 0
+
+    @property
+    def sampled_tokens(self) -> int | None:
+        return _sampled_tokens(self.call, self.choice)
+
+
+@dataclass(slots=True)
+class Rollout:
+    conversation: Conversation
+    segments: list[list[Step]] = field(default_factory=list)
+    breaks: list[Break] = field(default_factory=list)
+    doubts: set[Explanation] = field(default_factory=set)
+
+    @property
+    def verdict(self) -> str:
+        if self.breaks:
+            return BROKEN
+        return UNVERIFIED if self.doubts else CLEAN
+
+
+def rollouts_of(conversations: Iterable[Conversation]) -> list[Rollout]:
+    """Return the rollouts in the order in which they began."""
+    ordered = sorted(conversations, key=lambda conversation: conversation.calls[0].start)
+    return [rollout for rollout in map(_rollout, ordered) if rollout.segments]
+
+
+def prompt_tokens(call: ReportedCall) -> int | None:
+    return call.input_tokens if call.tokens.prompt is None else call.tokens.prompt
+
+
+def _sampled_tokens(call: ReportedCall, choice: int) -> int | None:
+    if choice < len(call.tokens.sampled):
+        return call.tokens.sampled[choice]
+    return call.output_tokens if call.tokens.choices <= 1 else None
+
+
+def _rollout(conversation: Conversation) -> Rollout:
+    rollout = Rollout(conversation)
+    segments: dict[ReportedCall, list[Step]] = {}  # the segment of each call so far
+    continued: set[ReportedCall] = set()
+    previous = None
+    for call in _without_failed_attempts(conversation.calls):
+        parent = call.parent if call.parent in segments else None
+        status = _status(call, parent)
+        if parent is None:
+            found = _break_without_parent(call, previous, status)
+        else:
+            found = _break_from(parent, call, status) or _branch(parent, call, parent in continued)
+            if parent not in continued:
+                segments[parent][-1].choice = call.tokens.parent_choice
+            continued.add(parent)
+        if found:
+            rollout.breaks.append(found)
+        elif not call.tokens.sampled:
+            rollout.doubts.add(NO_IDS)
+        elif status != tokens.EXTENDS and not (status == tokens.START and previous is None):
+            rollout.doubts.add(NO_PARENT_IDS)
+
+        if parent and status == tokens.EXTENDS and not found:
+            segments[call] = segments[parent]
+        else:
+            segments[call] = []
+            rollout.segments.append(segments[call])
+        segments[call].append(Step(call))
+        previous = call
+    return rollout
+
+
+def _without_failed_attempts(calls: list[ReportedCall]) -> list[ReportedCall]:
+    """Leave out the calls that failed, and those that got no whole reply and were sent again."""
+    last_attempts = {call.request: call for call in calls}
+    return [
+        call
+        for call in calls
+        if call.outcome.error is None
+        and not (_is_unanswered(call) and last_attempts[call.request] is not call)
+    ]
+
+
+def _is_unanswered(call: ReportedCall) -> bool:
+    return call.outcome.capture == OK and call.next_history is None and not call.tokens.choices
+
+
+def _status(call: ReportedCall, parent: ReportedCall | None) -> str | None:
+    """What the call's process found, unless it compared the ids with another call's than the parent's."""
+    if call.tokens.status == tokens.EXTENDS and (parent is None or call.lineage.joined):
+        return tokens.UNVERIFIED
+    return call.tokens.status
+
+
+def _break_without_parent(
+    call: ReportedCall, previous: ReportedCall | None, status: str | None
+) -> Break | None:
+    if status == tokens.DIVERGES:
+        cause = _messages_cause(call) or (RERENDERED if call.parent_id else CLIENT_REWROTE)
+        return Break(call, call.tokens.shared, cause)
+    if previous is None or call.parent_id is not None:
+        return None
+    is_opening = call.history is None and call.lineage.status in (ROOT, REPEATED)
+    # A text completion always looks like an opening, also if another process served its parent.
+    if (is_opening and not call.tokens.is_completion) or _is_too_short(previous, call):
+        return Break(call, 0, RESTARTED) if is_opening else Break(call, None, CLIENT_REWROTE)
+    return None
+
+
+def _break_from(parent: ReportedCall, call: ReportedCall, status: str | None) -> Break | None:
+    if status == tokens.EXTENDS:
+        return None
+    cause = _messages_cause(call)
+    if status == tokens.DIVERGES:
+        return Break(call, call.tokens.shared, cause or _servers_cause(parent, call))
+    if _is_too_short(parent, call):
+        return Break(call, None, cause or _cause_by_counts(parent, call))
+    # The ids of both calls may have agreed, although no process got to compare them.
+    has_ids = status is not None and parent.tokens.sampled
+    return Break(call, None, cause) if cause and not has_ids else None
+
+
+def _branch(parent: ReportedCall, call: ReportedCall, has_child: bool) -> Break | None:
+    if not has_child:
+        return None
+    if not parent.tokens.sampled:
+        return Break(call, None, BRANCHED)
+    sampled = _sampled_tokens(parent, call.tokens.parent_choice) or 0
+    return Break(call, (parent.tokens.prompt or 0) + sampled, BRANCHED)
+
+
+def _is_too_short(before: ReportedCall, call: ReportedCall) -> bool:
+    """Whether the counts prove that the call's prompt cannot hold the earlier call's prompt and reply."""
+    is_counted_alike = before.endpoint == call.endpoint and before.origin.scope == call.origin.scope
+    is_summed = before.cache.request_tokens is not None or call.cache.request_tokens is not None
+    earlier = prompt_tokens(before)
+    own = prompt_tokens(call)
+    if not earlier or not own or is_summed or not is_counted_alike:
+        return False
+    return own < earlier + (min(before.tokens.sampled, default=0) or _sampled_tokens(before, 0) or 0)
+
+
+def _messages_cause(call: ReportedCall) -> str | None:
+    """Name the change that the agent made to the messages, if it made one."""
+    lineage = call.lineage
+    others = set(lineage.changes) - {diagnosis.REASONING_DROPPED}
+    if others or lineage.echo in _CHANGED_ECHOES:
+        return CLIENT_REWROTE
+    if lineage.changes or lineage.echo == diagnosis.REASONING_DROPPED:
+        return REASONING_DROPPED
+    return CLIENT_REWROTE if lineage.status == REWRITTEN else None
+
+
+def _servers_cause(parent: ReportedCall, call: ReportedCall) -> str:
+    """Tell from the place of a break, and from what is missing, why the same messages gave other ids."""
+    shared = call.tokens.shared or 0
+    shift = call.tokens.shift
+    keeps_reply = shift is not None and shift < _THINKING_TAG_TOKENS
+    if not keeps_reply and _is_where_reasoning_began(call, shared):
+        return REASONING_DROPPED
+    is_in_prompt = shared + BLOCK <= (parent.tokens.prompt or 0)
+    return TRUNCATED if is_in_prompt and (shift or _is_too_short(parent, call)) else RERENDERED
+
+
+def _is_where_reasoning_began(call: ReportedCall, shared: int) -> bool:
+    """Whether the block after ``shared`` holds the start of an earlier reply that had reasoning."""
+    while call.parent:
+        start = call.parent.tokens.prompt or 0
+        if start < shared - _THINKING_TAG_TOKENS:
+            break
+        if start < shared + BLOCK + _THINKING_TAG_TOKENS and _has_reasoned(call.parent, call):
+            return True
+        call = call.parent
+    return False
+
+
+def _has_reasoned(parent: ReportedCall, call: ReportedCall) -> bool:
+    return bool(parent.reasoning_tokens) or call.tokens.sends_reasoning
+
+
+def _cause_by_counts(parent: ReportedCall, call: ReportedCall) -> str:
+    if _has_reasoned(parent, call):
+        return REASONING_DROPPED
+    return TRUNCATED if (prompt_tokens(call) or 0) <= (prompt_tokens(parent) or 0) else RERENDERED
