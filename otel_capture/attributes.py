@@ -11,6 +11,8 @@ SERVICE_TIER = "otel_capture.service_tier"
 BILLED_USD = "otel_capture.billed_usd"
 REGION = "otel_capture.region"
 
+DIMENSIONS = "otel_capture.dimensions"
+
 COST_STATUS = "otel_capture.cost.status"
 COST_UNITS = "otel_capture.cost.units"
 COST_ITERATIONS = "otel_capture.cost.iterations"

@@ -30,7 +30,7 @@ LAYERS = [
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 INNER_LAYERS = {
-    "report": ["render", "analysis", "linking", "pricing", "input", "model"],
+    "report": ["render", "analysis", "reading", "linking", "pricing", "input", "model"],
     "history": ["cache", "tokens", "lineage", "ring"],
 }
 LAZY = {("__init__", "otel_capture.testing")}  # `otel_capture.testing` works without an import of its own

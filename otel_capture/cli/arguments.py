@@ -1,16 +1,13 @@
 """Define the subcommands and options of `otel-capture`."""
 
 import argparse
-import re
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 
 from ..privacy.recognition import MAX_CHARS
-from ..report.analysis.bill import SPLITS
-from ..report.analysis.conditions import NAMES
-from ..report.render.guards import CostLimit
+from .report_options import add_fail_on, add_report_options
+from .sources import add_files, add_selection
 
-_NUMBER = r"([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)"
 _EXIT_STATUS = (
     "The exit status is 0 if all is well, 1 if a guard failed, 2 if there is no report or a guard could not "
     "judge, and 3 if part of the input could not be read."
@@ -47,7 +44,7 @@ def parser() -> argparse.ArgumentParser:
         action="store_true",
         help="read the calls through a local proxy, for an agent that is not written in Python",
     )
-    _add_report_options(run)
+    add_report_options(run)
     run.add_argument(
         "agent",
         nargs=argparse.REMAINDER,
@@ -79,8 +76,8 @@ def parser() -> argparse.ArgumentParser:
         "Pass the files of all your processes together.",
         epilog=_EXIT_STATUS,
     )
-    _add_files(report)
-    _add_report_options(report)
+    add_files(report)
+    add_report_options(report)
 
     rollouts = add_command(
         "rollouts",
@@ -89,9 +86,10 @@ def parser() -> argparse.ArgumentParser:
         "sequence of tokens.",
         epilog=_EXIT_STATUS,
     )
-    _add_files(rollouts)
+    add_files(rollouts)
     rollouts.add_argument("--json", action="store_true", help="print a line of JSON for each rollout")
-    _add_fail_on(rollouts)
+    add_selection(rollouts)
+    add_fail_on(rollouts)
     rollouts.set_defaults(max_cost=None, min_cached=None, min_calls=None)
 
     audit = add_command(
@@ -102,7 +100,7 @@ def parser() -> argparse.ArgumentParser:
         epilog="The exit status is 0 if no prose was found, 1 if some was found, 2 if nothing could be read, "
         "and 3 if none was found but part of the input could not be read.",
     )
-    _add_files(audit)
+    add_files(audit)
     audit.add_argument("--json", action="store_true", help="print JSON instead of text")
     audit.add_argument(
         "--spare",
@@ -127,85 +125,3 @@ def _address(text: str) -> tuple[str, int]:
     if not port.isdecimal() or int(port) > 65535:
         raise argparse.ArgumentTypeError("expected a port, or an address such as 127.0.0.1:4319")
     return host.strip("[]"), int(port)
-
-
-def _add_files(command: argparse.ArgumentParser) -> None:
-    command.add_argument(
-        "files",
-        nargs="+",
-        metavar="FILE",
-        help="a file of OTLP JSON, or of JSON from Tempo, Jaeger or the console exporter. It may be gzipped. "
-        "You can also pass a folder, or - for standard input",
-    )
-
-
-def _add_report_options(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--json", action="store_true", help="print JSON instead of tables")
-    command.add_argument("--html", metavar="PAGE", help="also write the report as a web page")
-    command.add_argument(
-        "--prices",
-        metavar="FILE",
-        help="use your own prices, in dollars for a million tokens. The file is CSV with the columns "
-        "model, input, cache_read, cache_write, long_cache_write and output",
-    )
-    command.add_argument("--by", choices=SPLITS, help="show a bill for each model, service, agent or day")
-    command.add_argument(
-        "--baseline",
-        metavar="FILE",
-        help="compare with the spans of an earlier run, as `run --output` keeps them",
-    )
-    guards = command.add_argument_group("guards", "Each of these makes the command exit with 1 if it fails.")
-    guards.add_argument(
-        "--max-cost",
-        metavar="DOLLARS|N%",
-        type=_cost_limit,
-        help="fail if the bill is over this many dollars, or over this share of the baseline's bill",
-    )
-    guards.add_argument(
-        "--min-cached",
-        metavar="PERCENT",
-        type=_percentage,
-        help="fail if under this percentage of the input was read from the cache",
-    )
-    guards.add_argument("--min-calls", metavar="N", type=_count, help="fail if there are fewer than N calls")
-    _add_fail_on(guards)
-
-
-def _add_fail_on(options: "argparse._ActionsContainer") -> None:
-    options.add_argument(
-        "--fail-on",
-        metavar="NAME[,NAME]",
-        type=_conditions,
-        action="extend",
-        default=[],
-        help="fail if a call or a finding has one of these names, which docs/guards.md explains: "
-        f"{', '.join(NAMES)}",
-    )
-
-
-def _cost_limit(text: str) -> CostLimit:
-    if not re.fullmatch(rf"\$?{_NUMBER}|{_NUMBER}%", text):
-        raise argparse.ArgumentTypeError(
-            "expected dollars such as 1.50, or a share of the baseline such as 110%"
-        )
-    return CostLimit(float(text.strip("$%")), text.endswith("%"))
-
-
-def _percentage(text: str) -> float:
-    if not re.fullmatch(f"{_NUMBER}%?", text) or float(text.rstrip("%")) > 100:
-        raise argparse.ArgumentTypeError("expected a percentage from 0 to 100, such as 80")
-    return float(text.rstrip("%"))
-
-
-def _count(text: str) -> int:
-    if not re.fullmatch("[0-9]{1,15}", text):
-        raise argparse.ArgumentTypeError("expected a whole number, such as 10")
-    return int(text)
-
-
-def _conditions(text: str) -> list[str]:
-    names = [name.strip() for name in text.split(",")]
-    for name in names:
-        if name not in NAMES:
-            raise argparse.ArgumentTypeError(f"{name!r} is not one of: {', '.join(NAMES)}")
-    return names

@@ -63,6 +63,6 @@ def test_too_little_memory(spans, command):
 
 
 def test_an_error_of_our_own_is_named_without_its_message(report, monkeypatch):
-    monkeypatch.setattr("otel_capture.cli.main.report_on", lambda *_: int("SECRET"))
+    monkeypatch.setattr("otel_capture.cli.sources.read_calls", lambda *_: int("SECRET"))
     result = report("")
     assert result.status == 2 and "unexpected ValueError" in result.err and "SECRET" not in result.err

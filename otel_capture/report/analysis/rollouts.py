@@ -144,12 +144,8 @@ def _rollout(conversation: Conversation) -> Rollout:
 def _without_failed_attempts(calls: list[ReportedCall]) -> list[ReportedCall]:
     """Leave out the calls that failed, and those that got no whole reply and were sent again."""
     last_attempts = {call.request: call for call in calls}
-    return [
-        call
-        for call in calls
-        if call.outcome.error is None
-        and not (_is_unanswered(call) and last_attempts[call.request] is not call)
-    ]
+    resent = {call for call in calls if _is_unanswered(call) and last_attempts[call.request] is not call}
+    return [call for call in calls if call.outcome.error is None and call not in resent]
 
 
 def _is_unanswered(call: ReportedCall) -> bool:

@@ -1,4 +1,4 @@
-"""Build the report: read, price and link the calls, then rank them and add up the totals."""
+"""Build the report: rank the calls that `reading.py` gives, and add up the totals."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,27 +8,22 @@ from ...calls.prices import OwnPrices
 from ...history import cache
 from ...history.lineage import AMBIGUOUS, UNKNOWN
 from ...readers.cache_usage import GEMINI, MAKES_UP_ZERO
-from ..input.loader import ShowProgress, load
-from ..input.sections import Extractor, Tally
-from ..input.spans import read_call, set_call_origins
 from ..linking.cache_verdicts import judge_after_join
-from ..linking.gateways import merge_gateway_calls
-from ..linking.links import link
 from ..model.calls import STATUSES, ReportedCall
 from ..model.errors import Problems
-from ..pricing import miss_cost, rounded, unpriced_model, unused_rows, with_prices
+from ..pricing import miss_cost, rounded, unpriced_model, unused_rows
+from ..reading import Reading, read_calls
 from .bill import Bill, Split, bill_of, split_bill
 from .conditions import UNREAD_WRITES
 from .context import ContextRow, context_rows, price_context
 from .conversations import Conversation, cost_of_misses, gather, total
 from .findings import Finding, find_waste, rank_findings
-from .gaps import Gap, MissingSpans, find_gaps
+from .gaps import Gap, find_gaps
 from .prompt_sizes import Sizer
 from .rankings import Cause, Miss, Trouble, rank_causes, rank_misses, rank_troubles
 from .savings import trim_savings
 from .tool_sets import tool_sets
 
-_MOST_VALUES_SHARED = 1 << 18
 # The providers' own servers always send a cache figure.
 _PROVIDERS_OWN = ("api.openai.com", "api.anthropic.com", ".azure.com", ".amazonaws.com", ".googleapis.com")
 
@@ -109,6 +104,8 @@ class Report(Summary):
     by: str | None
     """What `splits` splits the bill by."""
     splits: list[Split]
+    notes: list[str]
+    """Sentences about the sources, with which the report ends."""
     baseline: Summary | None = None
 
     def summary(self) -> Summary:
@@ -125,21 +122,15 @@ class Report(Summary):
             yield from conversation.calls
 
 
-def report_on(
-    files: Sequence[str],
-    prices: OwnPrices = (),
-    show: ShowProgress = lambda step, size: None,
-    by: str | None = None,
-) -> Report:
+def report_on(files: Sequence[str], prices: OwnPrices = ()) -> Report:
     """Build the report on these files and folders. This prints nothing, and works without the extra."""
-    tally = Tally()
-    loaded = load(files, Extractor(read_call, None, set_call_origins), tally, show)
-    missing_spans = MissingSpans()
-    calls_by_id, duplicates = _deduplicate(with_prices(loaded, prices), missing_spans)
-    missing = missing_spans.count()
-    gateway_calls = merge_gateway_calls(calls_by_id)
-    show(f"Linking {len(calls_by_id):,} calls", 0)
-    calls = link(calls_by_id)
+    return summarize(read_calls(files, prices), prices)
+
+
+def summarize(reading: Reading, prices: OwnPrices = (), by: str | None = None) -> Report:
+    calls = reading.calls
+    missing = reading.missing_calls
+    gateway_calls = reading.gateway_calls
     conversations = gather(calls)
     judge_after_join(calls)
     # The sort is stable, so conversations that are equally bad stay in time order.
@@ -159,8 +150,8 @@ def report_on(
     tools = tool_sets(calls)
     with_known_use = sum(use.calls for use in {each.use for each in tools.values()} if use.is_known)
     totals = Totals(
-        spans=tally.spans,
-        duplicates=duplicates,
+        spans=reading.spans,
+        duplicates=reading.duplicates,
         calls=len(calls),
         conversations=sum(not each.is_usage_only for each in conversations),
         joined=sum([call.lineage.joined for call in calls]),
@@ -206,8 +197,8 @@ def report_on(
         bill.total_cost_usd or totals.input_cost_usd or 0,
     )
     return Report(
-        files=tally.files,
-        problems=tally.problems,
+        files=reading.files,
+        problems=reading.problems,
         totals=totals,
         bill=bill,
         context=context_rows(
@@ -223,6 +214,7 @@ def report_on(
         sizer=sizer,
         by=by,
         splits=split_bill(calls, by, bill.lacks_spans) if by else [],
+        notes=reading.notes,
     )
 
 
@@ -235,29 +227,6 @@ def _unpriced_models(calls: Iterable[ReportedCall]) -> list[str]:
 def _key_ids(calls: Iterable[ReportedCall]) -> list[str | None]:
     schemes = dict.fromkeys([call.setup.scheme for call in calls if call.request is not None])
     return list(dict.fromkeys(key_id for _, key_id in schemes))
-
-
-def _deduplicate(
-    calls: Iterable[ReportedCall], missing: MissingSpans
-) -> tuple[dict[bytes, ReportedCall], int]:
-    """Return the calls by id, and the number of duplicates that were dropped.
-
-    A call whose recorded parent has already been read is linked to it at once, which saves memory.
-    """
-    by_id: dict[bytes, ReportedCall] = {}
-    seen: dict[object, object] = {}
-    duplicates = 0
-    for call in calls:
-        if len(seen) > _MOST_VALUES_SHARED:
-            seen.clear()
-        if by_id.setdefault(call.id, call) is call:
-            call.share_values(seen)
-            missing.add(call)
-            if call.parent_id and (parent := by_id.get(call.parent_id)):
-                call.follow(parent)
-        else:
-            duplicates += 1
-    return by_id, duplicates
 
 
 def _badness(conversation: Conversation) -> tuple[float, ...]:

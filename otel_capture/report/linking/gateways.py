@@ -18,7 +18,7 @@ _MOST_COMPARED = 64  # a load test has very many calls that are alike
 # The application knows these best. All else is about the money, which the gateway saw first hand.
 _OF_THE_APPLICATION = frozenset(
     {"id", "start", "end", "conversation_id", "origin", "route", "setup", "outcome"}
-    | {"response_id", "tokens"}
+    | {"response_id", "tokens", "dimensions"}
     | {"request", "history", "assistant", "next_history", "next_assistant", "input_size", "contents", "sizes"}
     | {"cache", "lineage", "parent_id", "parent"}
 )

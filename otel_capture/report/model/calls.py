@@ -222,6 +222,7 @@ class ReportedCall:
     route: Route = NO_ROUTE
     number: int | None = None
     unsampled_before: int | None = None
+    dimensions: tuple[tuple[str, str | float | bool], ...] = ()
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle as a plain tuple. Workers send calls back several times faster that way."""

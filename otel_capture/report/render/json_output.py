@@ -158,6 +158,7 @@ def call_record(call: ReportedCall) -> dict[str, Any]:
         "total_cost_usd": rounded(call.total_cost_usd),
         "fees_usd": rounded(call.fees_usd),
         "cost_status": call.cost_status,
+        "dimensions": dict(call.dimensions),
     }
 
 

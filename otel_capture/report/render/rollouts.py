@@ -23,7 +23,7 @@ from .wording import counted
 def rollout_row(rollout: Rollout) -> dict[str, Any]:
     return {
         "id": rollout.conversation.label,
-        "dimensions": {},
+        "dimensions": {key: value for call in rollout.conversation.calls for key, value in call.dimensions},
         "verdict": rollout.verdict,
         "segments": [list(map(_step_row, segment)) for segment in rollout.segments],
         "breaks": list(map(_break_row, rollout.breaks)),

@@ -5,7 +5,7 @@ from decimal import ROUND_HALF_UP, Decimal, localcontext
 from importlib.util import find_spec
 
 from ... import settings
-from ...calls.call import OK, USAGE_ONLY
+from ...calls.call import BATCH, CUT_STREAM, OK, UNREAD, USAGE_ONLY
 from ...history.cache import MISS, UNREPORTED
 from ...history.lineage import REWRITTEN, UNKNOWN
 from ..analysis import gaps
@@ -28,9 +28,9 @@ _NAMES_SHOWN = 8
 _GAP_CAUSES = {
     gaps.NO_PRICE: "a price is missing",
     gaps.NO_USAGE: "a count of tokens is missing",
-    gaps.CUT_STREAM: "the stream ended early",
-    gaps.BATCH: "a batch is billed later, when it has run",
-    gaps.UNREAD: "the request or its reply could not be read",
+    CUT_STREAM: "the stream ended early",
+    BATCH: "a batch is billed later, when it has run",
+    UNREAD: "the request or its reply could not be read",
 }
 _PART_LABELS = {
     "input": "uncached input",
@@ -379,4 +379,4 @@ def caveats(report: Report) -> list[str]:
         "leave them out.": totals.unmeasured,
     }
     warnings = filter(None, [several_keys(totals), unused_prices(report)])
-    return [*warnings, *(sentence for sentence, applies in sentences.items() if applies)]
+    return [*warnings, *(sentence for sentence, applies in sentences.items() if applies), *report.notes]

@@ -1,0 +1,116 @@
+"""Build a report, show it, and apply the guards."""
+
+import os
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..calls.items.printable import printable
+from ..calls.prices import OwnPrices
+from ..report.analysis.summary import Report, Summary
+from ..report.input.files import STANDARD_INPUT
+from ..report.model.errors import Failure, require_extra
+from ..report.model.selection import EVERYTHING
+from ..report.pricing import read_prices
+from ..report.render import guards
+from ..report.render.json_output import render_json
+from ..report.render.wording import unused_prices
+from .destination import PAGE, Destination
+from .output import say, write
+from .sources import build, no_cycle_collection, selection_of
+from .status import FAILED, MATCHED, OK, PARTLY_READ, status_of
+
+
+def reporter(arguments: Namespace, span_files: Sequence[str]) -> Callable[[Sequence[str]], int]:
+    """Check the options, and return a function that reports on files and returns the exit status.
+
+    The checks come first so that a mistake, such as a bad price file, is refused before a long read or run.
+    """
+    needs = {"rich": not arguments.json, "jinja2": arguments.html is not None}
+    require_extra("report", filter(needs.get, needs), ", or use --json alone, which needs no extra")
+    if arguments.html is not None:
+        _check_page_path(Path(arguments.html), span_files)
+    prices = () if arguments.prices is None else read_prices(arguments.prices)
+    baseline = _baseline(arguments, span_files, prices)
+    return lambda files: status_of(lambda: _show_report(arguments, files, prices, baseline))
+
+
+def _baseline(arguments: Namespace, span_files: Sequence[str], prices: OwnPrices) -> Summary | None:
+    if arguments.baseline is None:
+        if arguments.max_cost and arguments.max_cost.is_percentage:
+            raise Failure("--max-cost with a percentage needs --baseline")
+        return None
+    if arguments.baseline == STANDARD_INPUT and STANDARD_INPUT in span_files:
+        raise Failure("standard input cannot be both the baseline and the spans to report on")
+    try:
+        with no_cycle_collection():
+            return build([arguments.baseline], prices, EVERYTHING).summary()
+    except Failure as failure:
+        raise Failure(f"--baseline needs the spans of an earlier run: {failure}") from None
+
+
+def _check_page_path(page: Path, span_files: Sequence[str]) -> None:
+    if os.path.realpath(page) in map(os.path.realpath, span_files):  # it may not hold its spans yet
+        raise Failure(f"--html would overwrite {printable(str(page))}; give it a path like report.html")
+    if not _is_a_stream(page):
+        Destination(page, PAGE).check()
+
+
+def _is_a_stream(path: Path) -> bool:
+    """A pipe or a device, such as `/dev/stdout`, holds nothing that could be lost."""
+    return path.is_fifo() or path.is_char_device()
+
+
+def _show_report(
+    arguments: Namespace, files: Sequence[str], prices: OwnPrices, baseline: Summary | None
+) -> int:
+    # The report is not kept in a variable, so it is freed before the garbage collector is back on and would
+    # have to scan it.
+    with no_cycle_collection():
+        return _present(replace(build(files, prices, selection_of(arguments)), baseline=baseline), arguments)
+
+
+def _present(report: Report, arguments: Namespace) -> int:
+    if warning := unused_prices(report):
+        say(warning)
+    if arguments.json:
+        write(render_json(report), is_json=True)
+    else:
+        from ..report.render.terminal import render_tables
+
+        # Rendered inside `write`, because Rich touches standard output too, and that can fail.
+        write(map(render_tables, [report]), is_json=False)
+    if arguments.html is not None:
+        _write_page(report, Path(arguments.html))
+    return exit_status(report, arguments)
+
+
+def _write_page(report: Report, path: Path) -> None:
+    from ..report.render.page import render_page
+
+    page = render_page(report)
+    if _is_a_stream(path):
+        path.write_text(page, encoding="utf-8", newline="\n")
+    else:
+        Destination(path, PAGE).write(page)
+
+
+def exit_status(report: Report, arguments: Namespace) -> int:
+    """Apply the guards. One that fails goes before one that cannot judge."""
+    wanted = (
+        (guards.fail_on, arguments.fail_on or None),
+        (guards.max_cost, arguments.max_cost),
+        (guards.min_cached, arguments.min_cached),
+        (guards.min_calls, arguments.min_calls),
+    )
+    results = [guard(report, value) for guard, value in wanted if value is not None]
+    objections = list(filter(None, results))
+    for objection in objections:
+        say(objection.message)
+    if objections:
+        return MATCHED if any(objection.is_certain for objection in objections) else FAILED
+    if results and (warning := guards.unlinked_warning(report)):
+        say(warning)
+    is_partly_read = report.problems.count or (report.baseline and report.baseline.problems.count)
+    return PARTLY_READ if is_partly_read else OK
