@@ -45,6 +45,7 @@ def _conversation(conversation: Conversation, calls_held: int) -> dict[str, Any]
 
 def _call(call: ReportedCall, numbers: dict[ReportedCall, int]) -> dict[str, Any]:
     record = call_record(call)
+    del record["dimensions"]
     record["start"] = call.start // 1000
     record["parent"] = numbers[call.parent] if call.parent else None
     if call.parent:
