@@ -64,6 +64,7 @@ _ENDPOINTS = (
     ),
     ModelEndpoint(("/api/embed", "/api/embeddings"), provider="ollama", operation=facts.EMBEDDINGS),
     ModelEndpoint(("/api/generate",), provider="ollama", operation=facts.TEXT_COMPLETION),
+    ModelEndpoint(("/generate",)),  # SGLang
     ModelEndpoint(("/v1/chat", "/v2/chat"), provider="cohere", operation="chat"),
     ModelEndpoint(("embeddings", "/embed"), own_path=_OWN_WORD, operation=facts.EMBEDDINGS),
     ModelEndpoint(("/rerank",), own_path=_OWN_WORD, operation=facts.RERANK),
