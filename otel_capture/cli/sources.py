@@ -2,19 +2,26 @@
 
 import argparse
 import gc
+import re
+import time
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from .. import attributes
+from ..calls.items.printable import printable
 from ..calls.prices import OwnPrices
-from ..report.analysis.bill import SPLITS
 from ..report.analysis.summary import Report, summarize
+from ..report.model.calls import MICROSECONDS
 from ..report.model.errors import Failure
-from ..report.model.selection import Selection
+from ..report.model.selection import SHORT_NAMES, Selection
+from ..report.model.values import microseconds_of
 from ..report.reading import read_calls
 from ..report.render.wording import counted, several_keys
 from .output import progress_bar, say
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+_AGO = re.compile(rf"([0-9]{{1,9}}(?:\.[0-9]+)?)([{''.join(_SECONDS)}])")
 
 
 def add_files(command: argparse.ArgumentParser) -> None:
@@ -28,11 +35,55 @@ def add_files(command: argparse.ArgumentParser) -> None:
 
 
 def add_selection(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--by", choices=SPLITS, help="show a bill for each model, service, agent or day")
+    options = command.add_argument_group(
+        "selection",
+        "A TIME is a span before now, such as 30m, 24h or 7d, or a date or time such as 2026-03-01T14:00, "
+        f"in UTC unless it says otherwise. A KEY is {', '.join(SHORT_NAMES)}, or any attribute of a call's "
+        "span or its resource.",
+    )
+    options.add_argument("--since", metavar="TIME", type=_moment, help="leave out calls that began earlier")
+    options.add_argument(
+        "--until", metavar="TIME", type=_moment, help="leave out calls that began then or later"
+    )
+    options.add_argument(
+        "--where",
+        metavar="KEY=VALUE",
+        type=key_and_value,
+        action="append",
+        default=[],
+        help="keep only the calls with this value. If you repeat the option, a call must match each one",
+    )
+    options.add_argument("--by", metavar="KEY", type=_key, help="show a bill for each value of this key")
+
+
+def _moment(text: str) -> int:
+    if ago := _AGO.fullmatch(text):
+        return max(time.time_ns() // 1000 - round(float(ago[1]) * _SECONDS[ago[2]] * MICROSECONDS), 0)
+    try:
+        return max(microseconds_of(text), 0)
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            "expected a span such as 30m, 24h or 7d, or a time such as 2026-03-01 or 2026-03-01T14:00+01:00"
+        ) from None
+
+
+def key_and_value(text: str) -> tuple[str, str]:
+    key, sign, value = text.partition("=")
+    if not sign:
+        raise argparse.ArgumentTypeError("expected KEY=VALUE, such as tenant.id=acme")
+    return _key(key), printable(value)
+
+
+def _key(text: str) -> str:
+    if not text or not text.isprintable():
+        raise argparse.ArgumentTypeError("expected the key of an attribute, such as tenant.id")
+    return text
 
 
 def selection_of(arguments: Namespace) -> Selection:
-    return Selection(by=arguments.by)
+    if None not in (arguments.since, arguments.until) and arguments.since >= arguments.until:
+        raise Failure("--since must be earlier than --until")
+    return Selection(arguments.since, arguments.until, tuple(arguments.where), arguments.by)
 
 
 @contextmanager
@@ -49,11 +100,14 @@ def no_cycle_collection() -> Iterator[None]:
 
 def build(files: Sequence[str], prices: OwnPrices, selection: Selection) -> Report:
     with progress_bar(files) as show:
-        report = summarize(read_calls(files, prices, show, selection), prices, selection.by)
+        reading = read_calls(files, prices, show, selection)
+        report = summarize(reading, prices, selection.by)
     for message in report.problems.messages():
         say(message)
     if not report.totals.spans:
         raise Failure("found no spans")
+    if not report.totals.calls and reading.left_out:
+        raise Failure(f"found {counted(reading.left_out, 'call')}, but none {_conditions(selection)}")
     if not report.totals.calls:
         raise Failure(
             f"found {counted(report.totals.spans, 'span')} but no call: none has `{attributes.STATUS}`. "
@@ -61,4 +115,13 @@ def build(files: Sequence[str], prices: OwnPrices, selection: Selection) -> Repo
         )
     if warning := several_keys(report.totals):
         say(warning)
+    if report.by and all(split.name is None for split in report.splits):
+        say(f"no call has `{report.by}` on its span or its resource")
     return report
+
+
+def _conditions(selection: Selection) -> str:
+    conditions = [f"has {key}={value}" for key, value in selection.where]
+    if selection.has_window:
+        conditions.append("began in that window")
+    return " and ".join(conditions)

@@ -1,12 +1,15 @@
 """Read the spans of some sources, and give their calls: each one once, priced, and linked to its parent."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ..calls.prices import OwnPrices
 from .input.loader import ShowProgress, load
 from .input.sections import Extractor, Tally
 from .input.spans import read_call, set_call_origins
+from .linking.cache_verdicts import judge_after_join
 from .linking.gateways import merge_gateway_calls
 from .linking.links import link
 from .linking.missing import MissingSpans
@@ -31,6 +34,8 @@ class Reading:
     """How many calls are missing for certain. `None` if there is no sign that any is."""
     notes: list[str]
     """Sentences about the sources, with which the report ends."""
+    left_out: int = 0
+    """How many calls were read, but not selected."""
 
 
 def read_calls(
@@ -40,20 +45,22 @@ def read_calls(
     selection: Selection = EVERYTHING,
 ) -> Reading:
     tally = Tally()
-    loaded = load(files, Extractor(read_call, None, set_call_origins), tally, show)
-    missing = MissingSpans()
-    calls_by_id, duplicates = _deduplicate(with_prices(loaded, prices), missing)
-    gateway_calls = merge_gateway_calls(calls_by_id)
+    extractor = Extractor(partial(read_call, selection.keys), None, partial(set_call_origins, selection.keys))
+    calls_by_id, duplicates = _deduplicate(with_prices(load(files, extractor, tally, show), prices))
+    missing = _missing_calls(calls_by_id.values(), selection)
+    gateway_calls = _merge_gateway_calls(calls_by_id, selection)
     show(f"Linking {len(calls_by_id):,} calls", 0)
     calls = link(calls_by_id)
+    left_out = len(calls)
+    if selection.leaves_out:
+        calls = _selected(calls, selection)
+    left_out -= len(calls)
     return Reading(
-        calls, tally.files, tally.problems, tally.spans, duplicates, gateway_calls, missing.count(), []
+        calls, tally.files, tally.problems, tally.spans, duplicates, gateway_calls, missing, [], left_out
     )
 
 
-def _deduplicate(
-    calls: Iterable[ReportedCall], missing: MissingSpans
-) -> tuple[dict[bytes, ReportedCall], int]:
+def _deduplicate(calls: Iterable[ReportedCall]) -> tuple[dict[bytes, ReportedCall], int]:
     """Return the calls by id, and the number of duplicates that were dropped.
 
     A call whose recorded parent has already been read is linked to it at once, which saves memory.
@@ -66,9 +73,57 @@ def _deduplicate(
             seen.clear()
         if by_id.setdefault(call.id, call) is call:
             call.share_values(seen)
-            missing.add(call)
             if call.parent_id and (parent := by_id.get(call.parent_id)):
                 call.follow(parent)
         else:
             duplicates += 1
     return by_id, duplicates
+
+
+def _missing_calls(calls: Collection[ReportedCall], selection: Selection) -> int | None:
+    """Count the holes in each process's call numbers, from its first call in the window to its last.
+
+    `--where` plays no part: it makes no hole, and a call that is missing may have matched it.
+    """
+    if selection.has_window:
+        calls = _numbered_within(calls, selection)
+    missing = MissingSpans()
+    for call in calls:
+        missing.add(call)
+    return missing.count()
+
+
+def _numbered_within(calls: Collection[ReportedCall], selection: Selection) -> list[ReportedCall]:
+    """Calls overlap, so one that began outside the window can have its number between two that are inside."""
+    inside: defaultdict[str | None, list[int]] = defaultdict(list)
+    for call in calls:
+        if call.number is not None and selection.covers(call.start):
+            inside[call.route.process_id].append(call.number)
+    ranges = {process: range(min(numbers), max(numbers) + 1) for process, numbers in inside.items()}
+    numbered = (call for call in calls if call.number is not None)
+    return [call for call in numbered if call.number in ranges.get(call.route.process_id, ())]
+
+
+def _merge_gateway_calls(calls_by_id: dict[bytes, ReportedCall], selection: Selection) -> int:
+    """Count each call once. One whose span matches the filter stays, even if the other side's does not."""
+    if not selection.leaves_out:
+        return merge_gateway_calls(calls_by_id)
+    matching = {call.id: call for call in calls_by_id.values() if selection.matches(call)}
+    inner_sides = matching.copy()
+    merge_gateway_calls(matching)
+    for call_id in matching:
+        del inner_sides[call_id]
+    merge_gateway_calls(calls_by_id)
+    calls_by_id |= matching
+    return sum(selection.covers(call.start) for call in inner_sides.values())
+
+
+def _selected(calls: list[ReportedCall], selection: Selection) -> list[ReportedCall]:
+    """Keep the selected calls. One whose parent is left out is judged by it first, and keeps its id."""
+    selected = list(filter(selection.takes, calls))
+    kept = set(selected)
+    orphans = [call for call in selected if call.parent and call.parent not in kept]
+    judge_after_join([*(call.parent for call in orphans if call.parent), *orphans])
+    for call in orphans:
+        call.parent = None
+    return selected

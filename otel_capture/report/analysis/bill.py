@@ -1,13 +1,13 @@
 """Add up the bill: plain input, cache reads, cache writes, output and fees."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 
 from ...calls.prices.costs import PARTIAL, UNKNOWN, Rates
-from ..model.calls import EPOCH, MICROSECONDS, ReportedCall
-from ..model.values import memoized
+from ..model.calls import ReportedCall
+from ..model.selection import label_of
+from ..model.values import label_text
 from ..pricing import billed_tokens, rounded
 
 INPUT = "input"
@@ -19,21 +19,6 @@ FEES = "fees"
 OTHER = "other"
 _REASONING = "reasoning"
 _STRETCHES = (CACHE_READ, CACHE_WRITE, CACHE_WRITE, INPUT)  # the row of each stretch of `billed_tokens`
-_DAY = 86_400 * MICROSECONDS
-
-
-@memoized
-def _date(days: int) -> str:
-    return f"{EPOCH + timedelta(days):%Y-%m-%d}"
-
-
-SPLITS: dict[str, Callable[[ReportedCall], str | None]] = {
-    "model": lambda call: call.model,
-    "service": lambda call: call.origin.service,
-    "agent": lambda call: call.origin.agent,
-    "day": lambda call: _date(call.start // _DAY),
-}
-"""What `--by` takes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +56,7 @@ class Bill:
 
 @dataclass(frozen=True, slots=True)
 class Split:
-    """The bill of the calls with one model, service, agent or day. `name` is `None` if they have none."""
+    """The bill of the calls with one value of `--by`. `name` is `None` if they have none."""
 
     name: str | None
     bill: Bill
@@ -154,6 +139,7 @@ def split_bill(calls: Iterable[ReportedCall], by: str, lacks_spans: bool) -> lis
     """Return the days in their order, and anything else dearest first. `calls` are in time order."""
     groups: defaultdict[str | None, list[ReportedCall]] = defaultdict(list)
     for call in calls:
-        groups[SPLITS[by](call)].append(call)
+        label = label_of(call, by)
+        groups[None if label is None else label_text(label)].append(call)
     splits = [Split(name, bill_of(group, lacks_spans)) for name, group in groups.items()]
     return splits if by == "day" else sorted(splits, key=lambda split: -(split.bill.total_cost_usd or 0))

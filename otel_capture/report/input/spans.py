@@ -15,6 +15,7 @@ from ..model.calls import (
     NO_LINEAGE,
     CacheUse,
     Endpoint,
+    Labels,
     Outcome,
     Relation,
     ReportedCall,
@@ -32,6 +33,7 @@ from ..model.values import (
     call_id,
     count,
     digest,
+    labels_in,
     memoized,
     microseconds,
     name,
@@ -57,6 +59,7 @@ def _picker(*keys: str) -> "itemgetter[Any]":
 
 _capture_status = _picker(attributes.STATUS)
 _source_and_agent = _picker(attributes.SOURCE, *facts.AGENT)
+_dimension_keys = _picker(attributes.DIMENSIONS)
 _billed_usd = _picker(attributes.BILLED_USD)
 _detail_values = _picker(attributes.COST_UNITS, attributes.COST_ITERATIONS)
 _route_values = _picker(attributes.PROCESS_ID, *facts.SERVER_ADDRESS, facts.SERVER_PORT)
@@ -136,7 +139,7 @@ _lineage_values = _picker(
 )
 
 
-def set_call_origins(calls: list[ReportedCall], resource: Any, scope: Any) -> None:
+def set_call_origins(keys: tuple[str, ...], calls: list[ReportedCall], resource: Any, scope: Any) -> None:
     """Set each call's service, process and scope.
 
     Some instrumentations leave the cached tokens out of the input tokens. The scope tells which, so those
@@ -144,17 +147,21 @@ def set_call_origins(calls: list[ReportedCall], resource: Any, scope: Any) -> No
     """
     try:
         values = attribute_values(resource, _RESOURCE_PLACES)
+        shared = labels_in(resource, keys)
     except BadInput:
+        shared = {}
         values = [None] * len(_RESOURCE_PLACES)
     library = scope_name(scope)
     for call in calls:
         call.origin = origin = _origin(call.origin, library, *values)
+        if shared:
+            call.origin = _with_labels(origin, tuple((shared | dict(origin.labels)).items()))
         call.input_tokens = facts.whole_input(
             origin.scope or "", call.input_tokens, call.cached_tokens, call.written_tokens
         )
 
 
-def read_call(span: Any) -> ReportedCall | None:
+def read_call(keys: tuple[str, ...], span: Any) -> ReportedCall | None:
     """The call that a span records, or `None` if it records none. Raises `BadInput`."""
     values = attribute_values(span, _PLACES)
     if _capture_status(values) is None:
@@ -200,7 +207,16 @@ def read_call(span: Any) -> ReportedCall | None:
         _details(*_detail_values(values)),
     )
     _add_place_in_the_bill(call, values)
+    if keys:
+        call.origin = _with_labels(call.origin, tuple(labels_in(span, keys).items()))
+    if dimension_keys := _dimension_keys(values):
+        call.dimensions = tuple(labels_in(span, strings(dimension_keys)).items())
     return call
+
+
+@memoized
+def _with_labels(origin: SpanOrigin, labels: Labels) -> SpanOrigin:
+    return origin._replace(labels=labels)
 
 
 def _add_place_in_the_bill(call: ReportedCall, values: list[Value]) -> None:
@@ -257,7 +273,9 @@ def _origin(
     elif scope and not source:  # a span of an earlier release
         source = DIRECT if scope == _OUR_SCOPE else SPAN
     process = ":".join(part for part in (name(host), name(pid)) if part)
-    return SpanOrigin(name(service), name(instance) or process or None, name(scope), source, own.agent)
+    return SpanOrigin(
+        name(service), name(instance) or process or None, name(scope), source, own.agent, own.labels
+    )
 
 
 @memoized

@@ -28,6 +28,10 @@ MICROSECONDS = 1_000_000
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 LOOP_TURNS = 3
 
+Label = str | float | bool
+"""The value of an attribute by which calls are selected or grouped, such as a tenant."""
+Labels = tuple[tuple[str, Label], ...]
+
 
 class SpanOrigin(NamedTuple):
     """The process and the instrumentation that made a span."""
@@ -39,6 +43,8 @@ class SpanOrigin(NamedTuple):
     source: str | None = None
     """Where the call was read: `direct`, `wire` or `span`."""
     agent: str | None = None
+    labels: Labels = ()
+    """The attributes of the span or its resource that `--where` and `--by` name."""
 
 
 class Setup(NamedTuple):
@@ -222,7 +228,7 @@ class ReportedCall:
     route: Route = NO_ROUTE
     number: int | None = None
     unsampled_before: int | None = None
-    dimensions: tuple[tuple[str, str | float | bool], ...] = ()
+    dimensions: Labels = ()
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle as a plain tuple. Workers send calls back several times faster that way."""
@@ -312,6 +318,7 @@ class ReportedCall:
         """Save memory: replace each common value with the equal object in `seen`, or add it there."""
         first = seen.setdefault
         self.setup = first(self.setup, self.setup)
+        self.dimensions = first(self.dimensions, self.dimensions)
         self.route = first(self.route, self.route)
         self.contents = first(self.contents, self.contents)
         self.conversation_id = first(self.conversation_id, self.conversation_id)

@@ -1,12 +1,15 @@
 """Read and check the values in OTLP JSON. Libraries disagree on types, so a count may be a string."""
 
 import base64
+import math
 import re
+from collections.abc import Collection
+from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from typing import Any
 
 from ...calls.items.printable import printable
-from .calls import SPAN_ID_BYTES, TRACE_ID_BYTES
+from .calls import EPOCH, SPAN_ID_BYTES, TRACE_ID_BYTES, Label
 from .errors import BadInput
 
 Value = str | float | tuple[str, ...] | None
@@ -15,6 +18,8 @@ Value = str | float | tuple[str, ...] | None
 _DIGEST_DIGITS = 15
 _LARGEST_COUNT = 1 << 40
 _INTEGER_LIMIT = 1 << 63
+_INTEGER = re.compile("-?[0-9]{1,19}")
+_FRACTION = re.compile(r"(?<=:[0-9]{2})[.,]([0-9]+)")
 _QUOTED = re.compile(r'"([^"]*)"')
 _NO_TRACE, _NO_SPAN = bytes(TRACE_ID_BYTES), bytes(SPAN_ID_BYTES)
 
@@ -34,6 +39,31 @@ def attribute_values(owner: Any, places: dict[str, int]) -> list[Value]:
     except (TypeError, KeyError, AttributeError):
         raise BadInput("it is not an object with `attributes` as a list of `key` and `value`") from None
     return values
+
+
+def labels_in(owner: Any, keys: Collection[str]) -> dict[str, Label]:
+    """Pick attributes with their types, from a span or resource that `attribute_values` has accepted."""
+    entries = (entry for entry in owner.get("attributes") or () if entry["key"] in keys)
+    labels = {entry["key"]: _label(entry.get("value") or {}) for entry in entries}
+    return {printable(key): label for key, label in labels.items() if label is not None}
+
+
+def _label(typed: dict[str, Any]) -> Label | None:
+    for kind, value in typed.items():
+        if kind == "intValue" and type(value) is str and _INTEGER.fullmatch(value):
+            return int(value)
+        if type(value) is str:
+            return name(value)
+        if type(value) in (int, float, bool) and abs(value) < math.inf:
+            return float(value) if kind == "doubleValue" else value
+    return None
+
+
+def label_text(label: Label) -> str:
+    """Write a label as the Collector does, so that every source gives the same text."""
+    if type(label) is bool:
+        return "true" if label else "false"
+    return str(label).removesuffix(".0") if type(label) is float else str(label)
 
 
 def scope_name(scope: Any) -> str | None:
@@ -131,3 +161,11 @@ def microseconds(span: dict[str, Any], field: str) -> int:
     except (KeyError, TypeError, ValueError, OverflowError):
         pass
     raise BadInput(f"`{field}` is not a time in nanoseconds")
+
+
+def microseconds_of(moment: str) -> int:
+    """Read a date or a time in ISO's form, in UTC unless it names a zone. Raises `ValueError`."""
+    # Python 3.10 takes no `Z`, and only fractions of three or six digits.
+    text = _FRACTION.sub(lambda digits: f".{digits[1]:0<6.6}", moment).replace("Z", "+00:00")
+    parsed = datetime.fromisoformat(text)
+    return (parsed.replace(tzinfo=parsed.tzinfo or timezone.utc) - EPOCH) // timedelta(microseconds=1)
