@@ -67,10 +67,10 @@ class Row(dict):
 
 
 class Pipeline:
-    def __init__(self, processors=None, limits=None, **options):
+    def __init__(self, processors=None, limits=None, sampler=None, **options):
         self.exporter = InMemorySpanExporter()
         self.provider = TracerProvider(
-            resource=Resource.get_empty(), span_limits=limits, shutdown_on_exit=False
+            sampler, resource=Resource.get_empty(), span_limits=limits, shutdown_on_exit=False
         )
         self.provider.add_span_processor(SimpleSpanProcessor(self.exporter))
         if processors is None:

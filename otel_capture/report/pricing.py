@@ -50,11 +50,13 @@ def with_prices(calls: Iterable[ReportedCall], own: OwnPrices) -> Iterator[Repor
 
 def _usage(call: ReportedCall) -> Usage:
     units, iterations = call.details or ((), ())
+    input_tokens = call.input_tokens
     output_tokens = call.output_tokens
-    if output_tokens is None and call.is_usage_only:  # such as an embedding
-        output_tokens = 0
+    if call.is_usage_only:  # an embedding has no output, and a reranking has only units
+        input_tokens = 0 if input_tokens is None and units else input_tokens
+        output_tokens = output_tokens or 0
     return Usage(
-        call.input_tokens,
+        input_tokens,
         call.cached_tokens or (None if call.span_omits_reads else 0),
         call.written_tokens or 0,
         call.cache.long_write_tokens or 0,

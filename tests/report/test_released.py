@@ -38,3 +38,11 @@ def test_every_field_that_the_release_with_cache_causes_gave_is_the_same(report)
     result = report((RELEASED / "spans-with-causes.jsonl").read_bytes(), "--json", "--prices", "prices.csv")
     assert (result.status, old["totals"]["calls"], len(old["misses"])) == (0, 12, 2)
     assert cut_down(result.json, old) == old
+
+
+def test_the_release_with_a_bill_gets_the_same_bill(report):
+    old = json.loads((RELEASED / "report-with-bill.json").read_bytes())
+    result = report((RELEASED / "spans-with-bill.jsonl").read_bytes(), "--json")
+    assert (result.status, old["totals"]["calls"], old["totals"]["unknown_totals"]) == (0, 7, 1)
+    for field in ("totals", "bill", "conversations"):
+        assert cut_down(result.json[field], old[field]) == old[field]

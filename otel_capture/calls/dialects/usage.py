@@ -5,6 +5,7 @@ No digest depends on these fields, so we skip one that has the wrong shape and d
 
 import math
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 from itertools import chain, takewhile
 from typing import Any, TypeGuard
 
@@ -249,6 +250,19 @@ def _units_of_tools(body: Fields) -> Iterator[tuple[str, object]]:
         queries = grounding.get("webSearchQueries") or grounding.get("web_search_queries")
         if type(queries) is list:
             yield "web_searches", len(set(map(_word, queries)) - {""})
+    if "cachedContents/" in _word(body.get("name")):
+        yield "stored_token_hours", _stored_token_hours(body)
+
+
+def _stored_token_hours(body: Fields) -> float:
+    """Gemini charges for the time that it keeps cached contents, which is an hour by default."""
+    fields = {camel(key): value for key, value in (body | usage_of(body)).items()}
+    tokens = as_count(fields.get("totalTokenCount")) or 0
+    try:
+        start, end = (datetime.fromisoformat(str(fields[key])[:19]) for key in ("createTime", "expireTime"))
+    except (KeyError, ValueError):
+        return tokens
+    return tokens * ((end - start) / timedelta(hours=1))
 
 
 def _iterations(usage: Fields) -> tuple[Iteration, ...]:

@@ -29,7 +29,8 @@ _ROUTE = re.compile(
 _BEDROCK_ID = re.compile(r"[a-z-]+\.[a-z]")  # such as `us.anthropic.claude-…` or `amazon.nova-…`
 # Nobody can run these on a server of their own, so a local address is a gateway to their maker.
 _CLOSED_MODEL = re.compile(
-    r"claude|gpt-\d|(^|/)o\d|gemini|grok|amazon[./]nova|^text-embedding-|gpt-(image|audio)"
+    r"claude|gpt-\d|(^|/)o\d|gemini|grok|amazon[./](nova|titan)|gpt-(image|audio)"
+    r"|^(text-embedding-|whisper-1|tts-1)"
 )
 _STANDARD_TIERS = ("", "auto", "default", "standard", "standard_only", "on_demand", "unspecified")
 # The list has these models' tokens, but not the fee that each of their calls pays for its search.
@@ -111,6 +112,7 @@ def _entry(model: str, provider: str, server: str) -> _Entry | None:
         (provider, None),
         ("litellm", None),  # by the model's name alone, with or without `openai/` and the like
         ("aws" if _BEDROCK_ID.match(name) else None, None),
+        ("openai", None),  # the list cannot tell the maker of an embedding model by its name
     ]
     for seller, address in sellers:
         try:

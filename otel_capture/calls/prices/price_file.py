@@ -14,6 +14,7 @@ _UNITS = {
     "audio_output": ("output_audio_tokens", 1e6),
     "image_input": ("input_image_tokens", 1e6),
     "image_output": ("output_image_tokens", 1e6),
+    "cache_storage": ("stored_token_hours", 1e6),
     "web_searches": ("web_searches", 1e3),
     "file_searches": ("storage_searches", 1e3),
     "rerank_searches": ("rerank_searches", 1e3),
@@ -98,6 +99,6 @@ def _dollars(column: str, cell: str | None) -> float | None:
     number = _NUMBER.fullmatch(cell or "")
     if cell and not number:
         hint = f"; {_DECIMAL_COMMA}" if "," in cell else ""
-        amount = "a million tokens" if column in _PRICES or column.endswith("put") else "a thousand"
+        amount = "a million tokens" if column in _PRICES or "token" in _UNITS[column][0] else "a thousand"
         raise PriceFileError(f"`{column}` is not dollars for {amount}, such as 3.75{hint}")
     return float(number[1]) if number else None

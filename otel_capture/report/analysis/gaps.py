@@ -17,7 +17,7 @@ CURES = {
     NO_PRICE: "Add a row for the model to a price file, and pass that with --prices.",
     NO_USAGE: (
         'For a Chat Completions stream, send stream_options={"include_usage": True}. '
-        "Otherwise leave the wire on, so that we read the reply itself."
+        "Some replies, such as speech, never state their usage: look up their cost at the provider."
     ),
     CUT_STREAM: "Read each stream to its end: the provider counts the output in the last events.",
     BATCH: "Add the cost of the batch from the provider's own usage page.",
@@ -46,7 +46,8 @@ def reason_of(call: ReportedCall) -> str | None:
     if call.cost_status in (STATED, PRICED):
         return None
     lacks_output = call.output_tokens is None and not call.is_usage_only
-    return NO_USAGE if call.input_tokens is None or lacks_output or call.span_omits_reads else NO_PRICE
+    lacks_input = call.input_tokens is None and not (call.is_usage_only and call.details)
+    return NO_USAGE if lacks_input or lacks_output or call.span_omits_reads else NO_PRICE
 
 
 def find_gaps(calls: Sequence[ReportedCall], missing: int | None, spans: int, known_usd: float) -> list[Gap]:

@@ -153,3 +153,9 @@ def test_a_missing_extra_is_named(arguments, listener, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "aiohttp", None)
     assert main([word.format(url_of(listener)) for word in arguments]) == 2
     assert "aiohttp not found: install otel-capture with its `proxy` extra" in capsys.readouterr().err
+
+
+def test_its_file_keeps_a_call_whose_trace_is_not_sampled(start, endpoint):
+    proxy = start(endpoint.url)
+    proxy.send(headers={"traceparent": f"00-{'a' * 32}-{'b' * 16}-00"}).read()
+    assert proxy.rows(1)[0]["status"] == "ok"
