@@ -26,6 +26,7 @@ from .calls.call import (
 from .calls.dialects import read_reply, read_request, usage_only
 from .calls.dialects.dialect import Dialect
 from .calls.items.values import check_sharing, loose_fields, plain
+from .errors import ShapeError
 from .privacy.quotes import CallReach
 from .processors import fields, reading, usage_calls
 from .processors.sdk import spans
@@ -73,7 +74,9 @@ class ModelCall:
         except Exception as error:
             fail(self._call, error)
             self._call.gap = "" if self._has_failed else UNREAD
-            return self._read_usage(response)
+            if isinstance(error, ShapeError):
+                self._read_usage(response)
+            return
         self._is_finished = bool(reply.choices)
         self._has_failed = self._has_failed or says_it_failed(reply)
         if type(content) is list and stops_early(reply):

@@ -6,7 +6,7 @@ import pytest
 import otel_capture
 from otel_capture import settings
 from otel_capture.privacy import quotes
-from otel_capture.wire import adapters, switch
+from otel_capture.wire import adapters, endpoints, switch
 
 
 def pytest_configure(config):
@@ -27,6 +27,7 @@ def clean_slate(monkeypatch):
     otel_capture.clear_exchanges()
     adapters.send_calls_to(None)
     switch._is_chosen = False
+    monkeypatch.setattr(endpoints, "_servers", {host: {443} for host in endpoints._PROVIDERS_HOSTS})
 
 
 @pytest.fixture

@@ -46,13 +46,15 @@ def clock(start, seconds=1):
 
 
 class Row(dict):
-    """A span's `otel_capture.*` attributes, without that prefix."""
+    """A span's `otel_capture.*` attributes, without that prefix, and without its place in the process."""
 
     def __init__(self, span):
         prefix = "otel_capture."
         super().__init__(
             {k.removeprefix(prefix): v for k, v in span.attributes.items() if k.startswith(prefix)}
         )
+        self.process_id = self.pop("process_id", None)
+        self.number = self.pop("call_number", None)
         self.span = span
         self.id = f"{span.context.span_id:016x}"
         self.parent = self.get("lineage.parent_span_id")

@@ -71,6 +71,7 @@ def test_whole_files_are_complete_however_they_were_rotated_or_repeated(totals):
 
 def test_forks_count_on_their_own(totals, tmp_path):
     code = """
+    import concurrent.futures.thread  # or the SDK's own hook for forks can wait on its lock for ever
     import os
     from tests.bill.test_missing_spans import Pipeline, ask
 
@@ -92,7 +93,9 @@ def test_a_sampled_file_says_what_the_bill_would_be(totals):
     found = totals(lines)
     (gap,) = found["gaps"]
     assert not found["complete"] and gap["reason"] == "missing_spans"
-    assert 80 < gap["calls"] + len(lines) <= 100  # no span tells of the calls after the last sampled one
+    last = json.loads(lines[-1])["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["attributes"]
+    (number,) = (int(pair["value"]["intValue"]) for pair in last if pair["key"].endswith("call_number"))
+    assert gap["calls"] + len(lines) == number  # no span tells of the calls after the last sampled one
     assert gap["estimated_total_usd"] == pytest.approx((gap["calls"] + len(lines)) * CALL_USD)
 
 
@@ -120,5 +123,5 @@ def test_a_sampled_call_names_the_cause_that_its_unsampled_parent_shows():
         sampler._bound = TraceIdRatioBased.get_bound_for_rate(1)
     row = pipeline.last()
     assert len(lines_of(pipeline)) == 1
-    assert (row["call_number"], row["cache.cause"]) == (2, "rewritten")
+    assert (row.number, row["cache.cause"]) == (2, "rewritten")
     assert row["lineage.change"] == "instructions_changed"

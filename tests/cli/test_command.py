@@ -5,6 +5,7 @@ import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -110,6 +111,10 @@ def test_the_json_has_these_fields_in_version_1(report):
             "unlisted_tools": 5,
             "key_ids": [None],
             "unused_prices": [],
+            "assumed_prices": [],
+            "complete": False,
+            "gaps": [{"reason": "no_usage", "calls": 5, "cure": ANY, "estimated_total_usd": None}],
+            "gateway_calls": 0,
         },
         "bill": [
             {"part": "input", "tokens": 5600, "cost_usd": 0.0140056},
@@ -194,6 +199,10 @@ def test_the_json_has_these_fields_in_version_1(report):
         "reasoning_tokens": None,
         "billed_usd": None,
         "agent": None,
+        "gap": "no_usage",
+        "fees_usd": 0,
+        "cost_status": "partial",
+        "dimensions": {},
         "output_cost_usd": None,
         "total_cost_usd": None,
     }

@@ -122,7 +122,8 @@ def test_other_settings_give_the_statuses_that_are_known(name: str, variant: str
 
 
 @each("name", [name for name, setup in SETUPS.items() if "embedding" in setup.acts and "chat" in setup.apis])
-def test_an_embedding_keeps_its_model_and_is_no_call(name: str) -> None:
+def test_an_embedding_keeps_its_model_and_is_at_most_one_call_with_usage_only(name: str) -> None:
     run = runs.result(name, runs.CAPTURED)
     assert said.EMBEDDING_MODEL in repr(spans_of(run, "chat.embedding"))
-    assert rows_of(run, "chat.embedding") == []
+    statuses = [row.attributes["otel_capture.status"] for row in rows_of(run, "chat.embedding")]
+    assert statuses in ([], ["usage_only"])  # without the wire, a span may lack the tokens

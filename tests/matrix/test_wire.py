@@ -3,7 +3,7 @@
 import json
 
 from tests.matrix import runs
-from tests.matrix.calls import calls_of, spans_of
+from tests.matrix.calls import calls_of, rows_of, spans_of
 from tests.matrix.cases import each
 from tests.matrix.setups import MODEL_SETUPS, SETUPS
 
@@ -32,6 +32,10 @@ def facts(attributes, play):
 def test_each_http_call_is_one_row_with_the_facts_that_model_call_gives(name):
     run = runs.result(name, runs.WIRE)
     for play, exchanges in run.exchanges.items():
+        if play.endswith(".embedding"):
+            statuses = [row.attributes["otel_capture.status"] for row in rows_of(run, play)]
+            assert statuses == ["usage_only"]
+            continue
         calls, source = calls_of(run, play), "span" if name in _UNSEEN else "wire"
         assert [call.found["source"] for call in calls] == [source] * len(exchanges), play
         for call in calls if source == "wire" else ():

@@ -132,7 +132,7 @@ def conversation_through(pipeline):
     row = pipeline.span(
         ATTRIBUTES | {"gen_ai.prompt.variable.city": "Lisbon"}, events=[("note", {"a": "Lisbon"})]
     )
-    varying = ("_seconds", "parent_span_id", "parent_trace_id")
+    varying = ("_seconds", "parent_span_id", "parent_trace_id", "process_id", "call_number")
     return {k: v for k, v in row.span.attributes.items() if not k.endswith(varying)}, len(row.span.links)
 
 

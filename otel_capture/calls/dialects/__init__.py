@@ -83,9 +83,7 @@ def read_render_options(body: Fields) -> Request:
     return read_request(body)[0]
 
 
-def read_reply(
-    body: Any, *, is_from_json: bool = False, dialects: tuple[Dialect, ...] = DIALECTS
-) -> tuple[Reply, Dialect]:
+def read_reply(body: Any, *, is_from_json: bool = False) -> tuple[Reply, Dialect]:
     """Read a reply from a provider's body, a list of stream chunks, or the reply's messages or entries.
 
     ``is_from_json`` says that we parsed the body ourselves, so that it cannot have shared references.
@@ -97,7 +95,7 @@ def read_reply(
             return _listed_reply(body), genai.DIALECT
         body = whole
     fields = as_fields(body)
-    for dialect in dialects:
+    for dialect in DIALECTS:
         reply = dialect.reply(fields)
         if reply is not None:
             if len(reply.choices) > 1:  # later checks see one choice at a time, and miss what they share

@@ -6,14 +6,14 @@ We read their model and their usage, and the texts that may not be quoted. They 
 import re
 from contextlib import suppress
 
-from ...errors import MALFORMED, ShapeError
+from ...errors import MALFORMED
 from .. import facts, framing
 from ..items import Reply
 from ..items.json_text import parse_json
 from ..items.values import Fields, as_count, loose_fields, unwrap
 from . import bedrock, read_reply
-from .dialect import Dialect, known_total
-from .usage import usage_of
+from .dialect import known_total
+from .usage import add_bill, usage_of
 
 _NUMBER_LIST = re.compile(rb"\[\s*-?\d[-+\d\s,.eE]*\]")
 _FORM_FIELD = re.compile(rb'; name="([\w\[\]]+)"\r\n(?:[^\r\n]+\r\n)*\r\n(.*?)\r\n--', re.DOTALL)
@@ -115,8 +115,11 @@ def read_usage(content: object) -> Reply | None:
     for chunk in reversed(content if isinstance(content, list) else [content]):
         fields = loose_fields(chunk)
         for holder in (fields, *(loose_fields(fields.get(key)) for key in _ENVELOPES)):
-            with suppress(ShapeError):
-                return read_reply({**holder, "usage": _usage_in(holder)}, dialects=(_DIALECT,))[0]
+            usage = _usage_in(holder)
+            found = _reply(holder, usage)
+            if found is not None:
+                add_bill(found, {**holder, "usage": usage})
+                return found
     return None
 
 
@@ -158,8 +161,7 @@ def _count(usage: Fields, names: tuple[str, ...]) -> int | None:
     return None
 
 
-def _reply(body: Fields) -> Reply | None:
-    usage = body["usage"]
+def _reply(body: Fields, usage: Fields) -> Reply | None:
     input_tokens = _count(usage, _INPUT)
     output_tokens = _count(usage, _OUTPUT)
     whole = _count(usage, _TOTAL)
@@ -178,6 +180,3 @@ def _reply(body: Fields) -> Reply | None:
         output_tokens=output_tokens if input_tokens is None else output_tokens or 0,
         cache_read_tokens=_count(details, ("cached_tokens",)),
     )
-
-
-_DIALECT = Dialect(reply=_reply)

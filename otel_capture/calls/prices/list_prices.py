@@ -51,7 +51,7 @@ _REGIONS = (
 )
 
 
-class _Entry(NamedTuple):
+class _Listing(NamedTuple):
     model: "ModelInfo"
     is_assumed: bool
 
@@ -86,13 +86,13 @@ def list_tariffs(model: ServedModel, second: int) -> list[tuple[int, Tariff]]:
     return tariffs
 
 
-def _first_entry(model: ServedModel) -> _Entry | None:
+def _first_entry(model: ServedModel) -> _Listing | None:
     entries = (_entry(name, model.provider, model.server) for name in model.list_names)
     return next(filter(None, entries), None)
 
 
 @lru_cache(maxsize=4096)
-def _entry(model: str, provider: str, server: str) -> _Entry | None:
+def _entry(model: str, provider: str, server: str) -> _Listing | None:
     """Find the model's entry by the server's address, else by the provider, else by its name.
 
     The address is tried first because the provider "openai" often only means an OpenAI-compatible API.
@@ -118,7 +118,7 @@ def _entry(model: str, provider: str, server: str) -> _Entry | None:
         try:
             if seller or address:
                 _, found = snapshot.find_provider_model(name, None, seller, address)
-                return _Entry(found, is_assumed=is_remote and not address)
+                return _Listing(found, is_assumed=is_remote and not address)
         except LookupError:
             continue
     return None

@@ -37,10 +37,12 @@ def answering(reply, framing=server_sent_events):
 
 
 def outcome(request, reply):
-    """All that a call's span says, but the reply's id."""
+    """All that a call's span says, but the ids of the reply and the process."""
     attributes = dict(Pipeline().call(request, reply).span.attributes)
     assert attributes["otel_capture.status"] == "ok"
-    return {key: value for key, value in attributes.items() if key != "gen_ai.response.id"}
+    return {
+        key: value for key, value in attributes.items() if not key.endswith(("response.id", "process_id"))
+    }
 
 
 def has_reply(attributes):

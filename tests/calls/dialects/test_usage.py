@@ -30,9 +30,14 @@ def chat(prompt, completion, total, cached=None, reasoning=None):
         (chat(62, 9, 5639, cached=5568), (5630, 9, None, 5568)),
         (chat(32, 9, 135, cached=6, reasoning=94), (32, 103, 94, 6)),
         (chat(32, 103, 135, cached=6, reasoning=94), (32, 103, 94, 6)),
-        (chat(32, 9, 500, cached=6, reasoning=94), (32, 9, 94, 6)),
+        (chat(32, 9, 500, cached=6, reasoning=94), (32, 468, 94, 6)),
     ],
-    ids=["cached outside the prompt", "reasoning outside the completion", "both inside", "no sum fits"],
+    ids=[
+        "cached outside the prompt",
+        "reasoning outside the completion",
+        "both inside",
+        "the rest is output",
+    ],
 )
 def test_the_total_shows_what_a_server_left_out(usage, expected):
     assert figures(Pipeline().call(ASKED, {"choices": [CHOICE], "usage": usage})) == expected

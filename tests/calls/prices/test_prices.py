@@ -1,4 +1,5 @@
 import socket
+import time
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -38,11 +39,13 @@ def test_a_call_costs_what_genai_prices_says_offline(linked, monkeypatch, model,
     usage = genai_prices.Usage(
         input_tokens=tokens, cache_read_tokens=4000, cache_write_tokens=3000, cache_write_1h_tokens=long
     )
+    # Before the day on which the list recorded a tier, it gives the standard prices for it. We do not.
+    seconds = time.time() if "openai.response.service_tier" in about else EPOCH_SECONDS
     expected = genai_prices.calc_price(
         usage,
         model.removeprefix("openai/"),
         provider_id=seller,
-        genai_request_timestamp=datetime.fromtimestamp(EPOCH_SECONDS, timezone.utc),
+        genai_request_timestamp=datetime.fromtimestamp(seconds, timezone.utc),
         price_context={"service_tier": about.get("openai.response.service_tier", "")},
     )
     figures = {"gen_ai.usage.cache_read.input_tokens": 4000, "gen_ai.usage.cache_write.input_tokens": 3000}

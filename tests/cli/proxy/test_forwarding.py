@@ -98,20 +98,21 @@ def test_a_stream_is_not_held_back(proxy, upstream):
 
 
 @pytest.mark.parametrize(
-    ("method", "target", "body", "headers"),
+    ("method", "target", "body", "headers", "calls"),
     [
-        ("POST", PATH, b'{"messages": SECRET', {}),
-        ("POST", PATH, BODY, {"Content-Encoding": "zstd"}),
-        ("POST", PATH, b"", {}),
-        ("POST", "/v1/messages/count_tokens", BODY, {}),
-        ("GET", "/v1/models", b"", {}),
+        ("POST", PATH, b'{"messages": SECRET', {}, 1),
+        ("POST", PATH, BODY, {"Content-Encoding": "zstd"}, 1),
+        ("POST", PATH, b"", {}, 1),
+        ("POST", "/v1/messages/count_tokens", BODY, {}, 0),
+        ("GET", "/v1/models", b"", {}, 0),
     ],
 )
-def test_a_request_that_we_cannot_read_is_forwarded_and_gives_no_span(
-    proxy, upstream, method, target, body, headers
+def test_a_request_that_we_cannot_read_is_forwarded_and_counts_if_it_was_billed(
+    proxy, upstream, method, target, body, headers, calls
 ):
     assert json.load(proxy.send(target, body or None, headers, method)) == REPLY
-    assert upstream.received[0][2] == body and proxy.rows(0) == []
+    assert upstream.received[0][2] == body
+    assert [row["status"] for row in proxy.rows(calls)] == ["usage_only"] * calls
 
 
 def test_a_head_request_gets_the_upstreams_answer(proxy):

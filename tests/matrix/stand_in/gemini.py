@@ -14,9 +14,7 @@ def reply(request: dict[str, Any], serial: int, turn: Turn, usage: Usage) -> dic
     parts: list[dict[str, Any]] = [{"text": turn.text}] if turn.text else []
     for call_id, name, arguments in turn.calls:
         parts.append({"functionCall": {"id": call_id, "name": name, "args": arguments}})
-    has_image = any(
-        "inlineData" in part for content in request.get("contents", ()) for part in content["parts"]
-    )
+    has_image = "'inlineData'" in repr(request)
     counts = (
         {"TEXT": usage.input - _IMAGE_TOKENS, "IMAGE": _IMAGE_TOKENS} if has_image else {"TEXT": usage.input}
     )

@@ -48,7 +48,8 @@ def outcome(span, change, other):
             with pipeline.provider.get_tracer(scope).start_as_current_span(name, attributes=fields) as made:
                 if event:
                     made.add_event(event)
-    return [dict(each.attributes) for each in pipeline.exporter.get_finished_spans()], warn.call_args_list
+    spans = pipeline.exporter.get_finished_spans()
+    return [{**each.attributes, "otel_capture.process_id": None} for each in spans], warn.call_args_list
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)

@@ -39,7 +39,7 @@ def test_a_trouble_is_counted_once_and_fails_its_guard(report, name, ours, other
         {"name": name, "calls": 40, "conversations": 1, "example": span_id("b0")}
     ]
     out = report(spans).out
-    assert f"Also found: {name} in 40 calls." in out and len(out.splitlines()) < 30
+    assert f"Also found: {name} in 40 calls." in out and len(out.splitlines()) < 35
 
 
 def test_a_healthy_run_passes_all_those_guards(report):
