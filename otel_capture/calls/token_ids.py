@@ -5,6 +5,8 @@ are written in JSON, ``b"9707,11,"``, because parsing a long prompt would cost m
 """
 
 import re
+import struct
+import sys
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,10 +22,12 @@ from .items.values import Fields
 BLOCK = 16  # so many ids share one hash, so a change is placed to within that many
 MARK_BYTES = 8
 
-_BLOCKS = re.compile(rb"[^,]*," * BLOCK + rb"|.+")  # the last match may be a shorter block
+_ID = rb"[^,]*+," if sys.version_info >= (3, 11) else rb"[^,]*,"  # the first is faster
+_BLOCKS = re.compile(_ID * BLOCK + rb"|.+")  # the last match may be a shorter block
 _PROMPT_KEY = re.compile(rb'"(prompt_token_ids|input_ids)": ?\[')
 _CUT_OUT = "\0ids"  # stands in the parsed reply where the prompt's ids were
-_MAX_SEARCHED = 16_384  # ids
+_NEMO_ENTRIES = ("message", "function_call", "reasoning")  # the entries on which NeMo Gym puts ids
+_MAX_SEARCHED = 16_384  # `find_end` looks at only so many of the last ids
 
 
 @dataclass(slots=True, repr=False)
@@ -34,20 +38,38 @@ class CallIds:
     prompt: bytes = b""  # what the model saw; known only once the reply has finished
     sampled: list[bytes] = field(default_factory=list)  # for each choice
 
+    @property
+    def is_cut(self) -> bool:
+        """Whether the model saw less than the ids that were sent."""
+        return len(self.sent) > len(self.prompt)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class _Unparsed:
+    """A list of ids that ``unframe`` has left as text."""
+
+    text: bytes
+
 
 def as_written(ids: object) -> bytes:
     """Write a list of ids with a comma after each. Anything else gives ``b""``."""
-    if type(ids) is _Unparsed:
+    if isinstance(ids, _Unparsed):
         return ids.text
-    if type(ids) not in (list, tuple):
-        return b""
-    assert isinstance(ids, (list, tuple))
-    if set(map(type, ids)) != {int}:
+    if not isinstance(ids, (list, tuple)):
         return b""
     try:
-        return orjson.dumps(ids)[1:-1] + b","
-    except TypeError:  # an integer past 64 bits
+        array("q", ids)  # the quickest test that all are integers
+        return _as_ids(orjson.dumps(ids)[1:-1])
+    except (TypeError, OverflowError):
         return b""
+
+
+def _as_ids(text: bytes) -> bytes:
+    """Return the inside of a JSON list in our form, or ``b""`` unless it holds only integers."""
+    others = text.translate(None, b"0123456789,-")  # some servers stand in for an image with a negative id
+    if len(text) == len(others) or others.strip(b" "):
+        return b""
+    return (text.translate(None, b" ") if others else text) + b","
 
 
 def with_reply(known: CallIds | None, reply: Reply) -> CallIds:
@@ -64,38 +86,39 @@ def with_reply(known: CallIds | None, reply: Reply) -> CallIds:
     return ids
 
 
-class _Unparsed:
-    def __init__(self, text: bytes) -> None:
-        self.text = text
-
-
 def unframe(data: bytes) -> Any:
     """Like ``framing.unframe``, but leave the prompt's ids unparsed, in a form that ``as_written`` takes."""
     check_size(len(data))
     key = _PROMPT_KEY.search(data) if b'_ids":' in data else None  # the pattern alone is slower
     end = data.find(b"]", key.end()) if key else -1
-    if key is None or end < 0:
+    ids = _as_ids(data[key.end() : end]) if key and end > 0 else b""
+    if key is None or not ids:
         return framing.unframe(data)
-    text = data[key.end() : end]
-    others = text.translate(None, b"0123456789,")
-    if len(text) == len(others) or others.strip(b" "):
-        return framing.unframe(data)
-    content = framing.unframe(data[: key.end() - 1] + orjson.dumps(_CUT_OUT) + data[end + 1 :])
+    # Some servers repeat the prompt's ids for each choice, or on each chunk.
+    around = [data[: key.start()], *data[end + 1 :].split(data[key.start() : end + 1])]
     name = key[1].decode()
-    for holder in _holders(content):
-        if holder.get(name) == _CUT_OUT:
-            holder[name] = _Unparsed((text.translate(None, b" ") if others else text) + b",")
-            return content
-    return framing.unframe(data)  # the list was part of something else, such as a tool's arguments
+    content = framing.unframe(orjson.dumps({name: _CUT_OUT})[1:-1].join(around))
+    holders = [holder for holder in _holders(content) if holder.get(name) == _CUT_OUT]
+    if len(holders) != len(around) - 1:  # the list was part of something else, such as a tool's arguments
+        return framing.unframe(data)
+    for holder in holders:
+        holder[name] = _Unparsed(ids)
+    return content
 
 
 def _holders(content: object) -> Iterator[Fields]:
     """Yield the objects of a reply or a stream in which a prompt's ids count towards no digest."""
-    for body in content if type(content) is list else [content]:
-        if type(body) is dict and type(body.get("choices")) is list:
-            choices = [choice for choice in body["choices"] if type(choice) is dict]
-            places = [body, body.get("sglext"), *choices, *(choice.get("message") for choice in choices)]
-            yield from (place for place in places if type(place) is dict)
+    for body in _objects_in(content):
+        yield body
+        yield from _objects_in(body.get("sglext"))
+        for choice in _objects_in(body.get("choices")):
+            yield choice
+            yield from _objects_in(choice.get("message"))
+        yield from (entry for entry in _objects_in(body.get("output")) if entry.get("type") in _NEMO_ENTRIES)
+
+
+def _objects_in(value: object) -> list[Fields]:
+    return [one for one in (value if type(value) is list else [value]) if type(one) is dict]
 
 
 class TokenSequence:
@@ -106,7 +129,8 @@ class TokenSequence:
     def __init__(self, text: bytes) -> None:
         self._blocks: list[bytes] = _BLOCKS.findall(text)
         self.count = BLOCK * (len(self._blocks) - 1) + self._blocks[-1].count(b",")
-        self.marks = array("q", list(map(hash, self._blocks[: self.count // BLOCK]))).tobytes()
+        full = self._blocks[: self.count // BLOCK]
+        self.marks = struct.pack(f"{len(full)}q", *map(hash, full))
 
     def followed_by(self, text: bytes) -> tuple[int, bytes, int]:
         """Describe these ids with ``text`` after them: their count, the new marks, and the last ids' hash."""
@@ -114,6 +138,10 @@ class TokenSequence:
         rest = TokenSequence(b"".join(self._blocks[start:]) + text)
         new_marks = rest.marks[len(self.marks) - start * MARK_BYTES :]
         return start * BLOCK + rest.count, new_marks, rest.hash_before(rest.count)
+
+    def begins_with(self, count: int, marks: bytes, end: int) -> bool:
+        """Whether the first ids are those with this description: their count, marks and last ids' hash."""
+        return count <= self.count and self.marks.startswith(marks) and self.hash_before(count) == end
 
     def hash_before(self, end: int) -> int:
         """Hash the 16 ids before ``end``. With the marks, that pins down all the ids up to there."""

@@ -3,11 +3,16 @@
 The parent is the one that the messages point to, unless the ids show a better one. For a text completion,
 which has no messages, it is the call with the longest prompt that this call's prompt begins with.
 
-The hashes of a call's ids are kept in the lineage index, and count towards its limit. Start at ``check``.
+The hashes of a call's ids are kept in the lineage index, and count towards its limit. A call is filed there
+under the last mark of its prompt, so the marks of a later prompt lead to every call that it may extend. An
+evicted call leaves one key behind, its *remnant*, so that we do not take its child for a first call.
+
+Start at ``check``.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -52,7 +57,9 @@ class Comparison:
     keeps_prompt: bool  # it begins with the earlier call's prompt
     shared: int
     choice: int = 0
+    has_same_messages: bool = False  # by their fingerprints, with that choice as the last turn
     shift: int | None = None  # the earlier call's last ids are still there, this many places earlier
+    is_guess: bool = False  # it is only the latest call of the conversation, and no ids point to it
 
     @property
     def origin(self) -> Origin:
@@ -69,29 +76,61 @@ class TokenVerdict:
 
 def check(lineage: Lineage, call: Call, ids: CallIds, placed: Verdict) -> TokenVerdict:
     """Judge a call that ``lineage`` has placed, and keep the hashes of its ids for its children."""
-    prompt = TokenSequence(ids.prompt)
-    return lineage.consult(_check, call, ids, prompt, placed) or TokenVerdict(UNVERIFIED, prompt.count)
+    prompt = TokenSequence(ids.prompt)  # this takes longest, so it is done before we take the index's lock
+    sent = TokenSequence(ids.sent) if ids.is_cut else prompt
+    return lineage.consult(_check, call, ids, prompt, sent, placed) or TokenVerdict(UNVERIFIED, prompt.count)
 
 
-def _check(index: Index, call: Call, ids: CallIds, prompt: TokenSequence, placed: Verdict) -> TokenVerdict:
+def _check(
+    index: Index, call: Call, ids: CallIds, prompt: TokenSequence, sent: TokenSequence, placed: Verdict
+) -> TokenVerdict:
+    """What the agent ``sent`` shows who the parent is, and the ``prompt`` that the model saw is judged."""
     record = index.get(placed.serial)
     if record is None:
         return TokenVerdict(UNVERIFIED, prompt.count)
-    search = _Search(index, record, call, prompt)
+    search = _Search(index, record, call, sent)
     parent = search.parent(placed)
     if parent is None:
         is_first = placed.parent is None and search.is_first(placed)
         verdict = TokenVerdict(START if is_first else UNVERIFIED, prompt.count, depth=0 if is_first else None)
     else:
+        if prompt is not sent:
+            parent = replace(_compare(prompt, parent.record, parent.hashes), choice=parent.choice)
+        if parent.status == DIVERGES:
+            parent.shift = _shift(prompt, parent)
         depth = None if parent.hashes.depth is None else parent.hashes.depth + 1
         verdict = TokenVerdict(parent.status, prompt.count, parent, depth)
         index.mark_continued(parent.record.serial, record.serial)
-        if parent.status == DIVERGES and parent.hashes.choices:
-            choice = parent.hashes.choices[parent.choice]
-            place = prompt.find_end(choice.end, parent.shared)
-            parent.shift = None if place is None else max(choice.length - place, 0)
     _keep(index, record, _hashes_of(call, ids, prompt, verdict.depth))
     return verdict
+
+
+def _compare(
+    prompt: TokenSequence, record: Record, hashes: _Hashes, history: int | None = None
+) -> Comparison:
+    """Compare with the choice that fits best: by the ids, or else by ``history``, the messages' hash."""
+    keeps_prompt = prompt.begins_with(hashes.length, hashes.marks, hashes.end)
+    if not hashes.choices:
+        status = UNVERIFIED if keeps_prompt else DIVERGES
+        return Comparison(record, hashes, status, keeps_prompt, prompt.shared_with(hashes.marks))
+    ranks = []
+    for choice in hashes.choices:
+        marks = hashes.marks + choice.marks
+        extends = prompt.begins_with(choice.length, marks, choice.end)
+        shared = choice.length if extends else prompt.shared_with(marks)
+        ranks.append((extends, choice.history == history, shared))
+    best = max(ranks)
+    extends, has_same_messages, shared = best
+    status = EXTENDS if extends else DIVERGES
+    return Comparison(record, hashes, status, keeps_prompt, shared, ranks.index(best), has_same_messages)
+
+
+def _shift(prompt: TokenSequence, parent: Comparison) -> int | None:
+    if not parent.hashes.choices:
+        return None
+    choice = parent.hashes.choices[parent.choice]
+    place = prompt.find_end(choice.end, parent.shared)
+    return None if place is None else max(choice.length - place, 0)
 
 
 def _hashes_of(call: Call, ids: CallIds, prompt: TokenSequence, depth: int | None) -> _Hashes:
@@ -108,8 +147,10 @@ def _keep(index: Index, record: Record, hashes: _Hashes) -> None:
     keys = {_last_mark(hashes.marks), key(TOKENS, record.origin.span_id), key(TOKENS, record.conversation)}
     if record.conversation:
         remnant = key(TOKENS, record.conversation)
+    elif len(hashes.choices) == 1:  # other rollouts of the task have this prompt too, but not this reply
+        remnant = _last_mark(hashes.choices[0].marks or hashes.marks)
     else:
-        remnant = _last_mark((hashes.choices[0].marks if hashes.choices else b"") or hashes.marks)
+        remnant = _last_mark(hashes.marks)
     index.keep_tokens(record.serial, hashes, size, keys, remnant)
 
 
@@ -126,24 +167,23 @@ class _Search:
         self._prompt = prompt
         self._is_completion = call.is_completion
         self._history = hash(call.request.turn.history) if call.request and call.request.turn else None
-        self._marks = [_SHORT, *memoryview(prompt.marks).cast("q").tolist()]
         self._is_repeat = False  # an earlier call had the same prompt
         self._is_in_doubt = False
 
+    @cached_property
+    def _marks(self) -> list[int]:
+        """For each number of blocks, the key of the calls whose prompts may be that start of this one."""
+        return [_SHORT, *memoryview(self._prompt.marks).cast("q").tolist()]
+
     def parent(self, placed: Verdict) -> Comparison | None:
         if placed.parent is not None:
-            return self._confirm(placed.parent)
+            return self._confirm(placed.parent, is_direct=placed.depth is not None)
         if self._opens_a_chat(placed):
             return None
         found = self._by_prompt()
-        if found and self._index.is_open(found.record.serial):
+        if self._is_repeat:
             return found
-        latest = None if self._is_repeat else self._latest()
-        if found is None or latest is None:
-            return found or latest
-        # An edit in the middle leaves an ancestor intact. Unlike a branch, it keeps the latest reply.
-        ends = (self._prompt.find_end(choice.end, found.shared) for choice in latest.hashes.choices)
-        return latest if any(ends) else found
+        return self._latest() if found is None else self._or_descendant(found)
 
     def is_first(self, placed: Verdict) -> bool:
         """Whether a call for which we found no parent is known to have none."""
@@ -156,27 +196,40 @@ class _Search:
     def _opens_a_chat(self, placed: Verdict) -> bool:
         return not self._is_completion and placed.status in (ROOT, REPEATED) and placed.depth == 0
 
-    def _confirm(self, origin: Origin) -> Comparison | None:
+    def _confirm(self, origin: Origin, is_direct: bool) -> Comparison | None:
         """Compare with the parent that the messages point to. Another call may have had the same messages."""
         serial = next(self._index.find((key(TOKENS, origin.span_id),)), None)
         if serial is None:
             return None
         parent = self._compare(serial)
+        if parent.status == EXTENDS and is_direct:  # otherwise it may be only an ancestor
+            return parent
         other = self._by_prompt()
         if other is None or other.status != EXTENDS or other.hashes.length < parent.hashes.length:
             return parent
         return parent if parent.status == EXTENDS and other.hashes.length == parent.hashes.length else other
+
+    def _or_descendant(self, found: Comparison) -> Comparison:
+        """An edit in the middle leaves an ancestor intact. Unlike a branch, it keeps the latest reply."""
+        serial = self._index.last_with_tokens(found.record.serial)
+        if serial == found.record.serial:
+            return found
+        last = self._compare(serial)
+        ends = (self._prompt.find_end(choice.end, found.shared) for choice in last.hashes.choices)
+        return last if any(ends) else found
 
     def _latest(self) -> Comparison | None:
         """If a conversation is one sequence, then each of its calls extends the latest."""
         if not self._record.conversation:
             return None
         serial = next(self._index.find((key(TOKENS, self._record.conversation),)), None)
-        latest = None if serial is None else self._compare(serial)
-        if latest and latest.origin.start > self._record.origin.start:
+        if serial is None:
+            return None
+        latest = self._compare(serial)
+        if latest.origin.start > self._record.origin.start:
             self._is_in_doubt = True
             return None
-        return latest
+        return replace(latest, is_guess=not latest.keeps_prompt)
 
     def _by_prompt(self) -> Comparison | None:
         """Find the call with the longest prompt that this prompt begins with. A near call comes first."""
@@ -208,11 +261,14 @@ class _Search:
             if found and blocks < found[0].hashes.length // BLOCK:
                 return found
             hashes: _Hashes = self._index.tokens(serial)
-            if hashes.length // BLOCK == blocks and self._keeps_prompt(hashes):
-                if hashes.length == self._prompt.count:
-                    self._is_repeat = True
-                else:
-                    found.append(self._compare(serial))
+            if hashes.length // BLOCK != blocks:
+                continue
+            if not self._prompt.begins_with(hashes.length, hashes.marks, hashes.end):
+                continue
+            if hashes.length == self._prompt.count:
+                self._is_repeat = True
+            else:
+                found.append(self._compare(serial))
         if next(candidates, None) is None:
             return found
         self._is_in_doubt = True
@@ -225,27 +281,5 @@ class _Search:
             if self._marks[blocks] in known:
                 yield from ((blocks, serial) for serial in self._index.find((self._marks[blocks], *scope)))
 
-    def _keeps_prompt(self, hashes: _Hashes) -> bool:
-        return self._prompt.marks.startswith(hashes.marks) and self._ends_at(hashes.length, hashes.end)
-
-    def _ends_at(self, length: int, end: int) -> bool:
-        return length <= self._prompt.count and self._prompt.hash_before(length) == end
-
     def _compare(self, serial: int) -> Comparison:
-        record = self._index.record(serial)
-        hashes: _Hashes = self._index.tokens(serial)
-        prompt = self._prompt
-        keeps_prompt = self._keeps_prompt(hashes)
-        if not hashes.choices:
-            status = UNVERIFIED if keeps_prompt else DIVERGES
-            return Comparison(record, hashes, status, keeps_prompt, prompt.shared_with(hashes.marks))
-        ranks = []
-        for choice in hashes.choices:
-            marks = hashes.marks + choice.marks
-            extends = prompt.marks.startswith(marks) and self._ends_at(choice.length, choice.end)
-            shared = choice.length if extends else prompt.shared_with(marks)
-            ranks.append((extends, choice.history == self._history, shared))
-        best = max(ranks)
-        extends, _, shared = best
-        status = EXTENDS if extends else DIVERGES
-        return Comparison(record, hashes, status, keeps_prompt, shared, ranks.index(best))
+        return _compare(self._prompt, self._index.record(serial), self._index.tokens(serial), self._history)

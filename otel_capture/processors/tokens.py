@@ -2,7 +2,7 @@
 
 from .. import attributes
 from ..calls.call import Call
-from ..calls.token_ids import CallIds
+from ..calls.token_ids import BLOCK, CallIds
 from ..history.lineage import CONTINUED, REPEATED, REWRITTEN, Lineage, Verdict, diagnosis
 from ..history.tokens import DIVERGES, EXTENDS, Comparison, TokenVerdict, check
 from .fields import Fields
@@ -17,15 +17,14 @@ def check_call(call: Call, placed: Verdict, lineage: Lineage) -> tuple[Verdict, 
     verdict = check(lineage, call, ids, placed)
     fields = _fields(verdict, ids)
     parent = verdict.parent
-    if parent is None or parent.origin == placed.parent:
+    if parent is None or parent.origin == placed.parent or (parent.is_guess and not call.is_completion):
         return placed, fields
-    if not (parent.keeps_prompt or call.is_completion):
-        return placed, fields  # the ids cannot tell what became of the messages
-    linked = _linked(parent, ids, verdict.depth)
-    if placed.status == REPEATED:
-        return Verdict(REPEATED, linked.parent, linked.depth), fields
-    if linked.status == REWRITTEN:
-        fields[attributes.LINEAGE_LOST_TOKENS] = parent.hashes.length - parent.shared
+    linked = _link_completion(parent, ids) if call.is_completion else _link_chat(parent)
+    linked.depth = verdict.depth
+    if linked.status == REWRITTEN:  # even for a retry, as its failed attempt had no ids to show the rewrite
+        fields[attributes.LINEAGE_LOST_TOKENS] = max(parent.hashes.length - parent.shared, 0)
+    elif placed.status == REPEATED:
+        linked.status = REPEATED
     return linked, fields
 
 
@@ -35,7 +34,8 @@ def _fields(verdict: TokenVerdict, ids: CallIds) -> Fields:
         attributes.TOKENS_PROMPT: verdict.prompt_tokens,
     }
     if ids.sampled:
-        fields[attributes.TOKENS_SAMPLED] = tuple(sampled.count(b",") for sampled in ids.sampled)
+        # Strings, like our other arrays, so that every backend's export of them is read in one way.
+        fields[attributes.TOKENS_SAMPLED] = tuple(str(sampled.count(b",")) for sampled in ids.sampled)
     parent = verdict.parent
     if parent is not None:
         if len(parent.hashes.choices) > 1:
@@ -47,18 +47,23 @@ def _fields(verdict: TokenVerdict, ids: CallIds) -> Fields:
     return fields
 
 
-def _linked(parent: Comparison, ids: CallIds, depth: int | None) -> Verdict:
-    """The lineage of a call whose parent only the ids have shown."""
-    linked = Verdict(CONTINUED, parent.origin, depth)
-    is_as_sent = ids.sent == ids.prompt
-    is_cut_by_server = len(ids.sent) > len(ids.prompt)
-    if not (parent.keeps_prompt or is_cut_by_server):
-        linked.status = REWRITTEN
-        linked.changes = (diagnosis.ITEM_EDITED,)
-    elif parent.status == EXTENDS:
-        linked.echo = diagnosis.EXACT
-    elif parent.status == DIVERGES and is_as_sent:
-        linked.echo = diagnosis.ALTERED
-    else:
-        linked.echo = diagnosis.UNVERIFIED
-    return linked
+def _link_chat(parent: Comparison) -> Verdict:
+    """The lineage of a chat whose parent only the ids have shown. They cannot tell which message changed."""
+    if parent.status != DIVERGES or parent.has_same_messages:
+        return Verdict(CONTINUED, parent.origin, echo=diagnosis.UNVERIFIED)
+    if parent.keeps_prompt:
+        return Verdict(CONTINUED, parent.origin, echo=diagnosis.ALTERED)
+    return Verdict(REWRITTEN, parent.origin)
+
+
+def _link_completion(parent: Comparison, ids: CallIds) -> Verdict:
+    if parent.status == EXTENDS:
+        return Verdict(CONTINUED, parent.origin, echo=diagnosis.EXACT)
+    if ids.sent:
+        is_edited = not (parent.keeps_prompt or ids.is_cut)
+    else:  # the tokenizer may join the end of a text to the reply that now follows it
+        is_edited = not parent.keeps_prompt and parent.shared + BLOCK < parent.hashes.length
+    if is_edited:
+        return Verdict(REWRITTEN, parent.origin, changes=(diagnosis.ITEM_EDITED,))
+    is_altered = parent.status == DIVERGES and ids.sent == ids.prompt
+    return Verdict(CONTINUED, parent.origin, echo=diagnosis.ALTERED if is_altered else diagnosis.UNVERIFIED)

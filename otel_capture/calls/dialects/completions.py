@@ -5,9 +5,10 @@ The prompt becomes one user item. ``chat.py`` reads the replies that have ``choi
 
 from typing import Any
 
-from ..items import ASSISTANT, USER, Reply, Request
+from ..items import ASSISTANT, USER, Opaque, Reply, Request
 from ..items.values import Fields, as_count, as_fields, as_list, as_text, unwrap
-from .dialect import Dialect, total
+from ..token_ids import as_written
+from .dialect import Dialect, Pieces, total
 
 # Where a reply or a chunk has its text: Llama's, Claude's and Titan's.
 _TEXTS = ("generation", "completion", "outputText")
@@ -45,6 +46,12 @@ def completion_request(prompt: str | list[Any], suffix: str = "") -> Request:
     return Request([{"role": USER, "content": content}], tools=[], is_completion=True, prompt_ids=ids)
 
 
+def _tokens(block: Fields) -> Pieces | None:
+    """Give what any unknown block gives, but without a step for each id."""
+    ids = as_written(block.get("tokens")).decode()
+    return [Opaque(f'{{"tokens":[{ids[:-1]}],"type":"tokens"}}')] if ids and len(block) == 2 else None
+
+
 def completions_of(body: Fields) -> list[Fields]:
     """Return each completion in a Bedrock model's reply or chunk, in the form of an OpenAI choice."""
     found = [(body, text) for text in _TEXTS if isinstance(body.get(text), str)]
@@ -74,4 +81,10 @@ def _reply(body: Fields) -> Reply | None:
     )
 
 
-DIALECT = Dialect(operation="text_completion", request=_request, reply=_reply, not_options=("prompt",))
+DIALECT = Dialect(
+    operation="text_completion",
+    blocks_by_type={"tokens": _tokens},
+    request=_request,
+    reply=_reply,
+    not_options=("prompt",),
+)

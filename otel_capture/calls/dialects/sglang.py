@@ -31,12 +31,16 @@ def join_chunks(chunks: list[Fields]) -> Fields | None:
 def _joined(pieces: list[Fields]) -> Fields:
     """By default each chunk repeats all that came before. The count of tokens shows whether it does."""
     last = pieces[-1]
-    is_cumulative = len(as_list(last.get("output_ids"))) == dig(last, "meta_info", "completion_tokens")
-    if is_cumulative or "output_ids" not in last:
+    count = _sampled_count(last)
+    if "output_ids" not in last or len(as_list(last["output_ids"])) == count:
         return last
     text = "".join(as_text(piece.get("text")) for piece in pieces)
     ids = [token for piece in pieces for token in as_list(piece.get("output_ids"))]
-    return {**last, "text": text, "output_ids": ids}
+    return {**last, "text": text, "output_ids": ids[:count]}  # the chunk of an abort repeats the last id
+
+
+def _sampled_count(choice: Fields) -> int | None:
+    return as_count(dig(choice, "meta_info", "completion_tokens"))
 
 
 def _reason(choice: Fields) -> str:
@@ -56,7 +60,7 @@ def _reply(body: Fields) -> Reply | None:
         id=as_text(first.get("id")),
         finish_reasons=reasons,
         input_tokens=as_count(first.get("prompt_tokens")),
-        output_tokens=total(*(as_count(dig(choice, "meta_info", "completion_tokens")) for choice in choices)),
+        output_tokens=total(*map(_sampled_count, choices)),
         cache_read_tokens=as_count(first.get("cached_tokens")),
         prompt_ids=choices[0].get("prompt_token_ids"),
         sampled_ids=tuple(choice.get("output_ids") for choice in choices),

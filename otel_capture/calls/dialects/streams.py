@@ -59,8 +59,20 @@ def _choice(pieces: list[Fields], broke: bool) -> Fields:
     choice = {"message": join(deltas), "finish_reason": reason}
     if "token_ids" in last:
         choice["prompt_token_ids"] = last.get("prompt_token_ids")
-        choice["token_ids"] = [token for piece in pieces for token in as_list(piece.get("token_ids"))]
+        choice["token_ids"] = _sampled_ids(pieces, deltas)
     return choice
+
+
+def _sampled_ids(pieces: list[Fields], deltas: list[Any]) -> list[Any]:
+    """Join a choice's token ids. If some of its text came without them, they are not known."""
+    ids: list[Any] = []
+    for piece, delta in zip(pieces, deltas, strict=True):
+        more = piece.get("token_ids")
+        if type(more) is list:
+            ids += more
+        elif any(value for key, value in optional_fields(delta).items() if key != "role"):
+            return []
+    return ids
 
 
 def _responses(events: list[Fields]) -> Fields | None:

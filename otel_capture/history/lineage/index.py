@@ -277,6 +277,12 @@ class Index:
     def tokens(self, serial: int) -> Any:
         return self._tokens[serial][0][0]
 
+    def last_with_tokens(self, serial: int) -> int:
+        """Follow the latest child of each call from this one on, for as long as the child has token ids."""
+        while serial in self._continued and self._continued[serial][1] in self._tokens:
+            serial = self._continued[serial][1]
+        return serial
+
     def has_evicted(self, remnants: Iterable[int]) -> bool:
         return bool(self._remnants) and not self._remnants.keys().isdisjoint(remnants)
 

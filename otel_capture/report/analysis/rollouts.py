@@ -4,7 +4,7 @@ A *rollout* is a conversation without its failed attempts. A *break* is a call t
 the sequence. A *segment* is a run of calls of which the token ids prove that each extends the one before.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from ...calls.token_ids import BLOCK
 from ...history import tokens
 from ...history.lineage import REPEATED, REWRITTEN, ROOT, diagnosis
 from ..linking.changes import Explanation
-from ..model.calls import ReportedCall
+from ..model.calls import Relation, ReportedCall
 from .conversations import Conversation
 
 CLEAN, BROKEN, UNVERIFIED = "clean", "broken", "unverified"
@@ -47,8 +47,9 @@ CAUSES = {
 }
 NO_IDS = Explanation(
     "The server returned no token ids, or not all of them",
-    'Put "return_token_ids": true in each request. For a chat stream from SGLang, start it with '
-    "--return-input-ids --return-output-ids.",
+    "Set return_token_ids to true in each request. For a chat stream from SGLang, set "
+    "return_input_ids_in_sglext and return_output_ids_in_sglext instead. For NeMo Gym, set "
+    "return_token_id_information in the model server's configuration.",
 )
 NO_PARENT_IDS = Explanation(
     "The token ids of the call before were not known",
@@ -58,6 +59,7 @@ NO_PARENT_IDS = Explanation(
 
 _CHANGED_ECHOES = (diagnosis.ALTERED, diagnosis.RESERIALIZED)
 _THINKING_TAG_TOKENS = 4  # a template may open the reasoning in the prompt, and close an empty one
+_SHORT_REASONING_TOKENS = 32  # tool arguments that are spaced anew lose fewer
 
 
 class Break(NamedTuple):
@@ -113,22 +115,28 @@ def _rollout(conversation: Conversation) -> Rollout:
     rollout = Rollout(conversation)
     segments: dict[ReportedCall, list[Step]] = {}  # the segment of each call so far
     continued: set[ReportedCall] = set()
+    # A retry's span says only that it is one. What the agent changed is on the first attempt's.
+    first_attempts = {(call.request, call.parent): call for call in reversed(conversation.calls)}
     previous = None
     for call in _without_failed_attempts(conversation.calls):
         parent = call.parent if call.parent in segments else None
-        status = _status(call, parent)
+        status = _status(call, parent, previous)
+        attempt = first_attempts[call.request, call.parent] if call.lineage.status == REPEATED else call
+        change = _change_to_messages(attempt.lineage)
         if parent is None:
-            found = _break_without_parent(call, previous, status)
+            found = _break_without_parent(call, previous, status, change)
+        elif parent in continued:
+            found = _break_from(parent, call, status, change) or _branch(parent, call)
         else:
-            found = _break_from(parent, call, status) or _branch(parent, call, parent in continued)
-            if parent not in continued:
-                segments[parent][-1].choice = call.tokens.parent_choice
+            found = _break_from(parent, call, status, change)
+            segments[parent][-1].choice = call.tokens.parent_choice
             continued.add(parent)
+
         if found:
             rollout.breaks.append(found)
-        elif not call.tokens.sampled:
+        elif not call.tokens.sampled or (parent and not parent.tokens.sampled):
             rollout.doubts.add(NO_IDS)
-        elif status != tokens.EXTENDS and not (status == tokens.START and previous is None):
+        elif status not in (tokens.START, tokens.EXTENDS):
             rollout.doubts.add(NO_PARENT_IDS)
 
         if parent and status == tokens.EXTENDS and not found:
@@ -142,29 +150,36 @@ def _rollout(conversation: Conversation) -> Rollout:
 
 
 def _without_failed_attempts(calls: list[ReportedCall]) -> list[ReportedCall]:
-    """Leave out the calls that failed, and those that got no whole reply and were sent again."""
+    """Leave out embeddings, calls that failed, and those that got no whole reply and were sent again."""
     last_attempts = {call.request: call for call in calls}
     resent = {call for call in calls if _is_unanswered(call) and last_attempts[call.request] is not call}
-    return [call for call in calls if call.outcome.error is None and call not in resent]
+    return [
+        call for call in calls if call.outcome.error is None and not (call.is_usage_only or call in resent)
+    ]
 
 
 def _is_unanswered(call: ReportedCall) -> bool:
     return call.outcome.capture == OK and call.next_history is None and not call.tokens.choices
 
 
-def _status(call: ReportedCall, parent: ReportedCall | None) -> str | None:
-    """What the call's process found, unless it compared the ids with another call's than the parent's."""
-    if call.tokens.status == tokens.EXTENDS and (parent is None or call.lineage.joined):
+def _status(call: ReportedCall, parent: ReportedCall | None, previous: ReportedCall | None) -> str | None:
+    """What the call's process found, corrected by what the spans of all the processes show."""
+    status = call.tokens.status
+    if status == tokens.EXTENDS and (parent is None or call.lineage.joined):
+        return tokens.UNVERIFIED  # the process compared the ids with another call's than the parent's
+    if status == tokens.START and previous:
         return tokens.UNVERIFIED
-    return call.tokens.status
+    is_first = call.conversation_id is not None and previous is None and call.parent_id is None
+    if status == tokens.UNVERIFIED and is_first and call.history is not None and call.outcome.capture == OK:
+        return tokens.START  # it opens with example turns, which the process took for some call's replies
+    return status
 
 
 def _break_without_parent(
-    call: ReportedCall, previous: ReportedCall | None, status: str | None
+    call: ReportedCall, previous: ReportedCall | None, status: str | None, change: str | None
 ) -> Break | None:
     if status == tokens.DIVERGES:
-        cause = _messages_cause(call) or (RERENDERED if call.parent_id else CLIENT_REWROTE)
-        return Break(call, call.tokens.shared, cause)
+        return Break(call, call.tokens.shared, change or (RERENDERED if call.parent_id else CLIENT_REWROTE))
     if previous is None or call.parent_id is not None:
         return None
     is_opening = call.history is None and call.lineage.status in (ROOT, REPEATED)
@@ -174,22 +189,21 @@ def _break_without_parent(
     return None
 
 
-def _break_from(parent: ReportedCall, call: ReportedCall, status: str | None) -> Break | None:
+def _break_from(
+    parent: ReportedCall, call: ReportedCall, status: str | None, change: str | None
+) -> Break | None:
     if status == tokens.EXTENDS:
         return None
-    cause = _messages_cause(call)
     if status == tokens.DIVERGES:
-        return Break(call, call.tokens.shared, cause or _servers_cause(parent, call))
+        return Break(call, call.tokens.shared, change or _servers_cause(parent, call))
     if _is_too_short(parent, call):
-        return Break(call, None, cause or _cause_by_counts(parent, call))
+        return Break(call, None, change or _cause_by_counts(parent, call))
     # The ids of both calls may have agreed, although no process got to compare them.
     has_ids = status is not None and parent.tokens.sampled
-    return Break(call, None, cause) if cause and not has_ids else None
+    return Break(call, None, change) if change and not has_ids else None
 
 
-def _branch(parent: ReportedCall, call: ReportedCall, has_child: bool) -> Break | None:
-    if not has_child:
-        return None
+def _branch(parent: ReportedCall, call: ReportedCall) -> Break:
     if not parent.tokens.sampled:
         return Break(call, None, BRANCHED)
     sampled = _sampled_tokens(parent, call.tokens.parent_choice) or 0
@@ -207,9 +221,8 @@ def _is_too_short(before: ReportedCall, call: ReportedCall) -> bool:
     return own < earlier + (min(before.tokens.sampled, default=0) or _sampled_tokens(before, 0) or 0)
 
 
-def _messages_cause(call: ReportedCall) -> str | None:
+def _change_to_messages(lineage: Relation) -> str | None:
     """Name the change that the agent made to the messages, if it made one."""
-    lineage = call.lineage
     others = set(lineage.changes) - {diagnosis.REASONING_DROPPED}
     if others or lineage.echo in _CHANGED_ECHOES:
         return CLIENT_REWROTE
@@ -222,23 +235,24 @@ def _servers_cause(parent: ReportedCall, call: ReportedCall) -> str:
     """Tell from the place of a break, and from what is missing, why the same messages gave other ids."""
     shared = call.tokens.shared or 0
     shift = call.tokens.shift
-    keeps_reply = shift is not None and shift < _THINKING_TAG_TOKENS
-    if not keeps_reply and _is_where_reasoning_began(call, shared):
-        return REASONING_DROPPED
+    has_lost_tokens = _is_too_short(parent, call) if shift is None else shift >= _THINKING_TAG_TOKENS
+    if shift is None or has_lost_tokens:
+        # Without a reasoning parser, only the size of the loss shows that a reply began with reasoning.
+        has_lost_much = shared > 0 and has_lost_tokens and (shift is None or shift >= _SHORT_REASONING_TOKENS)
+        if any(has_lost_much or _has_reasoned(one, call) for one in _replying_near(call, shared)):
+            return REASONING_DROPPED
     is_in_prompt = shared + BLOCK <= (parent.tokens.prompt or 0)
-    return TRUNCATED if is_in_prompt and (shift or _is_too_short(parent, call)) else RERENDERED
+    is_at_the_end = shared + BLOCK > (call.tokens.prompt or 0)
+    return TRUNCATED if has_lost_tokens and (is_in_prompt or is_at_the_end) else RERENDERED
 
 
-def _is_where_reasoning_began(call: ReportedCall, shared: int) -> bool:
-    """Whether the block after ``shared`` holds the start of an earlier reply that had reasoning."""
-    while call.parent:
-        start = call.parent.tokens.prompt or 0
-        if start < shared - _THINKING_TAG_TOKENS:
-            break
-        if start < shared + BLOCK + _THINKING_TAG_TOKENS and _has_reasoned(call.parent, call):
-            return True
-        call = call.parent
-    return False
+def _replying_near(call: ReportedCall, shared: int) -> Iterator[ReportedCall]:
+    """Yield the call's ancestors whose replies begin in the block after ``shared``."""
+    ancestor = call.parent
+    while ancestor and (ancestor.tokens.prompt or 0) >= shared - _THINKING_TAG_TOKENS:
+        if (ancestor.tokens.prompt or 0) < shared + BLOCK + _THINKING_TAG_TOKENS:
+            yield ancestor
+        ancestor = ancestor.parent
 
 
 def _has_reasoned(parent: ReportedCall, call: ReportedCall) -> bool:
