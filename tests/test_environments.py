@@ -150,7 +150,7 @@ def test_the_oldest_python_with_the_oldest_dependencies(tmp_path):
 
 @pytest.mark.slow
 def test_an_sdk_that_is_too_old_is_refused(tmp_path):
-    python = environment(tmp_path, "opentelemetry-sdk==1.38.*", "blake3", "ijson", "orjson")
+    python = environment(tmp_path, "opentelemetry-sdk==1.38.*", "blake3", "ijson", "orjson", "wrapt")
     done = subprocess.run(
         [python, "-c", "import otel_capture; otel_capture.install()"], cwd=ROOT, capture_output=True
     )

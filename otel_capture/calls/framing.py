@@ -16,9 +16,10 @@ from ..errors import IncompleteError, ShapeError, TooLargeError, check_size
 from .items.json_text import parse_json, parse_json_at
 from .items.values import Fields
 
-_DATA_PREFIX = re.compile(r"^data: ?", re.MULTILINE)
-_COMMENT = re.compile(r"^:.*\n", re.MULTILINE)
-_ERROR_EVENT = re.compile(r"^event: ?error\ndata: ?(.*)\n", re.MULTILINE)
+# Each pattern begins with the line break before its line, as that is many times faster to find than `^`.
+_DATA_PREFIX = re.compile(r"\ndata: ?")
+_COMMENT = re.compile(r"\n:.*(?=\n)")
+_ERROR_EVENT = re.compile(r"\nevent: ?error\ndata: ?(.*)(?=\n)")
 # What stands between two chunks: an array's punctuation, and lines such as `event: ping` or `[DONE]`.
 _BETWEEN_CHUNKS = re.compile(r"(?:[\s,\[\]]+|[^{\s,\[\]].*)*")
 # A server-sent event after which a client stops reading, though the HTTP body may not have ended.
@@ -144,12 +145,12 @@ class ChunkReader:
             end = last_line
         text = self._bytes[:end].decode(errors="replace").removeprefix("\ufeff")
         del self._bytes[:end]
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-        self._is_events = self._is_events or _DATA_PREFIX.search(text) is not None
-        if self._is_events and ("\n:" in text or text.startswith(":")):
+        text = "\n" + text.replace("\r\n", "\n").replace("\r", "\n")
+        self._is_events = self._is_events or "\ndata:" in text
+        if self._is_events:
             text = _COMMENT.sub("", text)
-        text = _ERROR_EVENT.sub(lambda event: json.dumps({"type": "error", "error": event[1]}), text)
-        return _DATA_PREFIX.sub("", text)
+        text = _ERROR_EVENT.sub(lambda event: "\n" + json.dumps({"type": "error", "error": event[1]}), text)
+        return _DATA_PREFIX.sub("\n", text)[1:]
 
     def _text_chunks(self) -> list[Fields]:
         """Each of the text framings is a series of JSON objects, with something else between them."""

@@ -40,6 +40,7 @@ _MAX_OTHER_BYTES = 16 * 2**20  # for threads, and for traces that have ended or 
 _MAX_BLIND_TRACES = 10_000
 _RECENT_TRACES = 8
 _NO_TEXT = frozenset({int, float, bool, type(None)})
+_SCALARS = _NO_TEXT | {str}
 # Upper bounds on memory in CPython: for a mark, for a `Marks` without its marks, and for an empty `_Texts`.
 _MARK_BYTES = 9
 _MARKS_BYTES = 400
@@ -355,6 +356,8 @@ def may_hold_quote(value: object) -> bool:
     """A quick first test. A number cannot, and nor can a short string or an id."""
     if type(value) is str:
         return len(value) >= SHORT_QUOTE_CHARS and not is_id(value)
+    if type(value) is tuple and _SCALARS.issuperset(map(type, value)):  # such as the finish reasons
+        return any(map(may_hold_quote, value))
     return type(value) not in _NO_TEXT
 
 

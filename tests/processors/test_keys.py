@@ -171,7 +171,8 @@ def test_without_a_file_a_process_shares_a_random_key_with_its_forks_only(key_fi
 
 def test_a_user_without_a_home_folder_gets_a_random_key(monkeypatch, caplog):
     monkeypatch.delenv("XDG_STATE_HOME")
-    monkeypatch.setattr(os.path, "expanduser", lambda path: path)  # as it answers for an unknown user
+    monkeypatch.delenv("HOME", raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)  # a user whom the system does not know
     assert "fingerprint.key_id" in Pipeline().span(ATTRIBUTES)
     assert ["no home folder" in message for message in caplog.messages] == [True]
 

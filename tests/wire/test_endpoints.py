@@ -63,7 +63,7 @@ def test_recorded_calls_give_what_model_call_gives(wire):
     paths = {"gemini": "/models/{}:generateContent", "bedrock": "/model/{}/converse"}
     direct = Pipeline()
     for call in (call for run in shared_data("recorded-calls.jsonl") for call in run["calls"]):
-        if call["response"] is not None:
+        if call["response"] is not None and call["response"].get("status") != "queued":  # it ends later
             model = call["model"].rpartition("/")[2] if call["api"] in paths else None
             send(paths.get(call["api"], PATH).format(model), call["request"], call["response"])
             row, expected = wire.last(), direct.call(call["request"], call["response"], model=model)

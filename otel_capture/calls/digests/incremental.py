@@ -43,6 +43,7 @@ RENDERS = Memo(2 * 2**20)
 # Upper bounds on memory in CPython: for a slot in a memo, a prefix without its items, a reference, a key.
 _SLOT_BYTES, _PREFIX_BYTES, _REFERENCE_BYTES, _KEY_BYTES = 330, 1700, 8, 80
 _RENDER_BYTES, _TOOL_BYTES = 1400, 270
+_NO_TOOLS = JsonText("[]")  # as text, it needs no encoder for its key
 _MAX_NEW_VALUES = 2000  # once a request has added this many values, only its end gets a checkpoint
 _LONG_ENTRY_BYTES = 8192
 _SAMPLED_ENTRY, _SAMPLED_BYTES = 2, 1024  # the entry is counted from 0, after the head
@@ -74,7 +75,7 @@ def history(request: Request, new_items: dict[bytes, Item] | None = None) -> His
 
 def render(request: Request) -> Render:
     """Digest the request's model, tools and options, or reuse an earlier result for the same values."""
-    tools = request.tools
+    tools = _NO_TOOLS if type(request.tools) is list and not request.tools else request.tools
     try:
         key = _key(tools, request.model, request.options)
     except NoStableBytesError:

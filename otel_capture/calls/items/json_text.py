@@ -199,7 +199,7 @@ def parse_json_at(text: str, start: int) -> tuple[Any, int]:
 
 def parse_json_in(data: bytes, start: int) -> tuple[Any, int]:
     """Like ``parse_json_at``, for UTF-8 bytes. It decodes a window, and a larger one until the value fits."""
-    size = 4 * _FIRST_WINDOW
+    size = 4 * _FIRST_WINDOW if data.startswith((b"[", b"{"), start) else _FIRST_WINDOW // 8
     while True:
         is_last = start + size >= len(data)
         text, _ = codecs.utf_8_decode(data[start : start + size], "surrogatepass", is_last)

@@ -103,7 +103,7 @@ class QuoteFilter:
         if events:
             spans.replace_events(span, list(map(self._filtered_event, events)))
         links = spans.links_of(span)
-        if links:
+        if any(link.attributes for link in links):
             spans.replace_links(span, [Link(link.context, self._filtered(link.attributes)) for link in links])
         if span.status.description and self._holds_quote(span.status.description, is_error=True):
             spans.replace_status(span, Status(span.status.status_code))

@@ -36,7 +36,7 @@ def chat(prompt, completion, total, cached=None, reasoning=None):
         "cached outside the prompt",
         "reasoning outside the completion",
         "both inside",
-        "the rest is output",
+        "hidden output",
     ],
 )
 def test_the_total_shows_what_a_server_left_out(usage, expected):
