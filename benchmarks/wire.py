@@ -18,7 +18,7 @@ from benchmarks.workloads import Call
 from otel_capture.processors import wire_call
 
 URL = "https://model.test/v1/chat/completions"
-MEMORY_CALLS = 30_000
+MEMORY_CALLS = 50_000
 
 
 class UnpatchedClient(httpx.Client):
