@@ -158,6 +158,10 @@ def _last_mark(marks: bytes) -> int:
     return memoryview(marks)[-MARK_BYTES:].cast("q")[0] if marks else _SHORT
 
 
+def _fit(one: Comparison) -> tuple[int, ...]:
+    return one.hashes.length, one.status == EXTENDS, one.shared
+
+
 class _Search:
     """The search for one call's parent."""
 
@@ -177,7 +181,7 @@ class _Search:
 
     def parent(self, placed: Verdict) -> Comparison | None:
         if placed.parent is not None:
-            return self._confirm(placed.parent, is_direct=placed.depth is not None)
+            return self._confirm(placed.parent, placed)
         if self._opens_a_chat(placed):
             return None
         found = self._by_prompt()
@@ -196,18 +200,22 @@ class _Search:
     def _opens_a_chat(self, placed: Verdict) -> bool:
         return not self._is_completion and placed.status in (ROOT, REPEATED) and placed.depth == 0
 
-    def _confirm(self, origin: Origin, is_direct: bool) -> Comparison | None:
+    def _confirm(self, origin: Origin, placed: Verdict) -> Comparison | None:
         """Compare with the parent that the messages point to. Another call may have had the same messages."""
         serial = next(self._index.find((key(TOKENS, origin.span_id),)), None)
         if serial is None:
             return None
         parent = self._compare(serial)
-        if parent.status == EXTENDS and is_direct:  # otherwise it may be only an ancestor
+        is_direct = placed.depth is not None  # otherwise it may be only an ancestor
+        if parent.status == EXTENDS and is_direct and placed.status != REPEATED:
             return parent
         other = self._by_prompt()
-        if other is None or other.status != EXTENDS or other.hashes.length < parent.hashes.length:
+        if other is None or _fit(other) < _fit(parent):
             return parent
-        return parent if parent.status == EXTENDS and other.hashes.length == parent.hashes.length else other
+        if _fit(other) > _fit(parent):
+            return other if other.status == EXTENDS else parent
+        # Two rollouts of one task may be alike so far. Then the second call continues the other's twin.
+        return other if self._is_repeat and self._index.is_open(other.record.serial) else parent
 
     def _or_descendant(self, found: Comparison) -> Comparison:
         """An edit in the middle leaves an ancestor intact. Unlike a branch, it keeps the latest reply."""
@@ -242,7 +250,7 @@ class _Search:
         if not found:
             return None
         best = max(found, key=self._rank)
-        is_alone = sum(self._rank(one)[:3] == self._rank(best)[:3] for one in found) == 1
+        is_alone = sum(_fit(one) == _fit(best) for one in found) == 1
         if best.status == EXTENDS:
             is_sure = is_alone or bool(near)
         else:  # a stranger may have had the same task
@@ -252,7 +260,7 @@ class _Search:
 
     def _rank(self, one: Comparison) -> tuple[int, ...]:
         serial = one.record.serial
-        return one.hashes.length, one.status == EXTENDS, one.shared, self._index.is_open(serial), serial
+        return *_fit(one), self._index.is_open(serial), serial
 
     def _longest_prompts(self, *scope: int) -> list[Comparison]:
         found: list[Comparison] = []

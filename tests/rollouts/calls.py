@@ -42,9 +42,9 @@ def events(*chunks):
 
 def post(request, reply, conversation="rollout", path=None):
     """Send a request through httpx to a mock that gives this reply."""
-    content = reply if type(reply) is bytes else json.dumps(reply).encode()
+    body, content = (one if type(one) is bytes else json.dumps(one).encode() for one in (request, reply))
     transport = httpx.MockTransport(lambda sent: httpx.Response(200, content=iter([content])))
     path = path or ("/v1/completions" if "prompt" in request else "/v1/chat/completions")
     headers = {"x-session-id": conversation} if conversation else {}
     with httpx.Client(transport=transport, trust_env=False) as client:
-        return client.post(f"http://127.0.0.1{path}", json=request, headers=headers)
+        return client.post(f"http://127.0.0.1{path}", content=body, headers=headers)

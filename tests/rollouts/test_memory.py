@@ -114,12 +114,13 @@ def size_of_the_index(provider):
 )
 def test_what_does_not_fit_is_unverified_and_never_wrong(make_call, rollouts, ids, max_bytes):
     provider = otel_capture.install(TracerProvider(shutdown_on_exit=False), lineage_max_bytes=max_bytes)
-    task = list(range(ids))
+    path = "/v1/chat/completions" if make_call is chat_call else "/v1/completions"
+    task = ", ".join(map(str, range(ids))).encode()
 
     def call(number, step, *news):
-        request, reply = make_call(step, [number, *task, *news], [5, 6])
-        with otel_capture.model_call(request, None, f"r{number}", provider) as opened:
-            opened.set_response(reply)
+        # To write out the long task for each call would take longer than all the rest.
+        bodies = make_call(step, [number, -1, *news], [5, 6])
+        post(*(json.dumps(body).encode().replace(b"-1", task) for body in bodies), f"r{number}", path)
 
     with recording(provider) as run:
         for number in range(rollouts):

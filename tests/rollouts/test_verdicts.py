@@ -157,6 +157,15 @@ def test_a_sequence_that_has_lost_a_span_is_unverified(command, make_call, lost)
     assert command(spans, "--json").json["verdict"] == "unverified"
 
 
+@pytest.mark.parametrize("make_call", [chat_call, completion_call])
+def test_rollouts_that_are_alike_and_have_no_id_are_no_branches(make_call):
+    with recording(TracerProvider(shutdown_on_exit=False)) as run:
+        for call in four_calls(make_call):
+            for _ in range(3):
+                post(*call, conversation=None)
+    assert [(row["verdict"], len(row["segments"][0])) for row in run.rollouts] == [("clean", 4)] * 3
+
+
 def test_the_example():
     done = run_python("import runpy; runpy.run_module('examples.rollouts', run_name='__main__')")
     assert (done.returncode, done.stderr) == (0, "")
