@@ -48,8 +48,8 @@ class _Hashes(NamedTuple):
 
 
 @dataclass(slots=True)
-class Comparison:
-    """How a prompt compares with the ids of one earlier call."""
+class Candidate:
+    """An earlier call that may be the parent, and how a prompt compares with its ids."""
 
     record: Record
     hashes: _Hashes
@@ -70,7 +70,7 @@ class Comparison:
 class TokenVerdict:
     status: str
     prompt_tokens: int
-    parent: Comparison | None = None
+    parent: Candidate | None = None
     depth: int | None = None
 
 
@@ -105,14 +105,12 @@ def _check(
     return verdict
 
 
-def _compare(
-    prompt: TokenSequence, record: Record, hashes: _Hashes, history: int | None = None
-) -> Comparison:
+def _compare(prompt: TokenSequence, record: Record, hashes: _Hashes, history: int | None = None) -> Candidate:
     """Compare with the choice that fits best: by the ids, or else by ``history``, the messages' hash."""
     keeps_prompt = prompt.begins_with(hashes.length, hashes.marks, hashes.end)
     if not hashes.choices:
         status = UNVERIFIED if keeps_prompt else DIVERGES
-        return Comparison(record, hashes, status, keeps_prompt, prompt.shared_with(hashes.marks))
+        return Candidate(record, hashes, status, keeps_prompt, prompt.shared_with(hashes.marks))
     ranks = []
     for choice in hashes.choices:
         marks = hashes.marks + choice.marks
@@ -122,10 +120,10 @@ def _compare(
     best = max(ranks)
     extends, has_same_messages, shared = best
     status = EXTENDS if extends else DIVERGES
-    return Comparison(record, hashes, status, keeps_prompt, shared, ranks.index(best), has_same_messages)
+    return Candidate(record, hashes, status, keeps_prompt, shared, ranks.index(best), has_same_messages)
 
 
-def _shift(prompt: TokenSequence, parent: Comparison) -> int | None:
+def _shift(prompt: TokenSequence, parent: Candidate) -> int | None:
     if not parent.hashes.choices:
         return None
     choice = parent.hashes.choices[parent.choice]
@@ -158,7 +156,7 @@ def _last_mark(marks: bytes) -> int:
     return memoryview(marks)[-MARK_BYTES:].cast("q")[0] if marks else _SHORT
 
 
-def _fit(one: Comparison) -> tuple[int, ...]:
+def _fit(one: Candidate) -> tuple[int, ...]:
     return one.hashes.length, one.status == EXTENDS, one.shared
 
 
@@ -179,7 +177,7 @@ class _Search:
         """For each number of blocks, the key of the calls whose prompts may be that start of this one."""
         return [_SHORT, *memoryview(self._prompt.marks).cast("q").tolist()]
 
-    def parent(self, placed: Verdict) -> Comparison | None:
+    def parent(self, placed: Verdict) -> Candidate | None:
         if placed.parent is not None:
             return self._confirm(placed.parent, placed)
         if self._opens_a_chat(placed):
@@ -200,7 +198,7 @@ class _Search:
     def _opens_a_chat(self, placed: Verdict) -> bool:
         return not self._is_completion and placed.status in (ROOT, REPEATED) and placed.depth == 0
 
-    def _confirm(self, origin: Origin, placed: Verdict) -> Comparison | None:
+    def _confirm(self, origin: Origin, placed: Verdict) -> Candidate | None:
         """Compare with the parent that the messages point to. Another call may have had the same messages."""
         serial = next(self._index.find((key(TOKENS, origin.span_id),)), None)
         if serial is None:
@@ -217,7 +215,7 @@ class _Search:
         # Two rollouts of one task may be alike so far. Then the second call continues the other's twin.
         return other if self._is_repeat and self._index.is_open(other.record.serial) else parent
 
-    def _or_descendant(self, found: Comparison) -> Comparison:
+    def _or_descendant(self, found: Candidate) -> Candidate:
         """An edit in the middle leaves an ancestor intact. Unlike a branch, it keeps the latest reply."""
         serial = self._index.last_with_tokens(found.record.serial)
         if serial == found.record.serial:
@@ -226,7 +224,7 @@ class _Search:
         ends = (self._prompt.find_end(choice.end, found.shared) for choice in last.hashes.choices)
         return last if any(ends) else found
 
-    def _latest(self) -> Comparison | None:
+    def _latest(self) -> Candidate | None:
         """If a conversation is one sequence, then each of its calls extends the latest."""
         if not self._record.conversation:
             return None
@@ -239,7 +237,7 @@ class _Search:
             return None
         return replace(latest, is_guess=not latest.keeps_prompt)
 
-    def _by_prompt(self) -> Comparison | None:
+    def _by_prompt(self) -> Candidate | None:
         """Find the call with the longest prompt that this prompt begins with. A near call comes first."""
         record = self._record
         conversation = key(CONVERSATION, record.conversation)
@@ -258,12 +256,12 @@ class _Search:
         self._is_in_doubt = not is_sure
         return best if is_sure else None
 
-    def _rank(self, one: Comparison) -> tuple[int, ...]:
+    def _rank(self, one: Candidate) -> tuple[int, ...]:
         serial = one.record.serial
         return *_fit(one), self._index.is_open(serial), serial
 
-    def _longest_prompts(self, *scope: int) -> list[Comparison]:
-        found: list[Comparison] = []
+    def _longest_prompts(self, *scope: int) -> list[Candidate]:
+        found: list[Candidate] = []
         candidates = self._candidates(scope)
         for blocks, serial in islice(candidates, _MAX_CANDIDATES):
             if found and blocks < found[0].hashes.length // BLOCK:
@@ -289,5 +287,5 @@ class _Search:
             if self._marks[blocks] in known:
                 yield from ((blocks, serial) for serial in self._index.find((self._marks[blocks], *scope)))
 
-    def _compare(self, serial: int) -> Comparison:
+    def _compare(self, serial: int) -> Candidate:
         return _compare(self._prompt, self._index.record(serial), self._index.tokens(serial), self._history)

@@ -4,7 +4,7 @@ from .. import attributes
 from ..calls.call import Call
 from ..calls.token_ids import BLOCK, CallIds
 from ..history.lineage import CONTINUED, REPEATED, REWRITTEN, Lineage, Verdict, diagnosis
-from ..history.tokens import DIVERGES, EXTENDS, Comparison, TokenVerdict, check
+from ..history.tokens import DIVERGES, EXTENDS, Candidate, TokenVerdict, check
 from .fields import Fields
 
 
@@ -47,7 +47,7 @@ def _fields(verdict: TokenVerdict, ids: CallIds) -> Fields:
     return fields
 
 
-def _link_chat(parent: Comparison) -> Verdict:
+def _link_chat(parent: Candidate) -> Verdict:
     """The lineage of a chat whose parent only the ids have shown. They cannot tell which message changed."""
     if parent.status != DIVERGES or parent.has_same_messages:
         return Verdict(CONTINUED, parent.origin, echo=diagnosis.UNVERIFIED)
@@ -56,7 +56,7 @@ def _link_chat(parent: Comparison) -> Verdict:
     return Verdict(REWRITTEN, parent.origin)
 
 
-def _link_completion(parent: Comparison, ids: CallIds) -> Verdict:
+def _link_completion(parent: Candidate, ids: CallIds) -> Verdict:
     if parent.status == EXTENDS:
         return Verdict(CONTINUED, parent.origin, echo=diagnosis.EXACT)
     if ids.sent:
