@@ -23,7 +23,7 @@ from time import thread_time
 from unittest import mock
 
 import otel_capture
-from benchmarks import contenders, endurance, pauses, peer, tables, wire, workloads
+from benchmarks import contenders, endurance, pauses, peer, tables, token_ids, wire, workloads
 from benchmarks.tables import Table
 from tests.matrix.environments import programs
 
@@ -204,6 +204,11 @@ def other_requests() -> Table:
     return Table(["Without us", "With us", "Factor"], [row])
 
 
+def rollouts() -> Table:
+    """A reply with 100,000 prompt ids: our time over that of orjson's parse"""
+    return Table(["Factor"], [[limited("a reply with token ids", token_ids.ratio_to_orjson(), 2)]])
+
+
 def wire_memory() -> Table:
     """MiB by which the process has grown after so many calls on the wire"""
     grown = wire.memory_growth()
@@ -277,6 +282,7 @@ SECTIONS = (
     pure_functions,
     ordinary_spans,
     other_requests,
+    rollouts,
     wire_memory,
     scaling,
 )

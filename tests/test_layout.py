@@ -33,6 +33,7 @@ INNER_LAYERS = {
     "report": ["render", "analysis", "reading", "linking", "pricing", "input", "model"],
     "history": ["cache", "tokens", "lineage", "ring"],
 }
+FOREIGN = {"record.trace_id", "writer.write"}  # of the SDK's log record, and of aiohttp's writer
 LAZY = {("__init__", "otel_capture.testing")}  # `otel_capture.testing` works without an import of its own
 
 
@@ -95,6 +96,7 @@ def test_the_package_has_these_layers_and_no_other():
 def test_no_lower_layer_names_a_higher_one():
     assert len(list(imports(SOURCES))) > 1000
     assert upward_imports(SOURCES) == []
+    assert {use for _, use in hidden_by_any(SOURCES)} <= FOREIGN
 
 
 @pytest.mark.parametrize(
