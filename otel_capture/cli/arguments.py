@@ -100,7 +100,7 @@ def parser() -> argparse.ArgumentParser:
         epilog="The exit status is 0 if no prose was found, 1 if some was found, 2 if nothing could be read, "
         "and 3 if none was found but part of the input could not be read.",
     )
-    add_files(audit)
+    add_files(audit, or_backends=False)
     audit.add_argument("--json", action="store_true", help="print JSON instead of text")
     audit.add_argument(
         "--spare",

@@ -8,29 +8,33 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from .. import attributes
 from ..calls.items.printable import printable
 from ..calls.prices import OwnPrices
 from ..report.analysis.summary import Report, summarize
+from ..report.analysis.whole_bill import with_whole_bill
+from ..report.input.backends import EXAMPLES
 from ..report.model.calls import MICROSECONDS
 from ..report.model.errors import Failure
 from ..report.model.selection import SHORT_NAMES, Selection
 from ..report.model.values import microseconds_of
-from ..report.reading import read_calls
+from ..report.reading import Reading, read_calls
 from ..report.render.wording import counted, several_keys
 from .output import progress_bar, say
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+# The options that would be wrong on a sample.
+_EXACT = ("fail_on", "baseline", "baseline_where", "what_if", "per")
 _AGO = re.compile(rf"([0-9]{{1,9}}(?:\.[0-9]+)?)([{''.join(_SECONDS)}])")
 
 
-def add_files(command: argparse.ArgumentParser) -> None:
+def add_files(command: argparse.ArgumentParser, or_backends: bool = True) -> None:
     command.add_argument(
         "files",
         nargs="+",
-        metavar="FILE",
-        help="a file of OTLP JSON, or of JSON from Tempo, Jaeger or the console exporter. It may be gzipped. "
-        "You can also pass a folder, or - for standard input",
+        metavar="SOURCE" if or_backends else "FILE",
+        help="a file of OTLP JSON, or of JSON from Tempo, Jaeger, Phoenix, ClickHouse or the console "
+        "exporter. It may be gzipped. You can also pass a folder, or - for standard input"
+        + (f". A backend's address looks like {EXAMPLES}" if or_backends else ""),
     )
 
 
@@ -83,7 +87,10 @@ def _key(text: str) -> str:
 def selection_of(arguments: Namespace) -> Selection:
     if None not in (arguments.since, arguments.until) and arguments.since >= arguments.until:
         raise Failure("--since must be earlier than --until")
-    return Selection(arguments.since, arguments.until, tuple(arguments.where), arguments.by)
+    needs_every_call = arguments.command != "report" or any(vars(arguments).get(name) for name in _EXACT)
+    return Selection(
+        arguments.since, arguments.until, tuple(arguments.where), arguments.by, not needs_every_call
+    )
 
 
 @contextmanager
@@ -102,17 +109,13 @@ def build(files: Sequence[str], prices: OwnPrices, selection: Selection) -> Repo
     with progress_bar(files) as show:
         reading = read_calls(files, prices, show, selection)
         report = summarize(reading, prices, selection.by)
+        if reading.sums:
+            show("Adding up the bill", 0)
+            report = with_whole_bill(report, reading, prices)
     for message in report.problems.messages():
         say(message)
-    if not report.totals.spans:
-        raise Failure("found no spans")
-    if not report.totals.calls and reading.left_out:
-        raise Failure(f"found {counted(reading.left_out, 'call')}, but none {_conditions(selection)}")
     if not report.totals.calls:
-        raise Failure(
-            f"found {counted(report.totals.spans, 'span')} but no call: none has `{attributes.STATUS}`. "
-            "Does the application call otel_capture.install()?"
-        )
+        raise Failure(_why_no_call(reading, selection))
     if warning := several_keys(report.totals):
         say(warning)
     if report.by and all(split.name is None for split in report.splits):
@@ -120,8 +123,14 @@ def build(files: Sequence[str], prices: OwnPrices, selection: Selection) -> Repo
     return report
 
 
-def _conditions(selection: Selection) -> str:
+def _why_no_call(reading: Reading, selection: Selection) -> str:
     conditions = [f"has {key}={value}" for key, value in selection.where]
     if selection.has_window:
         conditions.append("began in that window")
-    return " and ".join(conditions)
+    if reading.left_out:
+        return f"found {counted(reading.left_out, 'call')}, but none {' and '.join(conditions)}"
+    place = " in that window" if selection.has_window else ""
+    if not reading.spans:
+        return ". ".join([f"found no spans{place}", *reading.notes])
+    found = f"found {counted(reading.spans, 'span')} but no call{place}"
+    return ". ".join([found, " ".join(reading.notes) or "Does the application call otel_capture.install()?"])

@@ -1,14 +1,17 @@
 """Read the spans of some sources, and give their calls: each one once, priced, and linked to its parent."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from ..calls.prices import OwnPrices
+from .input.backends import load_backend
+from .input.backends.inquiry import Inquiry, Sums
+from .input.files import is_address
 from .input.loader import ShowProgress, load
 from .input.sections import Extractor, Tally
-from .input.spans import read_call, set_call_origins
+from .input.unseen import Kept, UnseenTraces, extract
 from .linking.cache_verdicts import judge_after_join
 from .linking.gateways import merge_gateway_calls
 from .linking.links import link
@@ -35,7 +38,10 @@ class Reading:
     notes: list[str]
     """Sentences about the sources, with which the report ends."""
     left_out: int = 0
-    """How many calls were read, but not selected."""
+    """How many calls there are that were not selected."""
+    sums: Sums | None = None
+    """Set if `calls` is a sample. `analysis/whole_bill.py` then bills these sums, and `unsummed`."""
+    unsummed: Sequence[ReportedCall] = ()
 
 
 def read_calls(
@@ -44,20 +50,46 @@ def read_calls(
     show: ShowProgress = lambda step, size: None,
     selection: Selection = EVERYTHING,
 ) -> Reading:
+    """Read files, folders and backends together."""
     tally = Tally()
-    extractor = Extractor(partial(read_call, selection.keys), None, partial(set_call_origins, selection.keys))
-    calls_by_id, duplicates = _deduplicate(with_prices(load(files, extractor, tally, show), prices))
+    unseen = UnseenTraces()
+    # Sums cannot be merged with another source, which may have the same calls.
+    inquiry = Inquiry(selection if len(files) == 1 else selection._replace(allows_sample=False))
+    recorded = unseen.set_aside(_extracted(files, inquiry, tally, show))
+    calls_by_id, duplicates = _deduplicate(with_prices(recorded, prices))
+    found = list(with_prices(unseen.calls(calls_by_id.values(), selection, show), prices))
+    calls_by_id |= {call.id: call for call in found if call.id not in calls_by_id}
+
+    census = inquiry.census
     missing = _missing_calls(calls_by_id.values(), selection)
+    if census and (len(files) == 1 or selection.leaves_out):  # it has sent only some of a process's calls
+        missing = census.missing_calls
     gateway_calls = _merge_gateway_calls(calls_by_id, selection)
     show(f"Linking {len(calls_by_id):,} calls", 0)
     calls = link(calls_by_id)
-    left_out = len(calls)
+    read = max(len(calls), census.calls if census else 0)
     if selection.leaves_out:
         calls = _selected(calls, selection)
-    left_out -= len(calls)
     return Reading(
-        calls, tally.files, tally.problems, tally.spans, duplicates, gateway_calls, missing, [], left_out
+        calls=calls,
+        files=tally.files,
+        problems=tally.problems,
+        spans=tally.spans,
+        duplicates=duplicates + unseen.duplicates,
+        gateway_calls=gateway_calls,
+        missing_calls=missing,
+        notes=[*inquiry.notes, *unseen.notes(filter(selection.takes, found))],
+        left_out=read - len(calls),
+        sums=inquiry.sums,
+        unsummed=list(filter(set(found).__contains__, calls)) if inquiry.sums else (),
     )
+
+
+def _extracted(sources: Sequence[str], inquiry: Inquiry, tally: Tally, show: ShowProgress) -> Iterator[Kept]:
+    extractor = Extractor(partial(extract, inquiry.selection.widened(), inquiry.selection.keys))
+    yield from load([source for source in sources if not is_address(source)], extractor, tally, show)
+    for address in filter(is_address, sources):
+        yield from load_backend(address, inquiry, extractor, tally, show)
 
 
 def _deduplicate(calls: Iterable[ReportedCall]) -> tuple[dict[bytes, ReportedCall], int]:

@@ -1,22 +1,28 @@
-"""ClickHouse as chdb, with enough of the server's HTTP interface for the Collector's exporter.
+"""ClickHouse as chdb, with enough of the server's HTTP interface for the Collector's exporter and the report.
 
-chdb is the whole engine but opens no port. Every statement and row here is the exporter's own.
+chdb is the whole engine but opens no port. Every statement and row here is the client's own.
 """
 
 import json
 import threading
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any, BinaryIO
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, parse_qsl, urlsplit
 
 from tests.stack.programs import CONFIG
 
 # The driver reads its first answer at the newest protocol revision, and all others at the one named in it.
 HELLO = "SELECT displayName(), version(), revision(), timezone()"
 BLOCK_INFO = b"\x01\x00\x02\xff\xff\xff\xff\x00"
+CHUNK_BYTES = 1 << 20
+DENIED = (
+    b"Code: 516. DB::Exception: default: Authentication failed: password is incorrect, or there is no user "
+    b"with such name. (AUTHENTICATION_FAILED) (version 26.1.1.1 (official build))\n"
+)
 
 
 class ClickHouse:
@@ -64,6 +70,51 @@ class ClickHouse:
                 yield f"http://127.0.0.1:{server.server_port}?compress=none"
             finally:
                 server.shutdown()
+
+    @contextmanager
+    def serving(self, password: str = "") -> Iterator[str]:
+        """Yield the address for `otel-capture report`. Replies are chunked, and errors have their status."""
+        answer = self._select
+        authorization = f"Basic {b64encode(f'default:{password}'.encode()).decode()}"
+
+        class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+
+            def do_POST(self) -> None:
+                query = self.rfile.read(int(self.headers["Content-Length"])).decode()
+                status, reply = 403, DENIED
+                if self.headers["Authorization"] == authorization:
+                    status, reply = answer(query, dict(parse_qsl(urlsplit(self.path).query, True)))
+                self.send_response(status)
+                self.send_header("Transfer-Encoding", "chunked")
+                self.send_header("Connection", "close")
+                self.end_headers()
+                for start in range(0, len(reply), CHUNK_BYTES):
+                    chunk = reply[start : start + CHUNK_BYTES]
+                    self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+                self.wfile.write(b"0\r\n\r\n")
+
+            def log_request(self, *args: object) -> None:
+                """Log errors only."""
+
+        with HTTPServer(("127.0.0.1", 0), Handler) as server:
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            try:
+                yield f"clickhouse+http://127.0.0.1:{server.server_port}/otel"
+            finally:
+                server.shutdown()
+
+    def _select(self, query: str, given: dict[str, str]) -> tuple[int, bytes]:
+        """Any name in the URL but the database's and the parameters' is that of a setting."""
+        database = given.pop("database")
+        parameters = {name.removeprefix("param_"): given[name] for name in given if name.startswith("param_")}
+        settings = ", ".join(f"{name} = '{given[name]}'" for name in given if not name.startswith("param_"))
+        with self._lock:
+            try:
+                self._session.query(f"USE `{database}`; SET {settings}")
+                return 200, self._session.query(query, "JSONEachRow", params=parameters).bytes()
+            except Exception as error:
+                return 404 if "(UNKNOWN_" in str(error) else 500, str(error).encode()
 
     def _answer(self, insert: str, body: bytes) -> bytes:
         if insert:

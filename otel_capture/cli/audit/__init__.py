@@ -14,7 +14,7 @@ from ...privacy.scrub import matcher
 from ...report.input.loader import ShowProgress, load
 from ...report.input.sections import Extractor, Tally
 from ...report.render.wording import counted, figure
-from .records import LOG, ProseRecord, log_prose, set_record_scopes, span_prose
+from .records import LOG, ProseRecord, log_prose, span_prose
 
 _INSTALL = "Call otel_capture.install() in this service. If it does that already, upgrade otel-capture."
 _LOOK_AT_KEEP = (
@@ -61,7 +61,7 @@ def audit(files: Sequence[str], spare: list[str], show: ShowProgress) -> Audit:
     tally = Tally()
     is_spared = matcher(spare)
     found: dict[tuple[str, ...], Leak] = {}
-    for record in load(files, Extractor(span_prose, log_prose, set_record_scopes), tally, show):
+    for record in load(files, Extractor(span_prose, log_prose), tally, show):
         if is_spared and is_spared(record.scope) and _can_be_spared(record):
             continue
         cure = _cure(record)

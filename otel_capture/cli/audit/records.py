@@ -1,22 +1,19 @@
 """The prose in one span or log record: where it is and how long, never what it says."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ... import attributes
 from ...privacy.names import is_identifier
 from ...privacy.recognition import has_genai_content, has_genai_keys, is_genai_span, is_prose, text_size
-from ...report.input.formats import Json
-from ...report.model.errors import BadInput
-from ...report.model.values import scope_name
+from ...report.model.rows import LogRow, SpanRow
 
 SPAN, LOG = "span", "log"
 # Shown in place of a key or a scope name that is not an identifier, since that could be prose itself.
 _WITHHELD = "(not shown)"
 # These are long on any span, so they count only on GenAI records, where an error may quote the prompt.
 _ERROR_KEYS = ("exception.message", "exception.stacktrace", "error.message")
-_WRONG_SHAPE = (TypeError, KeyError, AttributeError, RecursionError)
 
 
 class Passage(NamedTuple):
@@ -35,56 +32,47 @@ class ProseRecord:
     has_genai_content: bool
     """If true, the record's prose counts even in a scope that `--spare` names."""
     was_filtered: bool
-    scope: str = ""
+    scope: str
 
 
-def span_prose(span: Any) -> ProseRecord | None:
-    try:
-        fields = _fields(span)
-        passages = [
-            *_text("name", span.get("name")),
-            *_text("status description", (span.get("status") or {}).get("message")),
-            *_attributes("attribute", fields),
-        ]
-        for event in span.get("events") or ():
-            passages += [*_text("event name", event.get("name")), *_attributes("event", _fields(event))]
-        for link in span.get("links") or ():
-            passages += _attributes("link", _fields(link))
-        return _record(SPAN, passages, fields, is_genai_span("", str(span.get("name") or ""), {}))
-    except _WRONG_SHAPE:
-        raise BadInput("its attributes, events, links or status are not as OTLP has them") from None
+def span_prose(span: SpanRow) -> ProseRecord | None:
+    passages = [
+        *_text("name", span.name),
+        *_text("status description", span.status_message),
+        *_attributes("attribute", span.attributes),
+    ]
+    for event in span.events:
+        passages += [*_text("event name", event.name), *_attributes("event", event.attributes)]
+    for link in span.links:
+        passages += _attributes("link", link)
+    return _record(SPAN, span, passages, is_genai_span("", span.name, {}))
 
 
-def log_prose(record: Any) -> ProseRecord | None:
-    try:
-        fields = _fields(record)
-        name = str(record.get("eventName") or fields.get("event.name") or "")
-        passages = [
-            *_text("body", _plain(record.get("body"))),
-            *_text("event name", record.get("eventName")),
-            *_attributes("attribute", fields),
-        ]
-        return _record(LOG, passages, fields, is_identifier(name) and has_genai_keys([name]))
-    except _WRONG_SHAPE:
-        raise BadInput("its attributes or body are not as OTLP has them") from None
+def log_prose(record: LogRow) -> ProseRecord | None:
+    name = record.name or str(record.attributes.get("event.name") or "")
+    passages = [
+        *_text("body", _texts(record.body)),
+        *_text("event name", record.name),
+        *_attributes("attribute", record.attributes),
+    ]
+    return _record(LOG, record, passages, is_identifier(name) and has_genai_keys([name]))
 
 
-def set_record_scopes(records: list[ProseRecord], _: Any, scope: Any) -> None:
-    """Set each record's scope, and drop the error texts of records that turn out not to be GenAI ones."""
-    name = scope_name(scope) or ""
-    for record in records:
-        record.scope = name if not name or is_identifier(name.removeprefix("@")) else _WITHHELD
-        record.is_genai = record.is_genai or is_genai_span(name, "", {})
-        if not record.is_genai:
-            record.passages = [passage for passage in record.passages if passage.key not in _ERROR_KEYS]
-
-
-def _record(signal: str, passages: list[Passage], fields: Json, has_genai_name: bool) -> ProseRecord | None:
+def _record(
+    signal: str, row: SpanRow | LogRow, passages: list[Passage], has_genai_name: bool
+) -> ProseRecord | None:
     if not passages:
         return None
-    is_genai = has_genai_name or has_genai_keys(fields)
-    was_filtered = attributes.COUNT_REMOVED_FIELDS in fields
-    return ProseRecord(signal, passages, is_genai, has_genai_name or has_genai_content(fields), was_filtered)
+    fields = row.attributes
+    is_genai = has_genai_name or has_genai_keys(fields) or is_genai_span(row.scope, "", {})
+    return ProseRecord(
+        signal,
+        [passage for passage in passages if is_genai or passage.key not in _ERROR_KEYS],
+        is_genai,
+        has_genai_content=has_genai_name or has_genai_content(fields),
+        was_filtered=attributes.COUNT_REMOVED_FIELDS in fields,
+        scope=row.scope if not row.scope or is_identifier(row.scope.removeprefix("@")) else _WITHHELD,
+    )
 
 
 def _text(place: str, value: Any) -> Iterator[Passage]:
@@ -92,34 +80,16 @@ def _text(place: str, value: Any) -> Iterator[Passage]:
         yield Passage(place, None, text_size(value))
 
 
-def _attributes(place: str, fields: Json) -> Iterator[Passage]:
+def _attributes(place: str, fields: Mapping[str, Any]) -> Iterator[Passage]:
     for key, value in fields.items():
-        if is_prose("" if key in _ERROR_KEYS else key, value):
-            yield Passage(place, key if is_identifier(key) else _WITHHELD, text_size(value))
+        texts = _texts(value)
+        if is_prose("" if key in _ERROR_KEYS else key, texts):
+            yield Passage(place, key if is_identifier(key) else _WITHHELD, text_size(texts))
         yield from _text(f"{place} key", key)
 
 
-def _fields(holder: Any) -> Json:
-    """Return the attributes as a dict. Some exporters repeat a key; its longest value is kept."""
-    fields: Json = {}
-    for entry in holder.get("attributes") or ():
-        key, value = str(entry["key"]), _plain(entry.get("value"))
-        fields[key] = max(fields[key], value, key=text_size) if key in fields else value
-    return fields
-
-
-def _plain(typed: Any) -> Any:
-    """Unwrap an OTLP value so that its text can be measured.
-
-    A map becomes a list of its values and of those keys that may be prose. Bytes become as many zero bytes.
-    """
-    if type(typed) is not dict:
-        return typed
-    if array := typed.get("arrayValue"):
-        return list(map(_plain, array.get("values") or ()))
-    if entries := typed.get("kvlistValue"):
-        inner = _fields({"attributes": entries.get("values")})
-        return [*inner.values(), *(key for key in inner if not is_identifier(key))]
-    if encoded := typed.get("bytesValue"):
-        return bytes(len(encoded.rstrip("=")) * 3 // 4)
-    return next(iter(typed.values()), None) if len(typed) == 1 else typed
+def _texts(value: object) -> object:
+    """Make each map a list of its values and of those keys that may be prose."""
+    if isinstance(value, dict):
+        return [*map(_texts, value.values()), *(key for key in value if not is_identifier(key))]
+    return list(map(_texts, value)) if isinstance(value, list | tuple) else value

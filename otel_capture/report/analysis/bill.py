@@ -9,6 +9,7 @@ from ..model.calls import ReportedCall
 from ..model.selection import label_of
 from ..model.values import label_text
 from ..pricing import billed_tokens, rounded
+from .conversations import total
 
 INPUT = "input"
 CACHE_READ = "cache_read"
@@ -136,10 +137,33 @@ def _items(calls: Sequence[ReportedCall], rates: Rates | None) -> Iterable[tuple
 
 
 def split_bill(calls: Iterable[ReportedCall], by: str, lacks_spans: bool) -> list[Split]:
-    """Return the days in their order, and anything else dearest first. `calls` are in time order."""
     groups: defaultdict[str | None, list[ReportedCall]] = defaultdict(list)
     for call in calls:
         label = label_of(call, by)
         groups[None if label is None else label_text(label)].append(call)
-    splits = [Split(name, bill_of(group, lacks_spans)) for name, group in groups.items()]
-    return splits if by == "day" else sorted(splits, key=lambda split: -(split.bill.total_cost_usd or 0))
+    return ranked([Split(name, bill_of(group, lacks_spans)) for name, group in groups.items()], by)
+
+
+def ranked(splits: list[Split], by: str) -> list[Split]:
+    """Put days in their order, and anything else dearest first."""
+    by_name = sorted(splits, key=lambda split: split.name or "")
+    return by_name if by == "day" else sorted(by_name, key=lambda split: -(split.bill.total_cost_usd or 0))
+
+
+def sum_of_bills(bills: Sequence[Bill]) -> Bill:
+    rows = []
+    for part in (*BILL_PARTS, FEES, OTHER):
+        if alike := [row for bill in bills for row in bill.rows if row.part == part]:
+            dollars = rounded(total(row.cost_usd for row in alike))
+            rows.append(BillRow(part, total(row.tokens for row in alike), dollars))
+    has_total = any(bill.total_cost_usd is not None for bill in bills)
+    return Bill(
+        rows,
+        sum(bill.calls for bill in bills),
+        rounded(sum(row.cost_usd or 0.0 for row in rows)) if has_total else None,
+        sum(bill.unpriced for bill in bills),
+        rounded(total(bill.output_cost_usd for bill in bills)),
+        total(bill.reasoning_tokens for bill in bills),
+        rounded(total(bill.reasoning_cost_usd for bill in bills)),
+        any(bill.lacks_spans for bill in bills),
+    )

@@ -38,7 +38,7 @@ def read_contents(values: tuple[Value, ...]) -> tuple[RequestContents | None, by
         return _NOT_KNOWN
     try:
         whole, instructions, model, reasoning, all_results, tools, repeated, media, sealed, tool_count = [
-            int(number) if number else 0  # type: ignore[arg-type]
+            number if type(number) is int else int(number or 0)  # type: ignore[arg-type]
             for number in counts
         ]
         names, named = _split(results)

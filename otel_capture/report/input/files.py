@@ -20,6 +20,7 @@ STANDARD_INPUT = "-"
 _BUFFER_BYTES = 1 << 17
 _HEAD_BYTES = 16
 _GZIP_MAGIC = b"\x1f\x8b"
+_ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _PASSED_OVER = re.compile(r"^\.|\.html$")
 # No text begins with four NUL bytes, not even in UTF-32.
 _LEADING_NULS = bytes(4)
@@ -28,8 +29,14 @@ _OTHER_FORMATS = {
     b"\xfd7zXZ": "compressed with xz; use `xz -dc FILE | otel-capture report -`",
     b"BZh": "compressed with bzip2; use `bzip2 -dc FILE | otel-capture report -`",
     b"PK\x03\x04": "a zip archive; unpack it first",
+    b"PAR1": 'a Parquet file; use `pandas.read_parquet(FILE).to_json(NEW, orient="records", date_unit="us")`',
 }
 _BINARY = "binary data, not JSON; give the Collector's file exporter `format: json` and no `compression`"
+
+
+def is_address(source: str) -> bool:
+    """Whether this is meant as a backend's address. It may hold a password, so it must not be shown."""
+    return _ADDRESS.match(source) is not None
 
 
 def files_in(path: str) -> list[str]:

@@ -1,96 +1,121 @@
-"""The kinds of JSON document that the commands read, and where each has its spans and log records."""
+"""The kinds of JSON document that the commands read, and where each has its spans and log records.
 
-from collections.abc import Callable, Hashable
+OTLP and its relatives nest their records, as a `Layout` says. In the other formats a record is *loose*: it is
+a document of its own or an entry of `data`, and its keys tell which format it has.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
-from . import conversions
+from ..model.errors import BadInput
+from ..model.rows import LogRow, SpanRow
+from . import conversions, otlp
+from .otlp import Json
 
-Json = dict[str, Any]
-
-
-class RecordFormat(NamedTuple):
-    """One way to write a span or a log record."""
-
-    to_otlp: Callable[[Any], tuple[Json, Hashable]]
-    """Returns the record in OTLP's form, and a hint for `source`, such as Jaeger's process id."""
-    source: Callable[..., tuple[Any, Any]]
-    """Takes that hint and the `FoundRecord.owners`. Returns the resource and the scope in OTLP's form."""
-    is_log: bool = False
+ToRow = Callable[[Any], SpanRow | LogRow]
 
 
 @dataclass(slots=True)
 class FoundRecord:
-    """A span or a log record that a parser found, still in the format of its file."""
+    """A span or a log record that the parser found, still in the format of its file."""
 
     line: int
-    format: RecordFormat
+    to_row: ToRow
     value: Any
-    owners: tuple[Json, ...]
-    """The list entries that enclose the record, outermost first.
+    owners: tuple[Json, ...] = ()
+    """For OTLP, the record's entries of `resourceSpans` and `scopeSpans`.
 
-    In OTLP these are its entries of `resourceSpans` and `scopeSpans`. JSON keys come in any order, so the
-    streaming parser may still add to them after it has yielded the record.
+    JSON keys come in any order, so the parser may still add to them after it has yielded the record.
     """
+
+    @property
+    def is_log(self) -> bool:
+        return self.to_row in (otlp.log_row, conversions.console_log)
 
 
 Layout = dict[str, Any]
 """Where a document keeps its records.
 
 Each key that leads to records maps to the shape of its value: a layout for an object, `[layout]` for a list
-of objects, or `[RecordFormat]` for a list of records. See `SPANS` for examples.
+of objects, `[ToRow]` for a list of records, or `[LOOSE]`. See `SPANS` for examples.
 """
+LOOSE = None
 
-
-def _as_it_is(record: Any) -> tuple[Json, None]:
-    return record, None
-
-
-def _otlp_source(_: None, resource: Json, scope: Json) -> tuple[Any, Any]:
-    return resource.get("resource"), scope.get("scope") or scope.get("instrumentationLibrary")
-
-
-_SCOPES = [{"spans": [RecordFormat(_as_it_is, _otlp_source)]}]
+_SCOPES = [{"spans": [otlp.span_row]}]
 # Grafana's download still has the name from before OTLP 0.15.
 _RESOURCES = [{"scopeSpans": _SCOPES, "instrumentationLibrarySpans": _SCOPES}]
-_LOG_RECORDS = [RecordFormat(_as_it_is, _otlp_source, is_log=True)]
 
 SPANS: Layout = {
     "resourceSpans": _RESOURCES,
     "batches": _RESOURCES,  # Tempo's first API, and Grafana's download
     "trace": {"resourceSpans": _RESOURCES, "batches": _RESOURCES},  # Tempo's second API
     "result": {"resourceSpans": _RESOURCES},  # Jaeger's third API
-    "data": [{"spans": [RecordFormat(conversions.jaeger_span, conversions.jaeger_source)]}],  # Jaeger's UI
+    "data": [LOOSE],  # Jaeger's UI, Phoenix's API, and ClickHouse's format JSON
 }
-SPANS_AND_LOGS: Layout = SPANS | {"resourceLogs": [{"scopeLogs": [{"logRecords": _LOG_RECORDS}]}]}
+SPANS_AND_LOGS: Layout = SPANS | {"resourceLogs": [{"scopeLogs": [{"logRecords": [otlp.log_row]}]}]}
 _OTHER_SIGNALS = {"resourceLogs", "resourceMetrics", "resourceProfiles", "resource_metrics"}
 
-# The SDK's console exporters print each record as a document of its own. These keys tell which it is.
-_CONSOLE = {
-    ("context", "start_time"): RecordFormat(conversions.console_span, conversions.console_source),
-    ("body", "severity_number"): RecordFormat(conversions.console_log, conversions.console_source, True),
+# The first row whose keys a loose record has is its format.
+_LOOSE_FORMATS: dict[tuple[str, ...], ToRow] = {
+    ("context", "span_kind"): conversions.phoenix_span,
+    ("context.span_id",): conversions.phoenix_span,
+    ("context", "start_time"): conversions.console_span,
+    ("body", "severity_number"): conversions.console_log,
+    ("SpanId", "SpanAttributes"): conversions.clickhouse_span,
 }
-CONSOLE_KEYS = {
-    *("name", "context", "start_time", "end_time", "status", "attributes", "events", "links", "resource"),
-    *("body", "severity_number", "event_name", "instrumentation_scope"),
+_LOOSE_KEYS = {
+    *("name", "context", "parent_id", "start_time", "end_time", "status", "attributes", "events", "links"),
+    *("resource", "body", "severity_number", "event_name", "instrumentation_scope"),
+    *("span_kind", "status_code", "status_message", "spans", "processes"),
+    *("Timestamp", "Duration", "TraceId", "ParentSpanId", "ServiceName"),
 }
-UNKNOWN_DOCUMENT = "not OTLP JSON, nor spans from Tempo, Jaeger or the SDK's console exporter"
+_LOOSE_PREFIXES = ("context.", "attributes.", "Span", "Scope", "Status", "Resource", "Events.", "Links.")
+
+_VIA_COLLECTOR = "Send the spans to a Collector with the file exporter as well, and report on that file"
+_LANGFUSE = f"a download from Langfuse, which holds no spans as they were sent. {_VIA_COLLECTOR}"
+_OTHER_FORMATS = {
+    ("observations",): _LANGFUSE,
+    ("htmlPath",): _LANGFUSE,
+    ("traceId", "startTime", "type"): _LANGFUSE,
+    ("run_type",): f"a run from LangSmith, which is no span. {_VIA_COLLECTOR}",
+    ("traceId", "localEndpoint"): f"a span in Zipkin's JSON. {_VIA_COLLECTOR}",
+    ("resource_spans",): "not OTLP JSON: its keys must be in lower camel case, as in `resourceSpans`",
+    ("span_id", "start_time_unix_nano"): "a span from Phoenix's `spans/otlpv1`. Save `spans` instead",
+    ("SpanId",): "a row from ClickHouse without `SpanAttributes`. Select all columns",
+}
+_UNKNOWN = "not OTLP JSON, nor spans from Tempo, Jaeger, Phoenix, ClickHouse or the SDK's console exporter"
+_TABLE = (
+    "a table, not JSON. From ClickHouse, select with `FORMAT JSONEachRow`. "
+    'From Phoenix\'s data frame, use `to_json(FILE, orient="records", date_unit="us")`'
+)
 
 
-def console_record(line: int, document: Json) -> FoundRecord | None:
-    for (one, other), known in _CONSOLE.items():
-        if one in document and other in document:
-            return FoundRecord(line, known, document, (document,))
-    return None
+def is_loose_key(key: str) -> bool:
+    """Whether a loose record may need this key. The parser keeps no other, as a document can be huge."""
+    return key in _LOOSE_KEYS or key.startswith(_LOOSE_PREFIXES)
 
 
-def why_unreadable(document: Json) -> str | None:
-    """Say why a document is in no known format, or return `None` if it is in one.
+def loose_records(line: int, entry: Any) -> Iterator[FoundRecord]:
+    """Yield the records of a document or of an entry of `data`. Raises `BadInput` for an unknown format."""
+    if type(entry) is not dict:
+        raise BadInput("what `data` holds is not an object. From ClickHouse, use `FORMAT JSONEachRow`")
+    for keys, to_row in _LOOSE_FORMATS.items():
+        if all(key in entry for key in keys):
+            yield FoundRecord(line, to_row, entry)
+            return
+    for keys, reason in _OTHER_FORMATS.items():
+        if all(key in entry for key in keys):
+            raise BadInput(reason)
+    if type(entry.get("spans")) is list:
+        of_trace = partial(conversions.jaeger_span, trace=entry)
+        yield from (FoundRecord(line, of_trace, span) for span in entry["spans"])
+    elif entry and not entry.keys() & (SPANS.keys() | _OTHER_SIGNALS):  # `{}` is an empty export
+        raise BadInput(_UNKNOWN)
 
-    The caller has ruled out a console exporter's record. `{}` is accepted, because it is an empty export.
-    """
-    if not document or document.keys() & SPANS.keys() or document.keys() & _OTHER_SIGNALS:
-        return None
-    if "resource_spans" in document:
-        return "not OTLP JSON: its keys must be in lower camel case, as in `resourceSpans`"
-    return UNKNOWN_DOCUMENT
+
+def why_not_json(text: str) -> str:
+    """Name the format of a line that does not begin as a document does."""
+    is_table = "SpanAttributes" in text or "context.span_id" in text or text.count("\t") > 10
+    return _TABLE if is_table else _UNKNOWN

@@ -7,13 +7,14 @@ from itertools import chain, groupby, islice
 from typing import TypeVar
 
 from ...calls.items.printable import printable
+from ..model.errors import Failure
 from .documents import split_sections
-from .files import STANDARD_INPUT, files_in, read_lines
+from .files import STANDARD_INPUT, files_in, is_address, read_lines
 from .sections import Extracted, Extractor, Section, Tally, extract_batch
 from .workers import Workers
 
 _BATCH_LENGTH = 1 << 20
-# A longer section is streamed, and is never in memory whole. So it cannot go to orjson or to a worker.
+# A longer section is streamed, and is never in memory whole. So it cannot go to msgspec or to a worker.
 _LONGEST_BATCHED = 1 << 23
 _MOST_LINES_BATCHED = 1 << 18
 
@@ -29,6 +30,8 @@ def load(
 
     Unreadable input does not raise: it is added to `tally.problems`.
     """
+    if any(map(is_address, paths)):
+        raise Failure("this command reads only files, and no backend")
     with closing(Workers()) as workers:
         for file in chain.from_iterable(map(files_in, paths)):
             label = "<stdin>" if file == STANDARD_INPUT else printable(file)

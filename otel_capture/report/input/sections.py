@@ -1,35 +1,33 @@
-"""Parse sections of a file, and extract from each record what the command needs."""
+"""Parse sections of a file, and extract from each row what the command needs."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from importlib.util import find_spec
 from itertools import chain, groupby
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
-from ..model.errors import BadInput, Problems
-from .documents import parse_by_span, parse_whole
-from .formats import SPANS, SPANS_AND_LOGS, FoundRecord, Json
+from ..model.errors import WRONG_SHAPE, BadInput, Problems
+from ..model.rows import LogRow, SpanRow
+from . import otlp
+from .formats import SPANS, SPANS_AND_LOGS, FoundRecord
 from .streaming import NothingButJunk, parse_stream
 
 _Kept = TypeVar("_Kept")
+_HAS_DECODER = find_spec("msgspec") is not None
 
 
 @dataclass(frozen=True, slots=True)
 class Extractor(Generic[_Kept]):
-    """The functions with which a command picks what it needs from records in OTLP's JSON form.
+    """The functions with which a command picks what it needs from rows.
 
-    `from_span` and `from_log` return `None` to skip a record. They may run in a worker process, so they must
-    be picklable.
+    They return `None` to skip a row, and raise `BadInput` to refuse it. They may run in a worker process, so
+    they must be picklable.
     """
 
-    from_span: Callable[[Json], _Kept | None]
-    from_log: Callable[[Json], _Kept | None] | None
-    set_source: Callable[[list[_Kept], Any, Any], None]
-    """Takes extracted values, their resource and their scope.
-
-    This is a separate step because a file may state the resource and the scope after the records.
-    """
+    from_span: Callable[[SpanRow], _Kept | None]
+    from_log: Callable[[LogRow], _Kept | None] | None = None
 
 
 @dataclass(slots=True)
@@ -56,6 +54,16 @@ class Extracted(Generic[_Kept]):
     ended_in_junk: bool = False
     """The parser gave up on the last section, after too many entries without a record."""
 
+    def add(self, extractor: Extractor[_Kept], row: SpanRow | LogRow) -> None:
+        if isinstance(row, SpanRow):
+            kept = extractor.from_span(row)
+            self.tally.spans += 1
+        else:
+            kept = extractor.from_log(row) if extractor.from_log else None
+            self.tally.log_records += 1
+        if kept is not None:
+            self.kept.append(kept)
+
 
 class Section(NamedTuple):
     """The lines from the start of one document to the start of the next. `line` numbers the first."""
@@ -69,56 +77,67 @@ class Section(NamedTuple):
 def extract_batch(extractor: Extractor[_Kept], file: str, sections: list[Section]) -> Extracted[_Kept]:
     batch: Extracted[_Kept] = Extracted()
     for section in sections:
-        extracted = _extract_section(extractor, file, section)
+        extracted = _decode(extractor, section) or _stream(extractor, file, section)
         batch.kept += extracted.kept
         batch.tally.add(extracted.tally)
         batch.ended_in_junk = extracted.ended_in_junk
     return batch
 
 
-def _extract_section(extractor: Extractor[_Kept], file: str, section: Section) -> Extracted[_Kept]:
-    """Try the fast parsers. After any problem, redo it with the streaming one, which knows the line."""
-    layout = SPANS_AND_LOGS if extractor.from_log else SPANS
-    for parse in (parse_by_span, parse_whole) if section.rest is None else ():
-        with suppress(ValueError):
+def _decode(extractor: Extractor[_Kept], section: Section) -> Extracted[_Kept] | None:
+    """Try the fast parser. Any problem is left to the streaming one, which knows the line."""
+    if section.rest is None and _HAS_DECODER:
+        from .decoding import decode_rows
+
+        with suppress(*WRONG_SHAPE):
             extracted: Extracted[_Kept] = Extracted()
-            _extract_records(extractor, parse(layout, section.line, "".join(section.head)), extracted, file)
-            if not extracted.tally.problems.count:
-                return extracted
-    extracted = Extracted()
-    lines, complain = chain(section.head, section.rest or ()), partial(extracted.tally.problems.add, file)
+            for row in decode_rows("".join(section.head), with_logs=extractor.from_log is not None):
+                extracted.add(extractor, row)
+            return extracted
+    return None
+
+
+def _stream(extractor: Extractor[_Kept], file: str, section: Section) -> Extracted[_Kept]:
+    extracted: Extracted[_Kept] = Extracted()
+    complain = partial(extracted.tally.problems.add, file)
+    layout = SPANS_AND_LOGS if extractor.from_log else SPANS
+    records = parse_stream(layout, section.line, chain(section.head, section.rest or ()), complain)
     try:
-        _extract_records(extractor, parse_stream(layout, section.line, lines, complain), extracted, file)
+        for record in _once_their_source_is_known(records):
+            if record.is_log and not extractor.from_log:
+                continue
+            try:
+                extracted.add(extractor, _row_of(record))
+            except BadInput as error:
+                complain(record.line, f"a {'log record' if record.is_log else 'span'} was left out: {error}")
     except NothingButJunk:
         extracted.ended_in_junk = True
     return extracted
 
 
-def _extract_records(
-    extractor: Extractor[_Kept], records: Iterable[FoundRecord], extracted: Extracted[_Kept], file: str
-) -> None:
-    tally = extracted.tally
-    # The streaming parser may find the resource and the scope after their records. So `set_source` waits
-    # until the parser has left the outermost object around those records.
-    for _, neighbours in groupby(records, key=lambda record: id(record.owners[0])):
-        waiting: dict[tuple[int, Hashable], tuple[FoundRecord, list[_Kept]]] = {}
+def _once_their_source_is_known(records: Iterable[FoundRecord]) -> Iterator[FoundRecord]:
+    """A file may state the resource or the scope after their records. Those wait until the parser is past."""
+    for _, neighbours in groupby(records, key=lambda record: record.owners and id(record.owners[0])):
+        waiting: list[FoundRecord] = []
         try:
             for record in neighbours:
-                known = record.format
-                if not (keep := extractor.from_log if known.is_log else extractor.from_span):
-                    continue
-                try:
-                    otlp, hint = known.to_otlp(record.value)
-                    kept = keep(otlp)
-                except BadInput as error:
-                    kind = "log record" if known.is_log else "span"
-                    tally.problems.add(file, record.line, f"a {kind} was left out: {error}")
-                    continue
-                tally.log_records += known.is_log
-                tally.spans += not known.is_log
-                if kept:
-                    extracted.kept.append(kept)
-                    waiting.setdefault((id(record.owners), hint), (record, []))[1].append(kept)
-        finally:
-            for (_, hint), (record, placed) in waiting.items():
-                extractor.set_source(placed, *record.format.source(hint, *record.owners))
+                if waiting or not _has_source(*record.owners):
+                    waiting.append(record)
+                else:
+                    yield record
+        except NothingButJunk:
+            yield from waiting
+            raise
+        yield from waiting
+
+
+def _has_source(*owners: otlp.Json) -> bool:
+    return not owners or ("resource" in owners[0] and bool(otlp.scope_of(owners[1])))
+
+
+def _row_of(record: FoundRecord) -> SpanRow | LogRow:
+    row = record.to_row(record.value)
+    if record.owners:
+        row.resource = otlp.resource_of(record.owners[0])
+        row.scope = otlp.scope_of(record.owners[1])
+    return row

@@ -1,4 +1,4 @@
-"""Turn one span of OTLP JSON into a call."""
+"""Turn the row of one span into a call."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -26,38 +26,35 @@ from ..model.calls import (
     UsageDetails,
 )
 from ..model.errors import BadInput
+from ..model.rows import SpanRow
 from ..model.values import (
     Value,
     amount,
-    attribute_values,
     call_id,
     count,
     digest,
     labels_in,
     memoized,
-    microseconds,
     name,
-    scope_name,
+    nanoseconds,
     strings,
 )
 from . import contents
 
 _PLACES: dict[str, int] = {}
-_RESOURCE_PLACES = {"service.name": 0, "host.name": 1, "process.pid": 2, "service.instance.id": 3}
-_OUR_SCOPE = "otel_capture"
+RESOURCE_KEYS = ("service.name", "host.name", "process.pid", "service.instance.id")
+OUR_SCOPE = "otel_capture"
 _CHARS_TO_A_UNIT = 16
-_ERROR_CODES = (2, "STATUS_CODE_ERROR")
 
 
 def _picker(*keys: str) -> "itemgetter[Any]":
     """Register these attribute keys in `_PLACES`, and return a function that picks their values.
 
-    That function takes the list that `attribute_values(span, _PLACES)` returns.
+    That function takes a list with the value of each key in `_PLACES`.
     """
     return itemgetter(*[_PLACES.setdefault(key, len(_PLACES)) for key in keys])
 
 
-_capture_status = _picker(attributes.STATUS)
 _source_and_agent = _picker(attributes.SOURCE, *facts.AGENT)
 _dimension_keys = _picker(attributes.DIMENSIONS)
 _billed_usd = _picker(attributes.BILLED_USD)
@@ -80,6 +77,8 @@ _ENDPOINT_KEYS = (
     facts.REPLY_MODEL,
     (attributes.REGION,),
 )
+MODEL_KEYS = (*facts.MODEL, *chain(*_ENDPOINT_KEYS))
+"""The attributes that say whose prices a call has."""
 _endpoint_values = _picker(*chain(*_ENDPOINT_KEYS))
 _reference_values = _picker(attributes.CACHE_REUSABLE_TOKENS, attributes.CACHE_AGE_SECONDS)
 _parent_ids = _picker(attributes.LINEAGE_PARENT_TRACE_ID, attributes.LINEAGE_PARENT_SPAN_ID)
@@ -109,11 +108,11 @@ _outcome_values = _picker(
 _cache_values = _picker(
     attributes.CACHE_STATUS,
     attributes.CACHE_CAUSE,
+    attributes.CACHE_MARKS_END,
     attributes.CACHE_MISSED_TOKENS,
     attributes.CACHE_LONG_WRITE_TOKENS,
     attributes.CACHE_LIFETIME_SECONDS,
     attributes.CACHE_REQUEST_TOKENS,
-    attributes.CACHE_MARKS_END,
 )
 _response_id = _picker(*facts.RESPONSE_ID)
 _reasoning_chars = _picker(attributes.COUNT_REASONING_CHARS)
@@ -137,54 +136,41 @@ _lineage_values = _picker(
     attributes.LINEAGE_CHANGE_TOOL,
     attributes.LINEAGE_DROPPED_TOKENS,
 )
+CALL_KEYS = tuple(_PLACES)
+"""Every attribute that `read_call` looks at, besides the labels and the dimensions."""
 
 
-def set_call_origins(keys: tuple[str, ...], calls: list[ReportedCall], resource: Any, scope: Any) -> None:
-    """Set each call's service, process and scope.
-
-    Some instrumentations leave the cached tokens out of the input tokens. The scope tells which, so those
-    tokens are added here.
-    """
+def read_call(row: SpanRow, keys: tuple[str, ...] = ()) -> ReportedCall:
+    """The call of a span that has `otel_capture.status`, with these keys as labels. Raises `BadInput`."""
     try:
-        values = attribute_values(resource, _RESOURCE_PLACES)
-        shared = labels_in(resource, keys)
-    except BadInput:
-        shared = {}
-        values = [None] * len(_RESOURCE_PLACES)
-    library = scope_name(scope)
-    for call in calls:
-        call.origin = origin = _origin(call.origin, library, *values)
-        if shared:
-            call.origin = _with_labels(origin, tuple((shared | dict(origin.labels)).items()))
-        call.input_tokens = facts.whole_input(
-            origin.scope or "", call.input_tokens, call.cached_tokens, call.written_tokens
-        )
+        return _read_call(row, keys)
+    except TypeError:
+        raise BadInput("one of its `attributes` is a map, where a plain value belongs") from None
 
 
-def read_call(keys: tuple[str, ...], span: Any) -> ReportedCall | None:
-    """The call that a span records, or `None` if it records none. Raises `BadInput`."""
-    values = attribute_values(span, _PLACES)
-    if _capture_status(values) is None:
-        return None
+def _read_call(row: SpanRow, keys: tuple[str, ...]) -> ReportedCall:
+    values = list(map(row.attributes.get, CALL_KEYS))
     history, assistant, next_history, next_assistant = _join_digests(values)
     source, conversation = _request_digests(values)
     parent_trace_id, parent_span_id = _parent_ids(values)
-    status = span.get("status")
     lineage = _lineage(conversation is not None and history is None, *_lineage_values(values))
     use = _cache_use(*_cache_values(values))
     if use.cause or lineage.changes:
         use = _with_reference(use, lineage, *_reference_values(values))
     chars = count(_input_chars(values))
+    origin = _origin(row.scope, *map(row.resource.get, RESOURCE_KEYS), *_source_and_agent(values))
+    if keys:
+        origin = _with_labels(origin, labels_in(row.resource | row.attributes, keys))
     # The arguments are positional, in the order of the fields, because so many keywords are slow.
     call = ReportedCall(
-        call_id(span.get("traceId"), span.get("spanId"), "its"),
-        microseconds(span, "startTimeUnixNano"),
-        microseconds(span, "endTimeUnixNano"),
+        call_id(row.trace_id, row.span_id, "its"),
+        nanoseconds(row.start, "startTimeUnixNano") // 1000,
+        nanoseconds(row.end, "endTimeUnixNano") // 1000,
         name(*_conversation_id(values)),
-        _own_origin(*_source_and_agent(values)),  # `set_call_origins` adds the rest
+        origin,
         _setup(*_setup_values(values)),
         _endpoint(*_endpoint_values(values)),
-        _outcome(type(status) is dict and status.get("code") in _ERROR_CODES, *_outcome_values(values)),
+        _outcome(row.failed, *_outcome_values(values)),
         chars and chars // _CHARS_TO_A_UNIT,
         count(*_input_tokens(values)),
         count(*_output_tokens(values)),
@@ -203,14 +189,15 @@ def read_call(keys: tuple[str, ...], span: Any) -> ReportedCall | None:
         None if parent_span_id is None else call_id(parent_trace_id, parent_span_id, "its parent's"),
         *contents.read_contents(_contents_values(values)),
         _token_check(bool(count(_reasoning_chars(values))), *_token_values(values)),
-        name(_response_id(values)),
+        name.__wrapped__(_response_id(values)),  # no two are equal, so they would only fill the memo
         _details(*_detail_values(values)),
     )
     _add_place_in_the_bill(call, values)
-    if keys:
-        call.origin = _with_labels(call.origin, tuple(labels_in(span, keys).items()))
+    call.input_tokens = facts.whole_input(
+        origin.scope or "", call.input_tokens, call.cached_tokens, call.written_tokens
+    )
     if dimension_keys := _dimension_keys(values):
-        call.dimensions = tuple(labels_in(span, strings(dimension_keys)).items())
+        call.dimensions = labels_in(row.attributes, strings(dimension_keys))
     return call
 
 
@@ -259,23 +246,16 @@ def _named_counts(value: Value, length: int, key: str) -> Iterator[tuple[str, li
 
 
 @memoized
-def _own_origin(source: Value, *agents: Value) -> SpanOrigin:
-    return SpanOrigin(source=name(source), agent=name(*agents))
-
-
-@memoized
 def _origin(
-    own: SpanOrigin, scope: Value, service: Value, host: Value, pid: Value, instance: Value
+    scope: Value, service: Value, host: Value, pid: Value, instance: Value, stated: Value, *agents: Value
 ) -> SpanOrigin:
-    source = own.source
+    source = name(stated)
     if source in (DIRECT, WIRE):
-        scope = _OUR_SCOPE
+        scope = OUR_SCOPE
     elif scope and not source:  # a span of an earlier release
-        source = DIRECT if scope == _OUR_SCOPE else SPAN
+        source = DIRECT if scope == OUR_SCOPE else SPAN
     process = ":".join(part for part in (name(host), name(pid)) if part)
-    return SpanOrigin(
-        name(service), name(instance) or process or None, name(scope), source, own.agent, own.labels
-    )
+    return SpanOrigin(name(service), name(instance) or process or None, name(scope), source, name(*agents))
 
 
 @memoized
@@ -319,9 +299,10 @@ def _endpoint(*values: Value) -> Endpoint:
 
 
 @memoized
-def _cache_use(status: Value, cause: Value, *figures: Value) -> CacheUse:
-    missed, long_writes, lifetime, request_tokens, marks_end = map(count, figures)
-    return CacheUse(name(status), name(cause), missed, long_writes, lifetime, request_tokens, bool(marks_end))
+def _cache_use(status: Value, cause: Value, marks_end: Value, *figures: Value) -> CacheUse:
+    missed, long_writes, lifetime, request_tokens = map(count, figures)
+    is_marked = marks_end in (True, "true")
+    return CacheUse(name(status), name(cause), missed, long_writes, lifetime, request_tokens, is_marked)
 
 
 @memoized

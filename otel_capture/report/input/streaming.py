@@ -15,16 +15,8 @@ import ijson
 
 from ..model.errors import BadInput
 from .documents import SEPARATORS
-from .formats import (
-    CONSOLE_KEYS,
-    UNKNOWN_DOCUMENT,
-    FoundRecord,
-    Json,
-    Layout,
-    RecordFormat,
-    console_record,
-    why_unreadable,
-)
+from .formats import LOOSE, FoundRecord, Layout, is_loose_key, loose_records, why_not_json
+from .otlp import Json
 
 _CUT_SHORT = "the JSON is cut short"
 _MOST_JUNK = 20_000
@@ -65,11 +57,11 @@ def parse_stream(
         if (junk := junk + 1) > _MOST_JUNK:
             complain(line, f"gave up after {_MOST_JUNK:,} entries in a row without a span")
             raise NothingButJunk
-        document = _StreamedDocument(chain([(line, piece)], pieces), line)
+        document = _StreamedDocument(chain([(line, piece)], pieces), line, complain)
         try:
             if not piece.startswith("{"):
-                raise BadInput(UNKNOWN_DOCUMENT)
-            for record in document.records(layout, complain):
+                raise BadInput(why_not_json(piece))
+            for record in document.records(layout):
                 junk = 0
                 yield record
         except (BadInput, RecursionError) as error:
@@ -86,8 +78,11 @@ def parse_stream(
 class _StreamedDocument:
     """Parses one document from an iterator of pieces, and leaves the later pieces for the next document."""
 
-    def __init__(self, pieces: Iterator[tuple[int, str]], line: int) -> None:
+    def __init__(
+        self, pieces: Iterator[tuple[int, str]], line: int, complain: Callable[[int, str], None]
+    ) -> None:
         self.line = line
+        self._complain = complain
         self._junk_follows = False
         self._events = self._parse(pieces)
 
@@ -95,7 +90,7 @@ class _StreamedDocument:
         """Break the reference cycle between this object and its parser: the garbage collector is off."""
         self._events.close()
 
-    def records(self, layout: Layout, complain: Callable[[int, str], None]) -> Iterator[FoundRecord]:
+    def records(self, layout: Layout) -> Iterator[FoundRecord]:
         first = self.line
         top: Json = {}
         next(self._events)
@@ -103,16 +98,19 @@ class _StreamedDocument:
             top[key] = None
             if key in layout:
                 yield from self._descend(layout[key], key, (), next(self._events)[0])
-            elif key in CONSOLE_KEYS:
+            elif is_loose_key(key):
                 top[key] = self._value(*next(self._events))
             else:
                 self._skip()
-        if record := console_record(first, top):
-            yield record
-        elif reason := why_unreadable(top):
-            complain(first, reason)
+        yield from self._loose(first, top)
         if self._junk_follows:
-            complain(self.line, UNKNOWN_DOCUMENT)
+            self._complain(self.line, why_not_json(""))
+
+    def _loose(self, line: int, entry: Any) -> Iterator[FoundRecord]:
+        try:
+            yield from loose_records(line, entry)
+        except BadInput as error:
+            self._complain(line, str(error))
 
     def _descend(self, inner: Any, name: str, owners: tuple[Json, ...], kind: str) -> Iterator[FoundRecord]:
         """Yield the records under the key `name`. `kind` is the ijson event that began its value."""
@@ -124,7 +122,9 @@ class _StreamedDocument:
             raise BadInput(f"`{name}` is not a list")
         else:
             while (event := next(self._events))[0] != "end_array":
-                if isinstance(inner[0], RecordFormat):
+                if inner[0] is LOOSE:
+                    yield from self._loose(self.line, self._value(*event))
+                elif callable(inner[0]):
                     yield FoundRecord(self.line, inner[0], self._value(*event), owners)
                 else:
                     owner: Json = {}

@@ -6,6 +6,8 @@ from importlib.util import find_spec
 from string import digits
 
 _PROBLEMS_LISTED = 100
+WRONG_SHAPE = (KeyError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
+"""What Python raises when JSON has another shape than the code expects."""
 
 
 class BadInput(ValueError):

@@ -8,6 +8,7 @@ from .calls import EPOCH, MICROSECONDS, Label, ReportedCall
 from .values import label_text, memoized
 
 DAY = 86_400 * MICROSECONDS
+_MARGIN = 3600 * MICROSECONDS
 
 
 @memoized
@@ -33,6 +34,8 @@ class Selection(NamedTuple):
     """Keys of a span or of its resource, each with the value that it must have."""
     by: str | None = None
     """What to split the bill by."""
+    allows_sample: bool = False
+    """Whether a backend with very many calls may give their sums and a sample. A guard needs every call."""
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -50,6 +53,15 @@ class Selection(NamedTuple):
 
     def covers(self, start: int) -> bool:
         return (self.since is None or self.since <= start) and (self.until is None or start < self.until)
+
+    def overlaps(self, start: int, end: int) -> bool:
+        return (self.since is None or self.since <= end) and (self.until is None or start < self.until)
+
+    def widened(self) -> "Selection":
+        """The window with a margin on each side, for the parents of its calls and their neighbours."""
+        since = None if self.since is None else max(self.since - _MARGIN, 0)
+        until = None if self.until is None else self.until + _MARGIN
+        return Selection(since, until)
 
     def matches(self, call: ReportedCall) -> bool:
         return all(_is_equal(label_of(call, key), wanted) for key, wanted in self.where)

@@ -1,24 +1,23 @@
-"""Read and check the values in OTLP JSON. Libraries disagree on types, so a count may be a string."""
+"""Read and check the values of a row. Sources disagree on types, so a count may be a string."""
 
 import base64
-import math
 import re
-from collections.abc import Collection
+from collections.abc import Iterable
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from typing import Any
 
 from ...calls.items.printable import printable
-from .calls import EPOCH, SPAN_ID_BYTES, TRACE_ID_BYTES, Label
+from .calls import EPOCH, SPAN_ID_BYTES, TRACE_ID_BYTES, Label, Labels
 from .errors import BadInput
+from .rows import Fields
 
-Value = str | float | tuple[str, ...] | None
-"""An attribute's value. An integer is kept as a string of digits, which is how OTLP JSON writes it."""
+Value = str | float | tuple[object, ...] | None
+"""An attribute's value."""
 
 _DIGEST_DIGITS = 15
 _LARGEST_COUNT = 1 << 40
 _INTEGER_LIMIT = 1 << 63
-_INTEGER = re.compile("-?[0-9]{1,19}")
 _FRACTION = re.compile(r"(?<=:[0-9]{2})[.,]([0-9]+)")
 _QUOTED = re.compile(r'"([^"]*)"')
 _NO_TRACE, _NO_SPAN = bytes(TRACE_ID_BYTES), bytes(SPAN_ID_BYTES)
@@ -27,36 +26,16 @@ memoized = lru_cache(maxsize=1 << 13)
 """A decorator for functions of values that many spans share. Each result is built and stored once."""
 
 
-def attribute_values(owner: Any, places: dict[str, int]) -> list[Value]:
-    """Pick attributes from a span or a resource. `places` maps each wanted key to its index in the result."""
-    values: list[Value] = [None] * len(places)
-    try:
-        for entry in owner.get("attributes") or ():
-            place = places.get(entry["key"])
-            if place is not None and (typed := entry.get("value")):
-                text = typed.get("stringValue") or typed.get("intValue")
-                values[place] = text if type(text) is str else _other_value(typed)
-    except (TypeError, KeyError, AttributeError):
-        raise BadInput("it is not an object with `attributes` as a list of `key` and `value`") from None
-    return values
+def labels_in(fields: Fields, keys: Iterable[str]) -> Labels:
+    """Pick the attributes that can be labels."""
+    labels = ((key, _label(fields.get(key))) for key in keys)
+    return tuple([(printable(key), label) for key, label in labels if label is not None])
 
 
-def labels_in(owner: Any, keys: Collection[str]) -> dict[str, Label]:
-    """Pick attributes with their types, from a span or resource that `attribute_values` has accepted."""
-    entries = (entry for entry in owner.get("attributes") or () if entry["key"] in keys)
-    labels = {entry["key"]: _label(entry.get("value") or {}) for entry in entries}
-    return {printable(key): label for key, label in labels.items() if label is not None}
-
-
-def _label(typed: dict[str, Any]) -> Label | None:
-    for kind, value in typed.items():
-        if kind == "intValue" and type(value) is str and _INTEGER.fullmatch(value):
-            return int(value)
-        if type(value) is str:
-            return name(value)
-        if type(value) in (int, float, bool) and abs(value) < math.inf:
-            return float(value) if kind == "doubleValue" else value
-    return None
+def _label(value: Value) -> Label | None:
+    if type(value) is str:
+        return name(value)
+    return value if isinstance(value, int | float) and abs(value) < _INTEGER_LIMIT else None
 
 
 def label_text(label: Label) -> str:
@@ -66,46 +45,29 @@ def label_text(label: Label) -> str:
     return str(label).removesuffix(".0") if type(label) is float else str(label)
 
 
-def scope_name(scope: Any) -> str | None:
-    text = scope.get("name") if type(scope) is dict else None
-    return text if type(text) is str else None
-
-
-def _other_value(typed: dict[str, Any]) -> Value:
-    if array := typed.get("arrayValue"):
-        return tuple(
-            [str(each["stringValue"]) for each in array.get("values") or () if "stringValue" in each]
-        )
-    for number in typed.values():
-        if number is True:
-            return 1.0
-        if type(number) in (int, float):
-            # OTLP's integers have 64 bits, and JSON parsers disagree on longer ones.
-            if abs(number) >= _INTEGER_LIMIT:
-                return None
-            return str(number) if type(number) is int else number
-    return None
-
-
 @memoized
 def name(*choices: Value) -> str | None:
     """The first choice that is a string or an integer, made safe to show."""
     for choice in choices:
         if choice and type(choice) is str:
             return printable(choice)
+        if isinstance(choice, int | float) and abs(choice) < _INTEGER_LIMIT and choice == int(choice):
+            return str(int(choice))
     return None
 
 
 def strings(value: Value) -> tuple[str, ...]:
-    """The strings of an array. Jaeger stores an array as its JSON."""
+    """The strings of an array. Jaeger and ClickHouse store an array as its JSON."""
     if isinstance(value, tuple):
-        return value
+        return tuple([each for each in value if type(each) is str])
     return tuple(_QUOTED.findall(value)) if isinstance(value, str) and value.startswith("[") else ()
 
 
 def count(*choices: Any) -> int | None:
     """The first choice that can be a count."""
     for choice in choices:
+        if type(choice) is int and 0 <= choice < _LARGEST_COUNT:
+            return choice
         if choice is not None:
             try:
                 if 0 <= (number := int(float(choice))) < _LARGEST_COUNT:
@@ -119,7 +81,7 @@ def amount(value: Any) -> float | None:
     """The value as a sum of dollars, if it can be one."""
     try:
         return dollars if value is not None and 0 <= (dollars := float(value)) < _LARGEST_COUNT else None
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return None
 
 
@@ -154,11 +116,11 @@ def call_id(trace_id: Any, span_id: Any, whose: str) -> bytes:
     raise BadInput(f"{whose} trace id and span id are not of 32 and 16 hex digits")
 
 
-def microseconds(span: dict[str, Any], field: str) -> int:
+def nanoseconds(value: Any, field: str) -> int:
     try:
-        if 0 <= (nanoseconds := int(span[field])) < _INTEGER_LIMIT:
-            return nanoseconds // 1000
-    except (KeyError, TypeError, ValueError, OverflowError):
+        if 0 <= (number := int(value)) < _INTEGER_LIMIT:
+            return number
+    except (TypeError, ValueError, OverflowError):
         pass
     raise BadInput(f"`{field}` is not a time in nanoseconds")
 
