@@ -8,6 +8,7 @@ It needs Linux, and about 5 GB in the temporary folder for a million spans.
 import argparse
 import os
 import random
+import re
 import resource
 import subprocess
 import sys
@@ -27,6 +28,7 @@ PROCESSES = 3
 BATCH = 512
 OPEN_CONVERSATIONS = 200
 SECOND = 10**9
+FIRST_SECOND = 1_780_000_000
 SERVICES = {
     "support-agent": "gpt-4o",
     "coding-agent": "claude-sonnet-4-5",
@@ -43,7 +45,7 @@ REWRITES = {
 COUNTS = [value for name, value in vars(attributes).items() if name.startswith("COUNT_")]
 COUNTS.remove(attributes.COUNT_SEALED_TURNS)
 TOOLS = ["read_file", "search", "run_tests", "edit_file", *(f"tracker_{number}" for number in range(12))]
-COMMAND = "import sys; from otel_capture.cli.main import main; sys.exit(main())"
+ROOT = Path(__file__).parents[1]
 
 
 class Simulated(NamedTuple):
@@ -236,7 +238,7 @@ def write_spans(path: Path, spans: int) -> None:
     with path.open("wb") as file:
         for number, call in enumerate(islice(traffic(), spans)):
             batch = batches.setdefault(call.process, [])
-            batch.append(otlp_span(call, 1_780_000_000 * SECOND + number * SECOND // 50))
+            batch.append(otlp_span(call, FIRST_SECOND * SECOND + number * SECOND // 50))
             if len(batch) == BATCH:
                 file.write(otlp_line(call.process, batches.pop(call.process)))
         file.writelines(otlp_line(process, batch) for process, batch in batches.items())
@@ -252,10 +254,13 @@ def resident_bytes(pid: int) -> int:
     return pages * resource.getpagesize() + sum(resident_bytes(int(child)) for child in children)
 
 
-def measure(label: str, arguments: list[str], output: Path) -> None:
+def measure(label: str, arguments: list[str], output: Path, checkout: Path = ROOT) -> None:
+    """Run the report of the package in `checkout`, by the entry point that it declares."""
+    (module,) = re.findall(r'otel-capture = "(.*):main"', (checkout / "pyproject.toml").read_text())
+    command = [sys.executable, "-c", f"import sys; from {module} import main; sys.exit(main())", "report"]
     before, peak = os.times(), 0
     with output.open("wb") as file:
-        process = subprocess.Popen([sys.executable, "-c", COMMAND, "report", *arguments], stdout=file)
+        process = subprocess.Popen([*command, *arguments], stdout=file, cwd=checkout)
         while process.poll() is None:
             peak = max(peak, resident_bytes(process.pid))
             time.sleep(0.02)
@@ -281,14 +286,20 @@ def main() -> None:
     parser.add_argument(
         "--keep", type=Path, help="work in this folder, and leave the spans and the page there"
     )
+    parser.add_argument("--beside", type=Path, help="also measure the release that is checked out here")
+    parser.add_argument("--tables-only", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = arguments.keep or Path(scratch)
+        folder = (arguments.keep or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
         spans = folder / "spans.jsonl"
         write_spans(spans, arguments.spans)
         print(f"{arguments.spans:,} spans, {spans.stat().st_size / 1e6:,.0f} MB", flush=True)
         measure("tables", [str(spans)], folder / "report.txt")
+        if arguments.beside:
+            measure("release", [str(spans)], folder / "release.txt", arguments.beside)
+        if arguments.tables_only:
+            return
         measure("--html", [str(spans), "--html", str(folder / "report.html")], folder / "report.txt")
         measure("--json", [str(spans), "--json"], folder / "report.json")
         check_links(folder / "report.json", arguments.spans)

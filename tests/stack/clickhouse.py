@@ -19,6 +19,18 @@ from tests.stack.programs import CONFIG
 HELLO = "SELECT displayName(), version(), revision(), timezone()"
 BLOCK_INFO = b"\x01\x00\x02\xff\xff\xff\xff\x00"
 CHUNK_BYTES = 1 << 20
+# For filling the table without a Collector: the exporter's columns that the report reads, in its order.
+TRACES_TABLE = """
+CREATE DATABASE otel;
+CREATE TABLE otel.otel_traces (
+    Timestamp DateTime64(9) CODEC(Delta, ZSTD), TraceId String, SpanId String, ParentSpanId String,
+    SpanName LowCardinality(String), ServiceName LowCardinality(String),
+    ResourceAttributes Map(LowCardinality(String), String), ScopeName String,
+    SpanAttributes Map(LowCardinality(String), String) CODEC(ZSTD), Duration UInt64,
+    StatusCode LowCardinality(String), StatusMessage String,
+    Events Nested (Name LowCardinality(String), Attributes Map(LowCardinality(String), String))
+) ENGINE = MergeTree PARTITION BY toDate(Timestamp) ORDER BY (ServiceName, SpanName, toDateTime(Timestamp))
+"""
 DENIED = (
     b"Code: 516. DB::Exception: default: Authentication failed: password is incorrect, or there is no user "
     b"with such name. (AUTHENTICATION_FAILED) (version 26.1.1.1 (official build))\n"
@@ -134,6 +146,11 @@ class ClickHouse:
         ]
         encoded = (_string(name) + _string(kind) + b"\x00" + value for name, kind, value in columns)
         return BLOCK_INFO + bytes([len(columns), 1]) + b"".join(encoded)
+
+
+def as_text(value: Any) -> str:
+    """An attribute's value as the exporter stores it."""
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":")).removesuffix(".0")
 
 
 def _string(short: bytes) -> bytes:

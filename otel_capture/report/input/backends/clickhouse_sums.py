@@ -144,4 +144,5 @@ def _query(table: Table, selection: Selection, survey: Survey, shared: list[str]
     )
     GROUP BY
         shared, failed, label, is_linear, shape, isNull(billed),
-        roundDown(moment, {times}), roundDown(ifNull(input, 0) - 1, {sizes})"""
+        roundDown(moment, CAST({times} AS Array(Int64))),
+        roundDown(ifNull(input, 0) - 1, CAST({sizes} AS Array(Int64)))"""
