@@ -16,7 +16,7 @@ from pathlib import Path
 
 import orjson
 
-from benchmarks.report_scale import FIRST_SECOND, SECOND, measure, traffic, write_spans
+from benchmarks.report_scale import FIRST_SECOND, measure, traffic, write_spans
 from otel_capture import attributes
 from tests.stack.clickhouse import TRACES_TABLE, ClickHouse, as_text
 
@@ -42,7 +42,8 @@ def fill(database: ClickHouse, folder: Path, copies: int) -> None:
     database.run("SYSTEM STOP MERGES")
     database.run(
         """CREATE TABLE otel.copy (
-            place UInt64, trace String, span String, service String, fields Map(LowCardinality(String), String)
+            place UInt64, trace String, span String, service String,
+            fields Map(LowCardinality(String), String)
         ) ENGINE = Memory"""
     )
     database.run(f"INSERT INTO otel.copy FROM INFILE '{folder}/copy.json' FORMAT JSONCompactEachRow")
@@ -55,12 +56,12 @@ def fill(database: ClickHouse, folder: Path, copies: int) -> None:
             )
             WITH (text -> concat('{mark}', substring(text, 9))) AS own
             SELECT
-                fromUnixTimestamp64Nano(toInt64({FIRST_SECOND * SECOND} + ({copy * COPY} + place) * 20000000)),
+                fromUnixTimestamp64Milli(toInt64({FIRST_SECOND * 1000} + ({copy * COPY} + place) * 20)),
                 own(trace), own(span), 'chat', service, 'otel_capture', 1500000000,
                 map('service.name', service),
                 mapFromArrays(
                     mapKeys(fields),
-                    arrayMap((key, value) -> if(key IN {UNIQUE}, own(value), value), fields.keys, fields.values)
+                    arrayMap((key, text) -> if(key IN {UNIQUE}, own(text), text), fields.keys, fields.values)
                 )
             FROM otel.copy"""
         )

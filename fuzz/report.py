@@ -1,6 +1,6 @@
 """Fuzz the report's parser and all that follows it: python -m fuzz.report [libFuzzer flags]
 
-It needs `atheris`. No input may raise, the orjson parsers must give the same report as the streaming one, and
+It needs `atheris`. No input may raise, the fast parser must give the same report as the streaming one, and
 the calls must form trees that every output can show.
 """
 
@@ -23,6 +23,10 @@ with atheris.instrument_imports(include=["otel_capture.report"]):
 
 # The tables and the page take far longer than parsing does, so only some inputs are rendered.
 RENDER_ONE_IN = 32
+UNSEEN = {
+    "gen_ai.operation.name": "chat",
+    "gen_ai.input.messages": '[{"role":"user","parts":[{"type":"text","content":"hi"}]}]',
+}
 TOKENS = (
     *('{"resourceSpans":[', '{"resourceLogs":[]}', '"scopeSpans":', '"spans":', '"resource":', '"scope":'),
     *('{"arrayValue":{"values":[', '"doubleValue":', '"boolValue":true', '"status":{"code":2}', '"links":[{'),
@@ -46,6 +50,7 @@ def seeds() -> list[bytes]:
         lines(document({}, {})),
         lines(as_jaeger(twins)),
         lines({"trace": one}),
+        lines(document(call("a", ours={"status": None}, others=UNSEEN), scope="a.library")),
     ]
     return [
         *(text.encode() for text in texts),
@@ -72,8 +77,7 @@ def check_trees(report: Report) -> None:
 
 def test_one_input(data: bytes) -> None:
     report = read(data)
-    refuse = mock.Mock(side_effect=ValueError)
-    with mock.patch.multiple("otel_capture.report.input.sections", parse_by_span=refuse, parse_whole=refuse):
+    with mock.patch("otel_capture.report.input.sections._HAS_DECODER", False):
         assert list(render_json(read(data))) == list(render_json(report))
     with mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(data))):
         assert audit_text(audit(["-"], [], lambda *_: None)).isascii()

@@ -87,10 +87,13 @@ def _key(text: str) -> str:
 def selection_of(arguments: Namespace) -> Selection:
     if None not in (arguments.since, arguments.until) and arguments.since >= arguments.until:
         raise Failure("--since must be earlier than --until")
-    needs_every_call = arguments.command != "report" or any(vars(arguments).get(name) for name in _EXACT)
-    return Selection(
-        arguments.since, arguments.until, tuple(arguments.where), arguments.by, not needs_every_call
-    )
+    exact = [vars(arguments).get(name) for name in _EXACT]
+    allows_sample = arguments.command == "report" and all(map(_is_unset, exact))
+    return Selection(arguments.since, arguments.until, tuple(arguments.where), arguments.by, allows_sample)
+
+
+def _is_unset(option: object) -> bool:
+    return option == type(option)()
 
 
 @contextmanager

@@ -54,7 +54,7 @@ def read_calls(
     tally = Tally()
     unseen = UnseenTraces()
     # Sums cannot be merged with another source, which may have the same calls.
-    inquiry = Inquiry(selection if len(files) == 1 else selection._replace(allows_sample=False))
+    inquiry = Inquiry(selection, may_sum=selection.allows_sample and len(files) == 1)
     recorded = unseen.set_aside(_extracted(files, inquiry, tally, show))
     calls_by_id, duplicates = _deduplicate(with_prices(recorded, prices))
     found = list(with_prices(unseen.calls(calls_by_id.values(), selection, show), prices))

@@ -6,12 +6,14 @@ chdb is the whole engine but opens no port. Every statement and row here is the 
 import json
 import threading
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import parse_qs, parse_qsl, urlsplit
+
+from opentelemetry.sdk.trace import ReadableSpan
 
 from tests.stack.programs import CONFIG
 
@@ -54,6 +56,28 @@ class ClickHouse:
 
     def rows(self, sql: str) -> list[dict[str, Any]]:
         return [json.loads(line) for line in self.run(sql, "JSONEachRow").splitlines()]
+
+    def insert(self, spans: Sequence[ReadableSpan]) -> None:
+        """Store spans as the exporter does."""
+        self.insert_rows(
+            {
+                "Timestamp": f"{span.start_time // 10**9}.{span.start_time % 10**9:09}",
+                "TraceId": f"{span.context.trace_id:032x}",
+                "SpanId": f"{span.context.span_id:016x}",
+                "ParentSpanId": f"{span.parent.span_id:016x}" if span.parent else "",
+                "SpanName": span.name,
+                "ServiceName": span.resource.attributes["service.name"],
+                "ResourceAttributes": dict(span.resource.attributes),
+                "ScopeName": span.instrumentation_scope.name,
+                "SpanAttributes": {key: as_text(value) for key, value in span.attributes.items()},
+                "Duration": span.end_time - span.start_time,
+            }
+            for span in spans
+        )
+
+    def insert_rows(self, rows: Iterable[dict[str, Any]]) -> None:
+        self._insert_file.write_text("\n".join(map(json.dumps, rows)))
+        self.run(f"INSERT INTO otel.otel_traces FROM INFILE '{self._insert_file}' FORMAT JSONEachRow")
 
     def create_views(self, script: Path = CONFIG / "lineage.sql") -> None:
         self.run("USE otel")

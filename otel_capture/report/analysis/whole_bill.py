@@ -17,16 +17,23 @@ from ..pricing import rounded, unpriced_model, unused_rows, with_prices
 from ..reading import Reading
 from .bill import Bill, Split, bill_of, ranked, sum_of_bills
 from .conversations import total
+from .estimates import Scale, scaled
 from .gaps import CURES, Gap, find_gaps, reason_of
 from .summary import Report
 
+_SAMPLED = (
+    "ClickHouse added up the bill of all {calls:,} calls. The findings, the context and the misses are "
+    "estimates from a sample of {sampled:,} calls, and only its conversations are listed. They are whole, "
+    "but those without an id come from stretches of time, and may be cut."
+)
+_ESTIMATED = ("findings", "context", "misses", "causes", "troubles")
 _GROUPS_AT_A_TIME = 20_000
 _TOKENS = ("input_tokens", "output_tokens", "reasoning_tokens", "cached_tokens", "written_tokens")
 
 
 def with_whole_bill(report: Report, reading: Reading, prices: OwnPrices) -> Report:
     """The bill, its splits and the totals of calls, tokens and dollars become those of all calls."""
-    if reading.sums is None:
+    if reading.sums is None or not reading.calls:
         return report
     by = report.by
     lacks_spans = reading.missing_calls is not None
@@ -40,13 +47,15 @@ def with_whole_bill(report: Report, reading: Reading, prices: OwnPrices) -> Repo
             bills[name] = sum_of_bills([bills[name], bill]) if name in bills else bill
     bill = sum_of_bills(list(bills.values()))
     gaps = [Gap(reason, counts.gaps[reason], cure) for reason, cure in CURES.items() if counts.gaps[reason]]
+    sample = report.totals
+    scale = Scale(
+        bill.calls / sample.calls,
+        _ratio(counts.sums.get("input_tokens"), sample.input_tokens),
+        _ratio(counts.input_usd, sample.input_cost_usd),
+    )
     totals = replace(
-        report.totals,
-        spans=report.totals.spans
-        + bill.calls
-        - report.totals.calls
-        - report.totals.duplicates
-        + reading.sums.duplicates,
+        scaled(sample, scale),
+        spans=sample.spans - sample.calls - sample.duplicates + bill.calls + reading.sums.duplicates,
         duplicates=reading.sums.duplicates,
         calls=bill.calls,
         capture=dict(counts.capture.most_common()),
@@ -67,18 +76,18 @@ def with_whole_bill(report: Report, reading: Reading, prices: OwnPrices) -> Repo
         complete=bill.is_complete,
         gaps=gaps + find_gaps([], reading.missing_calls, bill.calls, bill.known_cost_usd),
     )
-    splits = ranked([Split(name, each) for name, each in bills.items()], by) if by else []
-    notes = [*report.notes, _sample_note(report.totals.calls, bill.calls)]
-    return replace(report, totals=totals, bill=bill, splits=splits, notes=notes)
-
-
-def _sample_note(sampled: int, calls: int) -> str:
-    return (
-        f"ClickHouse added up the bill of all {calls:,} calls. The findings, the context, the misses and the "
-        f"conversations come from a sample of {sampled:,} calls, about 1 in {calls / max(sampled, 1):,.1f}. "
-        "Their counts and dollars are the sample's. It has whole conversations, but those without an id are "
-        "taken from stretches of time, and may be cut."
+    return replace(
+        report,
+        totals=totals,
+        bill=bill,
+        splits=ranked([Split(name, each) for name, each in bills.items()], by) if by else [],
+        notes=[*report.notes, _SAMPLED.format(calls=bill.calls, sampled=sample.calls)],
+        **{name: scaled(getattr(report, name), scale) for name in _ESTIMATED},
     )
+
+
+def _ratio(whole: float | None, part: float | None) -> float:
+    return whole / part if whole and part else 1
 
 
 def _priced(groups: Iterable[CallGroup], prices: OwnPrices) -> Iterator[CallGroup]:

@@ -42,7 +42,7 @@ def rows(server: Server, inquiry: Inquiry) -> Iterator[SpanRow]:
             f"{server} has {survey.unseen_spans:,} GenAI spans that otel-capture never saw. We must read "
             f"each with its text, and take at most {MOST_CALLS:,}. Choose a shorter window with --since"
         )
-    if survey.calls > MOST_CALLS and selection.allows_sample:
+    if survey.calls > MOST_CALLS and inquiry.may_sum:
         _refuse_gateways(server, survey)
         inquiry.sums = Sums(call_groups(table, selection, survey), survey.duplicates)
         yield from _calls(table, selection, f"{table.selects(selection)} AND {_in_sample(survey)}", 0)

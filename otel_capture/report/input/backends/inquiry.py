@@ -36,6 +36,7 @@ class Sums(NamedTuple):
 @dataclass(slots=True)
 class Inquiry:
     selection: Selection
+    may_sum: bool
     notes: list[str] = field(default_factory=list)
     census: Census | None = None
     sums: Sums | None = None

@@ -1,0 +1,115 @@
+"""Traces that otel-capture never saw. tests/matrix has the spans of real libraries."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.report.crafted import EPOCH_SECONDS, as_jaeger, call, document, key_values, lines
+from tests.report.day import SCOPE, SECRET, Process, chat, one_day
+
+OWN_TO_A_RUN = ("trace_id", "span_id", "parent_trace_id", "parent_span_id")
+
+
+@pytest.fixture(scope="module")
+def bare():
+    process = Process("pod", is_captured=False)
+    one_day([process], EPOCH_SECONDS)
+    return process.exported()
+
+
+def unseen(name, at=0, **fields):
+    return call(name, at) | {"attributes": key_values(fields)}
+
+
+def comparable(result):
+    calls = sorted(result.calls, key=lambda each: each["start"])
+    places = {each["span_id"]: place for place, each in enumerate(calls)}
+    return [each | {key: places.get(each[key]) for key in OWN_TO_A_RUN} for each in calls]
+
+
+def test_they_give_the_report_that_we_would_have(report, bare):
+    process = Process("pod")
+    one_day([process], EPOCH_SECONDS)
+    expected = report(process.exported(), "--json", "--by", "tenant.id")
+    result = report(bare, "--json", "--by", "tenant.id")
+    assert (result.status, result.err) == (0, "")
+    assert comparable(result) == comparable(expected)
+    for table in ("bill", "splits", "findings", "context", "causes"):
+        assert result.json[table] == expected.json[table] != []
+
+
+def test_the_report_ends_with_what_the_wire_would_add_and_shows_no_text(report, bare, caplog):
+    result = report(bare, "--html", "page.html")
+    assert "the wire would add" in " ".join(result.out.split())[-400:]
+    assert SECRET in bare and not caplog.records
+    assert SECRET not in result.out + report(bare, "--json").out + Path("page.html").read_text()
+
+
+@pytest.mark.parametrize("key", ["gen_ai.input.messages", "input.value", "question", "body"])
+def test_their_text_is_no_label(report, key):
+    fields = chat("a", 0) | {"input.value": SECRET, "question": f"{SECRET}: what", "body": f'["{SECRET}!"]'}
+    result = report(lines(document(unseen("a", **fields), scope=SCOPE)), "--json", "--by", key)
+    assert result.json["splits"] and SECRET not in result.out
+
+
+def test_token_counts_alone_are_priced(report):
+    fields = {key: value for key, value in chat("a", 0).items() if "messages" not in key}
+    content = lines(document(unseen("a", **fields), unseen("a", **fields), scope="any.library"))
+    totals = report(content, "--json").json["totals"]
+    assert (totals["calls"], totals["duplicates"], totals["total_cost_usd"]) == (1, 1, 0.0079)
+    assert "without messages on their span (1)" in " ".join(report(content).out.split())
+
+
+def test_counts_on_a_span_that_is_no_call_are_named(report):
+    result = report(lines(document(unseen("a", **{"gen_ai.usage.input_tokens": 5}), scope="app")))
+    assert result.status == 2 and "token counts that are not in the bill: 1" in result.err
+
+
+def test_a_call_counts_once_beside_the_span_of_ours_for_it(report):
+    wrapper = unseen("wrapper", **chat("a", 0)) | {"traceId": call("ours")["traceId"]}
+    content = lines(document(call("ours")), document(wrapper, unseen("b", **chat("b", 0)), scope=SCOPE))
+    assert report(content, "--json").json["totals"]["calls"] == 2
+
+
+def test_a_span_that_lost_attributes_is_not_trusted(report):
+    span = unseen("a", **chat("a", 0)) | {"droppedAttributesCount": 3}
+    assert report(lines(document(span, scope=SCOPE)), "--json")["a"]["capture"] == "incomplete"
+
+
+def test_parents_that_form_a_loop_or_start_late_do_no_harm(report):
+    one = unseen("a", 5, **chat("a", 0))
+    other = unseen("b", 0, **chat("b", 0)) | {"traceId": one["traceId"], "parentSpanId": one["spanId"]}
+    one |= {"parentSpanId": other["spanId"], "endTimeUnixNano": "0"}
+    assert len(report(lines(document(one, other, scope=SCOPE)), "--json").calls) == 2
+
+
+def test_the_readers_own_variables_change_nothing(report, bare, monkeypatch):
+    expected = report(bare, "--json")
+    variables = {"SDK_DISABLED": "true", "ATTRIBUTE_VALUE_LENGTH_LIMIT": "9", "TRACES_SAMPLER": "always_off"}
+    for name, value in (variables | {"CAPTURE_KEEP": "*", "SPAN_ATTRIBUTE_COUNT_LIMIT": "2"}).items():
+        monkeypatch.setenv(f"OTEL_{name}", value)
+    assert report(bare, "--json") == expected
+
+
+def test_jaegers_download_gives_the_same(report):
+    spans = document(*(unseen(str(turn), turn, **chat("a", turn)) for turn in range(3)), scope=SCOPE)
+    (trace,) = as_jaeger(spans)["data"]
+    assert report(json.dumps(trace, indent=2), "--json") == report(lines(spans), "--json")
+
+
+@pytest.mark.parametrize(
+    ("download", "name"),
+    [
+        ({"trace": {"id": "a", "input": SECRET}, "observations": []}, "Langfuse"),
+        ({"id": "a", "htmlPath": "/project", "input": SECRET}, "Langfuse"),
+        ({"data": [{"traceId": "a", "type": "GENERATION", "startTime": "", "input": SECRET}]}, "Langfuse"),
+        ([{"run_type": "llm", "inputs": SECRET}], "LangSmith"),
+        ([{"traceId": "a", "localEndpoint": {}}], "Zipkin"),
+    ],
+)
+def test_a_format_that_we_do_not_read_is_named(report, download, name):
+    result = report(json.dumps(download, indent=2))
+    assert (
+        result.status == 2 and name in result.err and "Collector" in result.err and SECRET not in result.err
+    )
