@@ -2,12 +2,17 @@
 
 import argparse
 import re
+from collections.abc import Callable, Collection
 
+from ..report.analysis.baseline import PER
 from ..report.analysis.conditions import NAMES
+from ..report.analysis.what_if import CURABLE, WhatIf
 from ..report.render.guards import CostLimit
-from .sources import add_selection
+from .sources import add_selection, key_and_value
 
 _NUMBER = r"([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)"
+_EXAMPLES = "model=NAME, lifetime=1h, tool_results=2000 or cure=KIND,KIND"
+_SECONDS = {"m": 60, "h": 3600}
 
 
 def add_report_options(command: argparse.ArgumentParser) -> None:
@@ -20,10 +25,26 @@ def add_report_options(command: argparse.ArgumentParser) -> None:
         "model, input, cache_read, cache_write, long_cache_write and output",
     )
     add_selection(command)
-    command.add_argument(
+    comparing = command.add_argument_group("comparing")
+    baselines = comparing.add_mutually_exclusive_group()
+    baselines.add_argument(
         "--baseline",
         metavar="FILE",
         help="compare with the spans of an earlier run, as `run --output` keeps them",
+    )
+    baselines.add_argument(
+        "--baseline-where",
+        metavar="KEY=VALUE",
+        type=key_and_value,
+        help="take the calls with this value as the baseline, and report on the others",
+    )
+    comparing.add_argument("--per", choices=PER, help="what a comparison and --max-cost measure")
+    comparing.add_argument(
+        "--what-if",
+        metavar="CHANGE",
+        action=_AddChange,
+        default=WhatIf(),
+        help=f"bill the same calls again with a change, which is one of {_EXAMPLES}. You may repeat the option",
     )
     guards = command.add_argument_group("guards", "Each of these makes the command exit with 1 if it fails.")
     guards.add_argument(
@@ -74,9 +95,53 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _conditions(text: str) -> list[str]:
+def _conditions(text: str, known: Collection[str] = NAMES) -> list[str]:
     names = [name.strip() for name in text.split(",")]
     for name in names:
-        if name not in NAMES:
-            raise argparse.ArgumentTypeError(f"{name!r} is not one of: {', '.join(NAMES)}")
+        if name not in known:
+            raise argparse.ArgumentTypeError(f"{name!r} is not one of: {', '.join(known)}")
     return names
+
+
+def _model(text: str) -> str:
+    if not text or not text.isprintable():
+        raise argparse.ArgumentTypeError("expected a model's name, as in model=claude-haiku-4-5")
+    return text
+
+
+def _lifetime(text: str) -> int:
+    if not re.fullmatch("[1-9][0-9]{0,5}[mh]", text):
+        raise argparse.ArgumentTypeError("expected minutes or hours, as in lifetime=5m or lifetime=1h")
+    return int(text[:-1]) * _SECONDS[text[-1]]
+
+
+def _tokens(text: str) -> int:
+    if not re.fullmatch("[1-9][0-9]{0,9}", text):
+        raise argparse.ArgumentTypeError("expected a number of tokens over 0, as in tool_results=2000")
+    return int(text)
+
+
+_CHANGES: dict[str, Callable[[str], object]] = {
+    "model": _model,
+    "lifetime": _lifetime,
+    "tool_results": _tokens,
+    "cure": lambda text: tuple(_conditions(text, CURABLE)),
+}
+
+
+class _AddChange(argparse.Action):
+    """Gathers all `--what-if` options in one `WhatIf`."""
+
+    def __call__(self, parser: object, namespace: argparse.Namespace, text: object, option: object = None) -> None:
+        name, _, value = str(text).partition("=")
+        if name not in _CHANGES:
+            raise argparse.ArgumentError(self, f"expected one of {_EXAMPLES}")
+        changes = namespace.what_if._asdict()
+        if changes[name] and name != "cure":
+            raise argparse.ArgumentError(self, f"{name} is given twice; report once for each value")
+        try:
+            parsed = _CHANGES[name](value)
+        except argparse.ArgumentTypeError as error:
+            raise argparse.ArgumentError(self, str(error)) from None
+        changes[name] = changes[name] + parsed if name == "cure" else parsed
+        namespace.what_if = WhatIf(**changes)

@@ -8,11 +8,14 @@ from pathlib import Path
 
 from ..calls.items.printable import printable
 from ..calls.prices import OwnPrices
-from ..report.analysis.summary import Report, Summary
+from ..report.analysis.baseline import Side, side_of, with_baseline
+from ..report.analysis.halves import part_of_report
+from ..report.analysis.summary import Report
+from ..report.analysis.what_if import WhatIf, forecast
 from ..report.input.files import STANDARD_INPUT
 from ..report.model.errors import Failure, require_extra
-from ..report.model.selection import EVERYTHING
-from ..report.pricing import read_prices
+from ..report.model.selection import Selection
+from ..report.pricing import is_priced, read_prices
 from ..report.render import guards
 from ..report.render.json_output import render_json
 from ..report.render.wording import unused_prices
@@ -32,22 +35,28 @@ def reporter(arguments: Namespace, span_files: Sequence[str]) -> Callable[[Seque
     if arguments.html is not None:
         _check_page_path(Path(arguments.html), span_files)
     prices = () if arguments.prices is None else read_prices(arguments.prices)
+    _check_what_if(arguments.what_if, prices)
     baseline = _baseline(arguments, span_files, prices)
     return lambda files: status_of(lambda: _show_report(arguments, files, prices, baseline))
 
 
-def _baseline(arguments: Namespace, span_files: Sequence[str], prices: OwnPrices) -> Summary | None:
+def _baseline(arguments: Namespace, span_files: Sequence[str], prices: OwnPrices) -> Side | None:
     if arguments.baseline is None:
-        if arguments.max_cost and arguments.max_cost.is_percentage:
-            raise Failure("--max-cost with a percentage needs --baseline")
+        if arguments.max_cost and arguments.max_cost.is_percentage and not arguments.baseline_where:
+            raise Failure("--max-cost with a percentage needs --baseline or --baseline-where")
         return None
     if arguments.baseline == STANDARD_INPUT and STANDARD_INPUT in span_files:
         raise Failure("standard input cannot be both the baseline and the spans to report on")
     try:
         with no_cycle_collection():
-            return build([arguments.baseline], prices, EVERYTHING).summary()
+            return side_of(build([arguments.baseline], prices, Selection(by=arguments.by)))
     except Failure as failure:
         raise Failure(f"--baseline needs the spans of an earlier run: {failure}") from None
+
+
+def _check_what_if(what_if: WhatIf, prices: OwnPrices) -> None:
+    if what_if.model and not is_priced(what_if.model, prices):
+        raise Failure(f"--what-if: no price is known for {what_if.model}; --prices sets one")
 
 
 def _check_page_path(page: Path, span_files: Sequence[str]) -> None:
@@ -63,12 +72,51 @@ def _is_a_stream(path: Path) -> bool:
 
 
 def _show_report(
-    arguments: Namespace, files: Sequence[str], prices: OwnPrices, baseline: Summary | None
+    arguments: Namespace, files: Sequence[str], prices: OwnPrices, baseline: Side | None
 ) -> int:
     # The report is not kept in a variable, so it is freed before the garbage collector is back on and would
     # have to scan it.
     with no_cycle_collection():
-        return _present(replace(build(files, prices, selection_of(arguments)), baseline=baseline), arguments)
+        return _present(_report(arguments, files, prices, baseline), arguments)
+
+
+def _report(arguments: Namespace, files: Sequence[str], prices: OwnPrices, baseline: Side | None) -> Report:
+    if arguments.baseline_where:
+        baseline, report = _halves(files, prices, selection_of(arguments), arguments.baseline_where)
+    else:
+        report = build(files, prices, selection_of(arguments))
+    report = replace(report, per=arguments.per)
+    if arguments.what_if != WhatIf():
+        report = replace(report, forecast=forecast(report, arguments.what_if))
+    return with_baseline(report, baseline) if baseline else report
+
+
+class _AlsoReading(Selection):
+    """A selection that reads one more attribute, and selects nothing by it."""
+
+    key: str
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*super().keys, *Selection(by=self.key).keys]))
+
+
+def _halves(
+    files: Sequence[str], prices: OwnPrices, selection: Selection, condition: tuple[str, str]
+) -> tuple[Side, Report]:
+    """Read the input once, and split it. A `--where` on the baseline's key narrows only the report's side."""
+    key, value = condition
+    both = _AlsoReading(*selection._replace(where=tuple(each for each in selection.where if each[0] != key)))
+    both.key = key
+    whole = build(files, prices, both)
+    is_before = Selection(where=(condition,)).matches
+    before = part_of_report(whole, is_before, prices)
+    if before is None:
+        raise Failure(f"--baseline-where: no call has {key}={value}")
+    after = part_of_report(whole, lambda call: selection.matches(call) and not is_before(call), prices)
+    if after is None:
+        raise Failure(f"--baseline-where: no call is left to compare with those that have {key}={value}")
+    return side_of(before), after
 
 
 def _present(report: Report, arguments: Namespace) -> int:

@@ -1,10 +1,11 @@
 """Price the report's calls with `calls/prices`. `None` is "not known", and never means 0."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from time import time
 
 from ..calls.items.printable import printable
 from ..calls.prices import OwnPrices, Prices
-from ..calls.prices.costs import PRICED, Usage, input_cost, split_input
+from ..calls.prices.costs import PRICED, Rates, Usage, input_cost, split_input
 from ..calls.prices.models import ServedModel
 from ..calls.prices.price_file import PriceFileError, parse_prices
 from .input.files import read_lines
@@ -34,18 +35,22 @@ def with_prices(calls: Iterable[ReportedCall], own: OwnPrices) -> Iterator[Repor
     """
     prices = Prices(own)
     for call in calls:
-        if call.is_unbilled and call.billed_usd is None and call.gap is None:
-            call.cost_status = PRICED  # a refused attempt is free
-        elif call.input_tokens is not None or call.details or call.billed_usd is not None:
-            usage = _usage(call)
-            model = _served_model(call.setup.model, call.endpoint)
-            call.cost_status, tariff, charges, _ = prices.cost(model, usage, call.start // MICROSECONDS)
-            call.rates = tariff.rates
-            call.has_assumed_price = tariff.is_assumed and call.billed_usd is None
-            call.cost_usd = charges.input
-            if call.details or charges.input_parts or charges.unpriced or not call.output_tokens:
-                call.charges = charges
+        set_price(call, prices)
         yield call
+
+
+def set_price(call: ReportedCall, prices: Prices) -> None:
+    if call.is_unbilled and call.billed_usd is None and call.gap is None:
+        call.cost_status = PRICED  # a refused attempt is free
+    elif call.input_tokens is not None or call.details or call.billed_usd is not None:
+        usage = _usage(call)
+        model = _served_model(call.setup.model, call.endpoint)
+        call.cost_status, tariff, charges, _ = prices.cost(model, usage, call.start // MICROSECONDS)
+        call.rates = tariff.rates
+        call.has_assumed_price = tariff.is_assumed and call.billed_usd is None
+        call.cost_usd = charges.input
+        if call.details or charges.input_parts or charges.unpriced or not call.output_tokens:
+            call.charges = charges
 
 
 def _usage(call: ReportedCall) -> Usage:
@@ -102,6 +107,16 @@ def unused_rows(calls: Sequence[ReportedCall], own: OwnPrices) -> list[str]:
 def _served_model(asked: str | None, by: Endpoint) -> ServedModel:
     names = (asked, by.model, by.provider, by.server, by.tier, by.region)
     return ServedModel(*[name or "" for name in names])
+
+
+def is_priced(model: str, own: OwnPrices) -> bool:
+    return Prices(own).cost(ServedModel(model), Usage(1), int(time())).tariff.rates is not None
+
+
+def rates_at(call: ReportedCall, input_tokens: int, prices: Prices) -> Rates | None:
+    """Return the rates that the call would have had with an input of this size."""
+    model = _served_model(call.setup.model, call.endpoint)
+    return prices.cost(model, Usage(input_tokens), call.start // MICROSECONDS).tariff.rates
 
 
 def billed_tokens(call: ReportedCall) -> tuple[int, int, int, int]:

@@ -23,6 +23,7 @@ LARGE_RESULT = "large_result"
 UNREAD_WRITES = "unread_writes"
 LIFETIME_TOO_LONG = "lifetime_too_long"
 REPEATED_REQUEST = "repeated_request"
+BELOW_FLOOR = "below_floor"
 LOOP = "loop"
 FAILED = "failed"
 DROPPED_TOKENS = "dropped_tokens"
@@ -41,7 +42,7 @@ KINDS = {
         "Send a reminder or a file once. After that, refer to it in a few words.",
     ),
     LARGE_RESULT: Explanation(
-        "A tool returned over 10,000 tokens at once, and later calls sent them again",
+        "This tool's results cost much, because every later call sent them again",
         "Have the tool page or filter its output, or write it to a file and return the path.",
     ),
     UNREAD_WRITES: Explanation(
@@ -56,7 +57,16 @@ KINDS = {
         "The same request was answered and billed more than once",
         "Look for a handler that fires twice, or a retry whose timeout is too short.",
     ),
+    BELOW_FLOOR: Explanation(
+        "These calls cached nothing, because what they share is shorter than the model's floor for its cache",
+        "Lengthen the system prompt until it reaches the floor.",
+    ),
 }
+# A miss by a rewrite whose change is not known.
+UNMATCHED_HISTORY = Explanation(
+    "The history no longer matched the one that the conversation's previous call had sent",
+    "Only append to a conversation.",
+)
 _STATUSES = {
     REWRITTEN: Explanation(
         "The call changed something that had already been sent", "Only append to a conversation."
@@ -146,7 +156,7 @@ _REQUIREMENTS = (
         f"no call has digests; see their `{attributes.STATUS}`",
     ),
     _Requirement(
-        [*_MISSES, UNREAD_WRITES, LIFETIME_TOO_LONG],
+        [*_MISSES, UNREAD_WRITES, LIFETIME_TOO_LONG, BELOW_FLOOR],
         lambda call: call.cache.is_reported and call.request is not None,
         f"no call has both digests and a cache figure; see their `{attributes.CACHE_STATUS}`",
     ),

@@ -11,12 +11,11 @@ from ..model.contents import PARTS, TOOLS, UNKNOWN, Part, name_and_tool, part_of
 from ..pricing import rounded
 from .conversations import Conversation, total
 from .ledger import Account, Ledger
+from .openings import NOT_SIZED, OpeningSize
 from .prompt_sizes import NOTHING, OPENING, UNSEEN, Prompt, Sizer, Tokens
 from .tool_sets import ToolSet
-from .waste import Waste
 
 _Key = TypeVar("_Key")
-_REPEATED = "repeated text"
 _ROUNDING = 1e-9
 _AT_THE_FRONT = (*OPENING, UNSEEN)
 
@@ -26,12 +25,6 @@ class _Definitions(NamedTuple):
 
     digest: int | None
     chars: int
-
-
-class _Large(NamedTuple):
-    """The account of one tool's large results."""
-
-    tool: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,13 +38,16 @@ class ContextRow:
 
 @dataclass(frozen=True, slots=True)
 class ContextCosts:
-    """The parts of the context, and the waste that lies within them."""
+    """The parts of the context, and what the search for waste needs to know of them."""
 
     parts: dict[Part, Account]
     unused_tools: dict[int | None, Account]
     """By the digest of their tool set."""
-    repeated_text: Waste
-    large_results: dict[str | None, Waste]
+    openings: dict[ReportedCall, OpeningSize]
+    repeated_tokens: dict[ReportedCall, float]
+    """For the calls that have repeated text. Parents come first."""
+    longest_results: dict[str | None, float]
+    """The tokens of each tool's longest result, among those that the spans list one by one."""
 
 
 def price_context(
@@ -60,48 +56,47 @@ def price_context(
     ledger = Ledger()
     last = NOTHING
     was_priced = False
-    with_repeats: list[ReportedCall] = []
-    with_large: defaultdict[str | None, list[ReportedCall]] = defaultdict(list)
+    opening = NOT_SIZED
+    openings: dict[ReportedCall, OpeningSize] = {}
+    repeated: dict[ReportedCall, float] = {}
+    longest: dict[str | None, float] = {}
     for conversation in conversations:
         for call, before, prompt in sizer.prompts(conversation.calls):
             is_priced = call.cost_usd is not None
             start = before
             if before is not last or not prompt.is_appended or is_priced != was_priced:
                 ledger.settle()
-                start = before if prompt.is_appended else _unchanged_part(before, prompt)
+                start = before if prompt.is_appended else _unchanged_part(prompt)
                 _place(ledger, call, NOTHING, start, _in_order(start))
+                opening = _opening_of(prompt)
             _place(ledger, call, start, prompt, prompt.added if start is before else _new_history(prompt))
             ledger.charge(call, prompt.size)
             last = prompt
             was_priced = is_priced
-            if prompt.repeated_chars:
-                with_repeats.append(call)
-            if prompt.long_results:
-                for part in prompt.large_results():
-                    with_large[name_and_tool(part)[1]].append(call)
+            openings[call] = opening
+            if prompt.repeated_tokens:
+                repeated[call] = prompt.repeated_tokens
+            if prompt.long_results != before.long_results:
+                for (tool, _), tokens in zip(prompt.long_results, prompt.long_result_tokens, strict=True):
+                    longest[tool or None] = max(tokens, longest.get(tool or None, 0))
     ledger.settle()
-    accounts = ledger.accounts()
-    repeated = Waste(with_repeats, accounts.pop(_REPEATED, Account()))
-    large = {
-        key.tool: Waste(with_large[key.tool], accounts[key]) for key in accounts if isinstance(key, _Large)
-    }
-    return ContextCosts(*_split_by_tool(accounts, tool_sets), repeated, large)
+    return ContextCosts(*_split_by_tool(ledger.accounts(), tool_sets), openings, repeated, longest)
+
+
+def _opening_of(prompt: Prompt) -> OpeningSize:
+    tokens = sum([prompt.tokens.get(part, 0) for part in _AT_THE_FRONT])
+    return OpeningSize(round(tokens), prompt.tokens.get(TOOLS, 0), prompt.chars.get(TOOLS, 0))
 
 
 def _new_history(prompt: Prompt) -> Tokens:
     return {part: tokens for part, tokens in prompt.added.items() if part not in _AT_THE_FRONT}
 
 
-def _unchanged_part(before: Prompt, prompt: Prompt) -> Prompt:
+def _unchanged_part(prompt: Prompt) -> Prompt:
     """Return a rewritten prompt without what it added to the history. That comes last, and is never read."""
     new = _new_history(prompt)
     tokens = {part: tokens - new.get(part, 0) for part, tokens in prompt.tokens.items()}
-    start = Prompt(sum(tokens.values()), prompt.chars, tokens, {}, False)
-    start.repeated_tokens = min(before.repeated_tokens, prompt.repeated_tokens)
-    old = [pair for pair in prompt.long_results if pair in before.long_results or not new]
-    known = dict(zip(prompt.long_results, prompt.long_result_tokens, strict=True))
-    start.long_results, start.long_result_tokens = tuple(old), tuple([known[pair] for pair in old])
-    return start
+    return Prompt(sum(tokens.values()), prompt.chars, tokens, {}, False)
 
 
 def _in_order(prompt: Prompt) -> Tokens:
@@ -110,33 +105,12 @@ def _in_order(prompt: Prompt) -> Tokens:
 
 
 def _place(ledger: Ledger, call: ReportedCall, before: Prompt, after: Prompt, added: Tokens) -> None:
-    """Place the tokens that make `before` into `after`, and the waste among them."""
+    """Place the tokens that make `before` into `after`."""
     if TOOLS in added:
         tools = _Definitions(call.setup.tools, after.chars[TOOLS])
         ledger.place(before.size, {tools if part == TOOLS else part: more for part, more in added.items()})
     else:
         ledger.place(before.size, added)
-    if after.repeated_tokens or after.long_results:
-        _place_waste(ledger, before, after, added)
-
-
-def _place_waste(ledger: Ledger, before: Prompt, after: Prompt, added: Tokens) -> None:
-    end = before.size + sum(added.values())
-    if (repeated := after.repeated_tokens - before.repeated_tokens) > 0:
-        history = before.size + sum([added.get(part, 0) for part in _AT_THE_FRONT])
-        # Repeated text is in the history, unless there is too much of it for that.
-        _place_within(ledger, _REPEATED, repeated, history if repeated <= end - history else before.size, end)
-    if after.long_results:
-        old = before.large_results()
-        stretches = dict(zip(added, pairwise(accumulate(added.values(), initial=before.size)), strict=True))
-        for part, tokens in after.large_results().items():
-            where = stretches.get(part, (before.size, end))
-            _place_within(ledger, _Large(name_and_tool(part)[1]), tokens - old.get(part, 0), *where)
-
-
-def _place_within(ledger: Ledger, account: Hashable, tokens: float, start: float, end: float) -> None:
-    if tokens > 0 and end > start:
-        ledger.place(start, {account: end - start}, min(tokens / (end - start), 1))
 
 
 def _split_by_tool(

@@ -1,22 +1,47 @@
-"""List what is worth fixing, dearest first. Findings may overlap, so never add their costs up."""
+"""List what is worth fixing, by what its cure saves. Findings may overlap, so never add their costs up."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...history.cache import MISS
+from ...history.lineage import REWRITTEN
 from ..linking.changes import Explanation
 from ..model.calls import ReportedCall
+from ..model.contents import TOOL_RESULTS, name_and_tool
 from ..pricing import rounded
 from . import conditions
-from .context import ContextCosts
-from .conversations import Conversation
-from .ledger import Account
+from .advice import advice_on
+from .cures import LEAST_SHARE, Cure, Evidence, plan_of
+from .edits import Doubt
 from .rankings import Miss
-from .savings import gains_by_cause
-from .tool_sets import ToolSet
-from .waste import needless_lifetime, repeated_requests, shared_openings, unread_writes
+from .replay import Saving
 
-_LEAST_SHARE = 0.01
+FindingKey = tuple[str, str | None, str | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """How much lower the bill would have been."""
+
+    cost_usd: float | None
+    tokens: int
+    unpriced_tokens: int
+    """Those of the tokens that `cost_usd` leaves out."""
+    doubts: tuple[Doubt, ...]
+
+    @property
+    def may_be_lower(self) -> bool:
+        return any(doubt.is_too_high for doubt in self.doubts)
+
+    @property
+    def may_be_higher(self) -> bool:
+        return self.unpriced_tokens > 0 or not all(doubt.is_too_high for doubt in self.doubts)
+
+
+def estimate_of(saving: Saving) -> Estimate:
+    unpriced = round(saving.unpriced_tokens)
+    usd = None if unpriced and (saving.usd or 0) <= 0 else rounded(saving.usd)
+    return Estimate(usd, round(saving.tokens), unpriced, tuple(sorted(saving.doubts)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,99 +49,103 @@ class Finding:
     kind: str
     name: str | None
     """The cause of a `miss`, or the tool of a `large_result`."""
+    change: str | None
+    """For misses by rewrites: their first change."""
     calls: int
-    cost_usd: float | None
-    """How much lower the bill would have been without it."""
-    tokens: int
-    unpriced_tokens: int
-    """Those of the tokens that `cost_usd` leaves out."""
-    is_upper_bound: bool = False
+    saving: Estimate
+    description: Explanation
+    limit: int | None = None
+    """The tokens that the cure names: the limit on a result, or a model's floor."""
+    along_with: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
     """The names of the `unused_tools`, dearest first, but those in `used_elsewhere` last."""
     used_elsewhere: tuple[str, ...] = ()
     """Those of them that calls with another set of tools did use."""
-    misses: tuple[Miss, ...] = ()
-    """The rows of `Report.misses` with this cause. Only `rewritten` has several, one for each change."""
+    miss: Miss | None = None
     found_in: Sequence[ReportedCall] = field(default=(), repr=False, compare=False)
-    """The calls themselves, for the page. It is empty for a miss, and in a baseline."""
+    """The calls themselves, for the page. It is empty in a baseline."""
+    sources: Sequence[ReportedCall] = field(default=(), repr=False, compare=False)
+    """For `large_result`: those of them that first sent a long result."""
+
+    def without_calls(self) -> "Finding":
+        return replace(self, found_in=(), sources=())
 
     @property
-    def description(self) -> Explanation:
-        if not self.misses:
-            return conditions.KINDS[self.kind]
-        dearest = max(self.misses, key=lambda miss: miss.net_usd or miss.cost_usd or 0)
-        if (dearest.long_lifetime_saved_usd or 0) < 0:
-            return dearest.description._replace(advice="Call again sooner. A longer lifetime would not pay.")
-        return dearest.description
+    def key(self) -> FindingKey:
+        return self.kind, self.name, self.change
+
+    @property
+    def cost_usd(self) -> float | None:
+        return self.saving.cost_usd
 
 
-def _finding(kind: str, name: str | None, calls: int, account: Account) -> Finding:
-    unpriced = round(account.unpriced_tokens)
-    return Finding(kind, name, calls, rounded(account.usd), round(account.tokens), unpriced)
+def key_of(cure: Cure) -> FindingKey:
+    return cure.kind, cure.name, cure.change
 
 
-def find_waste(
-    conversations: Sequence[Conversation],
-    calls: Sequence[ReportedCall],
-    misses: Sequence[Miss],
-    context: ContextCosts,
-    tool_sets: dict[int | None, ToolSet],
-) -> Iterator[Finding]:
-    """Yield every finding, however small. `calls` are in time order."""
-    gains = gains_by_cause(conversations) if misses else {}
-    for miss in misses:  # a trim that pays for itself must not hide what another change costs
-        if miss.cost_usd is not None and miss.net_usd is not None:
-            gains[miss.cause].add(0, max(miss.net_usd, 0) - miss.cost_usd)
-    for cause, gain in gains.items():
-        rows = tuple(miss for miss in misses if miss.cause == cause and not _pays_for_itself(miss))
-        found = _finding(MISS, cause, sum(miss.calls for miss in rows), gain)
-        yield replace(found, is_upper_bound=gain.is_upper_bound, misses=rows)
-    with_unused = [call for call in calls if call.setup.tools in context.unused_tools]
-    yield replace(_unused_tools(context, tool_sets), found_in=with_unused)
-    shared = shared_openings(calls)
-    for kind, name, waste in (
-        (conditions.REPEATED_TEXT, None, context.repeated_text),
-        *((conditions.LARGE_RESULT, tool, waste) for tool, waste in context.large_results.items()),
-        (conditions.UNREAD_WRITES, None, unread_writes(calls, shared)),
-        (conditions.LIFETIME_TOO_LONG, None, needless_lifetime(calls, shared)),
-        (conditions.REPEATED_REQUEST, None, repeated_requests(calls)),
-    ):
-        yield replace(_finding(kind, name, len(waste.calls), waste.account), found_in=waste.calls)
+def findings_of(cures: Iterable[Cure], misses: Sequence[Miss], evidence: Evidence) -> list[Finding]:
+    """Return a finding for each cure of something that happened, however little it saves."""
+    rows = {(MISS, miss.cause, miss.change): miss for miss in misses}
+    findings = []
+    for cure in cures:
+        if not cure.found_in:
+            continue
+        finding = Finding(
+            *key_of(cure),
+            calls=len(cure.found_in),
+            saving=estimate_of(cure.saving),
+            description=_description(cure),
+            limit=cure.limit,
+            along_with=cure.along_with,
+            miss=rows.get(key_of(cure)),  # type: ignore[arg-type]
+            found_in=cure.found_in,
+            sources=cure.sources,
+        )
+        findings.append(_with_tools(finding, evidence) if cure.kind == conditions.UNUSED_TOOLS else finding)
+    return findings
 
 
-def _pays_for_itself(miss: Miss) -> bool:
-    return miss.net_usd is not None and miss.net_usd <= 0 and not miss.unpriced
+def _description(cure: Cure) -> Explanation:
+    name = (cure.change or cure.name or "") if cure.kind == MISS else cure.kind
+    general = conditions.UNMATCHED_HISTORY if name == REWRITTEN else conditions.explain(name)
+    return Explanation(general.meaning, advice_on(cure) or general.advice)
 
 
-def _unused_tools(context: ContextCosts, tool_sets: dict[int | None, ToolSet]) -> Finding:
-    total, weights = Account(), dict[str, float]()
-    for digest, account in context.unused_tools.items():
-        total.add_share(account, 1)
-        sizes, unused = dict(tool_sets[digest].sizes), tool_sets[digest].unused
+def _with_tools(finding: Finding, evidence: Evidence) -> Finding:
+    weights: dict[str, float] = {}
+    for digest, account in evidence.context.unused_tools.items():
+        sizes = dict(evidence.tool_sets[digest].sizes)
+        unused = evidence.tool_sets[digest].unused
         tokens_for_a_char = account.tokens / max(sum([sizes[tool] for tool in unused]), 1)
         for tool in unused:
             weights[tool] = weights.get(tool, 0) + sizes[tool] * tokens_for_a_char
-    calls = sum(use.calls for use in {tool_sets[digest].use for digest in context.unused_tools})
-    used = set[str | None]().union(*[each.use.used for each in tool_sets.values()])
+    used = set[str | None]().union(*[each.use.used for each in evidence.tool_sets.values()])
+    used.update(name_and_tool(part)[1] for part in evidence.context.parts if part.startswith(TOOL_RESULTS))
     tools = tuple(sorted(weights, key=lambda tool: (tool in used, -weights[tool])))
-    elsewhere = tuple(filter(used.__contains__, tools))
-    found = _finding(conditions.UNUSED_TOOLS, None, calls, total)
-    return replace(found, tools=tools, used_elsewhere=elsewhere)
+    return replace(finding, tools=tools, used_elsewhere=tuple(filter(used.__contains__, tools)))
 
 
-def rank_findings(findings: Iterator[Finding], tokens: int, priced_tokens: int, usd: float) -> list[Finding]:
-    """Keep what costs 1% of the bill or more. Where the price is not known, the share of the tokens counts.
+def rank_findings(findings: Iterable[Finding], tokens: int, priced_tokens: int, usd: float) -> list[Finding]:
+    """Keep what saves 1% of the bill or more. Where the price is not known, the share of the tokens counts.
 
     `tokens` are all the input tokens, `priced_tokens` those of them with a price, and `usd` is the bill.
     """
 
     def matters(finding: Finding) -> bool:
-        cost, unpriced = finding.cost_usd or 0, finding.unpriced_tokens
-        return (cost > 0 and cost >= _LEAST_SHARE * usd) or (
-            unpriced > 0 and unpriced >= _LEAST_SHARE * tokens
-        )
+        cost = finding.cost_usd or 0
+        unpriced = finding.saving.unpriced_tokens
+        return (cost > 0 and cost >= LEAST_SHARE * usd) or (unpriced > 0 and unpriced >= LEAST_SHARE * tokens)
 
     def weight(finding: Finding) -> float:
-        return (finding.cost_usd or 0) * (max(priced_tokens, 1) / usd if usd else 0) + finding.unpriced_tokens
+        tokens_for_a_dollar = max(priced_tokens, 1) / usd if usd else 0
+        return (finding.cost_usd or 0) * tokens_for_a_dollar + finding.saving.unpriced_tokens
 
     return sorted(filter(matters, findings), key=weight, reverse=True)
+
+
+def saving_of_all(findings: Sequence[Finding], cures: Iterable[Cure], evidence: Evidence) -> Estimate | None:
+    """Replay the calls with all these findings cured at once."""
+    if len(findings) < 2:
+        return findings[0].saving if findings else None
+    keys = {finding.key for finding in findings}
+    return estimate_of(evidence.replay.saving(plan_of(cure for cure in cures if key_of(cure) in keys)))

@@ -23,7 +23,6 @@ from ..model.contents import (
     part_of,
 )
 
-LARGE_TOKENS = 10_000
 OPENING = (TOOLS, INSTRUCTIONS)
 # Tokens that no characters explain, such as those of tools that the instrumentation did not record.
 UNSEEN = part_of(UNKNOWN, "")
@@ -49,14 +48,6 @@ class Prompt:
     repeated_tokens: float = 0
     long_results: ToolSizes = ()
     long_result_tokens: tuple[float, ...] = ()
-
-    def large_results(self) -> Tokens:
-        """Return the tokens of each tool's results that have over `LARGE_TOKENS` each."""
-        found: Tokens = {}
-        for (tool, _), tokens in zip(self.long_results, self.long_result_tokens, strict=True):
-            if tokens > LARGE_TOKENS:
-                found[_results_of(tool)] = found.get(_results_of(tool), 0) + tokens
-        return found
 
 
 NOTHING = Prompt(0, {}, {}, {}, False)
@@ -136,7 +127,7 @@ def _chars_of(call: ReportedCall) -> dict[Part, int]:
     return dict(zip(call.contents.parts, memoryview(call.sizes).cast("I"), strict=False))
 
 
-def _results_of(tool: str) -> Part:
+def results_of(tool: str) -> Part:
     return part_of(TOOL_RESULTS, tool or None)
 
 
@@ -152,7 +143,7 @@ def _with_held_history(
     """Add what the server holds, for a request that has only the new items: the parent's, and its reply."""
     called = parent.contents.called if parent.contents else ()
     if len(called) == 1:  # the request does not show the call that a result answers
-        new[_results_of(called[0])] = new.pop(TOOL_RESULTS)
+        new[results_of(called[0])] = new.pop(TOOL_RESULTS)
         long_results = tuple([(called[0], chars) for _, chars in long_results])
     new[MODEL] += round(((parent.output_tokens or 0) - (parent.reasoning_tokens or 0)) / _PROSE)
     new[REASONING] += bool(parent.reasoning_tokens)
@@ -240,7 +231,7 @@ def _result_tokens(prompt: Prompt, before: Prompt, grown: dict[Part, int]) -> tu
     """Return the tokens of each long result. A new one is as dense as what its tool's results grew by."""
     known = dict(zip(before.long_results, before.long_result_tokens, strict=True))
     for tool, chars in set(prompt.long_results) - known.keys():
-        part = _results_of(tool) if _results_of(tool) in prompt.chars else TOOL_RESULTS
+        part = results_of(tool) if results_of(tool) in prompt.chars else TOOL_RESULTS
         tokens, of = (prompt.added, grown) if grown.get(part, 0) >= chars else (prompt.tokens, prompt.chars)
         known[tool, chars] = chars * tokens.get(part, 0) / max(of.get(part, 0), chars, 1)
     return tuple([known[result] for result in prompt.long_results])

@@ -12,10 +12,10 @@ from ..model.calls import ReportedCall, hex_ids
 from ..pricing import miss_cost, rounded
 from .conditions import explain, troubles_of
 from .conversations import Conversation, total
-from .savings import Saving, long_lifetime_saving
+from .trims import TrimSaving
 
 _Key = TypeVar("_Key")
-_NOTHING_SAVED = Saving()
+_NOTHING_SAVED = TrimSaving()
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,14 +96,15 @@ class _Group:
 
 
 def rank_misses(
-    conversations: Sequence[Conversation], calls: Sequence[ReportedCall], savings: Mapping[str, Saving]
+    conversations: Sequence[Conversation], savings: Mapping[str, TrimSaving], longer_usd: float | None
 ) -> list[Miss]:
+    """`longer_usd` is what the longer lifetime would have saved."""
     groups = _grouped((cause_and_change(call), each, call) for each in conversations for call in each.misses)
     misses = []
     for (cause, change), group in groups.items():
         costs = list(map(miss_cost, group.calls))
         saving = savings.get(change or "", _NOTHING_SAVED)
-        longer = long_lifetime_saving(calls, group.calls) if cause == EXPIRED else None
+        longer = longer_usd if cause == EXPIRED else None
         miss = Miss(
             cause=cause,
             change=change,
@@ -112,7 +113,7 @@ def rank_misses(
             missed_tokens=sum(call.cache.missed_tokens or 0 for call in group.calls),
             cost_usd=rounded(total(costs)),
             unpriced=costs.count(None),
-            saved_tokens=round(saving.tokens),
+            saved_tokens=saving.tokens,
             saved_usd=rounded(saving.usd),
             net_usd=rounded(saving.net_of(total(costs))),
             long_lifetime_saved_usd=rounded(longer),
@@ -129,7 +130,7 @@ def cause_and_change(call: ReportedCall) -> tuple[str, str | None]:
     return cause, call.lineage.changes[0] if cause == REWRITTEN and call.lineage.changes else None
 
 
-def rank_causes(conversations: Sequence[Conversation], savings: Mapping[str, Saving]) -> list[Cause]:
+def rank_causes(conversations: Sequence[Conversation], savings: Mapping[str, TrimSaving]) -> list[Cause]:
     rewrites = ((call.lineage.first_change, each, call) for each in conversations for call in each.rewrites)
     causes = []
     for change, group in _grouped(rewrites).items():
@@ -142,7 +143,7 @@ def rank_causes(conversations: Sequence[Conversation], savings: Mapping[str, Sav
             lost_tokens=total(lost),
             unmeasured=lost.count(None),
             harmless=sum(call.is_harmless for call in group.calls),
-            saved_tokens=round(saving.tokens),
+            saved_tokens=saving.tokens,
             saved_usd=rounded(saving.usd),
             summaries_usd=rounded(saving.summaries_usd),
             summaries_unseen=saving.summaries_unseen,

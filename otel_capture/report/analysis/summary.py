@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from ...calls.prices import OwnPrices
 from ...history import cache
@@ -14,16 +15,22 @@ from ..model.errors import Problems
 from ..pricing import miss_cost, rounded, unpriced_model, unused_rows
 from ..reading import Reading, read_calls
 from .bill import Bill, Split, bill_of, split_bill
-from .conditions import UNREAD_WRITES
 from .context import ContextRow, context_rows, price_context
 from .conversations import Conversation, cost_of_misses, gather, total
-from .findings import Finding, find_waste, rank_findings
+from .cures import Evidence, find_cures
+from .findings import Estimate, Finding, findings_of, rank_findings, saving_of_all
+from .openings import Openings
 from .gaps import Gap, find_gaps
 from .prompt_sizes import Sizer
 from .rankings import Cause, Miss, Trouble, rank_causes, rank_misses, rank_troubles
-from .savings import trim_savings
+from .replay import Replay
 from .tool_sets import tool_sets
 
+if TYPE_CHECKING:
+    from .baseline import Comparison
+    from .what_if import Forecast
+
+MANY_UNLINKED = 0.1
 # The providers' own servers always send a cache figure.
 _PROVIDERS_OWN = ("api.openai.com", "api.anthropic.com", ".azure.com", ".amazonaws.com", ".googleapis.com")
 
@@ -100,16 +107,23 @@ class Report(Summary):
     causes: list[Cause]
     troubles: list[Trouble]
     conversations: list[Conversation]
-    sizer: Sizer
+    all_cured: Estimate | None
+    """What it saves to cure all the findings at once."""
+    evidence: Evidence
     by: str | None
     """What `splits` splits the bill by."""
     splits: list[Split]
     notes: list[str]
     """Sentences about the sources, with which the report ends."""
+    reading: Reading
     baseline: Summary | None = None
+    comparison: "Comparison | None" = None
+    forecast: "Forecast | None" = None
+    per: str | None = None
+    """What `--per` asked for."""
 
     def summary(self) -> Summary:
-        findings = [replace(finding, found_in=()) for finding in self.findings]
+        findings = [finding.without_calls() for finding in self.findings]
         return Summary(self.files, self.problems, self.totals, self.bill, self.context, findings)
 
     def causes_beyond_misses(self) -> list[Cause]:
@@ -138,8 +152,15 @@ def summarize(reading: Reading, prices: OwnPrices = (), by: str | None = None) -
 
     # An embedding or the like is in the bill, but has no history, no context and no use for a prompt cache.
     turns = [call for call in calls if not call.is_usage_only]
-    savings = trim_savings(conversations, calls)
-    misses = rank_misses(conversations, calls, savings)
+    tools = tool_sets(calls)
+    sizer = Sizer(calls)
+    context = price_context(conversations, sizer, tools)
+    openings = Openings(turns, context.openings)
+    replay = Replay(openings, prices)
+    evidence = Evidence(conversations, turns, context, tools, sizer, openings, replay, missing is not None)
+    cures = find_cures(evidence)
+    savings = {cure.change: cure.trim for cure in cures if cure.change}
+    misses = rank_misses(conversations, savings, total(cure.longer_usd for cure in cures))
     causes = rank_causes(conversations, savings)
     reported = [call for call in turns if call.cache.is_reported and not call.span_omits_reads]
     reported_input = total([call.input_tokens for call in reported])
@@ -147,7 +168,6 @@ def summarize(reading: Reading, prices: OwnPrices = (), by: str | None = None) -
     reported_reads = total([call.cached_tokens for call in reported]) or 0
     misses_cost = total(miss.cost_usd for miss in misses) if misses else cost_of_misses((), calls)
     bill = bill_of(calls, lacks_spans=missing is not None)
-    tools = tool_sets(calls)
     with_known_use = sum(use.calls for use in {each.use for each in tools.values()} if use.is_known)
     totals = Totals(
         spans=reading.spans,
@@ -168,7 +188,7 @@ def summarize(reading: Reading, prices: OwnPrices = (), by: str | None = None) -
         harmless=sum(cause.harmless for cause in causes),
         input_cost_usd=rounded(total(costs)),
         miss_cost_usd=rounded(misses_cost),
-        saved_tokens=sum(round(saving.tokens) for saving in savings.values()),
+        saved_tokens=sum(saving.tokens for saving in savings.values()),
         saved_usd=rounded(total(saving.usd for saving in savings.values())),
         unpriced=costs.count(None),
         assumed_zeros=_assumed_zeros(turns),
@@ -186,12 +206,8 @@ def summarize(reading: Reading, prices: OwnPrices = (), by: str | None = None) -
         gaps=find_gaps(calls, missing, len(calls) + gateway_calls, bill.known_cost_usd),
         gateway_calls=gateway_calls,
     )
-    sizer = Sizer(calls)
-    context = price_context(conversations, sizer, tools)
-    waste = find_waste(conversations, turns, misses, context, tools)
     findings = rank_findings(
-        # A missing call may be the one that read what the others wrote.
-        (finding for finding in waste if not (bill.lacks_spans and finding.kind == UNREAD_WRITES)),
+        findings_of(cures, misses, evidence),
         totals.input_tokens or 0,
         sum([call.input_tokens or 0 for call in calls if call.cost_usd is not None]),
         bill.total_cost_usd or totals.input_cost_usd or 0,
@@ -211,10 +227,12 @@ def summarize(reading: Reading, prices: OwnPrices = (), by: str | None = None) -
         causes=causes,
         troubles=rank_troubles(conversations),
         conversations=conversations,
-        sizer=sizer,
+        all_cured=saving_of_all(findings, cures, evidence),
+        evidence=evidence,
         by=by,
         splits=split_bill(calls, by, bill.lacks_spans) if by else [],
         notes=reading.notes,
+        reading=reading,
     )
 
 

@@ -17,7 +17,7 @@ class ToolUse:
     """Whether we saw a reply, so that a tool which is not in `used` was not used."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class ToolSet:
     sizes: ToolSizes
     use: ToolUse

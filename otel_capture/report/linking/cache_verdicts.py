@@ -1,12 +1,12 @@
 """Decide whether a call hit or missed the cache, where the report knows more than the call's process did."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from ...history import cache
 from ...history.cache.estimates import reusable_tokens
 from ...history.cache.inputs import Note, add_circumstances
 from ...history.cache.verdict import is_miss, new_reference
-from ...history.lineage import REPEATED, REWRITTEN
+from ...history.lineage import REPEATED, REWRITTEN, UNKNOWN
 from ...readers.cache_usage import OMITS_ZERO
 from ..model.calls import MICROSECONDS, CacheUse, ReportedCall
 from ..model.values import memoized
@@ -15,19 +15,53 @@ from .changes import trim_of
 _cache_use = memoized(CacheUse)
 
 
-def judge_after_join(calls: Iterable[ReportedCall]) -> None:
+def judge_after_join(calls: Sequence[ReportedCall]) -> None:
     """Judge the calls that have no verdict, and those to which the join gave a new parent.
 
     Every other call keeps its verdict. Its process saw the cache markers, the cache keys and the provider's
     own diagnosis, which are not on the span.
     """
+    unmatched = set()
     for call in calls:
         if call.is_usage_only:
             continue
+        if call.parent_id is None and call.lineage.status == UNKNOWN and call.conversation_id:
+            unmatched.add(call.conversation_id)
         if call.cache.status is None:
             call.cache = _judge(call, _usage(call), _comparable_parent(call))
         elif call.lineage.joined and (parent := _comparable_parent(call)) and (usage := _usage(call)):
             call.cache = _judge(call, usage, parent)
+    if unmatched:
+        _judge_unmatched([call for call in calls if call.conversation_id in unmatched])
+
+
+def _judge_unmatched(calls: Sequence[ReportedCall]) -> None:
+    """Judge the calls whose history matches no earlier call, as when old tool calls get new ids each time.
+
+    Such a call has no parent, so its process compared only its opening, and may have called it a hit. We
+    compare it with the previous call of its conversation that has the same opening, if nothing else continued
+    that one and this call is longer. `calls` are in time order.
+    """
+    continued = {call.parent for call in calls}
+    latest: dict[object, ReportedCall] = {}
+    for call in calls:
+        if not call.input_tokens or call.next_history is None:
+            continue
+        place = call.conversation_id, call.opening, call.setup.scheme
+        previous = latest.get(place)
+        latest[place] = call
+        is_unmatched = call.parent_id is None and call.lineage.status == UNKNOWN and call.history is not None
+        if is_unmatched and previous and previous not in continued and _may_continue(previous, call):
+            usage = _usage(call)
+            use = _judge(call, usage, previous, is_unmatched=True)
+            if (use.missed_tokens or 0) > (call.cache.missed_tokens or 0):
+                call.cache = use
+
+
+def _may_continue(previous: ReportedCall, call: ReportedCall) -> bool:
+    has_more_items = (call.outcome.input_items or 0) > (previous.outcome.input_items or 0)
+    has_more_tokens = (call.input_tokens or 0) > (previous.input_tokens or 0)
+    return has_more_items and has_more_tokens and previous.end <= call.start
 
 
 def _comparable_parent(call: ReportedCall) -> ReportedCall | None:
@@ -41,9 +75,13 @@ def _comparable_parent(call: ReportedCall) -> ReportedCall | None:
     return parent if is_of_use else None
 
 
-def _judge(call: ReportedCall, usage: cache.CacheUsage | None, parent: ReportedCall | None) -> CacheUse:
+def _judge(
+    call: ReportedCall, usage: cache.CacheUsage | None, parent: ReportedCall | None, is_unmatched: bool = False
+) -> CacheUse:
     rules = call.rules
     reference = _reference(rules, call, usage, parent) if usage and parent else None
+    if reference and is_unmatched:
+        reference.rewritten = True
     status, missed_tokens, cause = cache.judge(rules, usage, reference)
     own = call.cache
     use = _cache_use(

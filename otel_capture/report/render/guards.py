@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from ..analysis.baseline import CONVERSATION, TOTAL, Side, size_of
+from ..analysis.blind_spots import blind_spots_of
 from ..analysis.conditions import KINDS, ROLLOUTS, UNREAD_WRITES, UNUSED_TOOLS, blind_spot, names_of
 from ..analysis.findings import Finding
 from ..analysis.rollouts import BROKEN, BROKEN_ROLLOUT, UNVERIFIED, UNVERIFIED_ROLLOUT, Rollout, rollouts_of
-from ..analysis.summary import Report, Summary
+from ..analysis.summary import MANY_UNLINKED, Report, Summary
 from .wording import bill_amount, counted, dollars, finding_label, finding_saving, gap_phrase
 
-_MANY_UNLINKED = 0.1
+_LOOSE_CALLS = "some calls have no known parent and no conversation id, so the conversations cannot be counted"
 _ROLLOUT_NAMES = {BROKEN: BROKEN_ROLLOUT, UNVERIFIED: UNVERIFIED_ROLLOUT}
 
 
@@ -88,26 +90,54 @@ def fail_on(report: Report, names: Sequence[str]) -> Objection | None:
 
 
 def max_cost(report: Report, limit: CostLimit) -> Objection | None:
+    per = report.per or TOTAL
+    objection = _over_the_limit(report, limit, per)
+    if objection or report.per or not limit.is_percentage:
+        return objection
+    # A run with fewer conversations has a lower bill, even if each got dearer.
+    dearer = _over_the_limit(report, limit, CONVERSATION)
+    if dearer and dearer.is_certain:
+        fact = dearer.message.removeprefix("--max-cost: ")
+        return _cannot_judge("--max-cost", f"the total passes, but {fact}. Choose one with --per")
+    return None
+
+
+def _over_the_limit(report: Report, limit: CostLimit, per: str) -> Objection | None:
+    if per == CONVERSATION and report.per and blind_spots_of(report).has_loose_calls:
+        return _cannot_judge("--max-cost", _LOOSE_CALLS)
     most = limit.amount
     of_what = ""
     if limit.is_percentage:
-        assert report.baseline
-        before = report.baseline.bill.total_cost_usd
-        if before is None or not report.baseline.bill.is_complete or report.baseline.problems.count:
-            return _cannot_judge("--max-cost", f"in the baseline, {_gap(report.baseline)}")
+        assert report.comparison
+        baseline = report.comparison.before
+        before = baseline.summary.bill.total_cost_usd
+        if before is None or not baseline.is_priced:
+            return _cannot_judge("--max-cost", f"in the baseline, {_gap(baseline.summary, baseline)}")
+        if per == CONVERSATION and report.per and baseline.blind.has_loose_calls:
+            return _cannot_judge("--max-cost", f"in the baseline, {_LOOSE_CALLS}")
+        if report.comparison.after.blind.guessed_totals:
+            return _cannot_judge("--max-cost", _gap(report, report.comparison.after))
+        before /= baseline.size(per)
         most = before * limit.amount / 100
         of_what = f", {limit.amount:g}% of the baseline's {dollars(before)}"
-    if round(report.bill.known_cost_usd - most, 9) > 0:
-        return Objection(f"--max-cost: the bill is {bill_amount(report.bill)}, over {dollars(most)}{of_what}")
+    known = report.bill.known_cost_usd / size_of(report, per)
+    if round(known - most, 9) > 0:
+        subject = "the bill is" if per == TOTAL else f"a {per} costs"
+        amount = dollars(known) if report.bill.is_complete else f"at least {dollars(known)}"
+        return Objection(f"--max-cost: {subject} {amount}, over {dollars(most)}{of_what}")
     if report.bill.total_cost_usd is None or not report.bill.is_complete:
         return _cannot_judge("--max-cost", _gap(report))
     return None
 
 
-def _gap(run: Summary) -> str:
+def _gap(run: Summary, side: Side | None = None) -> str:
     if run.totals.gaps:
         return "; ".join(gap_phrase(gap, run.totals) for gap in run.totals.gaps)
-    return "part of the input could not be read" if run.problems.count else "no call has its usage"
+    if run.problems.count:
+        return "part of the input could not be read"
+    if side and side.blind.guessed_totals:
+        return f"there is no cache figure on {counted(side.blind.guessed_totals.total(), 'call')}"
+    return "no call has its usage"
 
 
 def min_cached(report: Report, percentage: float) -> Objection | None:
@@ -139,7 +169,7 @@ def unlinked_warning(report: Report) -> str | None:
     totals = report.totals
     if report.bill.lacks_spans:
         return "the guard passed, but spans are missing, and it judged only the calls that have one"
-    if not totals.unlinked or totals.unlinked < _MANY_UNLINKED * sum(totals.statuses.values()):
+    if not totals.unlinked or totals.unlinked < MANY_UNLINKED * sum(totals.statuses.values()):
         return None
     return (
         f"the guard passed, but {totals.unlinked:,} of {counted(totals.calls, 'call')} could not be linked "

@@ -7,14 +7,16 @@ from typing import Any
 
 import orjson
 
+from ..analysis.baseline import PER, TOTAL, Change, Comparison, Side
 from ..analysis.bill import Split
 from ..analysis.conversations import Conversation
-from ..analysis.findings import Finding
+from ..analysis.findings import Estimate, Finding
 from ..analysis.gaps import reason_of
 from ..analysis.summary import Report, Summary
+from ..analysis.what_if import Forecast
 from ..model.calls import EPOCH, MICROSECONDS, ReportedCall, hex_ids
 from ..pricing import miss_cost, rounded
-from .wording import finding_note
+from .wording import all_cured_usd, finding_note, forecast_sentences
 
 VERSION = 1
 _LINES_AT_ONCE = 100
@@ -46,7 +48,62 @@ def _head_record(report: Report) -> dict[str, Any]:
         "troubles": report.troubles,
         "by": report.by,
         "splits": list(map(_split_record, report.splits)),
-        "baseline": report.baseline and _summary_record(report.baseline),
+        "baseline": report.comparison and _baseline_record(report.comparison.before),
+        "comparison": report.comparison and _comparison_record(report.comparison),
+        "all_cured": report.all_cured and {"total_cost_usd": all_cured_usd(report), **_saving_record(report.all_cured)},
+        "what_if": report.forecast and _forecast_record(report, report.forecast),
+    }
+
+
+def _baseline_record(side: Side) -> dict[str, Any]:
+    return {**_summary_record(side.summary), "splits": list(map(_split_record, side.splits))}
+
+
+def _comparison_record(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "per": comparison.per or TOTAL,
+        **{per: _change_record(comparison.whole(per)) for per in PER},
+        "bill": [{"part": each.label, **_change_record(each)} for each in comparison.bill],
+        "context": [
+            {"part": each.label, "tool": each.name, **_change_record(each)}
+            for each in comparison.context + comparison.tools
+        ],
+        "splits": [{"name": each.label, **_change_record(each)} for each in comparison.splits],
+        "findings": [
+            {"kind": each.label, "name": each.name, "change": each.change, "status": each.status}
+            | _change_record(each)
+            for each in comparison.findings
+        ],
+    }
+
+
+def _change_record(change: Change) -> dict[str, Any]:
+    before, after = change.sides
+    return {
+        "before_usd": before.cost_usd,
+        "after_usd": after.cost_usd,
+        "difference_usd": change.more_usd,
+        "difference_tokens": change.more_tokens,
+    }
+
+
+def _saving_record(saving: Estimate) -> dict[str, Any]:
+    return {"saving_usd": saving.cost_usd, **_bounds_record(saving)}
+
+
+def _bounds_record(saving: Estimate) -> dict[str, Any]:
+    return {"is_upper_bound": saving.may_be_lower, "is_lower_bound": saving.may_be_higher}
+
+
+def _forecast_record(report: Report, forecast: Forecast) -> dict[str, Any]:
+    return {
+        "changes": forecast.changes,
+        "total_cost_usd": forecast.bill.total_cost_usd,
+        "complete": forecast.bill.is_complete,
+        "bill": forecast.bill.rows,
+        "splits": list(map(_split_record, forecast.splits)),
+        **_saving_record(forecast.saving),
+        "note": " ".join(forecast_sentences(report, forecast)),
     }
 
 
@@ -80,9 +137,11 @@ def _finding_record(finding: Finding) -> dict[str, Any]:
         "name": finding.name,
         "calls": finding.calls,
         "cost_usd": finding.cost_usd,
-        "tokens": finding.tokens,
-        "unpriced_tokens": finding.unpriced_tokens,
-        "is_upper_bound": finding.is_upper_bound,
+        "tokens": finding.saving.tokens,
+        "unpriced_tokens": finding.saving.unpriced_tokens,
+        **_bounds_record(finding.saving),
+        "change": finding.change,
+        "limit_tokens": finding.limit,
         "tools": finding.tools,
         "meaning": finding.description.meaning,
         "note": finding_note(finding),

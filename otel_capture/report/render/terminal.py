@@ -16,7 +16,7 @@ from rich.text import Text
 from ...calls.call import USAGE_ONLY
 from ...history.cache import MISS
 from ...history.lineage import REWRITTEN
-from ..analysis.baseline import Change, compare
+from ..analysis.baseline import Change, Comparison, forecast_changes
 from ..analysis.bill import OUTPUT
 from ..analysis.context import ContextRow, by_part
 from ..analysis.conversations import Conversation
@@ -64,28 +64,52 @@ def render_tables(report: Report) -> str:
 
 
 def _first_screen(report: Report) -> Iterator[RenderableType]:
-    comparison = compare(report.baseline, report) if report.baseline else None
     yield Text(wording.bill_headline(report), "bold")
     yield from map(Text, wording.gap_lines(report))
-    if comparison:
-        yield _changes("Part", comparison.bill, absent=dollars(0))
+    for section in (_bill_section, _what_if, _findings_compared, _findings, _splits, _context_section):
+        yield from section(report)
+
+
+def _bill_section(report: Report) -> Iterator[RenderableType]:
+    if report.comparison:
+        if note := wording.per_note(report.comparison):
+            yield Text(note, "dim")
+        yield _changes("Part", _parts_of(report.comparison.bill))
     elif report.totals.input_tokens is not None:
         yield _table(_HEADERS, _bill(report), figures=_HEADERS[1:])
-    if comparison and comparison.findings:
+
+
+def _what_if(report: Report) -> Iterator[RenderableType]:
+    if report.forecast is None:
+        return
+    parts, splits = forecast_changes(report, report.forecast)
+    yield Text(f"\n{wording.forecast_title(report.forecast)}", "bold")
+    yield Text(" ".join(wording.forecast_sentences(report, report.forecast)))
+    yield _changes("Part", _parts_of(parts), wording.FORECAST_HEADERS)
+    if splits:
+        yield ""
+        rows = [(each.label, each) for each in splits[:_SPLITS]]
+        yield _changes(str(report.by).capitalize(), rows, wording.FORECAST_HEADERS)
+
+
+def _findings_compared(report: Report) -> Iterator[RenderableType]:
+    if report.comparison and report.comparison.findings:
         yield Text("\nFindings, before and after", "bold")
-        yield _changes("Finding", comparison.findings, absent="none")
-    yield from _findings(report)
-    if report.splits:
-        yield from _splits(report)
-    if any(row.part != UNKNOWN for row in report.context):
-        yield Text(f"\n{wording.CONTEXT_TITLE}", "bold")
-        if comparison:
-            yield _changes("Part", comparison.context, absent=dollars(0))
-        else:
-            yield _table(_HEADERS, _context(report), figures=_HEADERS[1:])
-        unknown = sum(row.tokens for row in report.context if row.part == UNKNOWN)
-        if unknown >= _MUCH_UNKNOWN * (report.totals.input_tokens or 0):
-            yield Text(wording.UNKNOWN_CONTEXT, "dim")
+        rows = [(wording.change_label(each), each) for each in report.comparison.findings]
+        yield _changes("Finding", rows, absent="none")
+
+
+def _context_section(report: Report) -> Iterator[RenderableType]:
+    if all(row.part == UNKNOWN for row in report.context):
+        return
+    yield Text(f"\n{wording.CONTEXT_TITLE}", "bold")
+    if report.comparison:
+        yield _changes("Part", _context_compared(report.comparison))
+    else:
+        yield _table(_HEADERS, _context(report), figures=_HEADERS[1:])
+    unknown = sum(row.tokens for row in report.context if row.part == UNKNOWN)
+    if unknown >= _MUCH_UNKNOWN * (report.totals.input_tokens or 0):
+        yield Text(wording.UNKNOWN_CONTEXT, "dim")
 
 
 def _bill(report: Report) -> Iterator[list[str]]:
@@ -110,7 +134,7 @@ def _findings(report: Report) -> Iterator[RenderableType]:
     yield Text.assemble((f"\n{wording.FINDINGS_TITLE}", "bold"), overlap)
     for number, finding in enumerate(report.findings[:_FINDINGS], 1):
         label = wording.finding_label(finding.kind, finding.name)
-        share = percent(finding.cost_usd, report.bill.total_cost_usd)
+        share = wording.finding_share(finding, report.bill)
         yield Text.assemble(
             f"{number}. ",
             (label, "bold"),
@@ -123,12 +147,20 @@ def _findings(report: Report) -> Iterator[RenderableType]:
             yield Padding(Text(f"Fix: {cure}"), (0, 0, 0, 3), expand=False)
     if len(report.findings) > _FINDINGS:
         yield Text(f"--json has {len(report.findings) - _FINDINGS:,} more.", "dim")
+    if cured := wording.all_cured(report):
+        yield Text(cured, "bold")
 
 
 def _splits(report: Report) -> Iterator[RenderableType]:
-    count = len(report.splits)
+    compared = report.comparison.splits if report.comparison else []
+    count = len(compared or report.splits)
+    if not count:
+        return
     more = f": the first {_SPLITS} of {count:,} (--json has all)" if count > _SPLITS else ""
     yield Text(f"\nThe bill by {report.by}{more}", "bold")
+    if compared:
+        yield _changes(str(report.by).capitalize(), [(each.label, each) for each in compared[:_SPLITS]])
+        return
     parts = [row.part for row in report.bill.rows if row.tokens or row.cost_usd]
     titles = [part.removeprefix("cache_").capitalize() for part in parts]
     headers = [str(report.by).capitalize(), "Calls", *titles, "Total"]
@@ -162,18 +194,30 @@ def _context(report: Report) -> Iterator[list[str]]:
             yield cells("  the others", by_part(others)[0])
 
 
-def _changes(subject: str, changes: Sequence[Change], absent: str) -> RenderableType:
-    """Draw both runs' dollars, or their tokens where a run has no price."""
+def _context_compared(comparison: Comparison) -> Iterator[tuple[str, Change]]:
+    """Yield each part, and under it the tools that changed most."""
+    for part in comparison.context:
+        yield wording.part_label(part.label), part
+        yield from ((f"  {each.name}", each) for each in comparison.tools_of(part.label)[:_TOOLS_OF_A_PART])
+
+
+def _parts_of(changes: Iterable[Change]) -> list[tuple[str, Change]]:
+    return [(wording.part_label(change.label), change) for change in changes]
+
+
+def _changes(
+    subject: str,
+    changes: Iterable[tuple[str, Change]],
+    headers: Sequence[str] = wording.BASELINE_HEADERS,
+    absent: str = dollars(0),
+) -> RenderableType:
+    """Draw both sides' dollars, or their tokens where a side has no price. Each change follows its label."""
     rows = []
-    for change in changes:
+    for label, change in changes:
         if change.has_amount:
             cells = [wording.amount(side) if side else absent for side in (change.before, change.after)]
-            label = wording.finding_label(change.label, change.name)
-            if subject == "Part":
-                label = wording.part_label(change.label)
             rows.append([label, *cells, wording.difference(change)])
-    headers = (subject, "Before", "After", "Change")
-    return _table(headers, rows, figures=headers[1:])
+    return _table((subject, *headers), rows, figures=headers)
 
 
 def _parts(report: Report, width: int) -> Iterator[RenderableType]:

@@ -1,6 +1,7 @@
 """Figures and sentences that the terminal and the page have in common."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from importlib.util import find_spec
 
@@ -9,16 +10,21 @@ from ...calls.call import BATCH, CUT_STREAM, OK, UNREAD, USAGE_ONLY
 from ...history.cache import MISS, UNREPORTED
 from ...history.lineage import REWRITTEN, UNKNOWN
 from ..analysis import gaps
-from ..analysis.baseline import Amount, Change
+from ..analysis.baseline import CALL, CONVERSATION, TOKENS, TOTAL, Amount, Change, Comparison, Side
 from ..analysis.bill import Bill
 from ..analysis.conditions import UNUSED_TOOLS
-from ..analysis.findings import Finding
+from ..analysis.cures import below_floor
+from ..analysis.findings import Estimate, Finding
 from ..analysis.rankings import Cause, Miss
-from ..analysis.summary import Report, Totals
+from ..analysis.summary import MANY_UNLINKED, Report, Totals
+from ..analysis.what_if import Forecast
 from ..pricing import rounded
 
 FINDINGS_TITLE = "What to fix first"
 CONTEXT_TITLE = "What fills the context"
+BASELINE_HEADERS = ("Before", "After", "Change")
+FORECAST_HEADERS = ("Recorded", "What if", "Change")
+SAME_BEHAVIOUR = "This assumes that the agent would have acted the same."
 UNKNOWN_CONTEXT = (
     "The unknown tokens are those that the spans do not explain, such as what a server's own web search "
     "added, or tools that were not recorded."
@@ -97,18 +103,87 @@ def bill_amount(bill: Bill) -> str:
 
 
 def bill_headline(report: Report) -> str:
-    """Return the report's first sentence and, if there is a baseline, one on how the two bills compare."""
-    now = f"The bill is {bill_amount(report.bill)} for {counted(report.totals.calls, 'call')}."
-    if report.baseline is None:
-        return now
-    old, new = report.baseline.bill, report.bill
-    before = f"{now} It was {bill_amount(old)} for {counted(old.calls, 'call')}"
-    if not old.total_cost_usd or new.total_cost_usd is None or not (old.is_complete and new.is_complete):
-        return f"{before}."
-    more = new.total_cost_usd - old.total_cost_usd
+    """Return the report's first sentence and, if there is a baseline, how the two bills compare."""
+    comparison = report.comparison
+    if comparison is None:
+        return f"The bill is {bill_amount(report.bill)} for {counted(report.totals.calls, 'call')}."
+    per = comparison.lead
+    whole = comparison.whole(TOTAL)
+    before, after = (
+        f"{cost(bill)} for {counted(side.size(CALL), 'call')}"
+        + (f" in {counted(side.size(CONVERSATION), 'conversation')}" if per == CONVERSATION else "")
+        for bill, side in zip(whole.sides, (comparison.before, comparison.after), strict=True)
+    )
+    if per == TOTAL:
+        return f"The bill is {after}. It was {before}{_trend(whole)}."
+    mean = comparison.whole(per)
+    old, new = map(amount, mean.sides)
+    return f"A {per} costs {new}. It cost {old}{_trend(mean)}. The bill is {after}, and was {before}."
+
+
+def _trend(change: Change) -> str:
+    more = change.more_usd
+    if more is None:
+        return ", so the change in cost is unknown"
+    share = percent(abs(more), change.sides[0].cost_usd)
     if not more:
-        return f"{before}: no change."
-    return f"{before}: {'up' if more > 0 else 'down'} {percent(abs(more), old.total_cost_usd)}."
+        return ": no change"
+    return f": {'up' if more > 0 else 'down'} {share or dollars(abs(more))}"
+
+
+def per_note(comparison: Comparison) -> str:
+    """Say what the tables of a comparison measure, unless that goes without saying."""
+    if comparison.per in (CONVERSATION, CALL):
+        return f"Before and after are the means for a {comparison.per}."
+    if comparison.lead == CONVERSATION:
+        return "The runs differ in size, and the tables show totals. --per conversation divides them."
+    return ""
+
+
+def forecast_title(forecast: Forecast) -> str:
+    return f"What if {' and '.join(forecast.changes)}"
+
+
+def forecast_sentences(report: Report, forecast: Forecast) -> list[str]:
+    """Say what the bill would have been, and what that rests on."""
+    opening = f"The bill would be {bill_amount(forecast.bill)}"
+    if forecast.saving.cost_usd is None:
+        opening += ", and the change in cost is unknown."
+    else:
+        opening += f": {_less(forecast.saving, report.bill)}."
+    doubts = [doubt.sentence for doubt in forecast.saving.doubts]
+    return list(filter(None, [opening, SAME_BEHAVIOUR, *doubts, *forecast.notes]))
+
+
+def _less(saving: Estimate, bill: Bill) -> str:
+    """Say how much a saving lowers the bill. A bound on a saving is the opposite bound on a rise."""
+    usd = saving.cost_usd or 0
+    if not usd:
+        return "no change that we can see" if saving.doubts else "no change"
+    bounds = (saving.may_be_lower, saving.may_be_higher)
+    size = _bounded(dollars(abs(usd)), *(bounds if usd > 0 else reversed(bounds)))
+    share = percent(abs(usd), bill.total_cost_usd)
+    said = f"{size} less, down {share}" if usd > 0 else f"{size} more, up {share}"
+    return said if bill.is_complete else f"{said}, on the calls whose cost is known"
+
+
+def all_cured_usd(report: Report) -> float | None:
+    """Return the bill with all findings cured, if it is known."""
+    saving = report.all_cured and report.all_cured.cost_usd
+    if saving is None or report.bill.total_cost_usd is None or not report.bill.is_complete:
+        return None
+    return rounded(report.bill.total_cost_usd - saving)
+
+
+def all_cured(report: Report) -> str:
+    saving = report.all_cured
+    if saving is None or saving.cost_usd is None:
+        return ""
+    opening = "With it cured" if len(report.findings) == 1 else f"With all {len(report.findings):,} cured"
+    usd = all_cured_usd(report)
+    if usd is None:
+        return f"{opening}, the bill would be {_less(saving, report.bill)}."
+    return f"{opening}, the bill would be {dollars(usd)}: {_less(saving, report.bill)}."
 
 
 def gap_phrase(gap: gaps.Gap, totals: Totals) -> str:
@@ -130,10 +205,24 @@ def gap_lines(report: Report) -> list[str]:
     """Return a line for each gap, with its cure, and one for each of the baseline's."""
     totals = report.totals
     lines = [f"{sentence(gap_phrase(gap, totals))} Fix ({gap.reason}): {gap.cure}" for gap in totals.gaps]
-    if report.baseline:
-        before = report.baseline.totals
-        lines += [f"In the baseline, {gap_phrase(gap, before)}." for gap in before.gaps]
+    if report.comparison:
+        before = report.comparison.before
+        lines += [f"In the baseline, {gap_phrase(gap, before.summary.totals)}." for gap in before.summary.totals.gaps]
+        for run, side in (("the baseline", before), ("this run", report.comparison.after)):
+            lines += [f"In {run}, {phrase}." for phrase in blind_phrases(side)]
     return lines
+
+
+def blind_phrases(side: Side) -> Iterator[str]:
+    """Yield what else keeps some of a run's figures out of a comparison."""
+    if side.summary.problems.count:
+        yield f"{counted(side.summary.problems.count, 'part')} of the input could not be read"
+    if side.blind.no_cache_figure:
+        yield f"there is no cache figure on {counted(side.blind.no_cache_figure, 'call')}"
+    if side.blind.uncounted:
+        yield f"the spans do not show what fills {counted(side.blind.uncounted, 'call')}"
+    if side.blind.lacks_links or side.blind.has_loose_calls:
+        yield f"{counted(side.summary.totals.unlinked, 'call')} could not be linked to an earlier one"
 
 
 def no_findings(report: Report) -> str:
@@ -141,64 +230,85 @@ def no_findings(report: Report) -> str:
         return "No call has a count of its input tokens, so no waste can be measured."
     if not report.totals.complete:
         return "The bill is not whole, so there may be waste that we cannot see."
-    return "Nothing was found that costs 1% of the bill or more."
+    if report.totals.unlinked >= max(MANY_UNLINKED * report.totals.calls, 1):
+        return "Many calls could not be linked to an earlier one, so there may be waste that we cannot see."
+    return "Nothing was found whose fix would save 1% of the bill or more."
 
 
 def finding_label(kind: str, name: str | None) -> str:
     return f"{kind} ({name})" if name else kind
 
 
+def change_label(change: Change) -> str:
+    """Name a finding in a comparison, where each change that causes misses has a row."""
+    return finding_label(change.label, change.name) + (f", {change.change}" if change.change else "")
+
+
+def _bounded(size: str, may_be_lower: bool, may_be_higher: bool) -> str:
+    if may_be_lower:
+        return f"{'about' if may_be_higher else 'at most'} {size}"
+    return _at_least(size, may_be_higher)
+
+
 def finding_saving(finding: Finding) -> str:
     """Say how much lower the bill would have been without the finding."""
-    if finding.cost_usd is None:
-        return f"{counted(finding.tokens, 'token')}, price unknown"
-    if finding.is_upper_bound:
-        return f"at most {dollars(finding.cost_usd)}"
-    is_too_low = finding.unpriced_tokens > 0 or any(miss.summaries_unseen for miss in finding.misses)
-    return _at_least(dollars(finding.cost_usd), is_too_low)
+    saving = finding.saving
+    unpriced = f"{counted(saving.unpriced_tokens or saving.tokens, 'token')}, price unknown"
+    if saving.cost_usd is None:
+        return unpriced
+    priced = _bounded(dollars(saving.cost_usd), saving.may_be_lower, saving.may_be_higher)
+    return f"{unpriced}, and {dollars(saving.cost_usd)} on other calls" if saving.unpriced_tokens else priced
+
+
+def finding_share(finding: Finding, bill: Bill) -> str:
+    """Return the finding's share of the bill, or `""` if part of its price is not known."""
+    return "" if finding.saving.unpriced_tokens else percent(finding.cost_usd, bill.total_cost_usd)
 
 
 def finding_note(finding: Finding) -> str:
     """Return the sentences that follow a finding's meaning: over how many calls, and what its cost counts."""
     calls = counted(finding.calls, "call")
+    sentences = [f"Seen in {calls}{f': {finding.change}' if finding.change else ''}."]
     if finding.kind == UNUSED_TOOLS:
         never = [tool for tool in finding.tools if tool not in finding.used_elsewhere]
         groups = {"Never used": never, "Used only by calls with another set of tools": finding.used_elsewhere}
-        return " ".join(
-            [f"Seen over {calls}.", *(f"{what}: {listed(names)}." for what, names in groups.items() if names)]
-        )
-    changes = [miss.change for miss in finding.misses if miss.change]
-    sentences = [f"Seen in {calls}{f': {listed(changes)}' if changes else ''}."]
-    for miss in finding.misses:
-        said = remark(miss)
-        if said:
-            sentences.append(f"With {miss.name}, {said[0].lower()}{said[1:]}" if len(changes) > 1 else said)
-    cost = sum(miss.cost_usd or 0 for miss in finding.misses)
-    if finding.is_upper_bound:
-        sentences.append("Some of them also changed their history, and would miss anyway.")
-    elif not changes and finding.cost_usd is not None and finding.cost_usd < 0.99 * cost:
-        sentences.append(
-            f"The misses cost {dollars(cost)}, but the fix saves less: rewrites would still miss, or "
-            "writes to the cache would cost extra."
-        )
+        sentences = [f"Seen over {calls}."]
+        sentences += [f"{what}: {listed(names)}." for what, names in groups.items() if names]
+    miss = finding.miss
+    if miss and miss.saved_tokens:
+        sentences.append(remark(miss))
+    elif miss and miss.cost_usd and finding.cost_usd is not None and finding.cost_usd < 0.9 * miss.cost_usd:
+        sentences.append(f"The misses cost {dollars(miss.cost_usd)}, but the fix saves less: {_why_less(miss)}.")
+    if finding.along_with:
+        sentences.append(f"It pays only if you also cure {listed(finding.along_with)}, which we assume.")
+    sentences += [doubt.sentence for doubt in finding.saving.doubts]
     return " ".join(filter(None, sentences))
+
+
+def _why_less(miss: Miss) -> str:
+    if miss.long_lifetime_saved_usd is not None:
+        return "the longer lifetime makes every write dearer"
+    return "not all of those tokens would be read, or writes to the cache would cost extra"
+
+
+def cost(side: Amount) -> str:
+    is_bound = side.qualifier and side.cost_usd is not None
+    return f"{side.qualifier} {dollars(side.cost_usd)}" if is_bound else dollars(side.cost_usd)
 
 
 def amount(side: Amount) -> str:
     """Format one run's side of a comparison: its dollars, or its tokens if it has no price."""
-    return counted(side.tokens, "token") if side.cost_usd is None and side.tokens else dollars(side.cost_usd)
+    return counted(side.tokens, "token") if side.cost_usd is None and side.tokens else cost(side)
 
 
 def difference(change: Change) -> str:
     """Say how a row has changed since the baseline."""
-    before, after = change.sides
-    if before.cost_usd is not None and after.cost_usd is not None:
-        more = rounded(after.cost_usd - before.cost_usd) or 0
-        size = dollars(abs(more))
-    elif before.tokens is not None and after.tokens is not None:
-        more = after.tokens - before.tokens
-        size = counted(abs(after.tokens - before.tokens), "token")
-    else:
+    more: float | None = change.more_usd
+    size = dollars(abs(more or 0))
+    if more is None and change.unit == TOKENS and change.more_tokens is not None:
+        more = change.more_tokens
+        size = counted(abs(change.more_tokens), "token")
+    if more is None:
         return "unknown"
     return f"{size} {'more' if more > 0 else 'less'}" if more else "same"
 
@@ -210,6 +320,7 @@ def headline(report: Report) -> list[str]:
     sentences = [
         _input(totals),
         _misses(report),
+        _floors(report),
         _assumption(totals),
         _rewrites(report),
         troubles and f"Also found: {troubles}.",
@@ -227,6 +338,9 @@ def _input(totals: Totals) -> str:
     )
     opening = f"Input: {tokens}" if totals.input_cost_usd is None else f"Input cost {cost} for {tokens}"
     share = "" if totals.cached_share is None else f", {totals.cached_share:.0%} read from the cache"
+    of_all = (totals.cached_tokens or 0) / max(totals.input_tokens, 1)
+    if share and f"{of_all:.0%}" != f"{totals.cached_share:.0%}":
+        share = f", {of_all:.0%} read from the cache ({totals.cached_share:.0%} in the calls with a cache figure)"
     return f"{opening}{share}."
 
 
@@ -235,12 +349,24 @@ def _misses(report: Report) -> str:
     if totals.missed_tokens is None:
         return "No call says how much was read from the cache."
     if not totals.cache[MISS]:
-        return f"No cache miss was found{_among_those_seen(report)}."
+        unlinked = counted(totals.unlinked, "call")
+        but = f", but {unlinked} could not be compared with the call before" if totals.unlinked else ""
+        return f"No cache miss was found{_among_those_seen(report)}{but}."
     misses, tokens = counted(totals.cache[MISS], "cache miss"), counted(totals.missed_tokens, "token")
     if totals.miss_cost_usd is None:
         return f"{misses} had {tokens} billed again."
     cost = _at_least(dollars(totals.miss_cost_usd), any(miss.unpriced for miss in report.misses))
     return f"{misses} cost {cost}, for {tokens} billed again."
+
+
+def _floors(report: Report) -> str:
+    """Name the floor of each model that cached nothing because of it."""
+    short = below_floor(report.evidence.calls, report.evidence.openings)
+    calls = Counter((call.model or UNKNOWN, call.rules.minimum_tokens) for call in short)
+    return " ".join(
+        f"{counted(number, 'call')} cached nothing, because {model} caches no prefix under {floor:,} tokens."
+        for (model, floor), number in calls.most_common(_NAMES_SHOWN)
+    )
 
 
 def _among_those_seen(report: Report) -> str:
@@ -261,6 +387,8 @@ def _rewrites(report: Report) -> str:
     if not totals.statuses[REWRITTEN]:
         # Finding no rewrite means something only if some call had a parent to be compared with.
         linked = any(call.parent_id for call in report.calls())
+        if any(miss.cause == REWRITTEN for miss in report.misses):
+            return ""
         return (
             f"No rewrite was found{_among_those_seen(report)}."
             if linked

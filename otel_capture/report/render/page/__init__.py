@@ -56,6 +56,7 @@ def render_page(report: Report) -> str:
         splits=charts.split_chart(report),
         context=charts.context_chart(report),
         tools=charts.tools_chart(report),
+        what_if=report.forecast and charts.forecast_charts(report, report.forecast),
         parts=PARTS,
         findings=findings,
         chips=chips,

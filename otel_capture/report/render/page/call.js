@@ -23,8 +23,7 @@ function drawStory(call) {
     call.cause && !call.miss_cost_usd && note(`· ${harmInWords([call])}`),
     call.link === "joined" && note("· joined"),
     call.parent_span_id && note("· parent not in the files"),
-    // Waste such as a large result stays in later calls. It is named where it begins.
-    ...call.waste.filter((name) => !call.parent?.waste.includes(name)).map((name) => element("span", "chip", name)),
+    ...call.begins.map((name) => element("span", "chip", name)),
     echoed && warning(`reply: ${call.echo}`),
     call.dropped_tokens && warning(`the server dropped ${tokens(call.dropped_tokens)}`),
     call.loop && warning(`loop of ${largest([call.tool_call_streak, call.tool_cycle_turns])} turns`),

@@ -47,7 +47,7 @@ function openCall(call) {
 }
 
 function offerWorstCall(conversation, open) {
-  const worst = ranked(withFinding(conversation.calls, view.cause), (call) => badness([call], view.cause));
+  const worst = worstFirst(conversation.calls, view.cause);
   const rank = (worst.indexOf(open) + 1) % worst.length;
   byId("worst").hidden = !worst.length;
   byId("worst").textContent = `${rank ? "Next worst" : "Worst"}: call ${worst[rank]?.number}`;

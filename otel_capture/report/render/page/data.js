@@ -42,7 +42,7 @@ function find(text) {
 }
 
 function searchText({ label, services, models, calls }) {
-  const fields = ["trace_id", "span_id", "status", "cache_status", "error", "changes", "findings"];
+  const fields = ["trace_id", "span_id", "status", "cache_status", "error", "changes", "findings", "tools"];
   const words = calls.flatMap((call) => fields.flatMap((field) => call[field]));
   return distinct([label, ...services, ...models, ...words]).join(" ").toLowerCase();
 }
@@ -70,6 +70,13 @@ function badness(calls, finding) {
   const [cost, missed] = ["miss_cost_usd", "missed_tokens"].map((field) => sumOf(misses, field));
   const found = withFinding(calls, finding);
   return [cost, missed, sumOf(rewrites, "lost_tokens"), sumOf(found, "total_cost_usd"), found.length];
+}
+
+// Waste such as a large result stays in later calls. The calls to look at are those where it begins.
+function worstFirst(calls, finding) {
+  const sources = calls.filter((call) => call.begins.includes(finding));
+  const growth = (call) => [(call.input_tokens ?? 0) - (call.parent?.input_tokens ?? 0)];
+  return sources.length ? ranked(sources, growth) : ranked(withFinding(calls, finding), (call) => badness([call], finding));
 }
 
 function withFinding(calls, finding) {

@@ -1,12 +1,15 @@
 """Build the data for the page's script: the conversations, and their calls as columns."""
 
+from functools import lru_cache
 from typing import Any
 
 from ...analysis.context import context_by_call
 from ...analysis.conversations import Conversation
 from ...analysis.summary import Report
+from ...analysis.tool_sets import ToolSet
 from ...model.calls import ReportedCall
-from ...model.contents import PARTS
+from ...model.contents import PARTS, RequestContents, name_and_tool
+from ...model.values import memoized
 from ..json_output import call_record, conversation_record
 from .findings import Chips
 
@@ -27,9 +30,10 @@ def page_data(report: Report, chips: Chips, room: int) -> dict[str, Any]:
         room -= len(calls)
         conversations.append(_conversation(conversation, len(calls)))
         numbers = {call: number for number, call in enumerate(calls)}
-        contexts = context_by_call(calls, report.sizer)
+        contexts = context_by_call(calls, report.evidence.sizer)
         for call, context in zip(calls, contexts, strict=True):
             record = _call(call, numbers) | chips.of_call(call) | _context(context or {})
+            record["tools"] = _tools(call, report.evidence.tool_sets.get(call.setup.tools))
             for field, value in record.items():
                 seen = values.setdefault(field, {})
                 cells.setdefault(field, []).append(seen.setdefault(value, len(seen)))
@@ -53,6 +57,23 @@ def _call(call: ReportedCall, numbers: dict[ReportedCall, int]) -> dict[str, Any
     for field in ("duration_seconds", "idle_seconds"):
         record[field] = record[field] and round(record[field], 2)
     return record
+
+
+def _tools(call: ReportedCall, offered: ToolSet | None) -> str:
+    """Return the names by which the search finds the call: of the tools that it used, and that none did."""
+    used = _used_tools(call.contents) if call.contents else ""
+    return f"{used} {_unused_tools(offered)}" if offered else used
+
+
+@memoized
+def _used_tools(contents: RequestContents) -> str:
+    answered = [name_and_tool(part)[1] for part in contents.parts]
+    return " ".join(sorted(filter(None, {*contents.called, *answered})))
+
+
+@lru_cache(maxsize=64)
+def _unused_tools(offered: ToolSet) -> str:
+    return " ".join(offered.unused)
 
 
 def _context(tokens: dict[str, int]) -> dict[str, int]:

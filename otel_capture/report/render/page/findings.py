@@ -7,7 +7,7 @@ from typing import Any
 
 from ....history.cache import MISS
 from ....history.lineage import REWRITTEN
-from ...analysis.baseline import Change, compare
+from ...analysis.baseline import CALL, CONVERSATION, GONE, Change
 from ...analysis.conditions import troubles_of
 from ...analysis.findings import Finding
 from ...analysis.rankings import Cause, Miss, Trouble, cause_and_change
@@ -28,12 +28,13 @@ class Chip:
     tone: str = "change"
     found_in: Sequence[ReportedCall] = ()
     """Only for waste that a call does not show by itself, such as unused tools."""
+    sources: Sequence[ReportedCall] = ()
+    """Where that waste begins. If this is empty, it begins in each call whose parent does not have it."""
 
 
 @dataclass(frozen=True, slots=True)
 class FindingItem:
-    chips: list[Chip]
-    """Misses by rewrites have one for each change. Everything else has one."""
+    chip: Chip
     amount: str
     note: str
     share: str = ""
@@ -50,7 +51,9 @@ class FindingLists:
     others: list[FindingItem]
     """What is too cheap to fix first, or has no price: misses, rewrites, loops and the like."""
     gone: list[tuple[str, str]]
-    """Each finding that only the baseline has: its label, and what it was before."""
+    """Each finding of the baseline that this run is known not to have: its label, and what it was before."""
+    unlisted: list[tuple[str, str]]
+    """The baseline's other findings that this run does not list, because they are small or cannot be seen."""
 
 
 class Chips:
@@ -60,12 +63,16 @@ class Chips:
         """`held` has the calls that are in the page."""
         self._keys: dict[tuple[str, str | None], str] = {}
         self._waste: defaultdict[ReportedCall, list[str]] = defaultdict(list)
-        for chip in (chip for item in lists.to_fix + lists.others for chip in item.chips):
+        self._begins: defaultdict[ReportedCall, list[str]] = defaultdict(list)
+        for chip in (item.chip for item in lists.to_fix + lists.others):
             # A key is the name. A second chip of that name adds its group, as in `item_edited (rewrite)`.
             key = f"{chip.name} ({chip.group})" if chip.name in self._keys.values() else chip.name
             self._keys[chip.group, chip.name] = key
-            for call in filter(held.__contains__, chip.found_in):
+            found_in = set(filter(held.__contains__, chip.found_in))
+            for call in found_in:
                 self._waste[call].append(key)
+            for call in chip.sources or [call for call in found_in if call.parent not in found_in]:
+                self._begins[call].append(key)
 
     def key(self, chip: Chip) -> str:
         return self._keys[chip.group, chip.name]
@@ -82,52 +89,53 @@ class Chips:
         return {
             "cause": miss or (None if call.is_harmless else change),
             "findings": (*(self._keys[chip] for chip in chips if chip in self._keys), *waste),
-            "waste": waste,
+            "begins": tuple(self._begins.get(call, ())),
         }
 
 
 def list_findings(report: Report) -> FindingLists:
-    changes = compare(report.baseline, report).findings if report.baseline else []
-    before = {(each.label, each.name): _before(each) for each in changes}
-    told = {miss for finding in report.findings for miss in finding.misses}
-    return FindingLists(
-        [_finding(each, report, before.get((each.kind, each.name), "")) for each in report.findings],
-        [
-            *(_miss(miss) for miss in report.misses if miss not in told),
-            *map(_rewrite, report.causes_beyond_misses()),
-            *map(_trouble, report.troubles),
-        ],
-        [
-            (wording.finding_label(each.label, each.name), _before(each))
-            for each in changes
-            if each.before and not each.after
-        ],
-    )
+    compared = report.comparison.findings if report.comparison else []
+    changes = {(each.label, each.name, each.change): each for each in compared}
+    to_fix = [_finding(each, report, changes.pop(each.key, None)) for each in report.findings]
+    told = {finding.miss for finding in report.findings}
+    others = [
+        *(_miss(miss) for miss in report.misses if miss not in told),
+        *map(_rewrite, report.causes_beyond_misses()),
+        *map(_trouble, report.troubles),
+    ]
+    gone = [(wording.change_label(each), _before(each)) for each in changes.values() if each.status == GONE]
+    unlisted = [(wording.change_label(each), _both(each)) for each in changes.values() if each.status != GONE]
+    return FindingLists(to_fix, others, gone, unlisted)
 
 
 def _before(change: Change) -> str:
     return f"before: {wording.amount(change.before)}" if change.before else "not found before"
 
 
-def _finding(finding: Finding, report: Report, before: str) -> FindingItem:
+def _both(change: Change) -> str:
+    return f"{_before(change)} · now: {wording.amount(change.sides[1])} · change: {wording.difference(change)}"
+
+
+def _finding(finding: Finding, report: Report, change: Change | None) -> FindingItem:
     dearest = max(each.cost_usd or 0 for each in report.findings)
+    before = _before(change) if change else ""
+    if change and change.before and report.per in (CONVERSATION, CALL):
+        before = f"per {report.per}, {_both(change)}"
     return FindingItem(
-        _chips(finding),
+        _chip(finding),
         wording.finding_saving(finding),
         wording.finding_note(finding),
-        wording.percent(finding.cost_usd, report.bill.total_cost_usd),
+        wording.finding_share(finding, report.bill),
         max(finding.cost_usd, 0) / dearest if finding.cost_usd and dearest > 0 else None,
         before,
     )
 
 
-def _chips(finding: Finding) -> list[Chip]:
-    if len(finding.misses) > 1:
-        return list(map(_miss_chip, finding.misses))
-    if finding.misses:
-        return [Chip(MISS, finding.misses[0].name, finding.description)]
+def _chip(finding: Finding) -> Chip:
+    if finding.miss:
+        return Chip(MISS, finding.miss.name, finding.description)
     label = wording.finding_label(finding.kind, finding.name)
-    return [Chip(_WASTE, label, finding.description, found_in=finding.found_in)]
+    return Chip(_WASTE, label, finding.description, found_in=finding.found_in, sources=finding.sources)
 
 
 def _miss_chip(miss: Miss) -> Chip:
@@ -138,23 +146,23 @@ def _miss(miss: Miss) -> FindingItem:
     tokens = f"{counted(miss.missed_tokens, 'token')} missed"
     cost = tokens if miss.cost_usd is None else f"{dollars(miss.cost_usd)} in misses{_or_more(miss.unpriced)}"
     note = f"Seen in {counted(miss.calls, 'call')}. {wording.remark(miss)}"
-    return FindingItem([_miss_chip(miss)], cost, note)
+    return FindingItem(_miss_chip(miss), cost, note)
 
 
 def _rewrite(cause: Cause) -> FindingItem:
     note = f"{counted(cause.rewrites, 'rewrite')}. {wording.rewrite_remark(cause)}"
     if cause.harmless == cause.rewrites:
         chip = Chip(_REWRITE, cause.change, cause.description._replace(advice=""), tone="")
-        return FindingItem([chip], "", note)
+        return FindingItem(chip, "", note)
     lost = "tokens unknown"
     if cause.lost_tokens is not None:
         lost = f"about {counted(cause.lost_tokens, 'token')} lost{_or_more(cause.unmeasured)}"
-    return FindingItem([Chip(_REWRITE, cause.change, cause.description)], lost, note)
+    return FindingItem(Chip(_REWRITE, cause.change, cause.description), lost, note)
 
 
 def _trouble(trouble: Trouble) -> FindingItem:
     chip = Chip(_OTHER, trouble.name, trouble.description, "warning")
-    return FindingItem([chip], counted(trouble.calls, "call"), "")
+    return FindingItem(chip, counted(trouble.calls, "call"), "")
 
 
 def _or_more(left_out: int) -> str:

@@ -1,0 +1,72 @@
+"""The text of each finding's cure, with the exact setting. `{limit}` is the finding's number of tokens."""
+
+from ...history.cache import MISS, Rules, causes
+from ...history.cache.providers import HOUR, MINUTE
+from . import conditions
+from .cures import Cure
+
+_MARKER = '`"cache_control": {"type": "ephemeral"}`'
+_FLOOR = " This model caches nothing up to a marker that stands before token {limit:,}."
+_CURES = {
+    causes.NOT_ENABLED: "Put {marker} on the system prompt and on the last message. docs/cache-misses.md has "
+    "the switch for each framework.{floor}",
+    causes.MARKER_MISPLACED: "Put {marker} on the system prompt, and on the last message that you will send "
+    "again.{floor}",
+    causes.EXPIRED: "{longer_lifetime}",
+    causes.KEY_CHANGED: "Send one `prompt_cache_key`, `session_id`, `user` or `cache_salt` with all calls "
+    "that begin alike.",
+    causes.LOOKBACK: "Keep a second {marker} where the previous request ended.",
+    causes.SERVER_CHANGED: "Keep a conversation on one host and one `service_tier`. On OpenRouter, set "
+    "`provider.only`.",
+    causes.SERVER_REWROTE: 'Keep earlier thinking, with `"keep": "all"` in Claude\'s `clear_thinking` edit or '
+    'OpenAI\'s `"reasoning": {{"context": "all_turns"}}`. Raise the `trigger` that clears the context.',
+    causes.REWRITTEN: "Send earlier messages back as they were, with the ids that their tool calls had.",
+    conditions.UNUSED_TOOLS: 'Remove those that the task does not need, or set `"defer_loading": true` on them.',
+    conditions.LARGE_RESULT: "Limit each result to {limit:,} tokens: have the tool page or filter its output, "
+    "or write it to a file and return the path.",
+    conditions.UNREAD_WRITES: "Take {marker} off one-shot calls, or put it only on the part that they share.",
+    conditions.LIFETIME_TOO_LONG: "Leave {long_ttl}.",
+    conditions.BELOW_FLOOR: "This model's floor is {limit:,} tokens. Lengthen the system prompt until it and "
+    "the tools reach that, say with examples, and put {marker} on it.",
+}
+
+
+def advice_on(cure: Cure) -> str | None:
+    """Return `None` where the general advice on the finding's name already says all."""
+    text = _CURES.get(cure.change or (cure.name or "" if cure.kind == MISS else cure.kind))
+    if text is None:
+        return None
+    calls = [call for call in cure.found_in if call in cure.plan.edits] or cure.found_in
+    all_rules = list(dict.fromkeys(call.rules for call in {each.setup.model: each for each in calls}.values()))
+    rules = all_rules[0] if all_rules else Rules()
+    return text.format(
+        limit=cure.limit or 0,
+        marker=_marker(rules, calls[0].model if calls else None),
+        floor=_FLOOR.format(limit=cure.limit) if cure.limit else "",
+        longer_lifetime=" ".join(dict.fromkeys(map(_longer_lifetime, all_rules))),
+        long_ttl=_ttl(rules, "out of"),
+    )
+
+
+def duration(seconds: int) -> str:
+    """Spell a lifetime as the providers do."""
+    return f"{seconds // HOUR}h" if seconds % HOUR == 0 else f"{seconds // MINUTE}m"
+
+
+def _marker(rules: Rules, model: str | None) -> str:
+    if "nova" in (model or ""):
+        return '`"cachePoint": {"type": "default"}`'
+    return _MARKER if rules.lookback_blocks else "a `prompt_cache_breakpoint`"
+
+
+def _ttl(rules: Rules, word: str) -> str:
+    place = "each `cache_control`" if rules.on_request else "`prompt_cache_options`"
+    return f'`"ttl": "{duration(rules.long_lifetime_seconds or HOUR)}"` {word} {place}'
+
+
+def _longer_lifetime(rules: Rules) -> str:
+    if rules.long_lifetime_seconds:
+        return f"Set {_ttl(rules, 'in')}."
+    if rules.lifetime_seconds is None:
+        return "Call again sooner."
+    return f"Call again within {duration(rules.lifetime_seconds)}."

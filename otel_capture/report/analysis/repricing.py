@@ -1,0 +1,74 @@
+"""Price a recorded call with other counts of tokens, or on another model."""
+
+from copy import copy
+
+from ...calls.prices import OwnPrices, Prices
+from ...calls.prices.costs import UNKNOWN, input_cost
+from ...history.cache import COLD
+from ..model.calls import CacheUse, Endpoint, ReportedCall
+from ..pricing import billed_tokens, rates_at, set_price
+
+InputCounts = tuple[int, int, int, int]
+"""All input tokens, those read, those written, and those of the written that have the longer lifetime."""
+
+_ANY_SELLER = Endpoint(None, None, None, None, None)
+_BAND = 4096
+
+
+class Repricer:
+    def __init__(self, own: OwnPrices) -> None:
+        self._prices = Prices(own)
+        # Rates and a band of sizes -> whether they hold in all of it. Some models cost more on a long input.
+        self._bands: dict[tuple[int, int], bool] = {}
+
+    def saving(self, call: ReportedCall, counts: InputCounts) -> float | None:
+        """Return how much less the call would have cost with these counts, by the price list."""
+        if call.cost_usd is None or call.rates is None:
+            return None
+        if call.details is None and self._keeps_rates(call, counts[0]):
+            now = input_cost(call.rates, *counts)
+            return None if now is None else call.cost_usd - now
+        changed = self.changed(call, counts, None)
+        return None if changed.cost_usd is None else _list_cost(call) - _list_cost(changed)
+
+    def changed(self, call: ReportedCall, counts: InputCounts | None, model: str | None) -> ReportedCall:
+        """Return a priced copy of the call."""
+        new = copy(call)
+        read, long, short, _ = billed_tokens(call)
+        if counts and counts != (call.input_tokens, read, long + short, long):
+            new.input_tokens, new.cached_tokens, new.written_tokens, long = counts
+            status = call.cache.status if call.span_omits_reads and model is None else COLD
+            new.cache = CacheUse(status, long_write_tokens=long)
+            new.billed_usd = None
+        if model is not None:
+            new.setup = call.setup._replace(model=model)
+            new.endpoint = _ANY_SELLER
+            new.billed_usd = None
+        new.rates = None
+        new.cost_usd = None
+        new.charges = None
+        new.cost_status = UNKNOWN
+        set_price(new, self._prices)
+        if call.billed_usd is not None and new.billed_usd is None and model is None and _list_cost(call):
+            new.billed_usd = _list_cost(new) * stated_share(call)
+        return new
+
+    def _keeps_rates(self, call: ReportedCall, tokens: int) -> bool:
+        if tokens == call.input_tokens:
+            return True
+        band = tokens // _BAND
+        key = id(call.rates), band  # the calls keep their rates alive, so no other object gets this id
+        if key not in self._bands:
+            ends = (band * _BAND, (band + 1) * _BAND)
+            self._bands[key] = all(rates_at(call, end, self._prices) == call.rates for end in ends)
+        return self._bands[key]
+
+
+def stated_share(call: ReportedCall) -> float:
+    """Return what the reply said that the call cost, as a multiple of its list price."""
+    listed = _list_cost(call)
+    return call.billed_usd / listed if call.billed_usd is not None and listed else 1
+
+
+def _list_cost(call: ReportedCall) -> float:
+    return (call.cost_usd or 0) + (call.output_cost_usd or 0) + call.fees_usd
