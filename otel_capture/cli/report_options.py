@@ -44,7 +44,7 @@ def add_report_options(command: argparse.ArgumentParser) -> None:
         metavar="CHANGE",
         action=_AddChange,
         default=WhatIf(),
-        help=f"bill the same calls again with a change, which is one of {_EXAMPLES}. You may repeat the option",
+        help=f"bill the same calls again with a change: {_EXAMPLES}. You may repeat the option",
     )
     guards = command.add_argument_group("guards", "Each of these makes the command exit with 1 if it fails.")
     guards.add_argument(
@@ -132,7 +132,9 @@ _CHANGES: dict[str, Callable[[str], object]] = {
 class _AddChange(argparse.Action):
     """Gathers all `--what-if` options in one `WhatIf`."""
 
-    def __call__(self, parser: object, namespace: argparse.Namespace, text: object, option: object = None) -> None:
+    def __call__(
+        self, parser: object, namespace: argparse.Namespace, text: object, option: object = None
+    ) -> None:
         name, _, value = str(text).partition("=")
         if name not in _CHANGES:
             raise argparse.ArgumentError(self, f"expected one of {_EXAMPLES}")

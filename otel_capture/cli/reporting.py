@@ -71,9 +71,7 @@ def _is_a_stream(path: Path) -> bool:
     return path.is_fifo() or path.is_char_device()
 
 
-def _show_report(
-    arguments: Namespace, files: Sequence[str], prices: OwnPrices, baseline: Side | None
-) -> int:
+def _show_report(arguments: Namespace, files: Sequence[str], prices: OwnPrices, baseline: Side | None) -> int:
     # The report is not kept in a variable, so it is freed before the garbage collector is back on and would
     # have to scan it.
     with no_cycle_collection():

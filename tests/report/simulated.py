@@ -1,7 +1,8 @@
 """An agent and two providers, simulated with no code of the package, so that they can judge the report.
 
 The tokenizer gives a word of prose one token, and base64 about two for every three characters. One cache
-works as OpenAI's does, and the other as Anthropic's.
+works as OpenAI's does: it keeps every prefix, and reads in steps of 128 tokens. The other works as
+Anthropic's: it keeps only what ends at a marker, and looks for that up to 20 blocks before each marker.
 """
 
 import base64
@@ -10,13 +11,24 @@ import random
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cache, cached_property
+from itertools import islice
 
 from tests.report.test_real_spans import exported
 from tests.tracing import Pipeline, clock
 
-CLAUDE, GPT = "claude-sonnet-4-5", "gpt-4o"
+CLAUDE, GPT, HAIKU, GPT_5 = "claude-sonnet-4-5", "gpt-4o", "claude-haiku-4-5", "gpt-5"
+# The shortest prefix that each model caches, and for how many seconds.
+FLOORS = {CLAUDE: 1024, GPT: 1024, HAIKU: 4096, GPT_5: 1024}
+LIFETIMES = {CLAUDE: 300, GPT: 300, HAIKU: 300, GPT_5: 1800}
+LOOKBACK = 20
 # Dollars for a million tokens: plain, read, written, written for an hour, output.
-PRICES = {CLAUDE: (3, 0.3, 3.75, 6, 15), GPT: (2.5, 1.25, 2.5, 2.5, 10)}
+PRICES = {
+    CLAUDE: (3, 0.3, 3.75, 6, 15),
+    GPT: (2.5, 1.25, 2.5, 2.5, 10),
+    HAIKU: (1, 0.1, 1.25, 2, 5),
+    GPT_5: (1.25, 0.125, 1.25, 1.25, 10),
+}
 PRICE_FILE = "model,input,cache_read,cache_write,long_cache_write,output\n" + "".join(
     f"{model},{','.join(map(str, prices))}\n" for model, prices in PRICES.items()
 )
@@ -33,6 +45,13 @@ def dense(chars, seed):
     return base64.b64encode(random.Random(str(seed)).randbytes(chars * 3 // 4)).decode()
 
 
+def shortened(text, limit):
+    """Cut a text so that its block has no more than `limit` tokens."""
+    ends = [token.end() for token in islice(_TOKEN.finditer(text), limit - 3)] if limit else [len(text)]
+    return text[: ends[-1]]
+
+
+@cache
 def definition(name):
     return {"name": name, "description": prose(500, name), "parameters": {"type": "object"}}
 
@@ -43,8 +62,13 @@ class Block:
     text: str
     tool: str | None = None
     call_id: str = ""
+    tool_calls: int = 1
 
     @property
+    def call_ids(self):
+        return [self.call_id + "x" * number for number in range(self.tool_calls)] if self.tool else []
+
+    @cached_property
     def tokens(self):
         return 3 + len(_TOKEN.findall(self.text))
 
@@ -55,7 +79,7 @@ class Provider:
 
     model: str
     marker: str | None = "end"
-    lifetime: int = 300
+    lifetime: int | None = None
     processes: int = 1
     bill: float = 0
     now: float = 0
@@ -63,6 +87,8 @@ class Provider:
 
     def __post_init__(self):
         self.pipelines, self.calls = [Pipeline() for _ in range(self.processes)], 0
+        self.lifetime = self.lifetime or LIFETIMES[self.model]
+        self.is_claude = self.model.startswith("claude")
         self.cached = {}  # a prefix -> when it can be read from, and until
 
     def send(self, tools, history, reply, conversation="c", pause=5, attributes=None):
@@ -70,40 +96,33 @@ class Provider:
         blocks = [Block("tools", json.dumps(definition(name)), name) for name in tools] + history
         read, written = self._use_cache(blocks, len(tools) + 1)
         self._charge(blocks, read, written, reply.tokens)
-        write = _anthropic if self.model == CLAUDE else _chat
+        write = _anthropic if self.is_claude else _chat
         request, response = write(self, tools, history, reply, (sum(b.tokens for b in blocks), read, written))
         pipeline, self.calls = self.pipelines[self.calls % self.processes], self.calls + 1
         with clock(self.now):
             pipeline.call(request, response, conversation, attributes=attributes)
 
     def _use_cache(self, blocks, opening):
+        """Return the tokens read and written. The first `opening` blocks are the tools and instructions."""
         prefixes, tokens, key = [], 0, 0
         for block in blocks:
             tokens, key = tokens + block.tokens, hash((key, block))
             prefixes.append((key, tokens))
-        if self.model == CLAUDE:
-            prefixes = prefixes[: {"end": None, "instructions": opening, None: 0}[self.marker]]
-        prefixes = [(key, tokens) for key, tokens in prefixes if tokens >= 1024]
-        alive = [
-            n
-            for key, n in prefixes
-            if key in self.cached and self.cached[key][0] <= self.now <= self.cached[key][1]
-        ]
-        marked = (
-            prefixes
-            if self.model == GPT
-            else [
-                p
-                for p in prefixes
-                if p is prefixes[-1] or p[0] in self.cached or p[1] == sum(b.tokens for b in blocks[:opening])
-            ]
-        )
-        for key, _ in marked:
-            self.cached[key] = self.cached.get(key, (self.now + 1,))[0], self.now + self.lifetime
-        read = max(alive, default=0)
-        return (
-            (read // 128 * 128, 0) if self.model == GPT else (read, prefixes[-1][1] - read if prefixes else 0)
-        )
+        kept = sought = prefixes
+        if self.is_claude:
+            ends = {"end": (opening, len(blocks)), "instructions": (opening,), None: ()}[self.marker]
+            kept = [prefixes[end - 1] for end in ends]
+            sought = [prefix for end in ends for prefix in prefixes[max(end - LOOKBACK, 0) : end]]
+        kept = [(key, tokens) for key, tokens in kept if tokens >= FLOORS[self.model]]
+        found = sorted((prefix for prefix in sought if self._is_alive(prefix[0])), key=lambda each: each[1])
+        for key, _ in kept + found[-1:]:
+            ready = self.cached[key][0] if self._is_alive(key) else self.now + 1
+            self.cached[key] = ready, self.now + self.lifetime
+        read = found[-1][1] if found else 0
+        return (read, kept[-1][1] - read if kept else 0) if self.is_claude else (read // 128 * 128, 0)
+
+    def _is_alive(self, key):
+        return key in self.cached and self.cached[key][0] <= self.now <= self.cached[key][1]
 
     def _charge(self, blocks, read, written, output):
         plain_price, read_price, write_price, long_price, output_price = PRICES[self.model]
@@ -128,12 +147,13 @@ def _chat(provider, tools, history, reply, usage):
         if block.part == "tool_results":
             return {"role": "tool", "tool_call_id": block.call_id, "content": block.text}
         role = {"instructions": "system", "user": "user", "model": "assistant"}[block.part]
-        call = {"id": block.call_id, "type": "function", "function": {"name": block.tool, "arguments": "{}"}}
-        return {"role": role, "content": block.text} | ({"tool_calls": [call]} if block.tool else {})
+        function = {"name": block.tool, "arguments": "{}"}
+        calls = [{"id": call_id, "type": "function", "function": function} for call_id in block.call_ids]
+        return {"role": role, "content": block.text} | ({"tool_calls": calls} if block.tool else {})
 
     functions = [{"type": "function", "function": definition(name)} for name in tools]
     counts = {"prompt_tokens": usage[0], "completion_tokens": reply.tokens}
-    return {"model": GPT, "tools": functions, "messages": list(map(message, history))}, {
+    return {"model": provider.model, "tools": functions, "messages": list(map(message, history))}, {
         "choices": [{"message": message(reply), "finish_reason": "stop"}],
         "usage": counts | {"prompt_tokens_details": {"cached_tokens": usage[1]}},
     }
@@ -143,8 +163,8 @@ def _anthropic(provider, tools, history, reply, usage):
     def content(block):
         if block.part == "tool_results":
             return [{"type": "tool_result", "tool_use_id": block.call_id, "content": block.text}]
-        call = {"type": "tool_use", "id": block.call_id, "name": block.tool, "input": {}}
-        return [{"type": "text", "text": block.text}] + [call] * bool(block.tool)
+        calls = [{"type": "tool_use", "id": each, "name": block.tool, "input": {}} for each in block.call_ids]
+        return [{"type": "text", "text": block.text}, *calls]
 
     marker = {"cache_control": {"type": "ephemeral", "ttl": "1h" if provider.lifetime > 300 else "5m"}}
     messages = [
@@ -158,7 +178,7 @@ def _anthropic(provider, tools, history, reply, usage):
         for d in map(definition, tools)
     ]
     whole, read, written = usage
-    return {"model": CLAUDE, "tools": listed, "system": system, "messages": messages}, {
+    return {"model": provider.model, "tools": listed, "system": system, "messages": messages}, {
         "content": content(reply),
         "stop_reason": "end_turn",
         "usage": {

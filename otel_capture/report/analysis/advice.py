@@ -18,12 +18,13 @@ _CURES = {
     causes.LOOKBACK: "Keep a second {marker} where the previous request ended.",
     causes.SERVER_CHANGED: "Keep a conversation on one host and one `service_tier`. On OpenRouter, set "
     "`provider.only`.",
-    causes.SERVER_REWROTE: 'Keep earlier thinking, with `"keep": "all"` in Claude\'s `clear_thinking` edit or '
-    'OpenAI\'s `"reasoning": {{"context": "all_turns"}}`. Raise the `trigger` that clears the context.',
+    causes.SERVER_REWROTE: 'Keep earlier thinking, with `"keep": "all"` in Claude\'s `clear_thinking` edit '
+    'or OpenAI\'s `"reasoning": {{"context": "all_turns"}}`. Raise the `trigger` that clears the context.',
     causes.REWRITTEN: "Send earlier messages back as they were, with the ids that their tool calls had.",
-    conditions.UNUSED_TOOLS: 'Remove those that the task does not need, or set `"defer_loading": true` on them.',
-    conditions.LARGE_RESULT: "Limit each result to {limit:,} tokens: have the tool page or filter its output, "
-    "or write it to a file and return the path.",
+    conditions.UNUSED_TOOLS: 'Remove those that the task does not need, or set '
+    '`"defer_loading": true` on them.',
+    conditions.LARGE_RESULT: "Limit each result to {limit:,} tokens: have the tool page or filter its "
+    "output, or write it to a file and return the path.",
     conditions.UNREAD_WRITES: "Take {marker} off one-shot calls, or put it only on the part that they share.",
     conditions.LIFETIME_TOO_LONG: "Leave {long_ttl}.",
     conditions.BELOW_FLOOR: "This model's floor is {limit:,} tokens. Lengthen the system prompt until it and "
@@ -37,7 +38,8 @@ def advice_on(cure: Cure) -> str | None:
     if text is None:
         return None
     calls = [call for call in cure.found_in if call in cure.plan.edits] or cure.found_in
-    all_rules = list(dict.fromkeys(call.rules for call in {each.setup.model: each for each in calls}.values()))
+    by_model = {call.setup.model: call for call in calls}
+    all_rules = [call.rules for call in by_model.values()]
     rules = all_rules[0] if all_rules else Rules()
     return text.format(
         limit=cure.limit or 0,

@@ -15,7 +15,7 @@ from .conditions import LARGE_RESULT
 from .context import ContextRow, by_part
 from .conversations import total
 from .cures import RESULT_TOKENS, find_cures
-from .findings import Finding, FindingKey, findings_of
+from .findings import ABOUT, AT_LEAST, Finding, FindingKey, findings_of
 from .summary import Report, Summary
 from .what_if import Forecast
 
@@ -28,8 +28,6 @@ TOKENS = "tokens"
 NEW = "new"
 GONE = "gone"
 REMAINS = "remains"
-AT_LEAST = "at least"
-ABOUT = "about"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +35,7 @@ class Amount:
     tokens: int | None
     cost_usd: float | None
     qualifier: str = ""
-    """`AT_LEAST` or `ABOUT`, if the cost is not exact."""
+    """Such as `AT_LEAST`, if the cost is not exact."""
 
     def divided(self, by: int) -> "Amount":
         tokens = self.tokens and round(self.tokens / by)
@@ -116,7 +114,9 @@ class Side:
     @property
     def has_exact_parts(self) -> bool:
         totals = self.summary.totals
-        return self.is_priced and not (self.blind.no_cache_figure or self.blind.lacks_tokens or totals.unpriced)
+        return self.is_priced and not (
+            self.blind.no_cache_figure or self.blind.lacks_tokens or totals.unpriced
+        )
 
     def size(self, per: str) -> int:
         return size_of(self.summary, per)
@@ -128,7 +128,7 @@ def size_of(run: Summary, per: str) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class RunComparison:
     before: Side
     after: Side
     per: str | None
@@ -143,11 +143,15 @@ class Comparison:
     def whole(self, per: str) -> Change:
         """Return the whole bill, or the mean for a conversation or a call."""
         sides = (self.before, self.after)
-        amounts = [_whole(side.summary.bill, side.blind.lacks_calls, side.blind.guessed_totals) for side in sides]
+        amounts = [
+            _whole(side.summary.bill, side.blind.lacks_calls, side.blind.guessed_totals) for side in sides
+        ]
         unit = _unit(sides, [side.is_priced for side in sides])
         if per == CONVERSATION and any(side.blind.has_loose_calls for side in sides):
             unit = None
-        return Change(TOTAL, amounts[0], amounts[1], unit).divided(self.before.size(per), self.after.size(per))
+        return Change(TOTAL, amounts[0], amounts[1], unit).divided(
+            self.before.size(per), self.after.size(per)
+        )
 
     def tools_of(self, part: str) -> list[Change]:
         """Return the part's tools, those that changed most first, and then the dearest."""
@@ -183,13 +187,15 @@ def with_baseline(report: Report, before: Side) -> Report:
         return [(each if is_countable else replace(each, unit=None)).divided(*sizes) for each in changes]
 
     sides = before, after
-    comparison = Comparison(
+    comparison = RunComparison(
         before,
         after,
         per,
         divided(_bill_changes(sides)),
         divided(_context_changes(sides, [by_part(side.summary.context) for side in sides])),
-        divided(_context_changes(sides, [[row for row in side.summary.context if row.tool] for side in sides])),
+        divided(
+            _context_changes(sides, [[row for row in side.summary.context if row.tool] for side in sides])
+        ),
         divided(_split_changes(sides)),
         divided(_finding_changes(before, after)),
     )
@@ -231,7 +237,11 @@ def _bill_changes(sides: Sequence[Side]) -> Iterator[Change]:
     old, new = (_rows(side.summary.bill, _part_qualifier(side)) for side in sides)
     are_whole = [side.summary.bill.is_complete and not side.blind.lacks_tokens for side in sides]
     for change in _pairs(old, new, unit):
-        if change.label in (OUTPUT, FEES) and all(are_whole) and not any(s.summary.totals.unpriced for s in sides):
+        if (
+            change.label in (OUTPUT, FEES)
+            and all(are_whole)
+            and not any(s.summary.totals.unpriced for s in sides)
+        ):
             before, after = (replace(amount, qualifier="") for amount in change.sides)
             yield Change(change.label, before, after, USD)
         elif change.label in (OUTPUT, FEES) or not any(side.blind.no_cache_figure for side in sides):
@@ -254,7 +264,8 @@ def _context_changes(sides: Sequence[Side], rows: Sequence[Sequence[ContextRow]]
     ]
     for part, tool in amounts[0] | amounts[1]:
         before, after = (
-            own.get((part, tool)) or _absent(side, part, tool) for side, own in zip(sides, amounts, strict=True)
+            own.get((part, tool)) or _absent(side, part, tool)
+            for side, own in zip(sides, amounts, strict=True)
         )
         is_unnamed = tool is not None and len({_has_unnamed(side, part) for side in sides}) > 1
         yield Change(part, before, after, None if is_unnamed else unit, tool)
@@ -305,8 +316,7 @@ def _finding_changes(before: Side, after: Side) -> Iterator[Change]:
         if finding.kind == LARGE_RESULT and _is_another_limit(before, finding):
             found[0] = unit = None
         absent = None if unit else NOT_KNOWN
-        amounts = [
-            _saving(own) if own else absent for own in found]
+        amounts = [_saving(own) if own else absent for own in found]
         yield Change(finding.kind, amounts[0], amounts[1], unit, finding.name, finding.change)
 
 
@@ -320,8 +330,10 @@ def _is_another_limit(before: Side, finding: Finding) -> bool:
 
 
 def _saving(finding: Finding) -> Amount:
+    """A fault whose cure does not pay is worth 0."""
     saving = finding.saving
-    return Amount(saving.tokens, saving.cost_usd and max(saving.cost_usd, 0))
+    usd = None if saving.cost_usd is None and saving.unpriced_tokens else max(saving.cost_usd or 0, 0)
+    return Amount(saving.tokens, usd, saving.qualifier)
 
 
 def forecast_changes(report: Report, forecast: Forecast) -> tuple[list[Change], list[Change]]:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeVar
 
 from ..model.calls import ReportedCall
@@ -64,7 +63,7 @@ def price_context(
         for call, before, prompt in sizer.prompts(conversation.calls):
             is_priced = call.cost_usd is not None
             start = before
-            if before is not last or not prompt.is_appended or is_priced != was_priced:
+            if before is NOTHING or before is not last or not prompt.is_appended or is_priced != was_priced:
                 ledger.settle()
                 start = before if prompt.is_appended else _unchanged_part(prompt)
                 _place(ledger, call, NOTHING, start, _in_order(start))

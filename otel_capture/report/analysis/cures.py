@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...history.cache import COLD, MISS
+from ...history.cache import MISS
 from ...history.cache.causes import EXPIRED, MARKER_MISPLACED, NOT_ENABLED
 from ...history.cache.providers import MISS_TOKENS
+from ...history.cache.verdict import COLD
 from ...history.lineage import CONTINUED, REWRITTEN, UNKNOWN
 from ..linking.changes import trim_of
 from ..model.calls import ReportedCall
@@ -91,16 +92,17 @@ def find_cures(evidence: Evidence, result_limits: Mapping[str | None, int] | Non
     ]
 
 
-def plan_of(cures: Iterable[Cure]) -> Plan:
+def plan_of(cures: Iterable[Cure], conversations: Iterable[Conversation]) -> Plan:
     """Return one plan with all these cures."""
     by_kind: defaultdict[str, list[Plan]] = defaultdict(list)
     for cure in cures:
         by_kind[cure.kind].append(cure.plan)
-    for unread in by_kind.pop(conditions.UNREAD_WRITES, ()):
-        # Once a miss is cured, the write before it is read after all.
-        helped = {each for plan in by_kind[MISS] for call in plan.edits for each in (call, call.parent)}
-        kept = {call: edit for call, edit in unread.edits.items() if call not in helped}
-        by_kind[conditions.UNREAD_WRITES].append(Plan(kept))
+    unread = by_kind[conditions.UNREAD_WRITES]
+    if unread and by_kind[MISS]:
+        # Once its misses are cured, a conversation's writes are read after all.
+        cured = {call for plan in by_kind[MISS] for call in plan.edits}
+        helped = {call for each in conversations if not cured.isdisjoint(each.calls) for call in each.calls}
+        unread[0] = Plan({call: edit for call, edit in unread[0].edits.items() if call not in helped})
     plan = combine(plan for plans in by_kind.values() for plan in plans)
     if by_kind[conditions.REPEATED_TEXT] and by_kind[conditions.LARGE_RESULT]:
         plan.doubts.add(edits.OVERLAP)
@@ -128,25 +130,36 @@ def _miss_cures(evidence: Evidence) -> Iterator[Cure]:
         if cause == EXPIRED:
             cure = _longer_lifetime(evidence, missed)
         elif cause in MARKER_CAUSES:
-            cure = _markers(evidence, cause, missed)
+            cure = _paying(evidence, _markers(evidence, cause, missed))
         else:
-            cure = _priced(evidence, MISS, cause, Plan(dict.fromkeys(missed, Edit(cured=frozenset({cause})))))
-        if (cure.saving.usd or 0) <= 0 and not cure.saving.unpriced_tokens:
-            cure = _with_rewrites_cured(evidence, cure, missed)
+            cure = _paying(evidence, _without_misses(evidence, cause, missed))
         cure.found_in = missed
         yield cure
 
 
-def _with_rewrites_cured(evidence: Evidence, cure: Cure, missed: Sequence[ReportedCall]) -> Cure:
-    """One fault can hide another: a marker saves nothing while a clock changes the prompt on every call."""
-    rewrites = [call for call in missed if call.lineage.changes and not trim_of(call)]
-    if not rewrites or cure.name == EXPIRED:
+def _without_misses(evidence: Evidence, cause: str, missed: Iterable[ReportedCall]) -> Cure:
+    return _priced(evidence, MISS, cause, Plan(dict.fromkeys(missed, Edit(cured=frozenset({cause})))))
+
+
+def _pays(cure: Cure) -> bool:
+    return (cure.saving.usd or 0) > 0 or cure.saving.unpriced_tokens > 0
+
+
+def _paying(evidence: Evidence, cure: Cure) -> Cure:
+    """One fault can hide another: a marker saves nothing while a clock changes the prompt on every call.
+
+    So if a cure does not pay by itself, but would with its calls' rewrites cured too, return that.
+    """
+    if _pays(cure):
+        return cure
+    rewrites = [call for call in cure.plan.edits if call.lineage.changes and not trim_of(call)]
+    if not any(call.cache.cause == cure.name for call in rewrites):
         return cure
     mended = Plan({call: Edit(cured=frozenset(call.lineage.changes)) for call in rewrites})
     both = _priced(evidence, MISS, cure.name, combine([cure.plan, mended]))
     both.along_with = tuple(dict.fromkeys(call.lineage.first_change for call in rewrites))
     both.limit = cure.limit
-    return both
+    return both if (both.saving.usd or 0) > (evidence.replay.saving(mended).usd or 0) else cure
 
 
 def well_marked(conversation: Conversation, call: ReportedCall, openings: Openings) -> int:
@@ -191,17 +204,16 @@ def _askers(calls: Iterable[ReportedCall], among: Iterable[ReportedCall]) -> lis
 
 def _longer_lifetime(evidence: Evidence, expired: Sequence[ReportedCall]) -> Cure:
     """Ask for the longer lifetime wherever it pays. Where a model has none, the cure is to call sooner."""
-    paying = []
-    gains = []
     sooner = [call for call in expired if call.rules.long_lifetime_seconds is None]
-    paying.append(_priced(evidence, MISS, EXPIRED, Plan(dict.fromkeys(sooner, Edit(cured=frozenset({EXPIRED}))))))
+    cures = [_paying(evidence, _without_misses(evidence, EXPIRED, sooner))]
+    gains = []
     for group in _askers(evidence.calls, [call for call in expired if call.rules.long_lifetime_seconds]):
         edit = Edit(lifetime=group[0].rules.long_lifetime_seconds)
         cure = _priced(evidence, MISS, EXPIRED, Plan(dict.fromkeys(group, edit)))
-        gains.append(0.0 if cure.saving == Saving(doubts=cure.saving.doubts) else cure.saving.usd)
-        if cure.saving.unpriced_tokens or (cure.saving.usd or 0) > 0:
-            paying.append(cure)
-    whole = _joined(MISS, EXPIRED, paying)
+        is_priced = group[0].rates is not None and group[0].rates.long_write is not None
+        gains.append((cure.saving.usd or 0) if is_priced else None)
+        cures.append(_paying(evidence, cure))
+    whole = _joined(MISS, EXPIRED, list(filter(_pays, cures)))
     whole.longer_usd = total(gains)
     return whole
 
@@ -213,7 +225,9 @@ def _joined(kind: str, name: str | None, cures: Sequence[Cure]) -> Cure:
         saving.add_share(cure.saving, 1)
         saving.doubts |= cure.saving.doubts
     found_in = [call for cure in cures for call in cure.found_in]
-    return Cure(kind, name, combine(cure.plan for cure in cures), saving, found_in)
+    along_with = tuple(dict.fromkeys(change for cure in cures for change in cure.along_with))
+    plan = combine(cure.plan for cure in cures)
+    return Cure(kind, name, plan, saving, found_in, along_with=along_with)
 
 
 def _cut_cures(evidence: Evidence, is_thorough: bool) -> Iterator[Cure]:
@@ -266,14 +280,16 @@ def _short_results(evidence: Evidence, limits: Mapping[str | None, int]) -> dict
 def _billing_cures(evidence: Evidence) -> Iterator[Cure]:
     calls = evidence.calls
     if not evidence.lacks_spans:  # a missing call may be the one that read what the others wrote
-        yield _priced(evidence, conditions.UNREAD_WRITES, None, without_unread_writes(calls, evidence.openings))
+        yield _priced(
+            evidence, conditions.UNREAD_WRITES, None, without_unread_writes(calls, evidence.openings)
+        )
     yield _priced(evidence, conditions.REPEATED_REQUEST, None, without_repeated_requests(calls))
     yield _shorter_lifetime(evidence)
     yield _reaching_the_floor(evidence)
 
 
 def _shorter_lifetime(evidence: Evidence) -> Cure:
-    """The usual lifetime makes writes cheaper. But after a longer pause a call must write its prompt again."""
+    """The usual lifetime makes writes cheaper. But after a longer pause a call writes its prompt again."""
     paying = []
     for group in _askers(evidence.calls, [call for call in evidence.calls if call.cache.long_write_tokens]):
         plan = Plan(dict.fromkeys(group, Edit(lifetime=group[0].rules.lifetime_seconds)))
@@ -285,9 +301,11 @@ def _shorter_lifetime(evidence: Evidence) -> Cure:
 
 
 def below_floor(calls: Iterable[ReportedCall], openings: Openings) -> list[ReportedCall]:
-    """Return the calls that cached nothing because their model's *floor*, its shortest entry, is too high."""
+    """Return the calls that cached nothing because of their model's *floor*: its shortest cache entry."""
     cold = (call for call in calls if call.cache.status == COLD and not call.written_tokens)
-    return [call for call in cold if call.rules.minimum_tokens > MISS_TOKENS and _is_too_short(call, openings)]
+    return [
+        call for call in cold if call.rules.minimum_tokens > MISS_TOKENS and _is_too_short(call, openings)
+    ]
 
 
 def _is_too_short(call: ReportedCall, openings: Openings) -> bool:

@@ -1,4 +1,4 @@
-"""Plan to take tokens out of the prompts: unused tools, repeated text, and what long results have too much."""
+"""Plan to take tokens out of the prompts: unused tools, repeated text, and the ends of long results."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping

@@ -16,6 +16,9 @@ from .edits import Doubt
 from .rankings import Miss
 from .replay import Saving
 
+AT_LEAST = "at least"
+AT_MOST = "at most"
+ABOUT = "about"
 FindingKey = tuple[str, str | None, str | None]
 
 
@@ -36,6 +39,17 @@ class Estimate:
     @property
     def may_be_higher(self) -> bool:
         return self.unpriced_tokens > 0 or not all(doubt.is_too_high for doubt in self.doubts)
+
+    @property
+    def qualifier(self) -> str:
+        return qualifier_of(self.may_be_lower, self.may_be_higher)
+
+
+def qualifier_of(may_be_lower: bool, may_be_higher: bool) -> str:
+    """Return the words that stand before a figure that is not exact."""
+    if may_be_lower:
+        return ABOUT if may_be_higher else AT_MOST
+    return AT_LEAST if may_be_higher else ""
 
 
 def estimate_of(saving: Saving) -> Estimate:
@@ -148,4 +162,7 @@ def saving_of_all(findings: Sequence[Finding], cures: Iterable[Cure], evidence: 
     if len(findings) < 2:
         return findings[0].saving if findings else None
     keys = {finding.key for finding in findings}
-    return estimate_of(evidence.replay.saving(plan_of(cure for cure in cures if key_of(cure) in keys)))
+    plan = plan_of((cure for cure in cures if key_of(cure) in keys), evidence.conversations)
+    together = estimate_of(evidence.replay.saving(plan))
+    # Two cures can undo each other, as a marker and the lack of one do. Then one would make only the better.
+    return max(together, *(finding.saving for finding in findings), key=lambda saving: saving.cost_usd or 0)

@@ -1,4 +1,4 @@
-"""What the replay needs to know of a call's *opening*: the tools and instructions that conversations share."""
+"""What the replay knows of a call's *opening*: the tools and instructions that conversations share."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property

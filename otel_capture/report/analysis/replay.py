@@ -18,7 +18,7 @@ from ..pricing import billed_tokens
 from . import edits
 from .edits import NO_EDIT, Doubt, Edit, Plan
 from .ledger import Account
-from .openings import Openings
+from .openings import Openings, is_first
 from .repricing import InputCounts, Repricer, stated_share
 
 _SMALL_STEP = 128
@@ -143,28 +143,26 @@ class Replay:
     def _read(self, call: ReportedCall, edit: Edit, rules: Rules, doubts: set[Doubt]) -> tuple[int, bool]:
         """Return the place up to which the call would read, and whether that takes in its whole history."""
         use = call.cache
-        recorded = call.cached_tokens or 0
-        is_marked = NOT_ENABLED in edit.cured
-        is_new_cache = is_marked or edit.model is not None
-        lifetime = edit.lifetime or self._lifetime(call, edit, rules)
-        if use.cause or is_new_cache or self._is_shortened(call, edit, rules):
-            if lifetime is not None and self._age(call) > lifetime and EXPIRED not in edit.cured:
-                opening = self._warm_opening(call, rules, lifetime, is_marked)
-                if use.cause == EXPIRED and not (edit.lifetime or edit.model):
-                    return max(recorded, opening if is_marked else 0), False
-                return (opening if is_new_cache or use.cause else min(opening, recorded)), False
-        if use.cause not in (None, REWRITTEN, EXPIRED) and use.cause not in edit.cured:
-            return recorded, False
         changes = call.lineage.changes
+        recorded = call.cached_tokens or 0
+        has_new_cache = NOT_ENABLED in edit.cured or edit.model is not None
+        may_expire = use.cause or has_new_cache or self._is_shortened(call, edit, rules)
+        if may_expire and EXPIRED not in edit.cured and not _lasts(self._age(call), call, edit, rules):
+            opening = self._warm_opening(call, edit, rules, doubts)
+            if use.cause and not (edit.lifetime or edit.model):
+                return max(recorded, opening if has_new_cache else 0), False
+            return (opening if has_new_cache or use.cause else min(opening, recorded)), False
+
         is_mended = use.cause in edit.cured or not edit.cured.isdisjoint(changes)
-        if not (is_new_cache or is_mended or use.cause == EXPIRED):
+        is_explained = use.cause in (None, EXPIRED) or (use.cause == REWRITTEN and changes)
+        if not (is_explained or use.cause in edit.cured):
+            return recorded, False
+        if not (has_new_cache or is_mended or use.cause == EXPIRED):
             return recorded, use.status == HIT
         if edit.model is None and not use.is_reported:
             return recorded, False
-        if use.cause == REWRITTEN and not changes and not is_mended:
-            return recorded, False
 
-        read = self._reusable(call, rules, lifetime, is_marked, doubts)
+        read = self._reusable(call, edit, rules, doubts)
         is_whole = edit.cured.issuperset(changes)
         if not is_whole:
             read = min(read, self._intact(call, edit, rules, doubts))
@@ -172,25 +170,23 @@ class Replay:
             read -= read % (_SMALL_STEP if rules.miss_tokens == MISS_TOKENS else rules.miss_tokens)
         return (read if edit.model else max(read, recorded)), is_whole
 
-    def _reusable(
-        self, call: ReportedCall, rules: Rules, lifetime: int | None, is_marked: bool, doubts: set[Doubt]
-    ) -> int:
+    def _reusable(self, call: ReportedCall, edit: Edit, rules: Rules, doubts: set[Doubt]) -> int:
         """Return how many tokens an earlier call had left in the cache for this one, rewrites aside."""
         parent = call.parent
-        read = call.cached_tokens or 0
-        reusable = call.cache.reusable_tokens or read + (call.cache.missed_tokens or 0)
+        keeps_markers = NOT_ENABLED not in edit.cured
+        reusable = call.cache.reusable_tokens or (call.cached_tokens or 0) + (call.cache.missed_tokens or 0)
         if call.lineage.status == REPEATED:
             return reusable if call.cache.cause else call.input_tokens or 0
         if parent is None or parent.input_tokens is None:
             if call.cache.cause != EXPIRED:
-                return max(reusable, self._warm_opening(call, rules, lifetime, is_marked))
-            if rules.at_markers and not is_marked and not self._openings.shared(call):
+                return max(reusable, self._warm_opening(call, edit, rules, doubts))
+            if rules.at_markers and keeps_markers and is_first(call) and not self._openings.shared(call):
                 doubts.add(edits.UNSHARED_OPENING)
             return reusable
         if call.lineage.status == CONTINUED and not (call.cache.cause or parent.cache.request_tokens):
             reusable = min(parent.input_tokens, call.input_tokens or 0)
-        has_marker = parent.written_tokens is not None and parent.setup.model == call.setup.model
-        if rules.on_request and has_marker and not (is_marked or parent.cache.marks_end):
+        shows_marker = parent.written_tokens is not None and parent.setup.model == call.setup.model
+        if rules.on_request and keeps_markers and shows_marker and not parent.cache.marks_end:
             return min(reusable, (parent.cached_tokens or 0) + (parent.written_tokens or 0))
         return reusable
 
@@ -213,13 +209,19 @@ class Replay:
         is_out_of_reach = rules.lookback_blocks is not None and items_after >= rules.lookback_blocks
         return min(intact, opening) if is_out_of_reach else intact
 
-    def _warm_opening(self, call: ReportedCall, rules: Rules, lifetime: int | None, is_marked: bool) -> int:
-        """Return the tokens of the opening, if another call had sent it within the lifetime."""
+    def _warm_opening(self, call: ReportedCall, edit: Edit, rules: Rules, doubts: set[Doubt]) -> int:
+        """Return the tokens of the opening, if another call had left it in the cache."""
         age = self._openings.age(call)
-        if age is None or (lifetime is not None and age > lifetime):
+        if age is None or not _lasts(age, call, edit, rules):
             return 0
-        can_share = is_marked or not rules.at_markers
-        return self._openings.shared(call) or (self._openings.tokens(call) if can_share else 0)
+        shared = self._openings.shared(call)
+        tokens = self._openings.tokens(call)
+        if shared or NOT_ENABLED in edit.cured or not rules.at_markers:
+            return shared or tokens
+        if rules.minimum_tokens <= tokens < call.rules.minimum_tokens:  # so a marker there left no trace
+            doubts.add(edits.UNSHARED_OPENING)
+            return tokens
+        return 0
 
     def _age(self, call: ReportedCall) -> float:
         """Return the seconds since the call began whose prompt this one could read."""
@@ -229,15 +231,16 @@ class Replay:
             return (call.start - call.parent.start) / MICROSECONDS
         return self._openings.age(call) or 0
 
-    def _lifetime(self, call: ReportedCall, edit: Edit, rules: Rules) -> int | None:
-        if edit.model is not None:
-            return rules.lifetime_seconds
-        return lifetime_of(call.parent or call)
-
     def _is_shortened(self, call: ReportedCall, edit: Edit, rules: Rules) -> bool:
         if edit.lifetime is None or edit.lifetime == rules.long_lifetime_seconds:
             return False
         return self._openings.lives_long(call)
+
+
+def _lasts(seconds: float, call: ReportedCall, edit: Edit, rules: Rules) -> bool:
+    """Whether an entry that this call could read would live so long."""
+    lifetime = edit.lifetime or (rules.lifetime_seconds if edit.model else lifetime_of(call.parent or call))
+    return lifetime is None or seconds <= lifetime
 
 
 def lifetime_of(call: ReportedCall) -> int | None:

@@ -4,7 +4,7 @@ from copy import copy
 
 from ...calls.prices import OwnPrices, Prices
 from ...calls.prices.costs import UNKNOWN, input_cost
-from ...history.cache import COLD
+from ...history.cache.verdict import COLD
 from ..model.calls import CacheUse, Endpoint, ReportedCall
 from ..pricing import billed_tokens, rates_at, set_price
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ...calls.prices import OwnPrices
@@ -19,15 +19,15 @@ from .context import ContextRow, context_rows, price_context
 from .conversations import Conversation, cost_of_misses, gather, total
 from .cures import Evidence, find_cures
 from .findings import Estimate, Finding, findings_of, rank_findings, saving_of_all
-from .openings import Openings
 from .gaps import Gap, find_gaps
+from .openings import Openings
 from .prompt_sizes import Sizer
 from .rankings import Cause, Miss, Trouble, rank_causes, rank_misses, rank_troubles
 from .replay import Replay
 from .tool_sets import tool_sets
 
 if TYPE_CHECKING:
-    from .baseline import Comparison
+    from .baseline import RunComparison
     from .what_if import Forecast
 
 MANY_UNLINKED = 0.1
@@ -117,7 +117,7 @@ class Report(Summary):
     """Sentences about the sources, with which the report ends."""
     reading: Reading
     baseline: Summary | None = None
-    comparison: "Comparison | None" = None
+    comparison: "RunComparison | None" = None
     forecast: "Forecast | None" = None
     per: str | None = None
     """What `--per` asked for."""

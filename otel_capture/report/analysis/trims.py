@@ -132,6 +132,8 @@ def trim_saving(change: str, plan: Plan, saving: Saving) -> TrimSaving:
     unseen = max(len(mended) - len(writers), 1) if edits.UNSEEN_SUMMARIES in plan.doubts else 0
     if not tokens or saving.usd is None:
         return TrimSaving(tokens, None, summaries, unseen)
-    missed = [call for call in mended if call.cache.cause == REWRITTEN and call.lineage.first_change == change]
+    missed = [
+        call for call in mended if call.cache.cause == REWRITTEN and call.lineage.first_change == change
+    ]
     usd = (total(map(miss_cost, missed)) or 0) + (summaries or 0) - saving.list_usd
     return TrimSaving(tokens, usd, summaries, unseen)

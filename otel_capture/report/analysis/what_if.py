@@ -33,7 +33,12 @@ class WhatIf(NamedTuple):
     @property
     def options(self) -> list[str]:
         """The changes, as `--what-if` takes them."""
-        values = (self.model, self.lifetime and duration(self.lifetime), self.tool_results, ",".join(self.cure))
+        values = (
+            self.model,
+            self.lifetime and duration(self.lifetime),
+            self.tool_results,
+            ",".join(self.cure),
+        )
         return [f"{name}={value}" for name, value in zip(self._fields, values, strict=True) if value]
 
 
@@ -78,10 +83,12 @@ def _plans(report: Report, what_if: WhatIf, notes: list[str]) -> Iterator[Plan]:
     evidence = report.evidence
     if what_if.model:
         if not rules_for(what_if.model).reports_reads:
-            notes.append(f"We do not know the cache of {what_if.model}, so we assume that it keeps any prefix.")
+            notes.append(
+                f"We do not know the cache of {what_if.model}, so we assume that it keeps any prefix."
+            )
         yield _on_model(evidence, what_if.model)
     if what_if.cure:
-        yield plan_of(_chosen_cures(report, what_if.cure, notes))
+        yield plan_of(_chosen_cures(report, what_if.cure, notes), evidence.conversations)
     if what_if.tool_results:
         yield _with_short_results(evidence, what_if.tool_results)
     if what_if.lifetime:
@@ -105,7 +112,11 @@ def _on_model(evidence: Evidence, model: str) -> Plan:
                 marker = call.input_tokens if call.cache.marks_end else None
                 plan.edits[call] = Edit(marker=marker, lifetime=lifetime, model=model)
             else:
-                marker = well_marked(conversation, call, evidence.openings) if rules.on_request else call.input_tokens
+                marker = (
+                    well_marked(conversation, call, evidence.openings)
+                    if rules.on_request
+                    else call.input_tokens
+                )
                 plan.edits[call] = Edit((), 0, cured, marker, lifetime, model)
     return plan
 
@@ -135,7 +146,9 @@ def _names_of(cure: Cure) -> tuple[str | None, ...]:
 
 
 def _with_short_results(evidence: Evidence, limit: int) -> Plan:
-    by_tool = cuts.with_short_results(evidence.conversations, evidence.sizer, evidence.openings, lambda _: limit)
+    by_tool = cuts.with_short_results(
+        evidence.conversations, evidence.sizer, evidence.openings, lambda _: limit
+    )
     plan = combine(results.plan for results in by_tool.values())
     if any(call.input_tokens and not call.contents for call in evidence.calls):
         plan.doubts.add(edits.UNSIZED)

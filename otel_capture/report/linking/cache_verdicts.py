@@ -76,7 +76,10 @@ def _comparable_parent(call: ReportedCall) -> ReportedCall | None:
 
 
 def _judge(
-    call: ReportedCall, usage: cache.CacheUsage | None, parent: ReportedCall | None, is_unmatched: bool = False
+    call: ReportedCall,
+    usage: cache.CacheUsage | None,
+    parent: ReportedCall | None,
+    is_unmatched: bool = False,
 ) -> CacheUse:
     rules = call.rules
     reference = _reference(rules, call, usage, parent) if usage and parent else None

@@ -10,9 +10,11 @@ from ..analysis.conditions import KINDS, ROLLOUTS, UNREAD_WRITES, UNUSED_TOOLS, 
 from ..analysis.findings import Finding
 from ..analysis.rollouts import BROKEN, BROKEN_ROLLOUT, UNVERIFIED, UNVERIFIED_ROLLOUT, Rollout, rollouts_of
 from ..analysis.summary import MANY_UNLINKED, Report, Summary
-from .wording import bill_amount, counted, dollars, finding_label, finding_saving, gap_phrase
+from .wording import counted, dollars, finding_label, finding_saving, gap_phrase
 
-_LOOSE_CALLS = "some calls have no known parent and no conversation id, so the conversations cannot be counted"
+_LOOSE_CALLS = (
+    "some calls have no known parent and no conversation id, so we cannot count conversations"
+)
 _ROLLOUT_NAMES = {BROKEN: BROKEN_ROLLOUT, UNVERIFIED: UNVERIFIED_ROLLOUT}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from ..analysis.baseline import PER, TOTAL, Change, Comparison, Side
+from ..analysis.baseline import PER, TOTAL, Change, RunComparison, Side
 from ..analysis.bill import Split
 from ..analysis.conversations import Conversation
 from ..analysis.findings import Estimate, Finding
@@ -50,7 +50,8 @@ def _head_record(report: Report) -> dict[str, Any]:
         "splits": list(map(_split_record, report.splits)),
         "baseline": report.comparison and _baseline_record(report.comparison.before),
         "comparison": report.comparison and _comparison_record(report.comparison),
-        "all_cured": report.all_cured and {"total_cost_usd": all_cured_usd(report), **_saving_record(report.all_cured)},
+        "all_cured": report.all_cured
+        and {"total_cost_usd": all_cured_usd(report), **_saving_record(report.all_cured)},
         "what_if": report.forecast and _forecast_record(report, report.forecast),
     }
 
@@ -59,7 +60,7 @@ def _baseline_record(side: Side) -> dict[str, Any]:
     return {**_summary_record(side.summary), "splits": list(map(_split_record, side.splits))}
 
 
-def _comparison_record(comparison: Comparison) -> dict[str, Any]:
+def _comparison_record(comparison: RunComparison) -> dict[str, Any]:
     return {
         "per": comparison.per or TOTAL,
         **{per: _change_record(comparison.whole(per)) for per in PER},

@@ -16,7 +16,7 @@ from rich.text import Text
 from ...calls.call import USAGE_ONLY
 from ...history.cache import MISS
 from ...history.lineage import REWRITTEN
-from ..analysis.baseline import Change, Comparison, forecast_changes
+from ..analysis.baseline import Change, RunComparison, forecast_changes
 from ..analysis.bill import OUTPUT
 from ..analysis.context import ContextRow, by_part
 from ..analysis.conversations import Conversation
@@ -194,7 +194,7 @@ def _context(report: Report) -> Iterator[list[str]]:
             yield cells("  the others", by_part(others)[0])
 
 
-def _context_compared(comparison: Comparison) -> Iterator[tuple[str, Change]]:
+def _context_compared(comparison: RunComparison) -> Iterator[tuple[str, Change]]:
     """Yield each part, and under it the tools that changed most."""
     for part in comparison.context:
         yield wording.part_label(part.label), part

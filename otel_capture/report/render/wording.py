@@ -10,11 +10,11 @@ from ...calls.call import BATCH, CUT_STREAM, OK, UNREAD, USAGE_ONLY
 from ...history.cache import MISS, UNREPORTED
 from ...history.lineage import REWRITTEN, UNKNOWN
 from ..analysis import gaps
-from ..analysis.baseline import CALL, CONVERSATION, TOKENS, TOTAL, Amount, Change, Comparison, Side
+from ..analysis.baseline import CALL, CONVERSATION, TOKENS, TOTAL, Amount, Change, RunComparison, Side
 from ..analysis.bill import Bill
 from ..analysis.conditions import UNUSED_TOOLS
 from ..analysis.cures import below_floor
-from ..analysis.findings import Estimate, Finding
+from ..analysis.findings import Estimate, Finding, qualifier_of
 from ..analysis.rankings import Cause, Miss
 from ..analysis.summary import MANY_UNLINKED, Report, Totals
 from ..analysis.what_if import Forecast
@@ -131,7 +131,7 @@ def _trend(change: Change) -> str:
     return f": {'up' if more > 0 else 'down'} {share or dollars(abs(more))}"
 
 
-def per_note(comparison: Comparison) -> str:
+def per_note(comparison: RunComparison) -> str:
     """Say what the tables of a comparison measure, unless that goes without saying."""
     if comparison.per in (CONVERSATION, CALL):
         return f"Before and after are the means for a {comparison.per}."
@@ -160,8 +160,9 @@ def _less(saving: Estimate, bill: Bill) -> str:
     usd = saving.cost_usd or 0
     if not usd:
         return "no change that we can see" if saving.doubts else "no change"
-    bounds = (saving.may_be_lower, saving.may_be_higher)
-    size = _bounded(dollars(abs(usd)), *(bounds if usd > 0 else reversed(bounds)))
+    size = _bounded(
+        abs(usd), saving.qualifier if usd > 0 else qualifier_of(saving.may_be_higher, saving.may_be_lower)
+    )
     share = percent(abs(usd), bill.total_cost_usd)
     said = f"{size} less, down {share}" if usd > 0 else f"{size} more, up {share}"
     return said if bill.is_complete else f"{said}, on the calls whose cost is known"
@@ -169,7 +170,7 @@ def _less(saving: Estimate, bill: Bill) -> str:
 
 def all_cured_usd(report: Report) -> float | None:
     """Return the bill with all findings cured, if it is known."""
-    saving = report.all_cured and report.all_cured.cost_usd
+    saving = report.all_cured.cost_usd if report.all_cured else None
     if saving is None or report.bill.total_cost_usd is None or not report.bill.is_complete:
         return None
     return rounded(report.bill.total_cost_usd - saving)
@@ -179,7 +180,7 @@ def all_cured(report: Report) -> str:
     saving = report.all_cured
     if saving is None or saving.cost_usd is None:
         return ""
-    opening = "With it cured" if len(report.findings) == 1 else f"With all {len(report.findings):,} cured"
+    opening = "With it cured" if len(report.findings) == 1 else "With all of them cured"
     usd = all_cured_usd(report)
     if usd is None:
         return f"{opening}, the bill would be {_less(saving, report.bill)}."
@@ -207,7 +208,10 @@ def gap_lines(report: Report) -> list[str]:
     lines = [f"{sentence(gap_phrase(gap, totals))} Fix ({gap.reason}): {gap.cure}" for gap in totals.gaps]
     if report.comparison:
         before = report.comparison.before
-        lines += [f"In the baseline, {gap_phrase(gap, before.summary.totals)}." for gap in before.summary.totals.gaps]
+        lines += [
+            f"In the baseline, {gap_phrase(gap, before.summary.totals)}."
+            for gap in before.summary.totals.gaps
+        ]
         for run, side in (("the baseline", before), ("this run", report.comparison.after)):
             lines += [f"In {run}, {phrase}." for phrase in blind_phrases(side)]
     return lines
@@ -244,10 +248,8 @@ def change_label(change: Change) -> str:
     return finding_label(change.label, change.name) + (f", {change.change}" if change.change else "")
 
 
-def _bounded(size: str, may_be_lower: bool, may_be_higher: bool) -> str:
-    if may_be_lower:
-        return f"{'about' if may_be_higher else 'at most'} {size}"
-    return _at_least(size, may_be_higher)
+def _bounded(usd: float, qualifier: str) -> str:
+    return f"{qualifier} {dollars(usd)}".lstrip()
 
 
 def finding_saving(finding: Finding) -> str:
@@ -256,7 +258,7 @@ def finding_saving(finding: Finding) -> str:
     unpriced = f"{counted(saving.unpriced_tokens or saving.tokens, 'token')}, price unknown"
     if saving.cost_usd is None:
         return unpriced
-    priced = _bounded(dollars(saving.cost_usd), saving.may_be_lower, saving.may_be_higher)
+    priced = _bounded(saving.cost_usd, saving.qualifier)
     return f"{unpriced}, and {dollars(saving.cost_usd)} on other calls" if saving.unpriced_tokens else priced
 
 
@@ -278,7 +280,9 @@ def finding_note(finding: Finding) -> str:
     if miss and miss.saved_tokens:
         sentences.append(remark(miss))
     elif miss and miss.cost_usd and finding.cost_usd is not None and finding.cost_usd < 0.9 * miss.cost_usd:
-        sentences.append(f"The misses cost {dollars(miss.cost_usd)}, but the fix saves less: {_why_less(miss)}.")
+        sentences.append(
+            f"The misses cost {dollars(miss.cost_usd)}, but the fix saves less: {_why_less(miss)}."
+        )
     if finding.along_with:
         sentences.append(f"It pays only if you also cure {listed(finding.along_with)}, which we assume.")
     sentences += [doubt.sentence for doubt in finding.saving.doubts]
@@ -292,8 +296,7 @@ def _why_less(miss: Miss) -> str:
 
 
 def cost(side: Amount) -> str:
-    is_bound = side.qualifier and side.cost_usd is not None
-    return f"{side.qualifier} {dollars(side.cost_usd)}" if is_bound else dollars(side.cost_usd)
+    return dollars(None) if side.cost_usd is None else _bounded(side.cost_usd, side.qualifier)
 
 
 def amount(side: Amount) -> str:
@@ -340,7 +343,8 @@ def _input(totals: Totals) -> str:
     share = "" if totals.cached_share is None else f", {totals.cached_share:.0%} read from the cache"
     of_all = (totals.cached_tokens or 0) / max(totals.input_tokens, 1)
     if share and f"{of_all:.0%}" != f"{totals.cached_share:.0%}":
-        share = f", {of_all:.0%} read from the cache ({totals.cached_share:.0%} in the calls with a cache figure)"
+        known = f"{totals.cached_share:.0%} in the calls that have a cache figure"
+        share = f", {of_all:.0%} read from the cache ({known})"
     return f"{opening}{share}."
 
 

@@ -1,8 +1,22 @@
 """Each finding's cost, against the difference between the bills of an agent with the fault and without."""
 
+from dataclasses import replace
+
 import pytest
 
-from tests.report.simulated import CLAUDE, GPT, Block, Provider, converse, dense, one_shots, prose, window
+from tests.report.simulated import (
+    CLAUDE,
+    GPT,
+    HAIKU,
+    Block,
+    Provider,
+    converse,
+    dense,
+    one_shots,
+    prose,
+    shortened,
+    window,
+)
 
 MODELS = pytest.mark.parametrize("model", [CLAUDE, GPT])
 TRIMS = pytest.mark.parametrize("trim", [lambda history: history, window], ids=["appending", "window"])
@@ -13,7 +27,7 @@ FORTY = ("read", "search", *(f"idle_{number}" for number in range(38)))
 def finding(billed):
     """The faulty run's one finding of a kind, once its cost is seen to come true."""
 
-    def check(kind, faulty, cured, name=None, within=0.1):
+    def check(kind, faulty, cured, name=None, within=0.05):
         findings = billed(faulty.spans, "--json").json["findings"]
         (found,) = (row for row in findings if row["kind"] == kind and name in (None, row["name"]))
         assert found["cost_usd"] == pytest.approx(faulty.bill - cured.bill, rel=within)
@@ -69,13 +83,80 @@ def test_large_result(finding, model, trim, large):
             Provider(model), trim=trim, output=lambda turn, _: text if turn == 3 else prose(3000, turn)
         )
 
-    found = finding("large_result", run(large), run("OK"))
+    found = finding("large_result", run(large), run(shortened(large, 2000)))
     assert (found["name"], found["calls"]) == ("search", 4 if trim is window else 8)
 
 
-def test_a_long_result_of_under_10_000_tokens_is_not_large(billed):
-    provider = converse(Provider(GPT), output=lambda turn, _: prose(35_000, turn), turns=4)
-    assert billed(provider.spans, "--fail-on", "large_result").status == 0
+@MODELS
+@pytest.mark.parametrize(
+    ("tools", "chars", "limit"), [(("read", "search"), 33_000, 2000), (("read",) * 2, 5500, 600)]
+)
+def test_results_that_cost_much_are_a_finding_whatever_the_size_of_each(billed, model, tools, chars, limit):
+    def run(most):
+        def output(turn, _):
+            return shortened(prose(chars, turn), most if tools[turn % 2] == "read" else None)
+
+        return converse(Provider(model), tools=tools, output=output)
+
+    findings = billed(run(None).spans, "--json").json["findings"]
+    (found,) = (row for row in findings if row["name"] == "read")
+    assert found["limit_tokens"] == limit and f"{limit:,} tokens" in found["cure"]
+    assert found["cost_usd"] == pytest.approx(run(None).bill - run(limit).bill, rel=0.05)
+
+
+def test_expired_is_worth_what_the_longer_lifetime_saves_and_names_the_setting(finding):
+    faulty, cured = (
+        converse(Provider(CLAUDE, lifetime=each), pauses=(5,) * 9 + (400,) * 2) for each in (300, 3600)
+    )
+    assert '"ttl": "1h"' in finding("miss", faulty, cured, "expired", within=0.001)["cure"]
+
+
+def test_expired_is_no_finding_where_the_longer_lifetime_would_not_pay(billed):
+    result = billed(converse(Provider(CLAUDE), pauses=(5, 400)).spans, "--json").json
+    assert (result["findings"], [miss["cause"] for miss in result["misses"]]) == ([], ["expired"])
+
+
+def test_expired_on_a_model_with_one_lifetime_says_how_soon_to_call(finding):
+    found = finding("miss", converse(Provider(GPT), pauses=(5,) * 9 + (400,)), converse(Provider(GPT)))
+    assert found["cure"] == "Call again within 5m."
+
+
+@pytest.mark.parametrize("marker", ["end", "instructions"])
+def test_a_marker_under_the_floor_names_the_floor(billed, finding, marker):
+    def run(tokens, marker):
+        provider = Provider(HAIKU, marker)
+        rules = Block("instructions", shortened(prose(30_000, "rules"), tokens))
+        for number in range(10):
+            question = Block("user", prose(100, number))
+            provider.send((), [rules, question], Block("model", prose(100, -number)), None)
+        return provider
+
+    found = finding("below_floor", run(3200, marker), run(4096, "instructions"))
+    assert found["limit_tokens"] == 4096 and "4,096" in found["cure"]
+    assert f"{HAIKU} caches no prefix under 4,096 tokens" in billed(run(3200, marker).spans).out
+    assert "4,096" not in billed(run(4200, "instructions").spans).out
+
+
+def with_new_ids(history):
+    return [replace(block, call_id=block.call_id and f"{block.call_id}n") for block in history]
+
+
+@MODELS
+@pytest.mark.parametrize("processes", [1, 2])
+def test_new_ids_for_old_tool_calls_are_misses(billed, finding, model, processes):
+    agent = {"turns": 6, "output": lambda turn, _: prose(6000, turn)}
+    faulty = converse(Provider(model, processes=processes), trim=with_new_ids, **agent)
+    found = finding("miss", faulty, converse(Provider(model), **agent), "rewritten")
+    assert found["calls"] == 4
+    result = billed(faulty.spans, "--fail-on", "miss")
+    assert result.status == 1 and "No cache miss" not in result.out and "No rewrite" not in result.out
+
+
+def test_a_parent_that_is_not_in_the_files_makes_no_miss(billed):
+    provider = converse(Provider(CLAUDE, processes=2))
+    provider.pipelines.pop(0)
+    result = billed(provider.spans, "--json").json
+    assert result["misses"] == []
 
 
 @pytest.mark.parametrize(("shared", "marker"), [(False, None), (True, "instructions")])

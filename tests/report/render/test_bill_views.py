@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from otel_capture.report.render.wording import dollars, figure, part_label
+from tests.report.analysis.test_baseline import without
 from tests.report.crafted import call, document, lines, recorded
 from tests.report.render.test_browser import entries, open_call, press
 from tests.report.simulated import CLAUDE, GPT, Block, Provider, converse, one_shots, prose
@@ -39,8 +40,11 @@ def wasteful():
     def output(turn, seed):
         return prose(60_000 if turn == 3 else 2000, (turn, seed))
 
+    def longer(turn, seed):
+        return prose(8000, (turn, seed))
+
     provider = Provider(CLAUDE)
-    converse(provider, turns=6, name="slow", pauses=(5, 5, 5, 900))
+    converse(provider, turns=6, name="slow", pauses=(5, 5, 5, 900, 900, 900), output=longer)
     converse(provider, turns=8, name="large", output=output)
     return converse(provider, turns=10, name="many-tools", tools=("read", "search", *IDLE))
 
@@ -120,15 +124,15 @@ def test_each_finding_has_its_saving_and_cure_and_leads_to_its_calls(show, spans
     for text, found in zip(
         page.locator(".to-fix > li").all_inner_texts(), page.json["findings"], strict=True
     ):
-        assert dollars(found["cost_usd"]) in text and found["cure"] in text
-    for name, (label, number) in {
-        "large_result (search)": ("large", "5"),
-        "expired": ("slow", "4"),
-        "unused_tools": ("many-tools", "1"),
+        assert dollars(found["cost_usd"]) in text and found["cure"].replace("`", "") in text
+    for name, (label, numbers) in {
+        "large_result (search)": ("large", ["5"]),
+        "expired": ("slow", ["4", "5", "6"]),
+        "unused_tools": ("many-tools", ["1"]),
     }.items():
         press(page, name)
         assert entries(page) == [label]
-        assert page.locator("#calls summary", has_text=name).locator(".tree b").all_inner_texts() == [number]
+        assert page.locator("#calls summary", has_text=name).locator(".tree b").all_inner_texts() == numbers
 
 
 def test_repeated_requests_and_unread_writes_lead_to_their_conversations(show):
@@ -175,8 +179,8 @@ def test_conversations_without_a_miss_follow_the_others_dearest_first(show):
 
 
 def test_a_baseline_stands_beside_the_run(show):
-    before = converse(Provider(CLAUDE), tools=("read", "search", *IDLE), pauses=(5, 900))
-    after = converse(Provider(CLAUDE), pauses=(5, 900))
+    before = converse(Provider(CLAUDE), tools=("read", "search", *IDLE), pauses=(5, 900) * 6)
+    after = converse(Provider(CLAUDE), pauses=(5, 900) * 6)
     Path("before.jsonl").write_text(before.spans)
     page = show(after.spans, "--baseline", "before.jsonl")
     *cells, old, new = chart(page, ".bill")["total"]
@@ -246,3 +250,101 @@ def test_text_and_bars_have_enough_contrast(show, spans, scheme):
     page.click("#worst")
     text, bars = page.evaluate(CONTRASTS)
     assert text >= 4.5 and bars >= 3
+
+
+def test_a_miss_on_a_model_with_no_price_shows_its_tokens(show):
+    def clocked(model, name, turns):
+        def instructions(turn):
+            return f"{turn}\n{prose(6000, name)}"
+
+        return converse(Provider(model), turns=turns, instructions=instructions, name=name).spans
+
+    unpriced = clocked(GPT, "unpriced", 12).replace(GPT, "our-own-7b")
+    for priced in (converse(Provider(CLAUDE), turns=3).spans, clocked(CLAUDE, "priced", 2)):
+        page = show(f"{unpriced}\n{priced}")
+        amount = page.inner_text(".to-fix > li:has-text('instructions_changed') .amount")
+        assert re.match(r"[\d,]{6} tokens, price unknown", amount)
+        assert "$0.00 " not in f"{amount} " and "of the bill" not in amount
+
+
+def test_output_that_was_not_counted_keeps_its_row(show, spans):
+    rows = chart(show(without(spans, "the output tokens")), ".bill")
+    assert rows["output"][:3] == ["unknown", "unknown", ""]
+
+
+def test_a_tool_that_other_calls_use_is_not_marked_as_unused(show):
+    provider = converse(Provider(CLAUDE), turns=4, tools=("Bash", "Read"), name="main")
+    converse(provider, turns=4, tools=("find", "list", "Bash", "Read", *IDLE), name="side")
+    page = show(provider.spans)
+    assert "another set of tools: " in page.inner_text(".to-fix > li:has-text('unused_tools')")
+    page.click("text=Every tool")
+    tools = chart(page, ".context details")
+    assert {label.split(":")[0] for label in tools if "unused" in label} == set(IDLE)
+    assert {"Bash: definition", "Bash: results"} <= tools.keys()
+
+
+def test_the_share_read_from_the_cache_agrees_with_the_table(show):
+    blind = without(converse(Provider(GPT), name="blind").spans, "the cache's verdict and figures")
+    page = show(f"{converse(Provider(GPT), turns=8).spans}\n{blind}")
+    tokens = {part: int(cells[0].replace(",", "")) for part, cells in chart(page, ".bill").items()}
+    share = tokens["cache reads"] / (tokens["cache reads"] + tokens["uncached input"])
+    known = page.json["totals"]["cached_share"]
+    assert f"{share:.0%} read from the cache ({known:.0%} in the calls that have" in page.inner_text(".bill")
+
+
+def test_the_worst_call_of_a_large_result_is_the_one_that_brought_it(show):
+    def output(turn, seed):
+        return prose({1: 50_000, 3: 90_000}.get(turn, 2000), (turn, seed))
+
+    page = show(converse(Provider(CLAUDE), output=output, turns=9, pauses=(5,) * 7 + (900,)).spans)
+    press(page, "large_result (search)")
+    for number in ("5", "3", "5"):
+        page.click("#worst")
+        assert open_call(page) == [number]
+
+
+def test_the_search_finds_a_tool_by_its_name(show):
+    provider = converse(Provider(CLAUDE), turns=3, tools=("fetch_order", "refund", "idle_audit"), name="shop")
+    page = show(converse(provider, turns=3, name="other").spans)
+    for tool in ("fetch_order", "REFUND", "idle_audit"):
+        page.fill("#search", tool)
+        assert entries(page) == ["shop"]
+
+
+# For each row, the room between the texts of its neighbouring figures.
+GAPS = """rows => rows.flatMap((row) => {
+    const boxes = [...row.querySelectorAll(".number")].map((cell) => {
+        const range = document.createRange();
+        range.selectNodeContents(cell);
+        return range.getBoundingClientRect();
+    });
+    return boxes.slice(1).map((box, at) => box.left - boxes[at].right);
+})"""
+
+
+@pytest.mark.parametrize("width", [320, 360])
+def test_on_a_phone_compared_figures_stand_apart(show, width):
+    def run(tokens):
+        usage = {"gen_ai.usage.cache_read.input_tokens": 0, "gen_ai.usage.output_tokens": 10}
+        return lines(document(call("a", tokens=tokens, others=usage), call("unknown", tokens=None)))
+
+    for before, after in ((41_000, 52_000), (900_000_000, 800_000_000)):
+        Path("before.jsonl").write_text(run(before))
+        page = show(run(after), "--baseline", "before.jsonl", width=width)
+        assert min(page.locator(".compared tr:visible").evaluate_all(GAPS)) >= 6
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_a_forecast_stands_beside_the_bill(show, spans):
+    page = show(spans, "--what-if", "tool_results=2000", "--what-if", "lifetime=1h")
+    bills = [page.json["totals"]["total_cost_usd"], page.json["what_if"]["total_cost_usd"]]
+    assert chart(page, ".what-if")["total"][:2] == list(map(dollars, bills))
+    assert "would have acted the same" in page.inner_text(".what-if")
+    assert dollars(page.json["all_cured"]["total_cost_usd"]) in page.inner_text(".all-cured")
+
+
+def test_a_baseline_that_was_cut_short_is_named_and_gives_no_difference(show, spans):
+    Path("before.jsonl").write_text(f"{spans}\n{spans[:5000]}")
+    page = show(spans, "--baseline", "before.jsonl")
+    assert "In the baseline, 1 part of the input could not be read" in page.inner_text("body")
+    assert {cells[2] for cells in chart(page, ".bill").values()} == {"unknown"}

@@ -11,7 +11,17 @@ from ...analysis.conversations import total
 from ...analysis.summary import Report
 from ...analysis.what_if import Forecast
 from ...model.contents import TOOLS
-from ..wording import BASELINE_HEADERS, FORECAST_HEADERS, amount, bill_amount, difference, dollars, figure, part_label, percent
+from ..wording import (
+    BASELINE_HEADERS,
+    FORECAST_HEADERS,
+    amount,
+    bill_amount,
+    difference,
+    dollars,
+    figure,
+    part_label,
+    percent,
+)
 
 _TOOLS_OF_A_PART = 3
 _MOST_ROWS = 200
@@ -66,7 +76,9 @@ def bill_chart(report: Report) -> Chart:
 def forecast_charts(report: Report, forecast: Forecast) -> tuple[Chart, Chart]:
     """Return the bill by part, and as `--by` splits it."""
     parts, splits = forecast_changes(report, forecast)
-    return _before_and_after(_parts(parts), FORECAST_HEADERS), _before_and_after(_named(splits), FORECAST_HEADERS)
+    return _before_and_after(_parts(parts), FORECAST_HEADERS), _before_and_after(
+        _named(splits), FORECAST_HEADERS
+    )
 
 
 def _parts(changes: Iterable[Change]) -> list[_Pair]:

@@ -113,7 +113,8 @@ def _before(change: Change) -> str:
 
 
 def _both(change: Change) -> str:
-    return f"{_before(change)} · now: {wording.amount(change.sides[1])} · change: {wording.difference(change)}"
+    now = wording.amount(change.sides[1])
+    return f"{_before(change)} · now: {now} · change: {wording.difference(change)}"
 
 
 def _finding(finding: Finding, report: Report, change: Change | None) -> FindingItem:
