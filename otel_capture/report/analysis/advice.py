@@ -21,7 +21,7 @@ _CURES = {
     causes.SERVER_REWROTE: 'Keep earlier thinking, with `"keep": "all"` in Claude\'s `clear_thinking` edit '
     'or OpenAI\'s `"reasoning": {{"context": "all_turns"}}`. Raise the `trigger` that clears the context.',
     causes.REWRITTEN: "Send earlier messages back as they were, with the ids that their tool calls had.",
-    conditions.UNUSED_TOOLS: 'Remove those that the task does not need, or set '
+    conditions.UNUSED_TOOLS: "Remove those that the task does not need, or set "
     '`"defer_loading": true` on them.',
     conditions.LARGE_RESULT: "Limit each result to {limit:,} tokens: have the tool page or filter its "
     "output, or write it to a file and return the path.",

@@ -11,7 +11,7 @@ from ...history.cache.verdict import COLD
 from ...history.lineage import CONTINUED, REWRITTEN, UNKNOWN
 from ..linking.changes import trim_of
 from ..model.calls import ReportedCall
-from ..model.contents import TOOL_RESULTS, name_and_tool
+from ..model.contents import TOOL_RESULTS, Part, name_and_tool
 from . import conditions, cuts, edits
 from .context import ContextCosts
 from .conversations import Conversation, total
@@ -48,6 +48,13 @@ class Evidence:
     openings: Openings
     replay: Replay
     lacks_spans: bool
+    bill_usd: float
+
+    def result_parts(self) -> dict[Part, Account]:
+        """Return the parts of the context that are one tool's results."""
+        return {
+            part: account for part, account in self.context.parts.items() if part.startswith(TOOL_RESULTS)
+        }
 
     def share_of_input(self, account: Account) -> float:
         """By cost, unless some of the tokens have no price."""
@@ -235,46 +242,58 @@ def _cut_cures(evidence: Evidence, is_thorough: bool) -> Iterator[Cure]:
     unused = Account()
     for account in context.unused_tools.values():
         unused.add_share(account, 1)
-    if unused.tokens and (is_thorough or evidence.share_of_input(unused) >= LEAST_SHARE / 2):
+    if unused.tokens and (is_thorough or _may_matter(unused, evidence)):
         plan = cuts.without_unused_tools(evidence.openings, evidence.tool_sets)
         yield _priced(evidence, conditions.UNUSED_TOOLS, None, plan)
     if context.repeated_tokens:
-        plan = cuts.without_repeats(context.repeated_tokens, evidence.openings)
+        plan = cuts.without(context.repeated_tokens, evidence.openings)
         yield _priced(evidence, conditions.REPEATED_TEXT, None, plan)
 
 
+def _may_matter(part: Account, evidence: Evidence) -> bool:
+    """To cut a part of the context saves about what that part cost, at the most."""
+    return part.unpriced_tokens > 0 or (part.usd or 0) >= 0.9 * LEAST_SHARE * evidence.bill_usd
+
+
 def _result_cures(evidence: Evidence, earlier_limits: Mapping[str | None, int] | None) -> Iterator[Cure]:
-    shares = {}
-    for part, account in evidence.context.parts.items():
-        name, tool = name_and_tool(part)
-        if name == TOOL_RESULTS:
-            shares[tool] = evidence.share_of_input(account)
-    longest = evidence.context.longest_results
-    limits = {
-        tool: RESULT_TOKENS
-        for tool, share in shares.items()
-        if share >= _MUCH or (share >= LEAST_SHARE / 2 and longest.get(tool, 0) > _LARGE_TOKENS)
-    }
-    if earlier_limits is not None:
-        limits = dict.fromkeys(shares, RESULT_TOKENS) | dict(earlier_limits)
-    by_tool = _short_results(evidence, limits)
-    halved = {
-        tool: max(int(round(results.tokens / results.count / 2, -2)), _FEWEST_RESULT_TOKENS)
-        for tool, results in by_tool.items()
-        if shares.get(tool, 0) >= _MOST and results.count and tool not in (earlier_limits or ())
-    }
-    halved = {tool: limit for tool, limit in halved.items() if limit < RESULT_TOKENS}
-    for tool, results in (by_tool | _short_results(evidence, halved)).items():
-        cure = _priced(evidence, conditions.LARGE_RESULT, tool, results.plan)
-        cure.limit = halved.get(tool, limits[tool])
+    limited = {}
+    halvable = []
+    for part, account in evidence.result_parts().items():
+        tool = name_and_tool(part)[1]
+        share = evidence.share_of_input(account)
+        is_large = evidence.context.longest_results.get(tool, 0) > _LARGE_TOKENS
+        if earlier_limits and tool in earlier_limits:
+            limited[part] = cuts.Results(earlier_limits[tool])
+        elif earlier_limits is not None or share >= _MUCH or (is_large and _may_matter(account, evidence)):
+            limited[part] = cuts.Results(RESULT_TOKENS)
+            halvable += [part] if share >= _MOST else []
+    excess = _excess_by_part(evidence, limited)
+    halved = {part: cuts.Results(_half_of(limited[part])) for part in halvable if limited[part].count}
+    halved = {part: results for part, results in halved.items() if results.limit < RESULT_TOKENS}
+    excess |= _excess_by_part(evidence, halved)
+    for part, results in (limited | halved).items():
+        plan = cuts.without(excess[part], evidence.openings)
+        plan.doubts |= results.doubts
+        cure = _priced(evidence, conditions.LARGE_RESULT, name_and_tool(part)[1], plan)
+        cure.limit = results.limit
         cure.sources = results.sources
         yield cure
 
 
-def _short_results(evidence: Evidence, limits: Mapping[str | None, int]) -> dict[str | None, cuts.Results]:
-    if not limits:
-        return {}
-    return cuts.with_short_results(evidence.conversations, evidence.sizer, evidence.openings, limits.get)
+def _half_of(results: cuts.Results) -> int:
+    """Return half the mean size of a result, as a round number."""
+    return max(int(round(results.tokens / results.count / 2, -2)), _FEWEST_RESULT_TOKENS)
+
+
+def _excess_by_part(
+    evidence: Evidence, limited: Mapping[Part, cuts.Results]
+) -> dict[Part, dict[ReportedCall, float]]:
+    by_part: dict[Part, dict[ReportedCall, float]] = {part: {} for part in limited}
+    if limited:
+        for call, excess in cuts.excess_of_results(evidence.conversations, evidence.sizer, limited):
+            for part, tokens in excess.items():
+                by_part[part][call] = tokens
+    return by_part
 
 
 def _billing_cures(evidence: Evidence) -> Iterator[Cure]:
@@ -329,7 +348,7 @@ def _reaching_the_floor(evidence: Evidence) -> Cure:
         opening = evidence.openings.tokens(call)
         lacking = call.rules.minimum_tokens - opening
         if opening and lacking > 0:
-            plan.edits[call] = edit._replace(cuts=(Cut(conditions.BELOW_FLOOR, 0, opening, -lacking),))
+            plan.edits[call] = edit._replace(cuts=(Cut(0, opening, -lacking),))
     cure = _priced(evidence, conditions.BELOW_FLOOR, None, plan)
     cure.found_in = short
     cure.limit = max((call.rules.minimum_tokens for call in short), default=None)

@@ -1,7 +1,6 @@
 """Plan to take tokens out of the prompts: unused tools, repeated text, and the ends of long results."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from math import ceil
 
@@ -10,15 +9,14 @@ from ...history.lineage import REWRITTEN
 from ...history.lineage.diagnosis import MEDIA_REMOVED, REASONING_DROPPED
 from ..linking.changes import trim_of
 from ..model.calls import ReportedCall
-from ..model.contents import MEDIA, REASONING, TOOL_RESULTS, TOOLS, Part, name_and_tool
+from ..model.contents import MEDIA, REASONING, TOOL_RESULTS, Part
 from . import edits
 from .conversations import Conversation
-from .edits import Cut, Edit, Plan
+from .edits import Cut, Doubt, Edit, Plan
 from .openings import Openings, OpeningSize
-from .prompt_sizes import NOTHING, OPENING, UNSEEN, Prompt, Sizer, results_of
+from .prompt_sizes import NOTHING, OPENING, UNSEEN, Prompt, Sizer, Tokens, results_of
 from .tool_sets import ToolSet
 
-_REPEATED = "repeated text"
 _NO_ITEMS = (*OPENING, UNSEEN, REASONING, MEDIA)
 
 
@@ -33,43 +31,44 @@ def without_unused_tools(openings: Openings, tool_sets: Mapping[int | None, Tool
                 listed = tool_sets[digest].sizes
                 whole = max(size.tool_chars, sum(chars for _, chars in listed), 1)
                 share = sum(chars for tool, chars in listed if tool in idle[digest]) / whole
-                known[digest, size] = Edit((Cut(TOOLS, 0, size.tool_tokens, size.tool_tokens * share),))
+                known[digest, size] = Edit((Cut(0, size.tool_tokens, size.tool_tokens * share),))
             plan.edits[call] = known[digest, size]
     return plan
 
 
-def without_repeats(repeated: Mapping[ReportedCall, float], openings: Openings) -> Plan:
-    """`repeated` has each call's tokens of repeated text. Parents come first."""
+def without(tokens_by_call: Mapping[ReportedCall, float], openings: Openings) -> Plan:
+    """Take so many tokens out of each call's history. Parents come first."""
     plan = Plan()
-    for call, tokens in repeated.items():
+    for call, tokens in tokens_by_call.items():
         before = plan.edits.get(call.parent) if call.parent else None
-        cut = _next_cut(_REPEATED, call, before.cuts[0] if before else None, tokens, openings)
+        cut = _next_cut(call, before.cuts[0] if before else None, tokens, openings)
         plan.edits[call] = before if before and cut is before.cuts[0] else Edit((cut,))
     return plan
 
 
-def _next_cut(of: str, call: ReportedCall, earlier: Cut | None, tokens: float, openings: Openings) -> Cut:
+def _next_cut(call: ReportedCall, earlier: Cut | None, tokens: float, openings: Openings) -> Cut:
     """Return a cut of `tokens` in all. It keeps the parent's, as far as the call kept the parent's prompt."""
     end = call.input_tokens or 0
     kept = (call.parent and call.parent.input_tokens) or 0
     if call.lineage.status == REWRITTEN and trim_of(call):
         kept = call.reused_tokens or call.cached_tokens or 0
-    while earlier and (earlier.end > min(kept, end) or earlier.tokens > tokens):
+    while earlier and (earlier.end > kept or earlier.end > end or earlier.tokens > tokens):
         earlier = earlier.earlier
     more = tokens - (earlier.tokens if earlier else 0)
     if earlier and not more:
         return earlier
     start = max(kept, openings.tokens(call))
-    return Cut(of, max(min(start, end - more), 0), end, tokens, earlier)
+    return Cut(max(min(start, end - more), 0), end, tokens, earlier)
 
 
 @dataclass(slots=True)
 class Results:
-    """One tool's results, each counted once, and the plan that shortens them."""
+    """One tool's results, each counted once."""
 
-    plan: Plan = field(default_factory=Plan)
+    limit: int
     sources: list[ReportedCall] = field(default_factory=list)
     """The calls that first sent a result over the limit."""
+    doubts: set[Doubt] = field(default_factory=set)
     count: int = 0
     tokens: float = 0
     short_tokens: float = 0
@@ -77,43 +76,32 @@ class Results:
     short_excess: float = 0
 
 
-def with_short_results(
-    conversations: Iterable[Conversation],
-    sizer: Sizer,
-    openings: Openings,
-    limit_of: Callable[[str | None], int | None],
-) -> dict[str | None, Results]:
-    """Plan, for each tool that has a limit, that none of its results has more tokens than that."""
-    by_tool: defaultdict[str | None, Results] = defaultdict(Results)
-    limits: dict[Part, int | None] = {}
+def excess_of_results(
+    conversations: Iterable[Conversation], sizer: Sizer, limited: Mapping[Part, Results]
+) -> Iterator[tuple[ReportedCall, Tokens]]:
+    """Yield each call that carries results over their limit, with the tokens beyond it. Parents come first.
+
+    `limited` has the parts to look at, such as `tool_results/search`. This fills in their `Results`.
+    """
     for conversation in conversations:
-        known: dict[ReportedCall | None, dict[Part, Edit]] = {}
+        known: dict[ReportedCall | None, Tokens] = {}
         for call, before, prompt in sizer.prompts(conversation.calls):
             old = known.get(call.parent, {}) if before is not NOTHING else {}
             has_grown = prompt.is_appended or _only_grew(call, before, prompt)
             new = old.copy() if has_grown else {}
-            for part in prompt.added if has_grown else prompt.tokens:
-                if part not in limits:
-                    name, tool = name_and_tool(part)
-                    limits[part] = limit_of(tool) if name == TOOL_RESULTS else None
-                limit = limits[part]
-                if limit is None:
-                    continue
-                results = by_tool[name_and_tool(part)[1]]
-                earlier = old[part].cuts[0] if part in old else None
+            for part in limited.keys() & (prompt.added if has_grown else prompt.tokens):
+                results = limited[part]
                 if has_grown:
-                    excess = _new_excess(call, before, prompt, part, limit, results)
-                    excess += earlier.tokens if earlier else 0
+                    excess = old.get(part, 0) + _new_excess(call, before, prompt, part, results)
                 else:
-                    excess = _whole_excess(prompt, part, limit, results)
-                if excess > (earlier.tokens if earlier else 0):
+                    excess = _whole_excess(prompt, part, results)
+                if excess > old.get(part, 0):
                     results.sources.append(call)
                 if excess > 0:
-                    new[part] = Edit((_next_cut(part, call, earlier, excess, openings),))
-            known[call] = new
-            for part, edit in new.items():
-                by_tool[name_and_tool(part)[1]].plan.edits[call] = edit
-    return by_tool
+                    new[part] = excess
+            if new:
+                known[call] = new
+                yield call, new
 
 
 def _only_grew(call: ReportedCall, before: Prompt, prompt: Prompt) -> bool:
@@ -133,9 +121,7 @@ def _listed(prompt: Prompt, part: Part) -> list[tuple[int, float]]:
     ]
 
 
-def _new_excess(
-    call: ReportedCall, before: Prompt, prompt: Prompt, part: Part, limit: int, results: Results
-) -> float:
+def _new_excess(call: ReportedCall, before: Prompt, prompt: Prompt, part: Part, results: Results) -> float:
     """Return the tokens over the limit in the results that this call added."""
     tokens = prompt.added[part]
     chars = prompt.chars.get(part, 0) - before.chars.get(part, 0)
@@ -147,7 +133,7 @@ def _new_excess(
         for size, _ in _listed(before, part):
             if size in listed:
                 listed.remove(size)
-    excess = sum([max(size * tokens / chars - limit, 0) for size in listed])
+    excess = sum([max(size * tokens / chars - results.limit, 0) for size in listed])
     results.tokens += tokens
     results.count += len(listed)
     rest = max(chars - sum(listed), 0)
@@ -156,9 +142,9 @@ def _new_excess(
         if len(prompt.long_results) < MAX_LARGE_RESULTS:
             count = max(count, ceil(rest / LARGE_CHARS))
         rest_tokens = rest * tokens / chars
-        rest_excess = max(rest_tokens - count * limit, 0)
-        if count > 1 and rest_tokens > limit:
-            results.plan.doubts.add(edits.SEVERAL_RESULTS)
+        rest_excess = max(rest_tokens - count * results.limit, 0)
+        if count > 1 and rest_tokens > results.limit:
+            results.doubts.add(edits.SEVERAL_RESULTS)
         results.count += count
         results.short_tokens += rest_tokens
         results.short_excess += rest_excess
@@ -175,16 +161,16 @@ def _new_results(call: ReportedCall, prompt: Prompt) -> int:
     return items - (len(others) - 1)
 
 
-def _whole_excess(prompt: Prompt, part: Part, limit: int, results: Results) -> float:
+def _whole_excess(prompt: Prompt, part: Part, results: Results) -> float:
     """Return the tokens over the limit in a history that we did not see grow, such as a trimmed one.
 
     Results that the span does not list are taken to be like the earlier ones of that tool.
     """
     listed = [tokens for _, tokens in _listed(prompt, part)]
-    excess = sum([max(tokens - limit, 0) for tokens in listed])
+    excess = sum([max(tokens - results.limit, 0) for tokens in listed])
     rest = max(prompt.tokens[part] - sum(listed), 0)
     if results.short_tokens:
         return excess + rest * results.short_excess / results.short_tokens
-    if rest > limit:
-        results.plan.doubts.add(edits.UNSIZED)
+    if rest > results.limit:
+        results.doubts.add(edits.UNSIZED)
     return excess

@@ -33,8 +33,6 @@ class Cut:
     A call's cut has those of the calls before it as `earlier`, so the whole list costs one object a call.
     """
 
-    of: str
-    """What is cut, such as one tool's results. Of two cuts of the same thing, only the larger counts."""
     start: float
     end: float
     tokens: float
@@ -71,12 +69,8 @@ class Edit(NamedTuple):
 
     def merged(self, other: "Edit") -> "Edit":
         """Return both edits as one. Where they disagree on the lifetime, `other` wins."""
-        cuts = self.cuts or other.cuts
-        if self.cuts and other.cuts:
-            smallest_first = sorted(self.cuts + other.cuts, key=lambda cut: cut.tokens)
-            cuts = tuple({cut.of: cut for cut in smallest_first}.values())
         return Edit(
-            cuts,
+            self.cuts + other.cuts,
             self.restored + other.restored,
             self.cured | other.cured if self.cured and other.cured else self.cured or other.cured,
             other.marker if self.marker is None else max(self.marker, other.marker or 0),

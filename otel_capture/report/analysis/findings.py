@@ -7,7 +7,7 @@ from ...history.cache import MISS
 from ...history.lineage import REWRITTEN
 from ..linking.changes import Explanation
 from ..model.calls import ReportedCall
-from ..model.contents import TOOL_RESULTS, name_and_tool
+from ..model.contents import name_and_tool
 from ..pricing import rounded
 from . import conditions
 from .advice import advice_on
@@ -134,7 +134,7 @@ def _with_tools(finding: Finding, evidence: Evidence) -> Finding:
         for tool in unused:
             weights[tool] = weights.get(tool, 0) + sizes[tool] * tokens_for_a_char
     used = set[str | None]().union(*[each.use.used for each in evidence.tool_sets.values()])
-    used.update(name_and_tool(part)[1] for part in evidence.context.parts if part.startswith(TOOL_RESULTS))
+    used.update(name_and_tool(part)[1] for part in evidence.result_parts())
     tools = tuple(sorted(weights, key=lambda tool: (tool in used, -weights[tool])))
     return replace(finding, tools=tools, used_elsewhere=tuple(filter(used.__contains__, tools)))
 

@@ -55,13 +55,16 @@ class Replay:
         for call in calls:
             edit = plan.edits.get(call, NO_EDIT)
             if not edit.is_dropped:
-                counts = self._counts(call, edit, plan.doubts) if call.input_tokens else None
+                counts = (
+                    self._counts(call, billed_tokens(call), edit, plan.doubts) if call.input_tokens else None
+                )
                 yield self._repricer.changed(call, counts, edit.model)
 
     def _add_call(self, saving: Saving, call: ReportedCall, edit: Edit) -> None:
-        read, long, short, plain = billed_tokens(call)
+        billed = billed_tokens(call)
+        read, long, short, plain = billed
         whole = read + long + short + plain
-        counts = self._counts(call, edit, saving.doubts)
+        counts = self._counts(call, billed, edit, saving.doubts)
         if counts == (whole, read, long + short, long):
             return
         tokens, now_read, now_written, now_long = counts
@@ -75,8 +78,11 @@ class Replay:
                 usd *= stated_share(call)
         saving.add(spared, usd)
 
-    def _counts(self, call: ReportedCall, edit: Edit, doubts: set[Doubt]) -> InputCounts:
-        read, long, short, plain = billed_tokens(call)
+    def _counts(
+        self, call: ReportedCall, billed: tuple[int, int, int, int], edit: Edit, doubts: set[Doubt]
+    ) -> InputCounts:
+        """Return the call's input after the edit. `billed` has its stretches before."""
+        read, long, short, plain = billed
         tokens = read + long + short + plain
         if call.details and call.details.iterations and edit is not NO_EDIT:
             doubts.add(edits.SUMMED)
@@ -106,9 +112,12 @@ class Replay:
         if edit.cuts or edit.restored:
             stores_history = reads_history or stored + MISS_TOKENS > tokens
             restored = self._restored(call, edit, tokens) if edit.cuts else edit.restored
-            tokens = self._moved(tokens, call, edit) + restored
-            read = min(self._moved(read, call, edit) + restored * reads_history, tokens)
-            stored = stored and min(self._moved(stored, call, edit) + restored * stores_history, tokens)
+            moved = self._moved(tokens, call, edit)
+            if stored:
+                stored = moved if stored == tokens else min(self._moved(stored, call, edit), moved)
+                stored += restored * stores_history
+            read = (read and min(self._moved(read, call, edit), moved)) + restored * reads_history
+            tokens = moved + restored
             long_end = long_end and self._moved(long_end, call, edit)
 
         if read < floor:

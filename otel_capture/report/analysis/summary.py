@@ -152,12 +152,15 @@ def summarize(reading: Reading, prices: OwnPrices = (), by: str | None = None) -
 
     # An embedding or the like is in the bill, but has no history, no context and no use for a prompt cache.
     turns = [call for call in calls if not call.is_usage_only]
+    bill = bill_of(calls, lacks_spans=missing is not None)
     tools = tool_sets(calls)
     sizer = Sizer(calls)
     context = price_context(conversations, sizer, tools)
     openings = Openings(turns, context.openings)
     replay = Replay(openings, prices)
-    evidence = Evidence(conversations, turns, context, tools, sizer, openings, replay, missing is not None)
+    evidence = Evidence(
+        conversations, turns, context, tools, sizer, openings, replay, bill.lacks_spans, bill.known_cost_usd
+    )
     cures = find_cures(evidence)
     savings = {cure.change: cure.trim for cure in cures if cure.change}
     misses = rank_misses(conversations, savings, total(cure.longer_usd for cure in cures))
@@ -167,7 +170,6 @@ def summarize(reading: Reading, prices: OwnPrices = (), by: str | None = None) -
     costs = [call.cost_usd for call in calls if call.input_tokens is not None]
     reported_reads = total([call.cached_tokens for call in reported]) or 0
     misses_cost = total(miss.cost_usd for miss in misses) if misses else cost_of_misses((), calls)
-    bill = bill_of(calls, lacks_spans=missing is not None)
     with_known_use = sum(use.calls for use in {each.use for each in tools.values()} if use.is_known)
     totals = Totals(
         spans=reading.spans,

@@ -1,6 +1,6 @@
 """Answer `--what-if`: make one plan of all the changes, and bill its replay."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from ...history.cache.causes import LOOKBACK
 from ...history.lineage import REWRITTEN
 from ..linking.changes import CHANGES
 from ..model.calls import ReportedCall
+from ..model.contents import name_and_tool
 from ..pricing import rounded
 from . import conditions, cuts, edits
 from .advice import duration
@@ -87,10 +88,13 @@ def _plans(report: Report, what_if: WhatIf, notes: list[str]) -> Iterator[Plan]:
                 f"We do not know the cache of {what_if.model}, so we assume that it keeps any prefix."
             )
         yield _on_model(evidence, what_if.model)
-    if what_if.cure:
-        yield plan_of(_chosen_cures(report, what_if.cure, notes), evidence.conversations)
+    cures = _chosen_cures(report, what_if.cure, notes) if what_if.cure else []
     if what_if.tool_results:
-        yield _with_short_results(evidence, what_if.tool_results)
+        # A tool can have only one limit, so the lower one counts.
+        lower = {cure.name: cure.limit for cure in cures if cure.kind == conditions.LARGE_RESULT}
+        cures = [cure for cure in cures if cure.kind != conditions.LARGE_RESULT]
+        yield _with_short_results(evidence, what_if.tool_results, lower)
+    yield plan_of(cures, evidence.conversations)
     if what_if.lifetime:
         notes += _unoffered(evidence.calls, what_if.lifetime, what_if.model)
         yield Plan(dict.fromkeys(evidence.calls, Edit(lifetime=what_if.lifetime)))
@@ -145,12 +149,17 @@ def _names_of(cure: Cure) -> tuple[str | None, ...]:
     return key_of(cure) if cure.kind == MISS else (cure.kind,)
 
 
-def _with_short_results(evidence: Evidence, limit: int) -> Plan:
-    by_tool = cuts.with_short_results(
-        evidence.conversations, evidence.sizer, evidence.openings, lambda _: limit
-    )
-    plan = combine(results.plan for results in by_tool.values())
-    if any(call.input_tokens and not call.contents for call in evidence.calls):
+def _with_short_results(evidence: Evidence, limit: int, others: Mapping[str | None, int | None]) -> Plan:
+    limited = {
+        part: cuts.Results(min(limit, others.get(name_and_tool(part)[1]) or limit))
+        for part in evidence.result_parts()
+    }
+    excess = cuts.excess_of_results(evidence.conversations, evidence.sizer, limited)
+    plan = cuts.without({call: sum(by_part.values()) for call, by_part in excess}, evidence.openings)
+    plan.doubts.update(*(results.doubts for results in limited.values()))
+    if any(
+        call.input_tokens and not (call.contents and call.contents.is_detailed) for call in evidence.calls
+    ):
         plan.doubts.add(edits.UNSIZED)
     return plan
 

@@ -12,9 +12,7 @@ from ..analysis.rollouts import BROKEN, BROKEN_ROLLOUT, UNVERIFIED, UNVERIFIED_R
 from ..analysis.summary import MANY_UNLINKED, Report, Summary
 from .wording import counted, dollars, finding_label, finding_saving, gap_phrase
 
-_LOOSE_CALLS = (
-    "some calls have no known parent and no conversation id, so we cannot count conversations"
-)
+_LOOSE_CALLS = "some calls have no known parent and no conversation id, so we cannot count conversations"
 _ROLLOUT_NAMES = {BROKEN: BROKEN_ROLLOUT, UNVERIFIED: UNVERIFIED_ROLLOUT}
 
 
