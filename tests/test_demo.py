@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from examples.loopback import serve
 from examples.receiver import Receiver
 from examples.stand_in import StandIn
@@ -21,6 +23,8 @@ def test_it_names_each_fault_finds_no_text_and_shows_what_the_fixes_saved(tmp_pa
     fixes = re.findall(r"^\d\. ([^:]+):", before, re.MULTILINE)
     assert fixes[:3] == ["unused_tools", "miss (rewritten)", "miss (server_changed)"]
     assert re.search(r"It was \$0\.\d+ for 18 calls: down \d\d%", after) and "Nothing was found" in after
+    (forecast,) = re.findall(r"cured, the bill would be \$([\d.]+):", before)
+    assert float(forecast) == pytest.approx(float(re.findall(r"The bill is \$([\d.]+)", after)[0]), rel=0.02)
     assert after.endswith(f"{tmp_path}\n")
     assert {page.name for page in tmp_path.glob("*.html")} == {"before.html", "after.html"}
 

@@ -65,7 +65,11 @@ def _converse(agent, provider, tools, name):
     history = [Block("user", prose(500, name))]
     for turn in range(agent.turns):
         rules = prose(agent.instructions, "rules")
-        rules = f"You talk to {name}.\n" * agent.greets_by_name + f"It is {turn}.\n" * agent.has_clock + rules
+        rules = (
+            f"You talk to {name}.\n" * agent.greets_by_name
+            + f"It is {provider.now}.\n" * agent.has_clock
+            + rules
+        )
         tool = tools[rng.random() < 0.5 if turn > 1 else turn]
         count = agent.parallel if tool == "search" else 1
         reply = Block("model", prose(300, (name, turn)), tool, f"{name}_{turn}", count)

@@ -268,7 +268,7 @@ def _result_cures(evidence: Evidence, earlier_limits: Mapping[str | None, int] |
             limited[part] = cuts.Results(RESULT_TOKENS)
             halvable += [part] if share >= _MOST else []
     excess = _excess_by_part(evidence, limited)
-    halved = {part: cuts.Results(_half_of(limited[part])) for part in halvable if limited[part].count}
+    halved = {part: cuts.Results(_half_of(limited[part])) for part in halvable if limited[part].tokens}
     halved = {part: results for part, results in halved.items() if results.limit < RESULT_TOKENS}
     excess |= _excess_by_part(evidence, halved)
     for part, results in (limited | halved).items():
@@ -281,8 +281,8 @@ def _result_cures(evidence: Evidence, earlier_limits: Mapping[str | None, int] |
 
 
 def _half_of(results: cuts.Results) -> int:
-    """Return half the mean size of a result, as a round number."""
-    return max(int(round(results.tokens / results.count / 2, -2)), _FEWEST_RESULT_TOKENS)
+    """Return half the size of a typical result, as a round number. A result weighs as much as it is long."""
+    return max(int(round(results.squares / results.tokens / 2, -2)), _FEWEST_RESULT_TOKENS)
 
 
 def _excess_by_part(

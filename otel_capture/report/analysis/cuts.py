@@ -69,8 +69,9 @@ class Results:
     sources: list[ReportedCall] = field(default_factory=list)
     """The calls that first sent a result over the limit."""
     doubts: set[Doubt] = field(default_factory=set)
-    count: int = 0
     tokens: float = 0
+    squares: float = 0
+    """The sum of each result's tokens, squared."""
     short_tokens: float = 0
     """Those in results that are too short for the span to list them one by one."""
     short_excess: float = 0
@@ -135,7 +136,7 @@ def _new_excess(call: ReportedCall, before: Prompt, prompt: Prompt, part: Part, 
                 listed.remove(size)
     excess = sum([max(size * tokens / chars - results.limit, 0) for size in listed])
     results.tokens += tokens
-    results.count += len(listed)
+    results.squares += sum([(size * tokens / chars) ** 2 for size in listed])
     rest = max(chars - sum(listed), 0)
     if rest:
         count = max(_new_results(call, prompt) - len(listed), 1)
@@ -145,7 +146,7 @@ def _new_excess(call: ReportedCall, before: Prompt, prompt: Prompt, part: Part, 
         rest_excess = max(rest_tokens - count * results.limit, 0)
         if count > 1 and rest_tokens > results.limit:
             results.doubts.add(edits.SEVERAL_RESULTS)
-        results.count += count
+        results.squares += rest_tokens**2 / count
         results.short_tokens += rest_tokens
         results.short_excess += rest_excess
         excess += rest_excess

@@ -18,6 +18,7 @@ from ..model.contents import (
     TOOL_RESULTS,
     TOOLS,
     UNKNOWN,
+    USER,
     Part,
     ToolSizes,
     part_of,
@@ -89,6 +90,8 @@ class Sizer:
         counted = (
             _reply_tokens(call.parent, grown, rest) if before.size else self._opening_tokens(call, grown)
         )
+        if before.size and rest > _DENSE_PROSE * sum(grown.values()):
+            counted = _prose_beside_results(grown) | counted
         added, density, surplus = _share_out(rest, grown, counted, call, before)
         tokens = kept.copy()
         for part, more in added.items():
@@ -185,6 +188,14 @@ def _reply_tokens(parent: ReportedCall | None, grown: dict[Part, int], rest: flo
         return counted
     other_chars = sum(grown.values()) - sum(map(grown.__getitem__, counted))
     return counted if other_chars * _SPARSE <= rest - sum(counted.values()) else {}
+
+
+def _prose_beside_results(grown: dict[Part, int]) -> Tokens:
+    """What a call added is denser than prose. If most of it is tool results, take its messages for prose."""
+    results = sum([chars for part, chars in grown.items() if part.startswith(TOOL_RESULTS)])
+    if MEDIA in grown or 2 * results <= sum(grown.values()):
+        return {}
+    return {part: grown[part] * _PROSE for part in (USER, MODEL) if part in grown}
 
 
 def _share_out(
