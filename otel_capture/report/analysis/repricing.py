@@ -32,24 +32,27 @@ class Repricer:
         return None if changed.cost_usd is None else _list_cost(call) - _list_cost(changed)
 
     def changed(self, call: ReportedCall, counts: InputCounts | None, model: str | None) -> ReportedCall:
-        """Return a priced copy of the call."""
-        new = copy(call)
+        """Return a priced copy of the call, or the call itself if nothing is different."""
         read, long, short, _ = billed_tokens(call)
-        if counts and counts != (call.input_tokens, read, long + short, long):
+        if counts == (call.input_tokens, read, long + short, long):
+            counts = None
+        if counts is None and model is None:
+            return call
+        new = copy(call)
+        new.billed_usd = None
+        if counts:
             new.input_tokens, new.cached_tokens, new.written_tokens, long = counts
-            status = call.cache.status if call.span_omits_reads and model is None else COLD
-            new.cache = CacheUse(status, long_write_tokens=long)
-            new.billed_usd = None
+            is_unknown = call.span_omits_reads and call.cost_usd is None and model is None
+            new.cache = CacheUse(call.cache.status if is_unknown else COLD, long_write_tokens=long)
         if model is not None:
             new.setup = call.setup._replace(model=model)
             new.endpoint = _ANY_SELLER
-            new.billed_usd = None
         new.rates = None
         new.cost_usd = None
         new.charges = None
         new.cost_status = UNKNOWN
         set_price(new, self._prices)
-        if call.billed_usd is not None and new.billed_usd is None and model is None and _list_cost(call):
+        if call.billed_usd is not None and model is None and _list_cost(call):
             new.billed_usd = _list_cost(new) * stated_share(call)
         return new
 

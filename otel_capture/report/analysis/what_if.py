@@ -61,8 +61,6 @@ def forecast(report: Report, what_if: WhatIf) -> Forecast:
     if what_if.tool_results and conditions.REPEATED_TEXT in what_if.cure:
         plan.doubts.add(edits.OVERLAP)
     recorded = list(report.calls())
-    if report.by == "day":
-        recorded.sort(key=lambda call: call.start)
     calls = list(evidence.replay.calls(recorded, plan))
     bill = bill_of(calls, evidence.lacks_spans)
     splits = split_bill(calls, report.by, evidence.lacks_spans) if report.by else []

@@ -26,7 +26,7 @@ _SAMPLED = (
     "estimates from a sample of {sampled:,} calls, and only its conversations are listed. They are whole, "
     "but those without an id come from stretches of time, and may be cut."
 )
-_ESTIMATED = ("findings", "context", "misses", "causes", "troubles")
+_ESTIMATED = ("findings", "all_cured", "context", "misses", "causes", "troubles")
 _GROUPS_AT_A_TIME = 20_000
 _TOKENS = ("input_tokens", "output_tokens", "reasoning_tokens", "cached_tokens", "written_tokens")
 
