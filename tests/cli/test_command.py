@@ -127,6 +127,9 @@ def test_the_json_has_these_fields_in_version_1(report):
         "by": None,
         "splits": [],
         "baseline": None,
+        "comparison": None,
+        "all_cured": None,
+        "what_if": None,
         "misses": [],
         "troubles": [],
         "causes": [

@@ -112,11 +112,13 @@ class Side:
         return self.summary.bill.is_complete and not (self.blind.lacks_calls or self.blind.guessed_totals)
 
     @property
+    def has_every_price(self) -> bool:
+        """Whether each call has its usage and a list price, even if its reply stated the cost."""
+        return self.summary.bill.is_complete and not (self.blind.lacks_tokens or self.summary.totals.unpriced)
+
+    @property
     def has_exact_parts(self) -> bool:
-        totals = self.summary.totals
-        return self.is_priced and not (
-            self.blind.no_cache_figure or self.blind.lacks_tokens or totals.unpriced
-        )
+        return self.has_every_price and not self.blind.no_cache_figure
 
     def size(self, per: str) -> int:
         return size_of(self.summary, per)
@@ -208,13 +210,14 @@ def _unit(sides: Sequence[Side], are_priced: Sequence[bool]) -> str | None:
     return None if any(are_priced) or any(side.blind.lacks_tokens for side in sides) else TOKENS
 
 
-def _qualifier(bill: Bill, lacks_calls: bool, guesses: object) -> str:
+def _qualifier(bill: Bill, lacks_calls: bool = False, guesses: int = 0) -> str:
+    """`guesses` is the number of calls that are priced as uncached, for want of a cache figure."""
     if guesses:
         return ABOUT
     return AT_LEAST if lacks_calls or not bill.is_complete else ""
 
 
-def _whole(bill: Bill, lacks_calls: bool = False, guesses: object = None) -> Amount:
+def _whole(bill: Bill, lacks_calls: bool = False, guesses: int = 0) -> Amount:
     usd = bill.total_cost_usd if bill.is_complete else bill.known_cost_usd or None
     return Amount(total(row.tokens for row in bill.rows), usd, _qualifier(bill, lacks_calls, guesses))
 
@@ -235,16 +238,13 @@ def _bill_changes(sides: Sequence[Side]) -> Iterator[Change]:
     """Without cache figures the input cannot be split, but the output is still known."""
     unit = _unit(sides, [side.has_exact_parts for side in sides])
     old, new = (_rows(side.summary.bill, _part_qualifier(side)) for side in sides)
-    are_whole = [side.summary.bill.is_complete and not side.blind.lacks_tokens for side in sides]
+    has_exact_output = all(side.has_every_price for side in sides)
+    is_blind = any(side.blind.no_cache_figure for side in sides)
     for change in _pairs(old, new, unit):
-        if (
-            change.label in (OUTPUT, FEES)
-            and all(are_whole)
-            and not any(s.summary.totals.unpriced for s in sides)
-        ):
+        if change.label in (OUTPUT, FEES) and has_exact_output:
             before, after = (replace(amount, qualifier="") for amount in change.sides)
             yield Change(change.label, before, after, USD)
-        elif change.label in (OUTPUT, FEES) or not any(side.blind.no_cache_figure for side in sides):
+        elif change.label in (OUTPUT, FEES) or not is_blind:
             yield change
         else:
             before, after = (
