@@ -15,6 +15,7 @@ TARGET = Path(__file__).with_name("counts-only.yaml")
 JSON_OF_NUMBERS = rf'^\{{(?:[{{}},\s\d.eE+-]|"{names.IDENTIFIER}"\s*:)*\}}$'
 # More keys that the operator keeps. The default matches nothing.
 OPERATORS_KEYS = "^(?:${env:COLLECTOR_KEEP_PATTERN:-a^})$"
+NUMBER = "IsInt(value) or IsDouble(value) or IsBool(value)"
 
 RULES = Template("""\
 # The second line of defence: removes GenAI text, also for services that lack the package.
@@ -59,9 +60,14 @@ processors:
           - set(span.links, nil) where span.attributes["$filtered"] == nil
           # A URL goes, but its host stays.
           - $hosts
+          - set(span.cache["dimensions"], [""])
+          - >-
+            set(span.cache["dimensions"], span.attributes["$dimensions"])
+            where IsList(span.attributes["$dimensions"])
           - >-
             set(span.attributes, Filter(span.attributes, (key, value) =>
-            $stays))
+            $stays
+            or $is_dimension))
           # A name that is none, or that holds content, becomes the span's operation or kind.
           - set(span.cache["operation"], ToLowerCase(span.kind.string))
           - $operations
@@ -103,6 +109,8 @@ def render() -> str:
         identifier=literal(f"^{names.IDENTIFIER}$"),
         filtered=attributes.COUNT_REMOVED_FIELDS,
         stays="\n            or ".join(reasons_to_stay()),
+        dimensions=attributes.DIMENSIONS,
+        is_dimension=is_dimension(),
         hosts="\n          - ".join(map(keep_host, allowlist.URL_KEYS)),
         operations="\n          - ".join(operations()),
         loses_name="\n            or ".join(reasons_to_lose_a_name()),
@@ -110,7 +118,6 @@ def render() -> str:
 
 
 def reasons_to_stay() -> list[str]:
-    number = "IsInt(value) or IsDouble(value) or IsBool(value)"
     name = f"IsString(value) and {is_name('value')}"
     list_of_tools = f"key == {literal(attributes.TOOLS_DEFINITIONS)} and Len(value) <= {names.MAX_TOOLS}"
     list_of_names = (
@@ -121,11 +128,17 @@ def reasons_to_stay() -> list[str]:
     content_key = f"IsMatch(key, {starts_with(allowlist.CONTENT_KEY_PREFIXES)})"
     json_key = f"IsMatch(key, {one_of(allowlist.JSON_NUMBER_KEYS)})"
     return [
-        f"(({number}) and not {content_key} and {is_name('key')})",
-        f"({kept_key} and (({name}) or ({list_of_names}) or {number}))",
+        f"(({NUMBER}) and not {content_key} and {is_name('key')})",
+        f"({kept_key} and (({name}) or ({list_of_names}) or {NUMBER}))",
         f"({json_key} and IsString(value) and IsMatch(value, {literal(JSON_OF_NUMBERS)}))",
         f"IsMatch(key, {literal(OPERATORS_KEYS)})",
     ]
+
+
+def is_dimension() -> str:
+    """The package lists a call's dimensions on its span. `dimensions` is a copy of that list."""
+    is_listed = 'ContainsValue(span.cache["dimensions"], key)'
+    return f"({is_listed} and ((IsString(value) and {is_name('value')}) or {NUMBER}))"
 
 
 def keep_host(url_key: str) -> str:

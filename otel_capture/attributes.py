@@ -11,6 +11,12 @@ SERVICE_TIER = "otel_capture.service_tier"
 BILLED_USD = "otel_capture.billed_usd"
 REGION = "otel_capture.region"
 
+REQUEST_ID = "otel_capture.request_id"
+REMAINING_REQUESTS = "otel_capture.rate_limit.remaining_requests"
+REMAINING_TOKENS = "otel_capture.rate_limit.remaining_tokens"
+REMAINING_INPUT_TOKENS = "otel_capture.rate_limit.remaining_input_tokens"
+REMAINING_OUTPUT_TOKENS = "otel_capture.rate_limit.remaining_output_tokens"
+
 DIMENSIONS = "otel_capture.dimensions"
 
 COST_STATUS = "otel_capture.cost.status"
@@ -91,5 +97,6 @@ CACHE_LONG_WRITE_TOKENS = "otel_capture.cache.long_write_tokens"
 CACHE_LIFETIME_SECONDS = "otel_capture.cache.lifetime_seconds"
 CACHE_REQUEST_TOKENS = "otel_capture.cache.request_tokens"
 CACHE_MARKS_END = "otel_capture.cache.marks_end"
+CACHE_CONDITIONS = "otel_capture.cache.conditions"
 
 ALL = frozenset(value for name, value in dict(globals()).items() if name.isupper())

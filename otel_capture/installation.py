@@ -1,15 +1,18 @@
 """``install``: all the processors, on the provider that is there or on a new one."""
 
+import os
 import threading
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from opentelemetry import trace
+from opentelemetry.metrics import MeterProvider
 from opentelemetry.sdk.trace import SpanProcessor
 
 from . import settings
 from .processors.logs import CountsOnlyLogProcessor, log_processor_of
+from .processors.pricing import is_left_to_the_report
 from .processors.public import (
     CacheProcessor,
     CaptureProcessor,
@@ -17,15 +20,16 @@ from .processors.public import (
     ExchangeRingProcessor,
     FingerprintProcessor,
     LineageProcessor,
+    MetricsProcessor,
     ProcessorGroup,
     ReplaySummaryProcessor,
 )
-from .processors.sdk import logs, providers
+from .processors.sdk import logs, meters, providers
 from .processors.sdk.libraries import watch_langfuse, watch_litellm, watch_mlflow
 from .processors.sdk.logfire import guard_logfire, watch_logfire
 from .processors.span_file import SpanFileProcessor
 from .processors.wire_call import abandon_all_at_exit
-from .settings import Globs, SpanKey
+from .settings import FilePath, Globs, SpanKey
 from .wire import switch
 
 _lock = threading.RLock()
@@ -42,6 +46,9 @@ def install(
     lineage_max_bytes: int | None = None,
     logger_provider: Any = None,
     wire: bool | None = None,
+    dimensions: Globs = None,
+    prices: FilePath | None = None,
+    meter_provider: MeterProvider | None = None,
 ) -> Any:
     """Add the span processors to ``provider`` (default: the global one), and return it.
 
@@ -53,17 +60,29 @@ def install(
     ``wire=False`` (``OTEL_CAPTURE_WIRE``) switches that off for the whole process. The digests are keyed by
     ``key`` (``OTEL_CAPTURE_KEY``), else by a random key in the user's state folder. ``key=False``
     (``OTEL_CAPTURE_UNKEYED``) leaves them unkeyed.
+
+    Each call gets its cost, by the file ``prices`` (``OTEL_CAPTURE_PRICES``) or else the list prices. It also
+    gets the attributes named in ``dimensions`` (``OTEL_CAPTURE_DIMENSIONS``), from the spans around it or
+    from baggage. Metrics go to ``meter_provider`` or the global one, which is made only if
+    ``OTEL_METRICS_EXPORTER`` asks for it.
     """
     reads_wire = switch.is_wanted(wire)
     keep = None if keep is None else settings.keep(keep)  # an iterator can be read only once
     spare = None if spare is None else settings.spare(spare)
+    dimensions = None if dimensions is None else settings.dimensions(dimensions)
     wanted: dict[type[CaptureProcessor], dict[str, Any]] = {
-        CountsOnlyProcessor: {"keep": keep, "every_span": every_span, "spare": spare},
+        CountsOnlyProcessor: {
+            "keep": keep,
+            "every_span": every_span,
+            "spare": spare,
+            "dimensions": dimensions,
+        },
         FingerprintProcessor: {"key": key},
         ReplaySummaryProcessor: {"key": key},
         LineageProcessor: {"max_bytes": lineage_max_bytes},
-        CacheProcessor: {"max_bytes": lineage_max_bytes},
+        CacheProcessor: {"max_bytes": lineage_max_bytes, "prices": prices},
         ExchangeRingProcessor: {},
+        MetricsProcessor: {"meter_provider": meter_provider},
     }
     # Made before anything changes, so that a bad argument changes nothing.
     keyed = {"key": _key_in_use(provider) if key is None else key}
@@ -72,8 +91,10 @@ def install(
     if path := settings.file():
         processors.append(SpanFileProcessor(path))
     with _lock:
-        _guard_logs(logger_provider, keep=keep, spare=spare)
+        _guard_logs(logger_provider, keep=keep, spare=spare, dimensions=dimensions)
         provider = _usable(provider)
+        if meter_provider is None:
+            _set_up_metrics()
         processors = _add_missing(provider, processors)
         for processor, arguments in zip(processors, wanted.values(), strict=False):
             processor._configure(**arguments)
@@ -91,6 +112,23 @@ def install(
             switch.offer(provider)
         abandon_all_at_exit()
     return provider
+
+
+def install_for_a_report(provider: Any, **arguments: Any) -> Any:
+    """Like ``install``, in a program that has not asked for us. It loads no prices and exports no metrics."""
+    token = is_left_to_the_report.set(True)
+    try:
+        return install(provider, **arguments)
+    finally:
+        is_left_to_the_report.reset(token)
+
+
+def _set_up_metrics() -> None:
+    is_asked_for = os.environ.get("OTEL_METRICS_EXPORTER") and not os.environ.get("OTEL_CONFIG_FILE")
+    if is_asked_for and not meters.has_global_provider() and not is_left_to_the_report.get():
+        from .processors.sdk.configuration import set_configured_meter_provider
+
+        set_configured_meter_provider()
 
 
 def _key_in_use(provider: Any) -> SpanKey:
@@ -131,9 +169,10 @@ def _add_missing(provider: Any, processors: Sequence[SpanProcessor]) -> list[Any
 
 def _guard_logs(given: Any, **arguments: Globs) -> None:
     global _for_later_logs
-    new = CountsOnlyLogProcessor(**arguments)
+    new = CountsOnlyLogProcessor()
+    new._configure(**arguments)
     if _for_later_logs is None:
-        _for_later_logs = CountsOnlyLogProcessor(**arguments)
+        _for_later_logs = CountsOnlyLogProcessor()
         logs.watch_global_provider(_for_later_logs._guard)
     _for_later_logs._guard(logs.get_logger_provider())
     new._guard(given)

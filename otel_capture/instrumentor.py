@@ -29,15 +29,19 @@ class OtelCaptureInstrumentor(BaseInstrumentor):
         return ()
 
     def _instrument(self, **kwargs: Any) -> None:
-        _install_or_shut_down(kwargs.get("tracer_provider"), kwargs.get("logger_provider"))
+        _install_or_shut_down(
+            kwargs.get("tracer_provider"), kwargs.get("logger_provider"), kwargs.get("meter_provider")
+        )
 
     def _uninstrument(self, **kwargs: Any) -> None:
         """The SDK cannot take a processor off, and text must not start to flow by accident."""
 
 
-def _install_or_shut_down(provider: Any = None, logger_provider: Any = None) -> None:
+def _install_or_shut_down(
+    provider: Any = None, logger_provider: Any = None, meter_provider: Any = None
+) -> None:
     try:
-        install(provider, logger_provider=logger_provider)
+        install(provider, logger_provider=logger_provider, meter_provider=meter_provider)
     except Exception:
         # The loader logs an error and lets the application run on, which would export its text.
         logger.error(

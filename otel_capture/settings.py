@@ -6,12 +6,15 @@ default, as the application must start.
 
 import logging
 import os
+import re
 from collections.abc import Iterable
+from functools import cache
 from typing import Literal
 
 Key = bytes | str | None
 SpanKey = Key | Literal[False]  # None stands for the default key, and False for no key
 Globs = str | Iterable[str] | None
+FilePath = str | os.PathLike[str]
 
 KEY = "OTEL_CAPTURE_KEY"
 UNKEYED = "OTEL_CAPTURE_UNKEYED"
@@ -21,11 +24,14 @@ SPARE = "OTEL_CAPTURE_SPARE"
 LINEAGE_MAX_BYTES = "OTEL_CAPTURE_LINEAGE_MAX_BYTES"
 FILE = "OTEL_CAPTURE_FILE"
 WIRE = "OTEL_CAPTURE_WIRE"
+DIMENSIONS = "OTEL_CAPTURE_DIMENSIONS"
+PRICES = "OTEL_CAPTURE_PRICES"
 DEBUG_EXCHANGES = "OTEL_CAPTURE_DEBUG_EXCHANGES"
 
 DEFAULT_LINEAGE_MAX_BYTES = 64 * 2**20
 
 _TRUE, _FALSE = ("1", "true", "yes"), ("0", "false", "no")
+_ATTRIBUTE_KEY = re.compile(r"[\w.:/-]{1,64}", re.ASCII)
 
 logger = logging.getLogger("otel_capture")
 _warned: set[str] = set()
@@ -35,6 +41,17 @@ def warn_once(message: str) -> None:
     if message not in _warned:
         _warned.add(message)
         logger.warning(message)
+
+
+@cache
+def version() -> str | None:
+    """Our release, for the instrumentation scope. A checkout that is not installed has none."""
+    from importlib import metadata
+
+    try:
+        return metadata.version("otel-capture")
+    except metadata.PackageNotFoundError:
+        return None
 
 
 def debug_exchanges_enabled() -> bool:
@@ -81,6 +98,25 @@ def keep(given: Globs) -> list[str]:
 
 def spare(given: Globs) -> list[str]:
     return _globs("spare", SPARE, given)
+
+
+def dimensions(given: Globs) -> tuple[str, ...]:
+    keys = tuple(dict.fromkeys(_globs("dimensions", DIMENSIONS, given)))
+    if all(map(_ATTRIBUTE_KEY.fullmatch, keys)):
+        return keys
+    rule = "must be whole attribute keys, such as tenant.id"
+    if given is not None:
+        raise ValueError(f"dimensions {rule}")
+    warn_once(f"{DIMENSIONS} {rule}; leaving out the others")
+    return tuple(filter(_ATTRIBUTE_KEY.fullmatch, keys))
+
+
+def prices(given: FilePath | None) -> str | None:
+    if given is None:
+        return os.environ.get(PRICES) or None
+    if not isinstance(given, (str, os.PathLike)):
+        raise TypeError(f"prices must be the path of a price file, not {type(given).__name__}")
+    return os.fspath(given)
 
 
 def _globs(argument: str, variable: str, given: Globs) -> list[str]:

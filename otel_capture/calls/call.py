@@ -1,6 +1,7 @@
 """One model call as digests. Content that cannot be read gives the call a status here, and never raises."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..errors import IncompleteError, TooLargeError
 from ..settings import debug_exchanges_enabled
@@ -29,6 +30,13 @@ OPAQUE = "O"  # the kind of part that a server's tool leaves in a reply
 _TOKEN_CHARS = 4
 _FAILURES = ("error", "failed")  # as finish reasons
 _NO_ENDS = ("", "queued", "in_progress")
+
+
+class Attempt(NamedTuple):
+    """How one HTTP request of a call went."""
+
+    status: int  # 0 if no reply came
+    error: str  # its `error.type`
 
 
 @dataclass(slots=True)
@@ -62,6 +70,8 @@ class Call:
     cache_options: CacheOptions | None = None
     cache_receipt: CacheReceipt | None = None
     source: str = SPAN
+    attempts: tuple[Attempt, ...] = ()  # a library's span may stand for several
+    told_by: tuple[str, ...] = ()  # the scopes of the model-call spans that were open as it was sent
     is_in_process_trace: bool = False  # lineage treats all such calls as if they had one trace id
     transcript: Transcript | None = None  # text, and only while the ring is on
     is_completion: bool = False

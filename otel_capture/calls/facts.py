@@ -9,7 +9,15 @@ FINISH_REASONS = "gen_ai.response.finish_reasons"
 PREVIOUS_RESPONSE_ID = "gen_ai.request.previous_response.id"
 ERROR_TYPE = "error.type"
 SERVER_PORT = "server.port"
+HTTP_STATUS = "http.response.status_code"
+COST = "gen_ai.usage.cost"
+STREAM = "gen_ai.request.stream"
+OUTPUT_TYPE = "gen_ai.output.type"
+TIME_TO_FIRST_CHUNK = "gen_ai.response.time_to_first_chunk"
 RESPONSE_ID_PREFIX = "resp_"  # of the Responses API
+
+GEMINI = "gcp.gemini"
+VERTEX_AI = "gcp.vertex_ai"
 
 # Operations that are no conversation. The conventions name only the first two.
 EMBEDDINGS = "embeddings"

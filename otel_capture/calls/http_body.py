@@ -1,17 +1,22 @@
 """Collect the bytes of an HTTP body, and undo its ``Content-Encoding``."""
 
+import re
 import zlib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from ..errors import ShapeError, check_size
+from ..errors import MALFORMED, ShapeError, check_size
 from . import framing
-from .items.values import Fields
+from .items.values import Fields, loose_fields
 
 # Bedrock states the input and output tokens here. The replies of some of its models have no other usage.
 TOKEN_HEADERS = ("x-amzn-bedrock-input-token-count", "x-amzn-bedrock-output-token-count")
+ERROR_HEADER = "x-amzn-errortype"
+_ERROR_FIELDS = ("code", "status", "type")  # OpenAI's, Google's and Anthropic's
+_ERROR_CODE = re.compile(r"[A-Za-z][\w.-]{0,63}", re.ASCII)
 _ERROR_OVERLAP_BYTES = 256  # enough for a quote, however it is escaped, that two chunks share
 _STEP = 1024  # a body is unpacked in steps, so that we can stop once it is past the size limit
 
@@ -58,6 +63,16 @@ class ReplyBody:
         """The input and the output tokens."""
         counts = (self._headers.get(name, "") for name in TOKEN_HEADERS)
         return [int(count) if count.isdecimal() else None for count in counts]
+
+    def error_code(self) -> str:
+        """The provider's name for its error, such as ``context_length_exceeded``, or ``""``."""
+        codes: list[object] = [self._headers.get(ERROR_HEADER, "").partition(":")[0]]
+        with suppress(*MALFORMED):
+            reply = framing.unframe(self.decoded()) if len(self._data) <= framing.MAX_ERROR_BYTES else None
+            outer = loose_fields(reply[0] if type(reply) is list else reply)
+            codes += map(loose_fields(outer.get("error") or outer).get, _ERROR_FIELDS)
+        names = (code for code in codes if type(code) is str and _ERROR_CODE.fullmatch(code))
+        return next((name for name in names if name != "error"), "")
 
     def decoded(self) -> bytes:
         if self._fault is not None:

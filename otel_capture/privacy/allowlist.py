@@ -139,6 +139,7 @@ KEPT_STRING_KEYS = STANDARD_KEYS | frozenset(
         "gen_ai.conversation.id",
         "gen_ai.request.previous_response.id",
         "gen_ai.response.id",
+        "anthropic.request.id",
         "gen_ai.tool.call.id",
         "gen_ai.data_source.id",
         "event_loop.cycle_id",

@@ -3,6 +3,7 @@
 The test is length: a short text passes for a name, but a long text or one with line breaks does not.
 """
 
+import math
 import re
 
 MAX_PHRASE = 64  # with white space, or anything but ASCII
@@ -31,3 +32,10 @@ def is_identifier(text: object) -> bool:
 def is_id(text: str) -> bool:
     """Whether this is shaped like ``A-1042``, a UUID or ``openai/gpt-4o``. A URL or a path is not."""
     return _id(text) is not None
+
+
+def is_dimension_value(value: object, is_trusted: bool) -> bool:
+    """A number, an id, or a name that the application itself has set. A stranger's name could be a phrase."""
+    if isinstance(value, str):
+        return is_id(value) or (is_trusted and bool(value) and is_name(value))
+    return isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))

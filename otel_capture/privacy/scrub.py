@@ -12,7 +12,7 @@ from ..calls import facts
 from ..calls.items.json_text import parse_json
 from . import allowlist
 from .allowlist import CONTENT_IN_NAME, HOST_IN_URL, OPERATION_KEYS, URL_KEYS
-from .names import MAX_NAMES, MAX_TOOLS, is_identifier, is_name
+from .names import MAX_NAMES, MAX_TOOLS, is_dimension_value, is_identifier, is_name
 
 _NUMBERS = (int, float, bool)
 _KEPT = allowlist.KEPT_STRING_KEYS | attributes.ALL
@@ -46,14 +46,23 @@ def is_standard_name(key: str, value: object) -> bool:
 
 class Scrubber:
     def __init__(self, keep: list[str]) -> None:
-        self.keeps = matcher(keep)
+        self._keep = keep
+        self._keeps_any_value = matcher(keep)
+        self.use_dimensions(())
+
+    def use_dimensions(self, keys: tuple[str, ...]) -> None:
+        self._dimensions = keys
+        self.keeps = matcher([*self._keep, *keys])  # the rule for quotes passes over these keys
 
     def scrub(self, fields: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
         """The fields that may stay, and how many may not."""
         kept = {}
         for key, value in fields.items():
-            if is_allowed(key, value) or (self.keeps is not None and self.keeps(key)):
+            if is_allowed(key, value) or (self._keeps_any_value is not None and self._keeps_any_value(key)):
                 kept[key] = value
+            elif key in self._dimensions:
+                if is_dimension_value(value, is_trusted=key in fields.get(attributes.DIMENSIONS, ())):
+                    kept[key] = value
             elif key in allowlist.JSON_NUMBER_KEYS and (numbers := _json_numbers(value)):
                 kept[key] = numbers
         return kept, len(fields) - len(kept)

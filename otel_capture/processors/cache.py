@@ -1,23 +1,22 @@
 """Judge a call's use of the provider's prompt cache. The rules are in `history/cache/`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from .. import attributes
 from ..calls import facts
-from ..calls.call import Call
+from ..calls.call import WIRE, Call
 from ..calls.dialects.usage import SEARCHED_ENTRIES
 from ..calls.digests.text_marks import BLOCK_CHARS, leading_chars
-from ..calls.items.caching import CacheOptions, CacheReceipt, Iteration
-from ..calls.prices.costs import STATED
+from ..calls.items.caching import CacheOptions, CacheReceipt
 from ..history.cache import CacheUsage, Rules, judge
 from ..history.cache.estimates import DENSE_CHARS, lost_tokens
 from ..history.cache.inputs import Note
 from ..history.cache.reference import find_reference, has_thinking, holds_thinking, note_of, remember
 from ..history.lineage import CONTINUED, REPEATED, REWRITTEN, Lineage, Verdict
-from ..privacy.names import MAX_NAMES, is_identifier, is_name
 from ..readers.cache_usage import cache_usage, rules_of
+from .pricing import tier_of
 from .sdk import spans
 from .sdk.spans import SdkSpan
 
@@ -34,10 +33,10 @@ def judge_call(span: SdkSpan, call: Call, placed: Verdict, lineage: Lineage) -> 
         verdict = note_of(verdict.earlier).attempt or verdict
     options = call.cache_options or _NO_OPTIONS
     receipt = call.cache_receipt or _NO_RECEIPT
-    rules = rules_of(call, fields)
+    rules = _rules(call, fields)
     if options.on_request:
         rules = replace(rules, on_request=True, at_markers=True)
-    tier = _tier(options, receipt, fields)
+    tier = tier_of(call, fields)
     earlier = verdict.earlier
     reference = None
     start = span.start_time
@@ -49,8 +48,7 @@ def judge_call(span: SdkSpan, call: Call, placed: Verdict, lineage: Lineage) -> 
         remember(lineage, placed, verdict, call, note)
     status, missed_tokens, cause = judge(rules, usage, reference, receipt.diagnosis)
 
-    known = _billing(call, tier, receipt)
-    known[attributes.CACHE_STATUS] = status
+    known: dict[str, Any] = {attributes.CACHE_STATUS: status}
     request_tokens = call.request_tokens
     if request_tokens not in (None, call.input_tokens):
         known[attributes.CACHE_REQUEST_TOKENS] = request_tokens
@@ -69,55 +67,23 @@ def judge_call(span: SdkSpan, call: Call, placed: Verdict, lineage: Lineage) -> 
     return known
 
 
-def billing(span: SdkSpan, call: Call) -> dict[str, Any]:
-    """Return the attributes of a call that has no conversation to judge."""
-    receipt = call.cache_receipt or _NO_RECEIPT
-    return _billing(call, _tier(_NO_OPTIONS, receipt, spans.attributes_of(span)), receipt)
-
-
 def tokens_lost(span: SdkSpan, call: Call, verdict: Verdict) -> int | None:
     """Estimate how many of its parent's tokens the call made uncacheable."""
     if verdict.status != REWRITTEN:
         return 0 if verdict.status == CONTINUED else None
     fields = spans.attributes_of(span)
-    rules = rules_of(call, fields)
+    rules = _rules(call, fields)
     usage = cache_usage(rules, call, spans.scope_name(span), fields, verdict.earlier)
     return lost_tokens(rules, verdict, call, usage.read if usage else 0)
 
 
-def _tier(options: CacheOptions, receipt: CacheReceipt, fields: Mapping[str, Any]) -> str:
-    """Return the tier that served the call, or else the one that it asked for; ``""`` if it is not known."""
-    tier = receipt.tier or facts.text(fields, facts.SERVICE_TIER) or options.tier
-    return "" if tier == "auto" else tier
-
-
-def _billing(call: Call, tier: str, receipt: CacheReceipt) -> dict[str, Any]:
-    """Return the attributes that say who served the call, and at what price."""
-    known: dict[str, Any] = {}
-    if tier and is_identifier(tier):
-        known[attributes.SERVICE_TIER] = tier
-    if receipt.backend and is_name(receipt.backend):
-        known[attributes.BACKEND] = receipt.backend
-    if call.billed_usd is not None:
-        known[attributes.BILLED_USD] = call.billed_usd
-        known[attributes.COST_STATUS] = STATED
-    if receipt.region and is_identifier(receipt.region):
-        known[attributes.REGION] = receipt.region
-    if receipt.units:
-        known[attributes.COST_UNITS] = [f"{unit}={count}" for unit, count in receipt.units]
-    if receipt.iterations:
-        known[attributes.COST_ITERATIONS] = _iterations(receipt.iterations)
-    return known
-
-
-def _iterations(iterations: Sequence[Iteration]) -> list[str]:
-    """Write each as `model=input,read,written,long,output`. If not all fit, other models' come first."""
-    if len(iterations) > MAX_NAMES:
-        iterations = sorted(iterations, key=lambda iteration: not iteration.model)[:MAX_NAMES]
-    return [
-        f"{model if not model or is_identifier(model) else 'unknown'}={','.join(map(str, counts))}"
-        for model, *counts in iterations
-    ]
+def _rules(call: Call, fields: Mapping[str, Any]) -> Rules:
+    """Google's own API leaves out a count of 0. A library that traces Vertex AI may leave out any count."""
+    rules = rules_of(call, fields)
+    is_on_vertex = call.source == WIRE and fields.get(facts.PROVIDER[0]) == facts.VERTEX_AI
+    if is_on_vertex and fields.get(facts.OPERATION) == "generate_content":
+        return replace(rules, omits_zero=True)
+    return rules
 
 
 def _note(rules: Rules, verdict: Verdict, call: Call, usage: CacheUsage | None, tier: str) -> Note:

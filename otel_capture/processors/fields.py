@@ -13,6 +13,7 @@ from ..calls.digests.contents import count_contents, size_entries
 from ..calls.digests.layout import FINGERPRINT_VERSION, key_id, publish
 from ..calls.digests.render import Render
 from ..calls.items import Reply, Request
+from ..calls.items.values import loose_fields
 from ..history.lineage import Verdict
 from ..history.ring.diff import Rewrite
 from ..privacy.names import MAX_NAMES, MAX_TOOLS
@@ -34,6 +35,29 @@ REQUEST_KEYS = (
     facts.SERVER_ADDRESS[0],
     facts.SERVER_PORT,
 )
+# A request's numbers, by their names in the conventions, with each API's name for them.
+_NUMBERS: dict[tuple[str, type], tuple[str, ...]] = {
+    ("max_tokens", int): (
+        *("max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens"),
+        *("maxTokens", "maxOutputTokens", "num_predict"),
+    ),
+    ("temperature", float): ("temperature",),
+    ("top_p", float): ("top_p", "topP"),
+    ("top_k", float): ("top_k", "topK"),
+    ("frequency_penalty", float): ("frequency_penalty", "frequencyPenalty"),
+    ("presence_penalty", float): ("presence_penalty", "presencePenalty"),
+    ("seed", int): ("seed",),
+    ("choice.count", int): ("n", "candidate_count", "candidateCount"),
+}
+_NUMBER_FIELDS = {
+    field: (f"gen_ai.request.{name}", kind) for (name, kind), fields in _NUMBERS.items() for field in fields
+}
+# The objects in which some APIs keep those numbers.
+_SETTINGS = frozenset(
+    {"generationConfig", "generation_config", "config", "inferenceConfig", "options", "sampling_params"}
+)
+_OUTPUT_TYPES = {facts.IMAGE: "image", facts.SPEECH: "speech"}
+_MIME_TYPES = ("responseMimeType", "response_mime_type")
 # Spans get lost, and files are cut. So a long conversation lists its tools again after this many calls.
 _RELIST_AFTER = 50
 
@@ -43,7 +67,7 @@ def of_request(
 ) -> Fields:
     """The standard attributes of a request whose body we have seen. ``request`` is ``None`` if unreadable."""
     request = request or Request(None)
-    return _known(
+    return _settings(request) | _known(
         {
             facts.OPERATION: dialect.operation,
             facts.PROVIDER[0]: request.host or (None if dialect.reads_other_requests else dialect.provider),
@@ -52,6 +76,29 @@ def of_request(
             facts.CONVERSATION_ID: conversation_id or request.server_conversation,
         }
     )
+
+
+def _settings(request: Request) -> Fields:
+    """The request's numbers, whether it asks for a stream, and the type of output if it names one."""
+    body = request.body or {}
+    found: Fields = {facts.STREAM: True} if body.get("stream") is True else {}
+    output = request.options.get("response_format")
+    for holder in (body, *(loose_fields(body[key]) for key in _SETTINGS.intersection(body))):
+        for field in holder.keys() & _NUMBER_FIELDS.keys():
+            key, kind = _NUMBER_FIELDS[field]
+            value = holder[field]
+            if type(value) in (int, kind) and -(2**63) <= value < 2**63:
+                found[key] = kind(value)
+        if holder is not body and facts.text(holder, _MIME_TYPES) == "application/json":
+            output = "json"
+    if output:  # any format but plain text is JSON, or a schema for it
+        found[facts.OUTPUT_TYPE] = "text" if loose_fields(output).get("type") == "text" else "json"
+    return found
+
+
+def of_operation(operation: str) -> Fields:
+    """The attributes of a call that is no conversation."""
+    return _known({facts.OPERATION: operation, facts.OUTPUT_TYPE: _OUTPUT_TYPES.get(operation)})
 
 
 def of_reply(reply: Reply, provider: str) -> Fields:
@@ -66,6 +113,8 @@ def of_reply(reply: Reply, provider: str) -> Fields:
             facts.REASONING_TOKENS[0]: reply.reasoning_tokens,
             facts.CACHE_READ_TOKENS[0]: reply.cache_read_tokens,
             facts.CACHE_WRITE_TOKENS[0]: reply.cache_write_tokens,
+            # The conventions' earlier name, which is the only one that Phoenix reads.
+            facts.CACHE_WRITE_TOKENS[1]: reply.cache_write_tokens or None,
         }
     )
 

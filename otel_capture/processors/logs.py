@@ -32,13 +32,18 @@ class CountsOnlyLogProcessor:
         if not probe.can_remove_record_text():
             raise probe.refusal("log records")
         self._scrubber = Scrubber(settings.keep(keep))
+        self._dimensions = settings.dimensions(None)
+        self._scrubber.use_dimensions(self._dimensions)
         self._spares: Callable[[str], object] | None = matcher(settings.spare(spare))
 
-    def _configure(self, *, keep: Globs = None, spare: Globs = None) -> None:
+    def _configure(self, *, keep: Globs = None, spare: Globs = None, dimensions: Globs = None) -> None:
         if keep is not None:
             self._scrubber = Scrubber(settings.keep(keep))
         if spare is not None:
             self._spares = matcher(settings.spare(spare))
+        if dimensions is not None:
+            self._dimensions = settings.dimensions(dimensions)
+        self._scrubber.use_dimensions(self._dimensions)
 
     def _guard(self, provider: Any) -> None:
         """Become the provider's first processor. If it has one of this class already, move that one first."""

@@ -32,7 +32,13 @@ from .wire_call import WireCall
 # Anthropic's client makes a span of its own inside an instrumentation's. Users look at the outer one.
 _INNER_SCOPE = "com.anthropic.sdk.python"
 # A host keeps its own value under each of these groups of keys. For any other key, ours is first hand.
-_HOSTS_OWN = (facts.CONVERSATION, facts.PROVIDER, (facts.OPERATION,), (facts.ERROR_TYPE,))
+_HOSTS_OWN = (
+    facts.CONVERSATION,
+    facts.PROVIDER,
+    (facts.OPERATION,),
+    (facts.ERROR_TYPE,),
+    (facts.TIME_TO_FIRST_CHUNK,),
+)
 _USAGE_PREFIXES = ("gen_ai.usage.", "llm.token_count.", "llm.usage.", "llm.cost.", *JSON_NUMBER_KEYS)
 _MAX_SENT_INSIDE = 64
 _MAX_NESTING = 4
@@ -75,6 +81,7 @@ class EnclosingSpans:
         if current is not None and _is_call_of_unknown_library(current):
             self._spans.insert(0, current)
         self._calls = list(filter(_may_be_call, self._spans))
+        self.may_tell_of_it = bool(self._calls)
         # Whether the application has no span around the call, as all are model-call or HTTP client spans.
         if current is None:
             self.is_alone = not current_span.get_span_context().is_valid and _is_whole_trace(self._calls)
@@ -88,6 +95,7 @@ class EnclosingSpans:
         around = [span for span in self._spans if not _is_beside(sent, span)]
         hosts = [span for span in self._calls if span.end_time is None and span in around]
         host = min(hosts, key=_rank, default=None)
+        sent.call.told_by = tuple(map(spans.scope_name, hosts))
         for span in around:
             state = state_of(span)
             state.sent_inside = state.sent_inside or deque(maxlen=_MAX_SENT_INSIDE)
@@ -100,7 +108,8 @@ class EnclosingSpans:
         earlier = state.held
         state.held = None
         if earlier is not None and (earlier.has_failed or earlier.is_taken):
-            earlier.take()  # this is a retry, and only the last attempt counts
+            if earlier.take():  # this is a retry, and only the last attempt is the call
+                sent.earlier_attempts = earlier.attempts()
         elif earlier is not None:
             state.yields_to_wire = True  # the host encloses several calls, so it is none of them
             earlier.release()
@@ -163,10 +172,11 @@ def settle(span: SdkSpan, state: SpanState, view: SpanView, own: Call | None) ->
         state.yields_to_wire = False
     elif held is not None and own is not None and not held.awaited_id:
         held.take()  # `model_call` is trusted before the wire
+        state.sent = held.call
         state.yields_to_wire = False
     elif held is not None and reader is not None:
         reading.amend(span, view, reader.facts(view))
-        own = _adopt(span, view, held)
+        own = state.sent = _adopt(span, view, held)
         state.yields_to_wire = own is None
         if held.call.status == USAGE_ONLY and held.fields[facts.OPERATION] in semconv.CALL_OPERATIONS:
             own = None  # the wire has the usage, and the span may have the conversation

@@ -13,8 +13,11 @@ from ..history.ring.store import Entry
 from ..readers import reader_for
 from ..readers.view import SpanView, inherited, renamed
 from . import cache, fields, numbering, ownership, reading, tokens, usage_calls
+from .dimensions import Dimensions
 from .fields import DigestKey
 from .filtering import SpanFilter
+from .metrics import CallMeter
+from .pricing import Pricer
 from .sdk import spans
 from .sdk.spans import SdkSpan
 from .span_state import SpanState, note_parent, view_of
@@ -56,9 +59,12 @@ class Steps:
     replay: DigestKey | None = None
     lineage: Linker | None = None
     cache: Linker | None = None
+    prices: Pricer | None = None
     counts: HeldTurns | None = None
+    dimensions: Dimensions | None = None
     ring: bool = False
     filter: SpanFilter | None = None
+    meter: CallMeter | None = None
 
 
 def process(span: SdkSpan, state: SpanState, steps: Steps) -> None:
@@ -70,28 +76,28 @@ def process(span: SdkSpan, state: SpanState, steps: Steps) -> None:
             state.is_read = True
             state.call = _call_of(span, state)
         call = state.call
-        if call is not None and call.status == USAGE_ONLY:  # it is no conversation, and has only a bill
-            found |= fields.fingerprints(call, state, steps.fingerprints) if steps.fingerprints else {}
-            found |= cache.billing(span, call) if steps.cache else {}
-        elif call is not None:
+        if call is not None:
+            is_conversation = call.status != USAGE_ONLY  # an embedding, say, has only a bill
             if steps.fingerprints:
                 found |= fields.fingerprints(call, state, steps.fingerprints)
-            if steps.replay:
+            if steps.replay and is_conversation:
                 found |= fields.replay_summary(call, steps.replay)
             # Link the call to its parent, check any token ids, and judge the prompt cache by that.
-            if steps.lineage:
-                verdict = steps.lineage.link(span, state, call)
-                checked: fields.Fields = {}
-                if call.token_ids:
-                    verdict, checked = tokens.check_call(call, verdict, steps.lineage.lineage)
-                found |= fields.lineage(span, state, call, verdict) | checked
-            if steps.cache:
+            if steps.lineage and is_conversation:
+                found |= _link(span, state, call, steps.lineage)
+            if steps.cache and is_conversation:
                 verdict = steps.cache.link(span, state, call)
                 found |= cache.judge_call(span, call, verdict, steps.cache.lineage)
+            # Price the call, and say whom it was for.
+            if steps.prices and state.get_cost is None:
+                bill, state.get_cost = steps.prices.price(span, call, found)
+                found |= bill
+            if steps.dimensions and steps.dimensions.keys:
+                steps.dimensions.copy_to(span, state)
             # Count what fills the request.
-            if steps.counts:
+            if steps.counts and is_conversation:
                 found |= fields.counts(call, steps.counts)
-            if steps.ring:
+            if steps.ring and is_conversation:
                 _keep_in_ring(span, state, call)
     except Exception as error:
         # Only the type: the message of an error that is not ours may quote the prompt.
@@ -100,6 +106,17 @@ def process(span: SdkSpan, state: SpanState, steps: Steps) -> None:
     # Remove the text, whatever became of the call, and write what we found.
     if steps.filter is None or steps.filter.apply(span, state):
         spans.add_attributes(span, found)
+    # The metrics take their labels from what is left.
+    if steps.meter and steps.meter.instruments and state.call is not None:
+        steps.meter.count(span, state, state.call)
+
+
+def _link(span: SdkSpan, state: SpanState, call: Call, linker: Linker) -> fields.Fields:
+    verdict = linker.link(span, state, call)
+    checked: fields.Fields = {}
+    if call.token_ids:
+        verdict, checked = tokens.check_call(call, verdict, linker.lineage)
+    return fields.lineage(span, state, call, verdict) | checked
 
 
 def _call_of(span: SdkSpan, state: SpanState) -> Call | None:

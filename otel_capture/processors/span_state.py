@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,6 +13,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import StatusCode, get_current_span
 
 from ..calls.call import Call
+from ..calls.prices.costs import Cost
 from ..history.lineage import Lineage, Verdict
 from ..history.ring.diff import Rewrite
 from ..privacy.recognition import has_genai_keys, is_genai_span
@@ -46,7 +47,10 @@ class SpanState:
     yields_to_wire: bool = False  # it tells of HTTP calls that have their rows on other spans
     is_off_the_wire: bool = False  # it tells of another call than those
     holds_a_call: bool = False  # a child of its own library was a row
+    sent: Call | None = None  # the HTTP call that it has made its own
     # For the steps:
+    baggage: Mapping[str, object] | None = None  # as it was at the start, if there are dimensions
+    get_cost: Callable[[], Cost] | None = None
     conversation: str = ""
     conversation_id: str = ""
     placement: tuple[Lineage, Verdict] | None = None

@@ -19,6 +19,7 @@ from ..calls.call import (
     UNREAD,
     USAGE_ONLY,
     WIRE,
+    Attempt,
     Call,
     end_call,
     fail,
@@ -29,6 +30,7 @@ from ..calls.dialects import read_reply, usage_only
 from ..calls.http_body import ReplyBody
 from ..errors import MALFORMED, ShapeError, TooLargeError
 from ..privacy.quotes import CallReach
+from ..settings import version
 from . import fields, usage_calls
 from .reading import digest_reply
 from .sdk import spans, unsampled
@@ -60,6 +62,10 @@ class WireCall:
         self.fields = fields  # the attributes of its span
         self.start = self.end = time_ns()
         self.body: ReplyBody | None = None
+        self.status = 0  # of the HTTP reply
+        self.first_chunk: int | None = None  # when it came
+        self.earlier_attempts: tuple[Attempt, ...] = ()
+        self.is_suppressed = False  # the application wants no span for it, but still no span may quote it
         self.has_reply = False  # one that we could read, though it may have been cut short
         self.is_over = False
         self.is_held = False  # a span around it may become its row; see `ownership.py`
@@ -84,8 +90,12 @@ class WireCall:
     def is_taken(self) -> bool:
         return self._taken.locked()
 
+    def attempts(self) -> tuple[Attempt, ...]:
+        return *self.earlier_attempts, Attempt(self.status, self.fields.get(facts.ERROR_TYPE, ""))
+
     def take(self) -> bool:
         """Return whether it falls to the caller to record this call. That is true only once."""
+        self.call.attempts = self.attempts()
         _unrecorded.pop(id(self), None)
         in_background.pop(self.awaited_id, None)
         self._context = Context()  # a reply that the application keeps must not keep its variables alive
@@ -99,6 +109,7 @@ class WireCall:
         is_answered = False
         if body is not None:
             is_answered = self._read_safely(body, is_cut)
+            self._describe_transfer(body)
         elif error is not None and _GAVE_UP.fullmatch(type(error).__name__):
             self.call.gap = UNREAD
         # An error after the reply's last chunk, such as a cancelled task, does not fail the call.
@@ -108,6 +119,13 @@ class WireCall:
             self.fields.setdefault(facts.ERROR_TYPE, _CUT_BY_SERVER)
         end_call(self.call, failed=False)
         self.is_over = True
+
+    def _describe_transfer(self, body: ReplyBody) -> None:
+        if body.has_failed:
+            self.fields[facts.ERROR_TYPE] = body.error_code() or self.fields[facts.ERROR_TYPE]
+        elif self.first_chunk is not None and body.is_stream():
+            self.fields[facts.STREAM] = True
+            self.fields[facts.TIME_TO_FIRST_CHUNK] = max(self.first_chunk - self.start, 0) / 1e9
 
     def _read_safely(self, body: ReplyBody, is_cut: bool) -> bool:
         """Return whether the model's answer is whole."""
@@ -232,7 +250,7 @@ class WireCall:
         """Give the call a span of its own, now or once it is over."""
         self.is_held = False
         context = self._context
-        if self.is_over and not self.awaited_id and self.take():
+        if self.is_over and not self.awaited_id and self.take() and not self.is_suppressed:
             context.run(self._make_span)
 
     def _make_span(self) -> None:
@@ -295,5 +313,5 @@ def _tracer(provider: TracerProvider) -> Tracer:
     global _last_tracer
     last = _last_tracer
     if last is None or last[0] is not provider:
-        last = _last_tracer = provider, provider.get_tracer("otel_capture")
+        last = _last_tracer = provider, provider.get_tracer("otel_capture", version())
     return last[1]

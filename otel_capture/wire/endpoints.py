@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
+from .. import attributes
 from ..calls import facts
-from ..calls.http_body import TOKEN_HEADERS
+from ..calls.http_body import ERROR_HEADER, TOKEN_HEADERS
+from ..privacy.names import is_id
 
 Headers = Iterable[tuple[Any, Any]]
 
@@ -52,7 +55,7 @@ _ENDPOINTS = (
     ModelEndpoint(("/messages",)),
     ModelEndpoint(("/api/chat",), provider="ollama"),
     ModelEndpoint((":generateContent", ":streamGenerateContent"), _GOOGLE_MODEL, own_path="/models/"),
-    ModelEndpoint((":rawPredict", ":streamRawPredict"), _GOOGLE_MODEL, "gcp.vertex_ai", "/publishers/"),
+    ModelEndpoint((":rawPredict", ":streamRawPredict"), _GOOGLE_MODEL, facts.VERTEX_AI, "/publishers/"),
     _on_bedrock("embed", facts.EMBEDDINGS),
     _on_bedrock("rerank", facts.RERANK),
     _on_bedrock(r"image|canvas|stability\.", facts.IMAGE),
@@ -104,6 +107,27 @@ _PROVIDERS_HOSTS = (
     *("api.openai.com", "api.anthropic.com", "generativelanguage.googleapis.com", "api.mistral.ai"),
     *("api.cohere.com", "api.x.ai", "api.groq.com", "api.perplexity.ai", "api.voyageai.com", "openrouter.ai"),
 )
+# Who serves a URL, by the conventions' names. Many speak OpenAI's API, so the body cannot tell. A pattern
+# fits the end of the host and the start of the path, and the first that fits counts.
+_PROVIDERS = {
+    r"openai\.azure\.(?:com|us|cn)/|(?:azure\.com|azure-api\.net)/(?:.*/)?openai/": "azure.ai.openai",
+    r"(?:ai|cognitiveservices)\.azure\.com/": "azure.ai.inference",
+    r"bedrock[\w.-]*\.(?:amazonaws\.com|api\.aws)/": _BEDROCK,
+    r"(?:[\w-]+-)?aiplatform[\w.]*\.googleapis\.com/": facts.VERTEX_AI,
+    r"generativelanguage\.googleapis\.com/": facts.GEMINI,
+    r"api\.openai\.com/": "openai",
+    r"anthropic\.com/": "anthropic",
+    r"groq\.com/": "groq",
+    r"x\.ai/": "x_ai",
+    r"perplexity\.ai/": "perplexity",
+    r"deepseek\.com/": "deepseek",
+    r"mistral\.ai/": "mistral_ai",
+    r"cohere\.(?:com|ai)/": "cohere",
+    r"ml\.cloud\.ibm\.com/": "ibm.watsonx.ai",
+    # Behind a gateway, Google's two APIs differ in their paths.
+    r"[^/]+/.*(?:publishers/[^/]+/models|locations/[^/]+/endpoints)/": facts.VERTEX_AI,
+    r"[^/]+/(?:.*/)?v1(?:beta|alpha)/models/": facts.GEMINI,
+}
 _MAX_SERVERS = 1024
 # The servers that serve models: each host's ports. A server joins once it has answered a call.
 _servers: dict[str, set[int]] = {host: {443} for host in _PROVIDERS_HOSTS}
@@ -117,11 +141,25 @@ _SESSION_HEADERS = {
     "x-litellm-session-id": "",
     "x-grok-conv-id": "",
 }
-_BODY_HEADERS = ("content-encoding", "content-length", *TOKEN_HEADERS)
+_BODY_HEADERS = ("content-encoding", "content-length", ERROR_HEADER, *TOKEN_HEADERS)
+# The headers of a reply that become attributes. Of two for one attribute, the later in this table counts.
+_REPLY_HEADERS = {
+    **dict.fromkeys(
+        ("apim-request-id", "x-request-id", "mistral-correlation-id", "request-id", "x-amzn-requestid"),
+        attributes.REQUEST_ID,
+    ),
+    "x-ratelimit-remaining-requests": attributes.REMAINING_REQUESTS,
+    "x-ratelimit-remaining-tokens": attributes.REMAINING_TOKENS,
+    "anthropic-ratelimit-requests-remaining": attributes.REMAINING_REQUESTS,
+    "anthropic-ratelimit-tokens-remaining": attributes.REMAINING_TOKENS,
+    "anthropic-ratelimit-input-tokens-remaining": attributes.REMAINING_INPUT_TOKENS,
+    "anthropic-ratelimit-output-tokens-remaining": attributes.REMAINING_OUTPUT_TOKENS,
+}
+_MAX_DIGITS = 18  # an attribute's number has 64 bits
 # All that we read. Libraries give a header's name as text or as bytes.
 _HEADERS: dict[str | bytes, str] = {
     spelling: name
-    for name in (*_BODY_HEADERS, *_SESSION_HEADERS, *_SESSION_HEADERS.values())
+    for name in (*_BODY_HEADERS, *_REPLY_HEADERS, *_SESSION_HEADERS, *_SESSION_HEADERS.values())
     for spelling in (name, name.encode())
 }
 
@@ -133,6 +171,25 @@ def read_headers(headers: Headers) -> dict[str, str]:
         for spelling, value in headers
         if (name := _HEADERS.get(spelling.lower()))
     }
+
+
+def reply_fields(headers: Mapping[str, str]) -> dict[str, str | int]:
+    """The request's id, and what remains of the rate limits. ``headers`` is from ``read_headers``."""
+    found: dict[str, str | int] = {}
+    for name, key in _REPLY_HEADERS.items():
+        value = headers.get(name)
+        if value and key == attributes.REQUEST_ID and is_id(value):
+            found[key] = value
+        elif value and value.isdecimal() and len(value) <= _MAX_DIGITS:
+            found[key] = int(value)
+    return found
+
+
+@lru_cache(maxsize=256)
+def provider_of(host: str, path: str) -> str:
+    """The provider that a URL names, or ``""``."""
+    fitting = (name for url, name in _PROVIDERS.items() if re.match(rf"(?:[^/]+\.)?(?:{url})", host + path))
+    return next(fitting, "")
 
 
 def note_server(host: str, port: int) -> None:

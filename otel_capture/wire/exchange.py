@@ -13,7 +13,7 @@ from functools import wraps
 from time import time_ns
 from typing import ParamSpec, TypeVar
 
-from opentelemetry import trace
+from opentelemetry import context, trace
 from opentelemetry.trace import TracerProvider
 
 from ..calls import facts
@@ -27,7 +27,7 @@ from ..processors.ownership import EnclosingSpans, has_one_trace
 from ..processors.reading import digest_request
 from ..processors.wire_call import WireCall, in_background
 from ..settings import warn_once
-from .endpoints import Headers, note_server, read_headers
+from .endpoints import Headers, note_server, read_headers, reply_fields
 from .recognition import ENOUGH, SentRequest, read_sent_request, signs_in_reply
 
 Arguments = ParamSpec("Arguments")
@@ -74,6 +74,16 @@ def begin(
     return Exchange(provider, request, len(body))
 
 
+def _is_suppressed() -> bool:
+    """Whether we are inside ``suppress_instrumentation()``. Its own module is slow to import."""
+    return bool(context.get_value(context._SUPPRESS_INSTRUMENTATION_KEY))
+
+
+def _is_keep_alive(chunk: bytes) -> bool:
+    """A gateway may send comments while it waits for the model."""
+    return chunk[:1] in b":\r\n" and b"data:" not in chunk
+
+
 class Exchange:
     def __init__(self, provider: TracerProvider, request: SentRequest, request_size: int) -> None:
         self.request_size = request_size
@@ -85,6 +95,8 @@ class Exchange:
         self.sent = WireCall(provider, reach, request.fields, request.provider)
         self.sent.call.session = request.session
         self.sent.call.is_in_process_trace = enclosing.is_alone and has_one_trace()
+        # A library may suppress others inside its own span of the call. That span still needs our reading.
+        self.sent.is_suppressed = _is_suppressed() and not enclosing.may_tell_of_it
         # While this is set, the request may be an ordinary one, and only its reply can show that it is not.
         self._doubtful: tuple[SentRequest, EnclosingSpans] | None = (request, enclosing)
         if request.signs:  # digest it now, because a span or a log record may quote it before the reply comes
@@ -128,10 +140,14 @@ class Exchange:
 
     @never_raises
     def respond(self, status: int, headers: Headers = ()) -> None:
-        self.sent.body = ReplyBody(read_headers(headers), has_failed=status >= 300)
+        known = read_headers(headers)
+        self.sent.body = ReplyBody(known, has_failed=status >= 300)
         self.sent.end = time_ns()
+        self.sent.status = status
+        self.sent.fields |= reply_fields(known)
         if status >= 300:
-            self.sent.fields[facts.ERROR_TYPE] = str(status)
+            self.sent.fields[facts.ERROR_TYPE] = str(status)  # until the body names the error
+            self.sent.fields[facts.HTTP_STATUS] = status
         if 300 <= status < 400:  # a redirect: the request that follows it is the call
             self.discard()
 
@@ -143,6 +159,8 @@ class Exchange:
             return
         body.add(chunk, is_decoded)
         self.sent.end = time_ns()
+        if self.sent.first_chunk is None and not _is_keep_alive(chunk):
+            self.sent.first_chunk = self.sent.end
         if body.is_whole():
             self._finish(is_cut=False)
         elif self._is_call_so_far(body) and not self.sent.may_have_vectors:

@@ -56,6 +56,7 @@ def read_sent_request(
     if found is None:
         return None
     endpoint, model = found
+    provider = endpoints.provider_of(host, path)
     request = None
     unread = None
     dialect = Dialect()
@@ -73,7 +74,7 @@ def read_sent_request(
         unread = utf8(body)
     if request is not None:
         model = request.model = model or request.model
-        request.host = request.host or endpoint.provider
+        request.host = provider or request.host or endpoint.provider
     signs = endpoint.is_own_path(path) + (bool(model) or _DEPLOYMENT in path or _names_a_model(request, body))
     if signs < ENOUGH and request is not None:  # only now, as the text may be long
         signs += _PROMPT_FIELD.search(utf8(body)) is not None
@@ -84,9 +85,9 @@ def read_sent_request(
     session = layout.digest_text(layout.SESSION, session_id) if session_id and not is_id(session_id) else b""
     known = fields.of_request(request, dialect, model, None if session else session_id)
     known |= {facts.SERVER_ADDRESS[0]: host, facts.SERVER_PORT: port}
-    provider = request.host if request else endpoint.provider
+    provider = request.host if request else provider or endpoint.provider
     if unread is not None:
-        known[facts.OPERATION] = endpoint.operation or dialect.operation
+        known |= fields.of_operation(endpoint.operation or dialect.operation)
         known |= {facts.PROVIDER[0]: provider} if provider else {}
     return SentRequest(request, known, provider, session, signs, (host, port), path, unread)
 

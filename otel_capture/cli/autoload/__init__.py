@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from ...history import ring
-from ...installation import install
+from ...installation import install_for_a_report
 from ...processors import ownership, wire_call
 from ...processors.sdk import unsampled
 from ...processors.sdk.provider_watch import ProviderWatch
@@ -35,7 +35,7 @@ def start(after_import: Callable[[str, Callable[[], None]], None]) -> None:
 
 
 def _install_for_every_call(provider: object, **arguments: Any) -> None:
-    keep_unsampled_calls(install(provider, **arguments))
+    keep_unsampled_calls(install_for_a_report(provider, **arguments))
 
 
 def _traces_calls(scope: str) -> bool:

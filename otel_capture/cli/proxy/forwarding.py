@@ -9,11 +9,13 @@ from dataclasses import dataclass
 import aiohttp
 from aiohttp import web
 from multidict import CIMultiDictProxy
-from opentelemetry import trace
+from opentelemetry import context, trace
+from opentelemetry.baggage.propagation import W3CBaggagePropagator
 from opentelemetry.instrumentation.utils import suppress_instrumentation
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from yarl import URL
 
+from ... import settings
 from ...errors import MAX_BYTES
 from ...wire import endpoints
 from ...wire.adapters import sending
@@ -96,10 +98,15 @@ class Forwarder:
     def _begin(self, request: web.BaseRequest, path: str, body: bytes) -> Exchange | None:
         # `tracestate` is left out: it is free text, and would be exported.
         carrier = {"traceparent": request.headers.get("traceparent", "")}
-        parent = trace.get_current_span(TraceContextTextMapPropagator().extract(carrier))
-        with trace.use_span(parent):
+        carried = TraceContextTextMapPropagator().extract(carrier)
+        if settings.dimensions(None):
+            carried = W3CBaggagePropagator().extract({"baggage": request.headers.get("baggage", "")}, carried)
+        token = context.attach(carried)
+        try:
             host, port = self.upstream.host, self.upstream.port
             exchange = begin(self.provider, host, port, path, request.headers.items(), body)
+        finally:
+            context.detach(token)
         if exchange:
             sending.mark_as_begun("proxy", exchange)  # the wire may be on in this process too
         return exchange

@@ -19,6 +19,11 @@ class EndingProcessor(SpanProcessor):
 
     _is_hooked = False
 
+    @property
+    def counts_unsampled(self) -> bool:
+        """Whether it has metrics, which must count the calls that the sampler drops too."""
+        return False
+
     def _ending(self, span: SdkSpan) -> None:
         raise NotImplementedError
 

@@ -18,7 +18,8 @@ from ...calls import facts
 _ENCLOSING = "_otel_capture_enclosing"
 _HAS_REMOTE_ROOT = "_otel_capture_has_remote_root"
 _MAX_DEPTH = 64
-LABELS = (facts.CONVERSATION_ID, *facts.AGENT)  # what a call takes from the spans around it
+# What a call takes from the spans around it. The keys of the dimensions are added.
+LABELS = {facts.CONVERSATION_ID, *facts.AGENT}
 
 
 class SdkSpan(Protocol):
@@ -78,7 +79,7 @@ def note_enclosing(span: object, parent: object) -> None:
     depth = outer[3] + 1 if outer else 1
     if depth > _MAX_DEPTH:  # a task that starts its own successor must not keep all the earlier ones
         farthest_first = reversed([fields for _, fields in enclosing(inner)])
-        labels = {key: fields[key] for fields in farthest_first for key in LABELS if key in fields}
+        labels = {key: fields[key] for fields in farthest_first for key in tuple(LABELS) if key in fields}
         outer = (labels, None, None, 1)
         depth = 2
     setattr(

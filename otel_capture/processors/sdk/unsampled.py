@@ -43,7 +43,7 @@ class LabelledSpan(NonRecordingSpan):
         spans.note_enclosing(self, parent)
 
     def set_attributes(self, attributes: Mapping[str, Any]) -> None:
-        self._attributes.update({key: attributes[key] for key in spans.LABELS if key in attributes})
+        self._attributes.update({key: attributes[key] for key in attributes if key in spans.LABELS})
 
     def set_attribute(self, key: str, value: Any) -> None:
         self.set_attributes({key: value})
@@ -137,6 +137,12 @@ def _has_keeper(pipeline: object) -> bool:
     return any(isinstance(each, CallKeeper) and each.keeps_unsampled for each in processors)
 
 
+def _wants_every_call(pipeline: object) -> bool:
+    processors = getattr(pipeline, "_span_processors", ())
+    is_counted = any(isinstance(each, EndingProcessor) and each.counts_unsampled for each in processors)
+    return is_counted or _has_keeper(pipeline)
+
+
 @contextmanager
 def watching_libraries() -> Iterator[None]:
     """Like ``watch_libraries``, for the length of a block."""
@@ -151,7 +157,7 @@ def watching_libraries() -> Iterator[None]:
 def watch_libraries() -> None:
     """Also record the dropped spans of GenAI libraries, and keep the labels of all other dropped spans.
 
-    This is for a report on every call. In production it would cost what the sampler is there to save.
+    This is for a report on every call, and for metrics. It costs some of what the sampler is there to save.
     """
     global _watchers
     _watchers += 1
@@ -175,7 +181,7 @@ def _wrap_start_span() -> None:
         **options: Any,
     ) -> Span:
         span = start_span(tracer, name, context, kind, attributes, links, start_time, *more, **options)
-        if not _watchers or span.is_recording() or not _has_keeper(tracer.span_processor):
+        if not _watchers or span.is_recording() or not _wants_every_call(tracer.span_processor):
             return span
         keys = {key: None for key in attributes or () if isinstance(key, str)}
         if is_genai_span(tracer._instrumentation_scope.name or "", str(name), keys):
