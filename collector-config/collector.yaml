@@ -5,6 +5,7 @@
 #   otlp ─► counts_only ─► batch ─► forward/clean ─┬─► the backend
 #                                                  ├─► metrics ─► Prometheus
 #                                                  └─► file.yaml, clickhouse.yaml
+#   otlp ─► counts_only ─► the applications' own metrics ─► Prometheus
 #
 # Give a pipeline of your own `forward/clean` as its receiver, and it too gets spans without text.
 
@@ -94,7 +95,7 @@ processors:
           - set(span.attributes["capture_status"], span.attributes["otel_capture.status"])
           - set(span.attributes["lineage_status"], Coalesce([span.attributes["otel_capture.lineage.status"], "none"]))
           - set(span.attributes["change"], Coalesce([span.attributes["otel_capture.lineage.change"], "none"]))
-          - set(span.attributes["cause"], Coalesce([span.attributes["otel_capture.cache.cause"], "none"]))
+          - set(span.attributes["cause"], Coalesce([span.attributes["otel_capture.cache.cause"], "unknown"]))
           # The label `part` must have the values that are given below, and no other.
           - delete_key(span.attributes, "part")
           # What the other counts leave over is the user's part, unless an older package did not count the model's.
@@ -105,6 +106,11 @@ processors:
             - span.attributes["otel_capture.count.tool_result_chars"]
             - Int(Coalesce([span.attributes["otel_capture.count.model_chars"], 0])))
             where span.attributes["otel_capture.count.input_chars"] != nil
+
+  # Two libraries in one process may write the same metric. Prometheus must get them as two series.
+  transform/scope:
+    metric_statements:
+      - set(datapoint.attributes["otel.scope"], scope.name)
 
   # A quiet service keeps its counters, so that Prometheus sees its next call as an increase.
   delta_to_cumulative:
@@ -297,7 +303,7 @@ exporters:
     metric_expiration: 24h
     without_scope_info: true
     resource_constant_labels:
-      included: [service.name]
+      included: [service.name, service.version]
 
 service:
   telemetry:
@@ -324,4 +330,8 @@ service:
     metrics:
       receivers: [signal_to_metrics]
       processors: [delta_to_cumulative]
+      exporters: [prometheus]
+    metrics/applications:
+      receivers: [otlp]
+      processors: [memory_limiter, transform/counts_only, transform/scope]
       exporters: [prometheus]

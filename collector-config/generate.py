@@ -76,6 +76,19 @@ processors:
             set(span.name, span.cache["operation"]) where
             $loses_name
 
+    metric_statements:
+      # The package's own metrics have the dimensions as labels.
+      - context: datapoint
+        conditions:
+          - *genai_scope
+          - >-
+            IsMatch(metric.name, $genai_key)
+        statements:
+          - >-
+            set(datapoint.attributes, Filter(datapoint.attributes, (key, value) =>
+            $stays
+            or (scope.name == "otel_capture" and $is_label)))
+
     log_statements:
       - context: log
         conditions:
@@ -111,6 +124,7 @@ def render() -> str:
         stays="\n            or ".join(reasons_to_stay()),
         dimensions=attributes.DIMENSIONS,
         is_dimension=is_dimension(),
+        is_label=is_label(),
         hosts="\n          - ".join(map(keep_host, allowlist.URL_KEYS)),
         operations="\n          - ".join(operations()),
         loses_name="\n            or ".join(reasons_to_lose_a_name()),
@@ -137,8 +151,11 @@ def reasons_to_stay() -> list[str]:
 
 def is_dimension() -> str:
     """The package lists a call's dimensions on its span. `dimensions` is a copy of that list."""
-    is_listed = 'ContainsValue(span.cache["dimensions"], key)'
-    return f"({is_listed} and ((IsString(value) and {is_name('value')}) or {NUMBER}))"
+    return f'(ContainsValue(span.cache["dimensions"], key) and {is_label()})'
+
+
+def is_label() -> str:
+    return f"((IsString(value) and {is_name('value')}) or {NUMBER})"
 
 
 def keep_host(url_key: str) -> str:

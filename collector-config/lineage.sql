@@ -30,19 +30,21 @@ CREATE TABLE IF NOT EXISTS otel_capture_call_rows (
     cache_status LowCardinality(Nullable(String)),
     cache_cause LowCardinality(Nullable(String)),
     missed_tokens Nullable(UInt64),
-    options UInt64
+    options UInt64,
+    cache_conditions LowCardinality(String)
 )
 ENGINE = ReplacingMergeTree
 PARTITION BY toDate(start)
 ORDER BY (start, id)
 TTL toDateTime(start) + INTERVAL 30 DAY -- as `ttl` in clickhouse.yaml
 SETTINGS ttl_only_drop_parts = 1;
-ALTER TABLE otel_capture_call_rows ADD COLUMN IF NOT EXISTS options UInt64; -- the previous release had none
+ALTER TABLE otel_capture_call_rows ADD COLUMN IF NOT EXISTS options UInt64; -- earlier releases had none
+ALTER TABLE otel_capture_call_rows ADD COLUMN IF NOT EXISTS cache_conditions LowCardinality(String);
 
 -- Version 0.1.0 kept its rows inside `otel_capture_calls`, without the cache's columns. They are copied before
 -- it is replaced, as their spans may be gone. In a new database, the view is made only so that this can run.
 CREATE VIEW IF NOT EXISTS otel_capture_calls AS SELECT * FROM otel_capture_call_rows;
-INSERT INTO otel_capture_call_rows (* EXCEPT (cache_status, cache_cause, missed_tokens, options))
+INSERT INTO otel_capture_call_rows (* EXCEPT (cache_status, cache_cause, missed_tokens, options, cache_conditions))
 SELECT * EXCEPT '^(cache_|missed_|options)' FROM otel_capture_calls
 WHERE NOT hasColumnInTable(currentDatabase(), 'otel_capture_calls', 'cache_status');
 DROP VIEW otel_capture_calls;
@@ -114,7 +116,8 @@ SELECT
     text_of('otel_capture.cache.status') AS cache_status,
     text_of('otel_capture.cache.cause') AS cache_cause,
     count_of('otel_capture.cache.missed_tokens') AS missed_tokens,
-    toUInt64(digest('otel_capture.replay.options_digest')) AS options
+    toUInt64(digest('otel_capture.replay.options_digest')) AS options,
+    a['otel_capture.cache.conditions'] AS cache_conditions
 FROM otel_capture_spans;
 
 -- First the spans that arrive from now on, and then those that are there, so that none falls between.
@@ -247,6 +250,19 @@ WITH
     ) AS joined_changes,
     child.recorded_status = 'repeated' AS repeated,
     NOT (child.joined OR child.ambiguous) AS as_recorded,
+
+    -- A joined call's process never saw its parent, so the cache is judged again here. That process has left
+    -- the model's rules on the span. Without them, as in earlier releases, only a miss's cause is corrected.
+    (name -> toInt64OrNull(extract(child.cache_conditions, concat(name, '=([0-9]+)')))) AS cache_rule,
+    child.joined AND NOT repeated AND parent.input_tokens IS NOT NULL AND child.input_tokens IS NOT NULL
+        AS is_comparable,
+    is_comparable AND child.cache_conditions != '' AS is_judged,
+    least(parent.input_tokens, child.input_tokens) AS reusable,
+    toInt64(reusable) - toInt64(ifNull(child.cached_tokens, 0)) AS unread,
+    ifNull(is_judged AND unread >= cache_rule('miss_tokens') AND reusable >= cache_rule('minimum_tokens'), false)
+        AS misses,
+    ifNull(is_comparable AND notEmpty(joined_changes) AND child.cache_cause IN ('opening_varies', 'unexplained'), false)
+        AS is_disproved,
     (bytes -> lower(hex(bytes))) AS in_hex
 SELECT
     child.start AS start,
@@ -276,9 +292,22 @@ SELECT
         toUInt64(parent.input_tokens - least(parent.input_tokens, ifNull(child.cached_tokens, 0))),
         NULL
     ) AS lost_tokens,
-    child.cache_status AS cache_status,
-    child.cache_cause AS cache_cause,
-    child.missed_tokens AS missed_tokens
+    multiIf(
+        NOT is_judged, child.cache_status,
+        misses, 'miss',
+        ifNull(child.cached_tokens, 0) > 0, 'hit',
+        'cold'
+    ) AS cache_status,
+    multiIf(
+        NOT is_judged, if(is_disproved, 'rewritten', child.cache_cause),
+        NOT misses, NULL,
+        child.cache_cause IS NOT NULL, child.cache_cause, -- its process gives only one that no parent can disprove
+        cache_rule('not_enabled') = 1, 'not_enabled',
+        dateDiff('millisecond', parent.start, child.start) > 1000 * cache_rule('lifetime_seconds'), 'expired',
+        notEmpty(joined_changes), 'rewritten',
+        NULL
+    ) AS cache_cause,
+    multiIf(NOT is_judged, child.missed_tokens, misses, toUInt64(unread), 0) AS missed_tokens
 FROM decisions AS child
 LEFT JOIN calls AS parent ON parent.id = child.parent_id
 SETTINGS join_use_nulls = 0;

@@ -93,3 +93,73 @@ tests:
             exp_annotations:
               summary: 25% of the calls of cut were not read in full
               description: Their lineage is missing. The capture_status label of otel_capture_calls_total says why.
+
+  - name: the cost of a conversation alerts where a new version raised it, not where only the traffic grew
+    interval: 10m
+    input_series:
+      - series: otel_capture_cost_total{service_name="dearer", service_version="1"}
+        values: 0+10x48
+      - series: otel_capture_conversations_total{service_name="dearer", service_version="1"}
+        values: 0+100x48
+      - series: otel_capture_cost_total{service_name="dearer", service_version="2"}
+        values: _x48 0+20x42
+      - series: otel_capture_conversations_total{service_name="dearer", service_version="2"}
+        values: _x48 0+100x42
+      - series: otel_capture_cost_total{service_name="busier", service_version="1"}
+        values: 0+10x48
+      - series: otel_capture_conversations_total{service_name="busier", service_version="1"}
+        values: 0+100x48
+      - series: otel_capture_cost_total{service_name="busier", service_version="2"}
+        values: _x48 0+50x42
+      - series: otel_capture_conversations_total{service_name="busier", service_version="2"}
+        values: _x48 0+500x42
+      - series: otel_capture_cost_total{service_name="few", service_version="1"}
+        values: 0+10x48
+      - series: otel_capture_conversations_total{service_name="few", service_version="1"}
+        values: 0+100x48
+      - series: otel_capture_cost_total{service_name="few", service_version="2"}
+        values: _x48 0+1x42
+      - series: otel_capture_conversations_total{service_name="few", service_version="2"}
+        values: _x48 0+1x42
+      - series: otel_capture_cost_total{service_name="same", service_version="1"}
+        values: 0+10x48 490+30x42
+      - series: otel_capture_conversations_total{service_name="same", service_version="1"}
+        values: 0+100x90
+    alert_rule_test:
+      - {alertname: ConversationCostRising, eval_time: 8h, exp_alerts: []}
+      - alertname: ConversationCostRising
+        eval_time: 9h
+        exp_alerts:
+          - exp_labels: {service_name: dearer, service_version: "2", severity: warning}
+            exp_annotations:
+              summary: A conversation of dearer 2 costs 2.0 times as much as before the deployment
+              description: Compare the two versions with otel-capture report.
+
+  - name: unpriced calls alert where their share rises, not where it is usual or small, or the calls are few
+    interval: 1m
+    input_series:
+      - series: gen_ai_client_operation_duration_seconds_count{service_name="rising"}
+        values: 0+10x180
+      - series: otel_capture_unpriced_calls_total{service_name="rising"}
+        values: _x150 0+2x30
+      - series: gen_ai_client_operation_duration_seconds_count{service_name="usual"}
+        values: 0+10x180
+      - series: otel_capture_unpriced_calls_total{service_name="usual"}
+        values: 0+5x180
+      - series: gen_ai_client_operation_duration_seconds_count{service_name="small"}
+        values: 0+100x180
+      - series: otel_capture_unpriced_calls_total{service_name="small"}
+        values: _x150 0+2x30
+      - series: gen_ai_client_operation_duration_seconds_count{service_name="few"}
+        values: 0+1x180
+      - series: otel_capture_unpriced_calls_total{service_name="few"}
+        values: _x150 0+1x30
+    alert_rule_test:
+      - {alertname: UnpricedCallsRising, eval_time: 149m, exp_alerts: []}
+      - alertname: UnpricedCallsRising
+        eval_time: 180m
+        exp_alerts:
+          - exp_labels: {service_name: rising, severity: warning}
+            exp_annotations:
+              summary: 20% of the calls of rising have no whole price
+              description: Its dollars are too low. otel_capture_unpriced_calls_total names the model.

@@ -11,10 +11,11 @@ from ..calls.dialects.usage import SEARCHED_ENTRIES
 from ..calls.digests.text_marks import BLOCK_CHARS, leading_chars
 from ..calls.items.caching import CacheOptions, CacheReceipt
 from ..history.cache import CacheUsage, Rules, judge
+from ..history.cache.causes import is_switched_off
 from ..history.cache.estimates import DENSE_CHARS, lost_tokens
 from ..history.cache.inputs import Note
 from ..history.cache.reference import find_reference, has_thinking, holds_thinking, note_of, remember
-from ..history.lineage import CONTINUED, REPEATED, REWRITTEN, Lineage, Verdict
+from ..history.lineage import CONTINUED, REPEATED, REWRITTEN, UNKNOWN, Lineage, Verdict
 from ..readers.cache_usage import cache_usage, rules_of
 from .pricing import tier_of
 from .sdk import spans
@@ -55,6 +56,8 @@ def judge_call(span: SdkSpan, call: Call, placed: Verdict, lineage: Lineage) -> 
     if usage:
         known[attributes.CACHE_MISSED_TOKENS] = missed_tokens
         known |= _unusual(rules, call, usage)
+    if usage and verdict.status == UNKNOWN:
+        known[attributes.CACHE_CONDITIONS] = _conditions(rules, usage, _lifetime(options, receipt))
     if reference:
         known[attributes.CACHE_REUSABLE_TOKENS] = reference.reusable_tokens
     if cause:
@@ -122,6 +125,17 @@ def _marks_opening(rules: Rules, call: Call, options: CacheOptions) -> bool | No
         return None
     # Where the provider sets the last marker itself, a request with no marker at all is the usual case.
     return False if call.is_verbatim and not rules.on_request else options.marks_opening
+
+
+def _conditions(rules: Rules, usage: CacheUsage, lifetime: int | None) -> list[str]:
+    """What `lineage.sql` needs to judge the call, once it has found the parent that we have not seen."""
+    conditions = {
+        "miss_tokens": rules.miss_tokens,
+        "minimum_tokens": rules.minimum_tokens,
+        "lifetime_seconds": lifetime or rules.lifetime_seconds,
+        "not_enabled": int(is_switched_off(rules, usage)),
+    }
+    return [f"{name}={value}" for name, value in conditions.items() if value]
 
 
 def _unusual(rules: Rules, call: Call, usage: CacheUsage) -> dict[str, Any]:

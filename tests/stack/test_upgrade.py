@@ -45,7 +45,7 @@ def test_every_row_and_column_stays_even_if_its_span_is_gone(old_fleet: Fleet) -
         database.run(";\n".join(statements[:count]))
 
     assert [list(row.items()) for row in database.rows(stored)] == [
-        list((row | NO_VERDICT | {"options": 0}).items()) for row in rows
+        list((row | NO_VERDICT | {"options": 0, "cache_conditions": ""}).items()) for row in rows
     ]
     assert old_fleet.by_sql() == {span_id: call | NO_VERDICT for span_id, call in calls.items()}
 

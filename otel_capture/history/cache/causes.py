@@ -24,9 +24,11 @@ def _not_enabled(rules: Rules, usage: CacheUsage, reference: Reference) -> bool:
 
     Checking this call's usage too catches the first call after the application stopped sending markers.
     """
-    return rules.on_request and any(
-        figures is not None and figures.read == figures.written == 0 for figures in (reference.usage, usage)
-    )
+    return is_switched_off(rules, usage) or is_switched_off(rules, reference.usage)
+
+
+def is_switched_off(rules: Rules, usage: CacheUsage | None) -> bool:
+    return rules.on_request and usage is not None and usage.read == usage.written == 0
 
 
 def _expired(rules: Rules, usage: CacheUsage, reference: Reference) -> bool:

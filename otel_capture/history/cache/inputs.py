@@ -50,6 +50,7 @@ class Reference:
     lifetime_seconds: int | None = None  # the cache lifetime that the earlier call asked for
     was_running: bool | None = None  # the earlier call had not ended when this one began
     is_parent: bool = True  # also true for a repeated call; false if the two share only an opening
+    may_have_parent: bool = False  # the call continues a conversation, but we have not seen its last call
     marked_only_the_unshared: bool | None = None  # the earlier call had markers only after the opening
     marked_the_end: bool | None = None  # the earlier call's request had a marker on its last block
     last_item_dropped: bool | None = None  # this call sends all of the earlier call's items but the last

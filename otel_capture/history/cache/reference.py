@@ -15,7 +15,7 @@ from ...calls.digests.item import REASONING, SEALED, ItemDigest, role_of
 from ...calls.digests.render import Render
 from ...calls.digests.text_marks import leading_chars, marks, shared_chars
 from ...calls.items import USER
-from ..lineage import REWRITTEN, Earlier, Lineage, Verdict
+from ..lineage import REWRITTEN, UNKNOWN, Earlier, Lineage, Verdict
 from ..lineage.diagnosis import ITEM_EDITED
 from .estimates import (
     DENSE_CHARS,
@@ -72,6 +72,7 @@ def find_reference(
     if opening is None:
         return parent, None
     reference = Reference(_reusable_of_opening(rules, opening, call, usage), is_parent=False)
+    reference.may_have_parent = verdict.status == UNKNOWN
     _add_circumstances(reference, opening.earlier, note, start)
     reference.opening_varies = _is_variation_to_blame(rules, opening, reference.reusable_tokens, usage.read)
     if not opening.has_items:

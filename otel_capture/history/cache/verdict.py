@@ -5,7 +5,7 @@ The provider's usage and the reusable tokens decide whether a call missed. The c
 
 from typing import NamedTuple
 
-from .causes import CAUSES, DIAGNOSES, OPENING_VARIES, REWRITTEN, SERVER_REWROTE
+from .causes import CAUSES, DIAGNOSES, NOT_ENABLED, OPENING_VARIES, REWRITTEN, SERVER_REWROTE, is_switched_off
 from .inputs import CacheUsage, Reference
 from .providers import MISS_TOKENS, Rules
 
@@ -30,12 +30,17 @@ def judge(
     if reference is None or not is_miss(rules, usage, reference):
         return _HIT if usage.read else _COLD
     cause = DIAGNOSES.get(diagnosis or "")
+    missed_tokens = reference.reusable_tokens - usage.read
+    if reference.may_have_parent:  # it could disprove any cause that rests on another conversation
+        return CacheVerdict(
+            MISS, missed_tokens, cause or (NOT_ENABLED if is_switched_off(rules, usage) else None)
+        )
     if cause == REWRITTEN and reference.opening_varies:
         cause = OPENING_VARIES
     elif cause == REWRITTEN and reference.server_rewrote and not reference.rewritten:
         cause = SERVER_REWROTE  # the provider saw another prompt, but the application had not changed it
     cause = cause or next(name for name, row in CAUSES.items() if row.applies(rules, usage, reference))
-    return CacheVerdict(MISS, reference.reusable_tokens - usage.read, cause)
+    return CacheVerdict(MISS, missed_tokens, cause)
 
 
 def checked_usage(
