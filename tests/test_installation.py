@@ -5,6 +5,7 @@ from opentelemetry.trace import NoOpTracerProvider
 import otel_capture
 from examples.loopback import serve
 from examples.receiver import Receiver
+from otel_capture.processors.public import MetricsProcessor
 from otel_capture.processors.sdk import providers
 from tests.conversations import CHAT, GENAI, STORY
 from tests.processors.sdk.records import Logs
@@ -20,7 +21,8 @@ def test_a_second_call_adds_nothing_and_a_processor_of_ones_own_stays():
     installed = providers.span_processors(provider)
     otel_capture.install(provider)
     assert providers.span_processors(provider) == installed
-    assert installed[0] is own and len(installed) == 6 and set(map(type, installed)) == set(PROCESSORS)
+    assert installed[0] is own and len(installed) == 7
+    assert set(map(type, installed)) == {*PROCESSORS, MetricsProcessor}
 
 
 def test_without_a_provider_it_makes_one_that_exports_over_otlp():

@@ -90,7 +90,7 @@ groups:
       - alert: ConversationCostRising
         expr: |
           (otel_capture:dollars:added1h / (otel_capture:conversations:added1h >= 20) unless otel_capture:dollars:earlier)
-          / on (service_name) group_left (
+          / on (service_name) group_left () (
             (sum by (service_name) (otel_capture:dollars:earlier) > 0)
             / (sum by (service_name) (otel_capture:conversations:earlier) >= 20)
           ) > 1.3

@@ -164,7 +164,11 @@ def test_so_does_running_all_at_once():
 )
 def test_each_works_alone(processor, group):
     row, together = Pipeline([processor()]).span(ATTRIBUTES), Pipeline().span(ATTRIBUTES)
-    lists = {"lineage": ("tools.definitions",), "count": ("tools.called", "tools.results")}.get(group, ())
+    lists = {
+        "lineage": ("tools.definitions",),
+        "count": ("tools.called", "tools.results"),
+        "cache": ("cost",),
+    }.get(group, ())
     own = (group, "status", "source", *lists)
     assert row == {name: value for name, value in together.items() if name.startswith(own)}
     assert ("gen_ai.input.messages" in row.span.attributes) == (group != "count")

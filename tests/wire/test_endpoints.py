@@ -144,8 +144,8 @@ def test_a_doubtful_request_touches_the_span_around_it_only_if_it_is_a_call(is_c
 def test_a_call_that_names_no_model_in_its_body_counts_also_if_it_fails(path, body, error, wire):
     send(path, body)
     send(path, body, error, status=502)
-    rows = [(row["status"], row.span.attributes.get("error.type")) for row in wire.rows()]
-    assert rows == [("ok", None), ("ok", "502")]
+    rows = [(row["status"], row.span.attributes.get("http.response.status_code")) for row in wire.rows()]
+    assert rows == [("ok", None), ("ok", 502)]
 
 
 def test_the_body_of_another_request_is_not_parsed(wire, monkeypatch):

@@ -32,9 +32,8 @@ def judge(
     cause = DIAGNOSES.get(diagnosis or "")
     missed_tokens = reference.reusable_tokens - usage.read
     if reference.may_have_parent:  # it could disprove any cause that rests on another conversation
-        return CacheVerdict(
-            MISS, missed_tokens, cause or (NOT_ENABLED if is_switched_off(rules, usage) else None)
-        )
+        own_cause = NOT_ENABLED if is_switched_off(rules, usage) else None
+        return CacheVerdict(MISS, missed_tokens, cause or own_cause)
     if cause == REWRITTEN and reference.opening_varies:
         cause = OPENING_VARIES
     elif cause == REWRITTEN and reference.server_rewrote and not reference.rewritten:

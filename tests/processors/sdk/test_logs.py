@@ -30,6 +30,7 @@ EVERY_ORDER = """
     printing = export.ConsoleLogRecordExporter(out=printed)
     samplers = [sampling.ALWAYS_OFF, sampling.ALWAYS_ON, sampling.TraceIdRatioBased(0.5)]
     provider, all_traces = sdk.LoggerProvider(), [TracerProvider(sampler) for sampler in samplers]
+    otel_capture.CacheProcessor()  # loads the price list, once for all the forks
     for number, steps in enumerate(json.loads(os.environ["ORDERS"])):
         if os.fork() == 0:
             traces = all_traces[number % 3]
