@@ -93,9 +93,7 @@ def main() -> None:
             calls = workload(random.Random(seed), 50)
             means[is_metered].append(sum(on_the_wire(calls, is_metered)) / len(calls) * 1e6)
         plain, metered = map(median, means.values())
-        print(
-            f"{name}: {plain:.0f} µs for a call, {metered:.0f} µs with metrics ({metered / plain - 1:+.0%})"
-        )
+        print(f"{name}: {plain:.0f} µs a call, {metered:.0f} µs with metrics ({metered / plain - 1:+.0%})")
     start = thread_time()
     grown = ", ".join(f"{mib:.1f}" for mib in many_tenants())
     print(f"{TENANTS:,} tenants in {thread_time() - start:.0f} s; MiB after each fifth: {grown}")

@@ -125,8 +125,8 @@ class _Instruments:
 
     def add_cost(self, labels: Labels, get_cost: Callable[[], Cost]) -> None:
         cost = get_cost()
-        if cost.status != UNKNOWN:
-            self.add(COST, labels, float(cost.usd or 0))
+        if cost.usd:
+            self.add(COST, labels, float(cost.usd))
         if cost.status in (PARTIAL, UNKNOWN):
             self.add(UNPRICED_CALLS, labels)
 
@@ -197,7 +197,7 @@ class CallMeter:
         libraries = {spans.scope_name(span), *sent.told_by} - {"otel_capture"}
         taken = meters.instruments_of(libraries, instruments.provider) if libraries else ()
         standard = dict(instruments.standard_limit.apply(_labels(fields, _STANDARD_LABELS)))
-        if standard.get(facts.SERVER_PORT) == 443:  # the official instrumentations leave it out
+        if standard.get(facts.SERVER_PORT) in (80, 443):  # the official instrumentations leave these out
             del standard[facts.SERVER_PORT]
         for name, amount, own_labels in _measurements(span, call, fields, standard):
             if name not in taken:

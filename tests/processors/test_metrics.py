@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, ALWAYS_ON
 
 import otel_capture
 from otel_capture.processors import metrics
-from tests.bill.orders import MESSAGES, chunk, completion, events
+from tests.bill.orders import MESSAGES, Clients, chunk, completion, events
 from tests.processors.test_dimensions import carrying
 from tests.tracing import Pipeline, run_python
 from tests.wire.endpoint import serve_script, streamed, whole
@@ -73,7 +73,7 @@ def endpoint():
 
 
 def client_of(endpoint):
-    return openai.OpenAI(base_url=f"{endpoint.url}/v1", api_key="dummy")
+    return Clients(endpoint.url).openai_at("api.openai.com")  # the stand-in is its HTTP proxy
 
 
 @each_sampler

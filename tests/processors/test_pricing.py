@@ -92,18 +92,16 @@ def test_without_the_list_a_stated_cost_still_counts():
 
 def test_an_event_loop_does_not_wait_for_the_list_and_the_dollars_come_later():
     script = """
-    class Gate:
-        is_open = threading.Event()
-        def find_spec(self, name, *more):
-            if name == "genai_prices.data_snapshot":
-                assert self.is_open.wait(60)
-    sys.meta_path.insert(0, Gate())
+    from otel_capture.processors import pricing
+
+    gate, load = threading.Event(), pricing.is_listed
+    pricing.is_listed = lambda model: gate.wait(60) and load(model)
 
     async def main():
         return serve()
 
     statuses = asyncio.run(main())
-    Gate.is_open.set()
+    gate.set()
     next(each for each in threading.enumerate() if each.name == "otel-capture-prices").join()
     show(statuses)
     """

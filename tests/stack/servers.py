@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import time
@@ -62,14 +63,19 @@ def jaeger(folder: Path) -> Iterator[Backend]:
 
 
 @contextmanager
-def prometheus(folder: Path, source: Collector) -> Iterator[str]:
-    """The shipped configuration and rules, with the Collector's addresses and one-second intervals."""
+def prometheus(folder: Path, source: Collector, periods: dict[str, str] | None = None) -> Iterator[str]:
+    """The shipped configuration and rules, with the Collector's addresses and one-second intervals.
+
+    `periods` replaces those that the rules name, such as `1h`.
+    """
     (address,) = _free_addresses(1)
+    rules = (CONFIG / "prometheus/alerts.yaml").read_text()
+    rules = re.sub(r"\b\d+[mhd]\b", lambda period: (periods or {}).get(period[0], period[0]), rules)
+    (folder / "alerts.yaml").write_text(rules)
     config = (CONFIG / "prometheus/prometheus.yaml").read_text()
     for shipped, here in {
         "collector:8889": source.metrics_address,
         "collector:8888": source.telemetry_address,
-        "alerts.yaml": str(CONFIG / "prometheus/alerts.yaml"),
         "15s": "1s",
     }.items():
         config = config.replace(shipped, here)

@@ -85,3 +85,38 @@ def test_spans_wait_for_a_backend_that_is_down(tmp_path: Path) -> None:
 
     assert refusals == []
     assert [each.span_id for each in arrived] == [sent["spanId"]]
+
+
+def test_phoenix_prices_a_write_to_the_cache_as_we_do(tmp_path: Path) -> None:
+    query = """{ projects { edges { node { spans(first: 1) { edges { node {
+        attributes costSummary { total { cost } }
+    } } } } } } }"""
+    model = "claude-sonnet-4-5"
+    request = {"model": model, "max_tokens": 500, "messages": [{"role": "user", "content": SECRET}]}
+    usage = {"input_tokens": 100, "output_tokens": 200}
+    usage |= {"cache_creation_input_tokens": 20_000, "cache_read_input_tokens": 5000}
+    reply = {
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "stop_reason": "end_turn",
+        "usage": usage,
+    }
+    reply["content"] = [{"type": "text", "text": "Done"}]
+
+    def priced() -> list[dict]:
+        projects = get(f"{phoenix.api_url}/graphql", query=query)["data"]["projects"]["edges"]
+        spans = [span["node"] for each in projects for span in each["node"]["spans"]["edges"]]
+        return [span for span in spans if span["costSummary"]]
+
+    with servers.phoenix(tmp_path) as phoenix:
+        with (
+            servers.collector(tmp_path, BACKEND_ENDPOINT=phoenix.otlp_url) as collector,
+            agent.running(collector, "support") as make,
+        ):
+            make({"request": request, "response": reply, "conversation_id": None})
+        (span,) = eventually(priced)
+
+    ours = json.loads(span["attributes"])["gen_ai"]["usage"]["cost"]
+    assert ours == pytest.approx((100 * 3 + 20_000 * 3.75 + 5000 * 0.3 + 200 * 15) / 1e6)
+    assert span["costSummary"]["total"]["cost"] == pytest.approx(ours)

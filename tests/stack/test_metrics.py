@@ -23,6 +23,7 @@ DASHBOARD_QUERIES = {
     f"{panel['title']} {target['refId']}": target["expr"]
     for panel in DASHBOARD["panels"]
     for target in panel["targets"]
+    if "gen_ai_request_model" not in target["expr"]  # test_dollars.py has those of the applications' metrics
 }
 GRAFANA_VARIABLES = {"$service": ".*", "$model": ".*", "$__rate_interval": "1h", "$__range": "1h"}
 
@@ -200,7 +201,8 @@ def test_the_backend_gets_none_of_the_attributes_made_for_metrics(stack: Stack) 
 
 
 def test_the_alert_rules_read_metrics_that_exist(stack: Stack) -> None:
-    read = set(re.findall(r"otel_capture_\w+", (CONFIG / "prometheus/alerts.yaml").read_text()))
+    from_spans = (CONFIG / "prometheus/alerts.yaml").read_text().partition("name: otel-capture-cost")[0]
+    read = set(re.findall(r"otel_capture_\w+", from_spans))
     assert read
     assert read <= set(get(f"{stack.prometheus}/label/__name__/values")["data"])
 

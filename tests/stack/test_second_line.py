@@ -251,3 +251,13 @@ def test_an_operator_can_keep_more(tmp_path: Path) -> None:
     )
 
     assert backend.spans[0].attributes == {**GENAI, "app.tenant": "acme", "app.region": "eu"}
+
+
+def test_a_dimension_passes_only_on_the_span_that_lists_it_and_only_as_a_name(tmp_path: Path) -> None:
+    values = GENAI | {"tenant.id": "acme", "note": "a phrase " * 9, "unlisted": "word"}
+    sent = [
+        span(values | {attributes.DIMENSIONS: listed}) for listed in (["tenant.id", "note"], None, "note")
+    ]
+    backend = through(tmp_path, lambda collector: send_spans(collector, sent))
+    kept = [each.attributes.keys() & {"tenant.id", "note", "unlisted"} for each in backend.spans]
+    assert kept == [{"tenant.id"}, set(), set()]

@@ -209,3 +209,27 @@ def verdicts(calls: Calls) -> dict[str, tuple[Any, ...]]:
         span_id: (*(each[field] for field in fields), each["lost_tokens"] or 0)
         for span_id, each in calls.items()
     }
+
+
+def test_a_joined_call_is_judged_by_the_conditions_on_its_span(fleet: Fleet) -> None:
+    rules = ["miss_tokens=1024", "minimum_tokens=4096", "lifetime_seconds=300"]
+    # The parent's tokens, the child's start and read tokens, more conditions, and the verdict.
+    cases = [
+        (5000, 10, 4500, [], ("hit", None, 0)),
+        (3000, 10, 0, [], ("cold", None, 0)),
+        (5000, 301, 0, [], ("miss", "expired", 5000)),
+        (5000, 301, 0, ["not_enabled=1"], ("miss", "not_enabled", 5000)),
+        (5000, 10, 1000, [], ("miss", None, 4000)),
+    ]
+    expected = {}
+    with fleet.collecting() as collector:
+        for number, (tokens, at, read, more, verdict) in enumerate(cases):
+            own = cache("cold", None, 0) | {"otel_capture.cache.conditions": rules + more}
+            own |= {facts.INPUT_TOKENS[0]: tokens + 100, facts.CACHE_READ_TOKENS[0]: read}
+            later = child(f"case {number}", at, more=own)
+            send_spans(collector, [reply(f"case {number}", more={facts.INPUT_TOKENS[0]: tokens}), later])
+            expected[later["spanId"]] = verdict
+
+    calls = fleet.by_sql()
+    columns = ("cache_status", "cache_cause", "missed_tokens")
+    assert {id: tuple(calls[id][name] for name in columns) for id in expected} == expected

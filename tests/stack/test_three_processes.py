@@ -2,10 +2,11 @@
 
 import json
 from contextlib import ExitStack
-from itertools import cycle, pairwise
+from itertools import cycle, pairwise, product
 
 import pytest
 
+from tests.history.cache.agents import prose
 from tests.stack import agent
 from tests.stack.crafted import Json
 from tests.stack.fleet import Fleet
@@ -72,3 +73,25 @@ def test_real_conversations_without_ids_get_no_wrong_link(fleet: Fleet) -> None:
         assert [child for child, parent in links.items() if made[parent] != made[true_parents[child]]] == []
         assert {calls[child]["status"] for child in true_parents.keys() - links.keys()} <= {"ambiguous"}
         assert len(links) > 0.98 * len(true_parents)
+
+
+def test_the_view_gives_the_reports_causes_for_four_workers(fleet: Fleet) -> None:
+    """Half of the conversations have a clock in their instructions. The others hit the cache."""
+    rules = prose(3000, "rules")
+    with fleet.collecting() as collector, ExitStack() as processes:
+        workers = [processes.enter_context(agent.running(collector, "web")) for _ in range(4)]
+        for number, turn in product(range(8), range(7)):
+            clock = f"It is {number}:{turn}. " if number % 2 else ""
+            messages = [{"role": "system", "content": clock + rules}]
+            for step, role in product(range(turn + 1), ("user", "assistant")):
+                messages.append({"role": role, "content": f"The {role} in turn {step} of {number}."})
+            tokens = 3000 + 20 * turn
+            call = chat_call(messages, f"c{number}", tokens, cached=0 if clock else tokens - 20)
+            workers[(number + turn * 2 // 3) % 4](call)
+
+    def verdicts(calls: dict[str, Json]) -> dict[str, tuple]:
+        return {id: (c["cache_status"], c["cache_cause"], c["missed_tokens"]) for id, c in calls.items()}
+
+    by_sql = verdicts(fleet.by_sql())
+    assert by_sql == verdicts(fleet.by_report())
+    assert [cause for _, cause, _ in by_sql.values()].count("rewritten") == 4 * 6
