@@ -44,7 +44,7 @@ processors:
           # A URL goes, but its host stays.
           - set(span.attributes["server.address"], TrimSuffix(TrimPrefix(ExtractPatterns(span.attributes["url.full"], "^\\w+://(?:[^/?#]*@)?(?P<host>[\\w.-]{1,253}|\\[[\\w:.]{2,45}\\])(?::\\d*)?(?:[/?#]|$)")["host"], "["), "]")) where span.attributes["server.address"] == nil and IsString(span.attributes["url.full"]) and IsMatch(span.attributes["url.full"], "^\\w+://(?:[^/?#]*@)?(?P<host>[\\w.-]{1,253}|\\[[\\w:.]{2,45}\\])(?::\\d*)?(?:[/?#]|$)")
           - set(span.attributes["server.address"], TrimSuffix(TrimPrefix(ExtractPatterns(span.attributes["http.url"], "^\\w+://(?:[^/?#]*@)?(?P<host>[\\w.-]{1,253}|\\[[\\w:.]{2,45}\\])(?::\\d*)?(?:[/?#]|$)")["host"], "["), "]")) where span.attributes["server.address"] == nil and IsString(span.attributes["http.url"]) and IsMatch(span.attributes["http.url"], "^\\w+://(?:[^/?#]*@)?(?P<host>[\\w.-]{1,253}|\\[[\\w:.]{2,45}\\])(?::\\d*)?(?:[/?#]|$)")
-          - set(span.cache["dimensions"], [""])
+          - set(span.cache["dimensions"], ["otel_capture.dimensions"])
           - >-
             set(span.cache["dimensions"], span.attributes["otel_capture.dimensions"])
             where IsList(span.attributes["otel_capture.dimensions"])

@@ -60,7 +60,7 @@ processors:
           - set(span.links, nil) where span.attributes["$filtered"] == nil
           # A URL goes, but its host stays.
           - $hosts
-          - set(span.cache["dimensions"], [""])
+          - set(span.cache["dimensions"], ["$dimensions"])
           - >-
             set(span.cache["dimensions"], span.attributes["$dimensions"])
             where IsList(span.attributes["$dimensions"])

@@ -301,7 +301,8 @@ SELECT
     multiIf(
         NOT is_judged, if(is_disproved, 'rewritten', child.cache_cause),
         NOT misses, NULL,
-        child.cache_cause IS NOT NULL, child.cache_cause, -- its process gives only one that no parent can disprove
+        -- A process that knows no parent gives only a cause that none can disprove.
+        child.recorded_status = 'unknown' AND child.cache_cause IS NOT NULL, child.cache_cause,
         cache_rule('not_enabled') = 1, 'not_enabled',
         dateDiff('millisecond', parent.start, child.start) > 1000 * cache_rule('lifetime_seconds'), 'expired',
         notEmpty(joined_changes), 'rewritten',

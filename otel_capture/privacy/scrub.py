@@ -68,7 +68,9 @@ class Scrubber:
         return kept, len(fields) - len(kept)
 
 
-def _json_numbers(text: Any) -> str | None:
+def _json_numbers(text: object) -> str | None:
+    if not isinstance(text, str):
+        return None
     try:
         numbers = _numbers(parse_json(text))
     except (TypeError, ValueError, RecursionError):

@@ -15,7 +15,7 @@ from ..history.cache.causes import is_switched_off
 from ..history.cache.estimates import DENSE_CHARS, lost_tokens
 from ..history.cache.inputs import Note
 from ..history.cache.reference import find_reference, has_thinking, holds_thinking, note_of, remember
-from ..history.lineage import CONTINUED, REPEATED, REWRITTEN, UNKNOWN, Lineage, Verdict
+from ..history.lineage import CONTINUED, REPEATED, REWRITTEN, Lineage, Verdict
 from ..readers.cache_usage import cache_usage, rules_of
 from .pricing import tier_of
 from .sdk import spans
@@ -56,7 +56,7 @@ def judge_call(span: SdkSpan, call: Call, placed: Verdict, lineage: Lineage) -> 
     if usage:
         known[attributes.CACHE_MISSED_TOKENS] = missed_tokens
         known |= _unusual(rules, call, usage)
-    if usage and verdict.status == UNKNOWN:
+    if usage and verdict.depth is None:  # another process may have served its parent
         known[attributes.CACHE_CONDITIONS] = _conditions(rules, usage, _lifetime(options, receipt))
     if reference:
         known[attributes.CACHE_REUSABLE_TOKENS] = reference.reusable_tokens

@@ -313,6 +313,7 @@ def test_a_stream_that_is_open_at_exit_gives_one_row_also_after_a_fork(endpoint,
 def test_a_library_is_patched_when_it_is_imported_later_and_we_import_none(endpoint, tmp_path):
     code = f"""
         import sys, otel_capture
+        sys.modules["genai_prices"] = None  # which imports httpx2
         otel_capture.install()
         assert not sys.modules.keys() & {{"httpx", "httpx2", "aiohttp", "urllib3"}}
         import asyncio, aiohttp, httpx, httpx2, requests

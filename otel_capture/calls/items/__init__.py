@@ -98,7 +98,8 @@ class Request:
     caching: CacheOptions | None = None
     is_completion: bool = False  # it has one prompt, and no messages
     prompt_ids: object = None  # that prompt, if it is token ids
-    body: dict[str, Any] | None = None  # for the settings that a span shows, such as the temperature
+    # For the settings that a span shows, such as the temperature. It may lack most of the messages.
+    body: dict[str, Any] | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(slots=True)

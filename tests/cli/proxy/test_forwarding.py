@@ -213,3 +213,10 @@ def test_more_calls_run_at_once_than_a_pool_of_connections_would_allow(proxy, up
     gate.set()
     assert {reply.read() for reply in replies} == {b"".join(EVENTS)}
     assert {row["status"] for row in proxy.rows(count)} == {"ok"} and not upstream.waited_in_vain
+
+
+def test_the_baggage_header_gives_the_dimensions_and_nothing_else(endpoint, tmp_path):
+    with Proxy(endpoint.url, tmp_path / "spans.jsonl", OTEL_CAPTURE_DIMENSIONS="tenant.id,team") as proxy:
+        proxy.send(headers={"baggage": "tenant.id=acme,team=a%20SECRET%20phrase,note=SECRET"}).read()
+        (row,) = proxy.rows(1)
+    assert row["tenant.id"] == "acme" and "team" not in row
