@@ -161,8 +161,12 @@ class CallMeter:
             meters.when_global_provider_is_set(self._start_on_global)
 
     def _start_on_global(self, provider: MeterProvider) -> None:
-        if self.instruments is None:
-            self._start(provider)
+        """This may run inside the application's ``set_meter_provider``."""
+        try:
+            if self.instruments is None:
+                self._start(provider)
+        except Exception as error:
+            settings.warn_once(f"The global meter provider refused our metrics ({type(error).__name__})")
 
     def _start(self, provider: MeterProvider) -> None:
         if meters.is_switched_off(provider):
