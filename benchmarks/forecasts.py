@@ -15,7 +15,7 @@ from pathlib import Path
 
 from tests.report.forecasts import CASES, run, savings
 
-from .report_scale import COMMAND, write_spans
+from .report_scale import write_spans
 
 CHANGES = ("model=claude-haiku-4-5", "lifetime=1h", "tool_results=500")
 MOST_ERROR = 0.05
@@ -43,7 +43,7 @@ def cpu_seconds(spans: Path, *options: str) -> float:
     times = []
     for _ in range(2):
         before = os.times()
-        command = [sys.executable, "-c", COMMAND, "report", str(spans), *options]
+        command = [str(Path(sys.executable).with_name("otel-capture")), "report", str(spans), *options]
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
         after = os.times()
         times.append(

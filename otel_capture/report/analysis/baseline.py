@@ -82,7 +82,7 @@ class Change:
         before, after = self.sides
         if self.unit is None or before.tokens is None or after.tokens is None:
             return None
-        return after.tokens - before.tokens
+        return after.tokens - before.tokens if before.tokens or after.tokens else None  # fees have none
 
     @property
     def status(self) -> str:
@@ -146,7 +146,8 @@ class RunComparison:
         """Return the whole bill, or the mean for a conversation or a call."""
         sides = (self.before, self.after)
         amounts = [
-            _whole(side.summary.bill, side.blind.lacks_calls, side.blind.guessed_totals) for side in sides
+            _whole(side.summary.bill, side.blind.lacks_calls, side.blind.guessed_totals.total())
+            for side in sides
         ]
         unit = _unit(sides, [side.is_priced for side in sides])
         if per == CONVERSATION and any(side.blind.has_loose_calls for side in sides):
@@ -292,7 +293,7 @@ def _split_changes(sides: Sequence[Side]) -> Iterator[Change]:
         amounts: list[Amount | None] = []
         are_priced = []
         for side, own in zip(sides, bills, strict=True):
-            guesses = side.blind.guessed_totals[name] or (side.summary.totals.assumed_zeros and name in own)
+            guesses = side.blind.guessed_totals[name] or side.summary.totals.assumed_zeros
             if name in own:
                 amounts.append(_whole(own[name], side.blind.lacks_calls, guesses))
                 are_priced.append(own[name].is_complete and not (guesses or side.blind.lacks_calls))
@@ -342,7 +343,7 @@ def forecast_changes(report: Report, forecast: Forecast) -> tuple[list[Change], 
     if report.bill.total_cost_usd is None and forecast.bill.total_cost_usd is None:
         unit = TOKENS
     bills = report.bill, forecast.bill
-    old, new = (_rows(bill, _qualifier(bill, False, None)) for bill in bills)
+    old, new = (_rows(bill, _qualifier(bill)) for bill in bills)
     whole = Change(TOTAL, _whole(report.bill), _whole(forecast.bill), unit)
     before, after = (
         {split.name or UNKNOWN: _whole(split.bill) for split in splits}

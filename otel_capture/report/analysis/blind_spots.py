@@ -53,14 +53,17 @@ def blind_spots_of(report: Report) -> BlindSpots:
     labels = [label_of(call, report.by) if report.by else None for call in blind if call.billed_usd is None]
     lacks_calls = report.bill.lacks_spans or report.problems.count > 0
     unlinked = [call for call in calls if call.lineage.status in (UNKNOWN, AMBIGUOUS) and not call.parent_id]
+    guessed = Counter([None if label is None else label_text(label) for label in labels])
+    if totals.assumed_zeros and not guessed:
+        guessed[None] = totals.assumed_zeros
+    lacks_usage = any(gap.reason != NO_PRICE for gap in totals.gaps) or any(
+        call.input_tokens is None and not call.is_unbilled for call in report.evidence.calls
+    )
     return BlindSpots(
         lacks_calls=lacks_calls,
-        lacks_tokens=lacks_calls
-        or any(gap.reason != NO_PRICE for gap in totals.gaps)
-        or any(call.input_tokens is None and not call.is_unbilled for call in report.evidence.calls),
+        lacks_tokens=lacks_calls or lacks_usage,
         no_cache_figure=len(blind) or totals.assumed_zeros,
-        guessed_totals=Counter([None if label is None else label_text(label) for label in labels])
-        or Counter({None: totals.assumed_zeros} if totals.assumed_zeros else {}),
+        guessed_totals=guessed,
         uncounted=sum([not (call.contents and call.contents.is_detailed) for call in calls]),
         hides_tools=any(call.contents and not call.contents.shows_tools for call in calls),
         lacks_links=len(unlinked) >= max(MANY_UNLINKED * len(calls), 1),
