@@ -193,6 +193,7 @@ def _start(
     reach = CallReach(around.trace_id, around.trace_flags.sampled)
     known = fields.of_request(parsed, dialect, model, conversation_id and str(conversation_id))
     span = start_span(provider or trace.get_tracer_provider(), known)
+    span.set_attributes(known)  # the sampler has seen only some
     reading.digest_request(call, parsed, reach)  # even if it is not sampled, as a log record may quote it
     if call.status in (USAGE_ONLY, ERROR) and parsed is None:
         with suppress(Exception):  # the application's own objects
