@@ -86,11 +86,11 @@ def test_every_span_arrives_with_its_name_timing_and_outcome(name: str) -> None:
 def test_the_applications_own_spans_are_unchanged(name: str, kind: str) -> None:
     def own(kind: str) -> list[Any]:
         spans = [span for span in finished_spans(runs.result(name, kind)) if span.scope == "shop"]
-        return [(span.name, span.attributes, span.events, span.links, span.failed) for span in spans]
+        # Logfire sums metrics on them, and so ours too.
+        unsummed = {"logfire.metrics": None}
+        return [(s.name, s.attributes | unsummed, s.events, s.links, s.failed) for s in spans]
 
-    # Logfire sums metrics on them, by the stand-in's port.
-    captured, bare = (re.sub(r'port": \d+', "", repr(own(run))) for run in (kind, runs.BARE))
-    assert captured == bare
+    assert own(kind) == own(runs.BARE)
     assert [span[0] for span in own(kind)] == SETUPS[name].plays()
     assert all(
         ("shop.refused" in attributes) == play.endswith("refused") for play, attributes, *_ in own(kind)

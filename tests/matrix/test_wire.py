@@ -11,6 +11,8 @@ from tests.matrix.setups import MODEL_SETUPS, SETUPS
 _VARYING = (
     *("source", "count.removed_fields", "cache.age_seconds"),
     *("lineage.parent_", "lineage.idle_seconds", "lineage.echo"),
+    # The reference has a process of its own, and only some environments have the list prices.
+    *("process_id", "call_number", "cost.status"),
 )
 _INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
 # DSPy has an HTTP client of its own, so its calls are still read from its spans.
