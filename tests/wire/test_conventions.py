@@ -11,7 +11,7 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes as co
 from otel_capture.calls.prices import Prices, Usage
 from otel_capture.calls.prices.models import ServedModel
 from otel_capture.history.cache import rules_for
-from tests.conversations import DIALECTS, STORY
+from tests.conversations import DIALECTS, STORY, user
 from tests.wire.endpoint import EVENTS, PATH, REPLY, REQUEST
 from tests.wire.test_enclosing import library_span
 
@@ -146,3 +146,28 @@ def test_a_library_that_suppresses_others_inside_its_span_still_has_its_call_rea
     with suppress_http_instrumentation():
         send(wire)
     assert [row["source"] for row in wire.rows()] == ["wire", "wire"]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "settings", "expected"),
+    [
+        ("chat", {"temperature": 0, "max_completion_tokens": 9}, {"temperature": 0.0, "max_tokens": 9}),
+        ("chat", {"stream": True, "n": 2, "seed": 7}, {"stream": True, "choice.count": 2, "seed": 7}),
+        ("chat", {"temperature": "SECRET", "seed": 2**70, "n": True, "top_p": None}, {}),
+        ("chat", {"response_format": {"type": "text"}}, {"type": "text"}),
+        ("responses", {"text": {"format": {"type": "json_object"}}}, {"type": "json"}),
+        ("anthropic", {"max_tokens": 9, "top_k": 5}, {"max_tokens": 9, "top_k": 5.0}),
+        ("bedrock", {"inferenceConfig": {"maxTokens": 9, "topP": 0.5}}, {"max_tokens": 9, "top_p": 0.5}),
+        ("gemini", {"generationConfig": {"responseMimeType": "application/json"}}, {"type": "json"}),
+    ],
+)
+def test_the_requests_numbers_and_the_type_of_output(dialect, settings, expected, wire):
+    request = DIALECTS[dialect].request([user("Hello")]) | {"model": "m"} | settings
+    on_the_wire = send(wire, request=request, reply=DIALECTS[dialect].reply(STORY[4]))
+    for found in (on_the_wire, wire.call(request, None).span.attributes):
+        asked = {
+            key.split(".", 2)[2]: repr(value)
+            for key, value in found.items()
+            if key.startswith(("gen_ai.request.", "gen_ai.output.")) and key != "gen_ai.request.model"
+        }
+        assert asked == {key: repr(value) for key, value in expected.items()}

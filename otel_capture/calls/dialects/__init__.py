@@ -71,6 +71,7 @@ def read_request(body: Any) -> tuple[Request, Dialect]:
             request.model, request.host = request.model or as_text(fields.get("model")), host
             request.options = read_options(fields, dialect.not_options)
             request.caching = read_cache_options(fields, request)
+            request.body = fields
             return request, dialect
     raise ShapeError("expected a request with messages, input, contents or a prompt")
 
