@@ -1,6 +1,7 @@
 """One day of traffic gives the same report from the Collector's file, ClickHouse, Jaeger and Phoenix."""
 
 import json
+import subprocess
 import time
 from contextlib import ExitStack, closing
 from datetime import datetime, timezone
@@ -15,7 +16,7 @@ from otel_capture.cli.main import main
 from otel_capture.report.input.backends import jaeger, phoenix
 from tests.report.conftest import Result
 from tests.report.day import HOUR, SECRET, Process, one_day
-from tests.stack import servers
+from tests.stack import programs, servers
 from tests.stack.clickhouse import ClickHouse
 from tests.stack.servers import eventually
 
@@ -30,6 +31,11 @@ exporters:
 service:
   pipelines:
     traces/phoenix: {receivers: [forward/clean], exporters: [otlp_http/phoenix]}
+"""
+DATA_FRAME = """
+import sys, phoenix.client
+spans = phoenix.client.Client(base_url=sys.argv[1]).spans.get_spans_dataframe(project_identifier="default")
+spans.to_json("frame.json", orient="records", date_format="iso")
 """
 # Phoenix keeps no resource, and times are rounded in several ways.
 NOT_COMPARED = ("service", "process", "start", "duration_seconds", "idle_seconds")
@@ -150,9 +156,20 @@ def test_what_each_backend_saves_gives_the_report_of_the_file(stack, report, tmp
     def rows(format):
         return stack.database.run("SELECT * FROM otel.otel_traces", format)
 
-    page = servers.get(f"{stack.servers['phoenix'].api_url}/v1/projects/default/spans", limit="1000")
+    url = f"{stack.servers['phoenix'].api_url}/v1/projects/default/spans"
+    page = servers.get(url, limit="1000")
     traces = servers.get(f"{stack.servers['jaeger'].api_url}/traces", service="support", limit="1000")["data"]
+    otlp = servers.get(f"{url}/otlpv1", limit="1000")["data"]
+    subprocess.run(
+        [programs.phoenix().with_name("python"), "-c", DATA_FRAME, stack.servers["phoenix"].api_url],
+        cwd=tmp_path,
+        env={"HOME": str(tmp_path), "PHOENIX_TELEMETRY_ENABLED": "false"},
+        check=True,
+    )
     saved = {
+        "download.json": json.dumps({"resource_spans": [{"scope_spans": [{"spans": otlp}]}]}).encode(),
+        "download.jsonl": "\n".join(map(json.dumps, page["data"])).encode(),
+        "frame.json": (tmp_path / "frame.json").read_bytes(),
         "rows.jsonl": rows("JSONEachRow"),
         "rows.json": rows("JSON"),
         "page.json": json.dumps(page).encode(),

@@ -1,5 +1,6 @@
 """Turn the spans of Jaeger's UI, Phoenix, ClickHouse and the SDK's console exporters into rows."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -11,10 +12,11 @@ from ..model.calls import SPAN_ID_BYTES, TRACE_ID_BYTES
 from ..model.errors import WRONG_SHAPE, BadInput
 from ..model.rows import Fields, LogRow, SpanRow
 from ..model.values import microseconds_of
-from .otlp import Json, text_of
+from .otlp import Json, span_row, text_of
 
 _NANOSECONDS = 1000  # in a microsecond
 _LATEST_SECOND = 1 << 32
+_SNAKE = re.compile("_([a-z])")
 _COLUMN = "attributes."
 
 
@@ -101,10 +103,7 @@ def phoenix_span(span: Json) -> SpanRow:
         context = span.get("context") or {key: span[f"context.{key}"] for key in ("trace_id", "span_id")}
         columns = {key.removeprefix(_COLUMN): span[key] for key in span if key.startswith(_COLUMN)}
         fields = dict(_flattened("", span.get("attributes") or columns))
-        # Phoenix gives a span of the GenAI conventions a kind too, but its own messages are the better ones.
-        if facts.OPERATION in fields:
-            fields.pop(KIND, None)
-        elif span.get("span_kind") not in (None, "UNKNOWN"):
+        if span.get("span_kind") not in (None, "UNKNOWN"):
             fields.setdefault(KIND, span["span_kind"])
         return SpanRow(
             trace_id=context["trace_id"],
@@ -113,12 +112,27 @@ def phoenix_span(span: Json) -> SpanRow:
             name=text_of(span.get("name")),
             start=_nanoseconds(span["start_time"]),
             end=_nanoseconds(span["end_time"]),
-            attributes=fields,
+            attributes=_without_added_kind(fields),
             failed=span.get("status_code") == "ERROR",
             status_message=text_of(span.get("status_message")),
             events=_events(span),
             lost_types=True,
         )
+
+
+def snake_case_span(span: Any) -> SpanRow:
+    """Read OTLP whose keys are spelled as in its protobuf files. That is Phoenix's download."""
+    with _written_by("Phoenix"):
+        row = span_row({_SNAKE.sub(lambda letter: letter[1].upper(), key): span[key] for key in span})
+    row.attributes = _without_added_kind(row.attributes)
+    return row
+
+
+def _without_added_kind(fields: Fields) -> Fields:
+    """Phoenix retells a span of the GenAI conventions in OpenInference's. We read the original."""
+    if facts.OPERATION in fields:
+        fields.pop(KIND, None)
+    return fields
 
 
 def _flattened(key: str, value: Any) -> Iterator[tuple[str, Any]]:

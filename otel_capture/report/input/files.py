@@ -29,7 +29,7 @@ _OTHER_FORMATS = {
     b"\xfd7zXZ": "compressed with xz; use `xz -dc FILE | otel-capture report -`",
     b"BZh": "compressed with bzip2; use `bzip2 -dc FILE | otel-capture report -`",
     b"PK\x03\x04": "a zip archive; unpack it first",
-    b"PAR1": 'a Parquet file; use `pandas.read_parquet(FILE).to_json(NEW, orient="records", date_unit="us")`',
+    b"PAR1": 'a Parquet file; use `pandas.read_parquet(FILE).to_json(NEW, orient="records")`',
 }
 _BINARY = "binary data, not JSON; give the Collector's file exporter `format: json` and no `compression`"
 

@@ -52,6 +52,7 @@ SPANS: Layout = {
     "batches": _RESOURCES,  # Tempo's first API, and Grafana's download
     "trace": {"resourceSpans": _RESOURCES, "batches": _RESOURCES},  # Tempo's second API
     "result": {"resourceSpans": _RESOURCES},  # Jaeger's third API
+    "resource_spans": [{"scope_spans": [{"spans": [conversions.snake_case_span]}]}],  # Phoenix's download
     "data": [LOOSE],  # Jaeger's UI, Phoenix's API, and ClickHouse's format JSON
 }
 SPANS_AND_LOGS: Layout = SPANS | {"resourceLogs": [{"scopeLogs": [{"logRecords": [otlp.log_row]}]}]}
@@ -63,12 +64,14 @@ _LOOSE_FORMATS: dict[tuple[str, ...], ToRow] = {
     ("context.span_id",): conversions.phoenix_span,
     ("context", "start_time"): conversions.console_span,
     ("body", "severity_number"): conversions.console_log,
+    ("span_id", "start_time_unix_nano"): conversions.snake_case_span,
     ("SpanId", "SpanAttributes"): conversions.clickhouse_span,
 }
 _LOOSE_KEYS = {
     *("name", "context", "parent_id", "start_time", "end_time", "status", "attributes", "events", "links"),
     *("resource", "body", "severity_number", "event_name", "instrumentation_scope"),
     *("span_kind", "status_code", "status_message", "spans", "processes"),
+    *("trace_id", "span_id", "parent_span_id", "start_time_unix_nano", "end_time_unix_nano"),
     *("Timestamp", "Duration", "TraceId", "ParentSpanId", "ServiceName"),
 }
 _LOOSE_PREFIXES = ("context.", "attributes.", "Span", "Scope", "Status", "Resource", "Events.", "Links.")
@@ -81,14 +84,12 @@ _OTHER_FORMATS = {
     ("traceId", "startTime", "type"): _LANGFUSE,
     ("run_type",): f"a run from LangSmith, which is no span. {_VIA_COLLECTOR}",
     ("traceId", "localEndpoint"): f"a span in Zipkin's JSON. {_VIA_COLLECTOR}",
-    ("resource_spans",): "not OTLP JSON: its keys must be in lower camel case, as in `resourceSpans`",
-    ("span_id", "start_time_unix_nano"): "a span from Phoenix's `spans/otlpv1`. Save `spans` instead",
     ("SpanId",): "a row from ClickHouse without `SpanAttributes`. Select all columns",
 }
 _UNKNOWN = "not OTLP JSON, nor spans from Tempo, Jaeger, Phoenix, ClickHouse or the SDK's console exporter"
 _TABLE = (
-    "a table, not JSON. From ClickHouse, select with `FORMAT JSONEachRow`. "
-    'From Phoenix\'s data frame, use `to_json(FILE, orient="records", date_unit="us")`'
+    "a table, not a list of spans. From ClickHouse, select with `FORMAT JSONEachRow`. "
+    'From Phoenix\'s data frame, use `to_json(FILE, orient="records")`'
 )
 
 
@@ -101,6 +102,8 @@ def loose_records(line: int, entry: Any) -> Iterator[FoundRecord]:
     """Yield the records of a document or of an entry of `data`. Raises `BadInput` for an unknown format."""
     if type(entry) is not dict:
         raise BadInput("what `data` holds is not an object. From ClickHouse, use `FORMAT JSONEachRow`")
+    if type(entry.get("context.span_id")) is dict:  # a data frame, column by column
+        raise BadInput(_TABLE)
     for keys, to_row in _LOOSE_FORMATS.items():
         if all(key in entry for key in keys):
             yield FoundRecord(line, to_row, entry)

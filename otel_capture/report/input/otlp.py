@@ -85,7 +85,7 @@ def plain(typed: Any) -> Any:
     for kind, value in typed.items():
         if value is not None and kind in _KINDS:
             return _KINDS[kind](value)
-    return typed or None
+    return {kind: value for kind, value in typed.items() if value is not None} or None
 
 
 def _integer(value: object) -> object:
@@ -104,3 +104,4 @@ _KINDS: dict[str, Any] = {
     "kvlistValue": lambda entries: _fields(entries.get("values") or ()),
     "bytesValue": lambda encoded: bytes(len(encoded.rstrip("=")) * 3 // 4),
 }
+_KINDS |= {kind.replace("Value", "_value"): unwrap for kind, unwrap in _KINDS.items()}

@@ -33,7 +33,7 @@ from .spans import OUR_SCOPE, RESOURCE_KEYS, read_call
 
 _INHERITED = (*facts.CONVERSATION, *facts.AGENT)
 _NOT_SHOWN = "(text, not shown)"
-# The keys whose values the readers need as numbers, truth values or arrays, if a backend has made them text.
+# The keys whose values the readers need as numbers, truth values or arrays, where a source has lost that.
 _NOT_TEXT = re.compile(
     r"(token_count|usage)\.|(tokens|\.port|finish_reasons|stop_sequences|\.is_streaming|\.stream)$"
 )
@@ -309,6 +309,8 @@ def _typed(value: Any) -> Any:
     if type(value) is str and _PLAIN_JSON.fullmatch(value):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
+    if type(value) is float and value.is_integer():  # a data frame's column with gaps has only floats
+        return int(value)
     return tuple(value) if type(value) is list else value
 
 

@@ -92,6 +92,15 @@ def test_the_readers_own_variables_change_nothing(report, bare, monkeypatch):
     assert report(bare, "--json") == expected
 
 
+def test_the_counts_of_a_data_frame_are_floats(report):
+    fields = {f"attributes.{key}": value for key, value in chat("a", 0, cached=2944).items()}
+    row = {key: float(value) if type(value) is int else value for key, value in fields.items()}
+    row |= {"context.trace_id": "a" * 32, "context.span_id": "b" * 16, "attributes.other": None}
+    row |= {"start_time": EPOCH_SECONDS * 1000, "end_time": EPOCH_SECONDS * 1000 + 1500}
+    (found,) = report(json.dumps([row]), "--json").calls
+    assert (found["cache_status"], found["duration_seconds"]) == ("hit", 1.5)
+
+
 def test_jaegers_download_gives_the_same(report):
     spans = document(*(unseen(str(turn), turn, **chat("a", turn)) for turn in range(3)), scope=SCOPE)
     (trace,) = as_jaeger(spans)["data"]
