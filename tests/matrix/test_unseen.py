@@ -12,8 +12,9 @@ from tests.matrix.calls import spans_of
 from tests.matrix.cases import each
 from tests.matrix.setups import MODEL_SETUPS
 
-COMPARED = ("input_tokens", "output_tokens", "cached_tokens", "written_tokens", "model")
-LINKS = ("capture", "status", "changes", "parent", "cache_status")
+TOKENS = ("input_tokens", "output_tokens", "model")
+CACHE = ("cached_tokens", "written_tokens", "cache_status")
+LINKS = ("capture", "status", "changes", "parent")
 
 
 def export(run, path):
@@ -55,11 +56,21 @@ def test_the_report_is_the_same_without_us_or_says_what_it_lacks(name, tmp_path,
     assert said.MARKER not in shown + as_json + (tmp_path / "page.html").read_text()
     bare = calls_by_play(runs.result(name, runs.BARE), json.loads(as_json))
     captured = calls_by_play(runs.result(name, runs.CAPTURED), json.loads(report(runs.CAPTURED, "--json")))
-    lacks_messages = not any(call["capture"] == "ok" for calls in bare.values() for call in calls)
-    if lacks_messages:
+    everything = [call for calls in bare.values() for call in calls]
+    fields = {*TOKENS, *CACHE, *LINKS}
+    if not any(call["capture"] == "ok" for call in everything):
         assert "without messages on their span" in " ".join(shown.split())
-    fields = COMPARED if lacks_messages else COMPARED + LINKS
-    for play, expected in captured.items():
-        assert [{field: call[field] for field in fields} for call in bare[play]] == [
-            {field: call[field] for field in fields} for call in expected
-        ], play
+        fields -= {*LINKS, "cache_status"}
+    if all(call["cache_status"] == "unreported" for call in everything):
+        assert "No cache figure on" in shown
+        fields -= {*CACHE}
+    # A library may end no span for an abandoned stream. Then only the client's own can tell of the call.
+    for play in filter(captured.get, captured):
+        compared = fields
+        if any(call["capture"] == "incomplete" for call in bare[play]):
+            assert "were cut or masked" in " ".join(shown.split())
+            compared = fields - {*LINKS, "cache_status"}
+        found, expected = (
+            [{key: call[key] for key in compared} for call in run[play]] for run in (bare, captured)
+        )
+        assert found == expected, play

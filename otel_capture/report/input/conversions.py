@@ -24,6 +24,8 @@ _COLUMN = "attributes."
 def _written_by(writer: str) -> Iterator[None]:
     try:
         yield
+    except BadInput:
+        raise
     except WRONG_SHAPE:
         raise BadInput(f"it is not as {writer} writes one") from None
 
@@ -52,7 +54,6 @@ def jaeger_span(span: Any, trace: Json) -> SpanRow:
             events=[_jaeger_event(_tags(log.get("fields"))) for log in span.get("logs") or ()],
             scope=text_of(tags.get("otel.scope.name") or tags.get("otel.library.name")),
             resource=_jaeger_resource(span, trace),
-            lost_types=True,
         )
 
 
@@ -116,7 +117,6 @@ def phoenix_span(span: Json) -> SpanRow:
             failed=span.get("status_code") == "ERROR",
             status_message=text_of(span.get("status_message")),
             events=_events(span),
-            lost_types=True,
         )
 
 
@@ -168,7 +168,6 @@ def clickhouse_span(row: Json) -> SpanRow:
             links=[_columns(fields) for fields in row.get("Links.Attributes") or ()],
             scope=text_of(row.get("ScopeName")),
             resource=_columns(resource),
-            lost_types=True,
         )
 
 
@@ -192,7 +191,10 @@ def _fields(fields: Json) -> Fields:
 def _nanoseconds(moment: str | int) -> int:
     """Read a time in ISO's form, or a count of seconds or of their thousandths, millionths or billionths."""
     if isinstance(moment, str) and not moment.isdecimal():
-        return microseconds_of(moment) * _NANOSECONDS
+        try:
+            return microseconds_of(moment) * _NANOSECONDS
+        except ValueError:
+            raise BadInput("its time is not in ISO's form, such as 2026-03-01 14:00:00") from None
     ticks = int(moment)
     while 0 < ticks < _LATEST_SECOND * 10**6:
         ticks *= 1000

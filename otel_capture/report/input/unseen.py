@@ -7,11 +7,12 @@ So they take the same way as a live span, through `processors/pipeline.py`, and 
 import json
 import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import Context
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from opentelemetry.sdk.trace import Span
@@ -28,10 +29,12 @@ from ..model.calls import SPAN_ID_BYTES, TRACE_ID_BYTES, ReportedCall
 from ..model.errors import BadInput
 from ..model.rows import Fields, SpanRow
 from ..model.selection import Selection
-from ..model.values import call_id, name, nanoseconds
+from ..model.values import call_id, count, name, nanoseconds
 from .spans import OUR_SCOPE, RESOURCE_KEYS, read_call
 
 _INHERITED = (*facts.CONVERSATION, *facts.AGENT)
+# Logfire puts this in the place of anything like a secret. It does so after our processors have read a span.
+_SCRUBBED = "[Scrubbed due to "
 _NOT_SHOWN = "(text, not shown)"
 # The keys whose values the readers need as numbers, truth values or arrays, where a source has lost that.
 _NOT_TEXT = re.compile(
@@ -110,6 +113,7 @@ def _is_genai(row: SpanRow) -> bool:
 
 @dataclass(slots=True)
 class _Running:
+    recorded: UnseenSpan
     span: Span
     context: Context
     """The context variables as they were inside the span. Our processors note in one which spans are open."""
@@ -200,6 +204,7 @@ class _Rerun:
         self._recorded = recorded
         self._keys = keys
         self._running: dict[bytes, dict[bytes, _Running]] = {}  # by trace, until its last span ends
+        self._open: defaultdict[str, dict[bytes, _Running]] = defaultdict(dict)  # by scope
         key = settings.key(None) or False  # these digests are never shown, and reading makes no key file
         self._processor = public.ProcessorGroup(
             [
@@ -227,6 +232,7 @@ class _Rerun:
             if step == _START:
                 continue
             span = recorded.pop(span_id)
+            del self._open[span.row.scope][span_id]
             running.context.run(running.span.end, span.end)
             if row := self._row_of_call(span.row, running.span):
                 yield row
@@ -259,13 +265,33 @@ class _Rerun:
         span = rerun.unstarted_span(
             self._processor, row.scope, row.name, _span_context(recorded.id), parent_ids
         )
-        fields = _with_types(row.attributes) if row.lost_types else row.attributes
-        rerun.fill(span, fields, row.events, row.dropped_attributes, row.dropped_events)
+        fields = _as_they_were(row.attributes)
+        is_masked = "logfire.scrubbed" in fields and any(_SCRUBBED in str(text) for text in texts_in(fields))
+        rerun.fill(span, fields, row.events, row.dropped_attributes + is_masked, row.dropped_events)
         if row.failed:
             span.set_status(StatusCode.ERROR, row.status_message)
-        context = parent.context.copy() if parent else Context()
+        around = self._other_library_around(recorded, parent) or parent
+        context = around.context.copy() if around else Context()
         context.run(span.start, recorded.start, set_span_in_context(parent.span) if parent else None)
-        return _Running(span, context)
+        running = self._open[row.scope][recorded.id] = _Running(recorded, span, context)
+        return running
+
+    def _other_library_around(self, inner: UnseenSpan, parent: _Running | None) -> _Running | None:
+        """Guess which span was open in the same thread or task, though it is not the parent.
+
+        A library may not make its span the current one. A second library's span for the same call is then no
+        child of it, and only the times and the tokens show that the two belong together.
+        """
+        earliest = parent.recorded.start if parent else 0
+        others = (by_id for scope, by_id in self._open.items() if scope != inner.row.scope)
+        fitting = [
+            outer
+            for outer in chain.from_iterable(map(dict.values, others))
+            if outer.recorded.start >= earliest and _may_enclose(outer.recorded, inner)
+        ]
+        return max(
+            fitting, key=lambda outer: (_states_usage(outer.recorded.row), outer.recorded.start), default=None
+        )
 
     def _row_of_call(self, before: SpanRow, span: Span) -> SpanRow | None:
         fields = dict(spans.attributes_of(spans.as_sdk_span(span)))
@@ -279,6 +305,15 @@ class _Rerun:
             if key in before.attributes and key not in fields:
                 fields[key] = _label(key, before)
         return replace(before, attributes=fields)
+
+
+def _may_enclose(outer: UnseenSpan, inner: UnseenSpan) -> bool:
+    if outer.end < inner.end or outer.row.resource != inner.row.resource:
+        return False
+    one, other = (count(*map(span.row.attributes.get, facts.OUTPUT_TOKENS)) for span in (outer, inner))
+    if outer.id[:TRACE_ID_BYTES] == inner.id[:TRACE_ID_BYTES]:
+        return one == other or None in (one, other)
+    return inner.parent_id is None and one is not None and one == other
 
 
 def _label(key: str, row: SpanRow) -> object:
@@ -301,8 +336,10 @@ def _span_context(span_id: bytes) -> SpanContext:
     return SpanContext(trace, span, is_remote=False, trace_flags=TraceFlags(TraceFlags.SAMPLED))
 
 
-def _with_types(fields: Fields) -> Fields:
-    return {key: _typed(value) if _NOT_TEXT.search(key) else value for key, value in fields.items()}
+def _as_they_were(fields: Fields) -> Fields:
+    """Give back the types that a backend lost, and leave out the values that were scrubbed as a whole."""
+    kept = (key for key, value in fields.items() if not (type(value) is str and value.startswith(_SCRUBBED)))
+    return {key: _typed(fields[key]) if _NOT_TEXT.search(key) else fields[key] for key in kept}
 
 
 def _typed(value: Any) -> Any:

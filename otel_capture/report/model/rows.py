@@ -32,8 +32,6 @@ class SpanRow:
     dropped_events: int = 0
     scope: str = ""
     resource: Fields = field(default_factory=dict)
-    lost_types: bool = False
-    """The backend has turned some values, such as arrays, into text."""
 
 
 @dataclass(slots=True)

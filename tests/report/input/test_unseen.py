@@ -72,9 +72,29 @@ def test_a_call_counts_once_beside_the_span_of_ours_for_it(report):
     assert report(content, "--json").json["totals"]["calls"] == 2
 
 
+@pytest.mark.parametrize(("output_tokens", "calls"), [(40, 1), (41, 2)])
+def test_a_call_counts_once_if_two_libraries_each_began_a_trace_for_it(report, output_tokens, calls):
+    counts = {key: value for key, value in chat("a", 0).items() if "messages" not in key}
+    inner = unseen("inner", 0.1, **counts | {"gen_ai.usage.output_tokens": output_tokens})
+    outer = unseen("outer", **chat("a", 0))
+    outer["endTimeUnixNano"] = str(int(inner["endTimeUnixNano"]) + 1000)
+    content = lines(document(inner, scope="com.anthropic.sdk.python"), document(outer, scope=SCOPE))
+    result = report(content, "--json")
+    assert (len(result.calls), result["outer"]["capture"]) == (calls, "ok")
+
+
 def test_a_span_that_lost_attributes_is_not_trusted(report):
     span = unseen("a", **chat("a", 0)) | {"droppedAttributesCount": 3}
     assert report(lines(document(span, scope=SCOPE)), "--json")["a"]["capture"] == "incomplete"
+
+
+def test_what_logfire_scrubbed_is_neither_a_message_nor_an_id(report):
+    scrubbed = {"logfire.scrubbed": "[]", "session.id": "[Scrubbed due to 'session']"}
+    masked = chat("a", 0, clock="[Scrubbed due to 'password']")
+    spans = unseen("a", **masked, **scrubbed), unseen("b", **chat("b", 0), **scrubbed)
+    result = report(lines(document(*spans, scope=SCOPE)), "--json")
+    assert [result[name]["capture"] for name in "ab"] == ["incomplete", "ok"]
+    assert [each["id"] for each in result.json["conversations"]] == [None, None]
 
 
 def test_parents_that_form_a_loop_or_start_late_do_no_harm(report):

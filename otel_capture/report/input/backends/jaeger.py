@@ -100,5 +100,4 @@ def _rows_in(export: otlp.Json) -> Iterator[SpanRow]:
             for row in map(otlp.span_row, scoped.get("spans") or ()):
                 row.resource = resource
                 row.scope = otlp.scope_of(scoped)
-                row.lost_types = True  # most of Jaeger's stores keep an array as text
                 yield row
