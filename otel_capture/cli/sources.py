@@ -23,7 +23,7 @@ from .output import progress_bar, say
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 # The options that would be wrong on a sample.
-_EXACT = ("fail_on", "baseline", "baseline_where", "what_if", "per")
+_EXACT = ("fail_on", "min_cached", "baseline", "baseline_where", "what_if", "per")
 _AGO = re.compile(rf"([0-9]{{1,9}}(?:\.[0-9]+)?)([{''.join(_SECONDS)}])")
 
 
@@ -119,6 +119,8 @@ def build(files: Sequence[str], prices: OwnPrices, selection: Selection) -> Repo
         say(message)
     if not report.totals.calls:
         raise Failure(_why_no_call(reading, selection))
+    if reading.sums:  # the JSON has no notes
+        say(f"the bill is that of all calls, but the findings come from a sample of {len(reading.calls):,}")
     if warning := several_keys(report.totals):
         say(warning)
     if report.by and all(split.name is None for split in report.splits):

@@ -53,17 +53,17 @@ def read_calls(
     """Read files, folders and backends together."""
     tally = Tally()
     unseen = UnseenTraces()
-    # Sums cannot be merged with another source, which may have the same calls.
-    inquiry = Inquiry(selection, may_sum=selection.allows_sample and len(files) == 1)
-    recorded = unseen.set_aside(_extracted(files, inquiry, tally, show))
+    # Several sources may share calls and processes, so then none may filter, count or sum for us.
+    is_alone = len(files) == 1
+    inquiry = Inquiry(selection if is_alone else selection.widened(), selection.keys)
+    extractor = Extractor(partial(extract, selection.widened(), selection.keys))
+    recorded = unseen.set_aside(_extracted(files, inquiry, extractor, tally, show))
     calls_by_id, duplicates = _deduplicate(with_prices(recorded, prices))
     found = list(with_prices(unseen.calls(calls_by_id.values(), selection, show), prices))
     calls_by_id |= {call.id: call for call in found if call.id not in calls_by_id}
 
-    census = inquiry.census
-    missing = _missing_calls(calls_by_id.values(), selection)
-    if census and (len(files) == 1 or selection.leaves_out):  # it has sent only some of a process's calls
-        missing = census.missing_calls
+    census = inquiry.census if is_alone else None
+    missing = census.missing_calls if census else _missing_calls(calls_by_id.values(), selection)
     gateway_calls = _merge_gateway_calls(calls_by_id, selection)
     show(f"Linking {len(calls_by_id):,} calls", 0)
     calls = link(calls_by_id)
@@ -85,8 +85,9 @@ def read_calls(
     )
 
 
-def _extracted(sources: Sequence[str], inquiry: Inquiry, tally: Tally, show: ShowProgress) -> Iterator[Kept]:
-    extractor = Extractor(partial(extract, inquiry.selection.widened(), inquiry.selection.keys))
+def _extracted(
+    sources: Sequence[str], inquiry: Inquiry, extractor: Extractor[Kept], tally: Tally, show: ShowProgress
+) -> Iterator[Kept]:
     yield from load([source for source in sources if not is_address(source)], extractor, tally, show)
     for address in filter(is_address, sources):
         yield from load_backend(address, inquiry, extractor, tally, show)

@@ -25,7 +25,7 @@ class Process:
         self.exporter = InMemorySpanExporter()
         self.provider.add_span_processor(SimpleSpanProcessor(self.exporter))
         if is_captured:
-            otel_capture.install(self.provider, key="one key for the fleet", keep="tenant.id")
+            otel_capture.install(self.provider, key="one key for the fleet", dimensions="tenant.id")
 
     @property
     def spans(self):

@@ -60,7 +60,7 @@ def stack(tmp_path_factory):
         in_jaeger = running.enter_context(servers.jaeger(folder))
         in_phoenix = running.enter_context(servers.phoenix(folder))
         (folder / "phoenix.yaml").write_text(SECOND_BACKEND % in_phoenix.otlp_url)
-        variables = {"BACKEND_ENDPOINT": in_jaeger.otlp_url, "COLLECTOR_KEEP_PATTERN": "tenant[.]id"}
+        variables = {"BACKEND_ENDPOINT": in_jaeger.otlp_url}
         overlays = "file.yaml", "clickhouse.yaml", folder / "phoenix.yaml"
         with (
             database.listening() as endpoint,
@@ -186,11 +186,13 @@ def test_what_each_backend_saves_gives_the_report_of_the_file(stack, report, tmp
         assert result.status == 2 and ("FORMAT JSONEachRow" in result.err or "Parquet file" in result.err)
 
 
-def test_the_manuals_query_gives_the_dollars_by_tenant(stack):
+def test_the_manuals_query_gives_the_dollars_by_tenant(stack, report):
     manual = (Path(__file__).parents[2] / "docs/sources.md").read_text()
     query = manual.partition("```sql\n")[2].partition("```")[0]
     stack.database.run("USE otel")
-    assert {row["tenant"] for row in stack.database.rows(query)} == {"acme", "bolt", "o'brien \\ & sons"}
+    found = {row["tenant"]: row["dollars"] for row in stack.database.rows(query.replace("1 DAY", "2 DAY"))}
+    splits = report(stack.file, "--json", "--by", "tenant.id").json["splits"]
+    assert found == pytest.approx({split["name"]: split["total_cost_usd"] for split in splits})
 
 
 def test_traces_that_we_never_saw_give_the_same_report_from_each_backend(stack, report, tmp_path):

@@ -173,10 +173,31 @@ def test_the_sample_has_whole_conversations_and_its_findings_are_scaled_to_the_b
         assert f"estimates from a sample of {len(summed.calls)} calls" in shown
 
 
-def test_a_guard_on_findings_sees_every_call(store, report):
+def test_one_huge_conversation_still_gives_the_bill(store, report):
+    store([call(str(number), number, conversation="the only one") for number in range(CALLS)])
+    result = report(store.address, "--json")
+    assert (result.json["totals"]["calls"], len(result.calls)) == (CALLS, 150)
+    assert "from a sample of 150" in result.err
+
+
+def test_a_file_beside_it_fills_its_holes_and_no_call_counts_twice(store, report):
+    spans = [
+        call(str(number), number, ours={"process_id": "p", "call_number": number + 1}, others=others)
+        for number in range(400)
+        for others in [{"tenant.id": f"tenant-{number % 2}", "gen_ai.usage.output_tokens": 1}]
+    ]
+    store(spans[:100] + spans[110:])
+    Path("late.jsonl").write_text(lines(document(*spans[95:115])))
+    options = "--json", "--where", "tenant.id=tenant-0"
+    assert not report(store.address, *options).json["totals"]["complete"]
+    totals = report(store.address, "late.jsonl", *options).json["totals"]
+    assert (totals["calls"], totals["complete"]) == (200, True)
+
+
+@pytest.mark.parametrize("option", [["--fail-on", "miss"], ["--what-if", "model=gpt-4o-mini"]])
+def test_what_would_be_wrong_on_a_sample_gets_every_call(store, report, option):
     store(list(steady_traffic()))
-    result = report(store.address, "--json", "--fail-on", "miss")
-    assert (result.status, len(result.calls)) == (1, CALLS)
+    assert len(report(store.address, "--json", *option).calls) == CALLS
 
 
 def test_calls_that_we_never_saw_are_added_to_the_sums(store, report):

@@ -33,7 +33,7 @@ _TOKENS = ("input_tokens", "output_tokens", "reasoning_tokens", "cached_tokens",
 
 def with_whole_bill(report: Report, reading: Reading, prices: OwnPrices) -> Report:
     """The bill, its splits and the totals of calls, tokens and dollars become those of all calls."""
-    if reading.sums is None or not reading.calls:
+    if reading.sums is None:
         return report
     by = report.by
     lacks_spans = reading.missing_calls is not None

@@ -208,7 +208,7 @@ class _Rerun:
         key = settings.key(None) or False  # these digests are never shown, and reading makes no key file
         self._processor = public.ProcessorGroup(
             [
-                public.CountsOnlyProcessor(keep=(), every_span=False, spare=()),
+                public.CountsOnlyProcessor(keep=(), every_span=False, spare=(), dimensions=()),
                 public.FingerprintProcessor(key=key),
                 public.ReplaySummaryProcessor(key=key),
                 public.LineageProcessor(),

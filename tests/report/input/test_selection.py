@@ -84,6 +84,21 @@ def test_the_bill_is_split_by_any_attribute_and_the_span_goes_before_its_resourc
     assert "no call has `tenant`" in report(content, "--by", "tenant").err
 
 
+def test_each_side_of_a_gateway_can_be_selected_and_the_call_counts_once(report):
+    def side(name, seconds, model):
+        others = USAGE | {
+            "gen_ai.response.id": "r" * 24,
+            "server.address": name,
+            "gen_ai.request.model": model,
+        }
+        return document(call(name, seconds, ours={"process_id": name}, others=others), service=name)
+
+    content = lines(side("app", 0, "an-alias"), side("gateway", 0.1, "gpt-4o"))
+    for options in ([], ["--where", "service=app"], ["--where", "service=gateway"], ["--since", at(0)]):
+        totals = report(content, "--json", *options).json["totals"]
+        assert (totals["calls"], totals["total_cost_usd"]) == (1, 0.0026), options
+
+
 def test_dimensions_keep_their_types(report):
     values = {"tenant.id": "acme", "reward": 1.0, "epoch": 3}
     content = lines(document(call("a", ours={"dimensions": list(values)}, others=values | {"other": "x"})))

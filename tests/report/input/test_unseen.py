@@ -8,7 +8,7 @@ import pytest
 from tests.report.crafted import EPOCH_SECONDS, as_jaeger, call, document, key_values, lines
 from tests.report.day import SCOPE, SECRET, Process, chat, one_day
 
-OWN_TO_A_RUN = ("trace_id", "span_id", "parent_trace_id", "parent_span_id")
+OWN_TO_A_RUN = ("trace_id", "span_id", "parent_trace_id", "parent_span_id", "dimensions")
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def unseen(name, at=0, **fields):
 def comparable(result):
     calls = sorted(result.calls, key=lambda each: each["start"])
     places = {each["span_id"]: place for place, each in enumerate(calls)}
-    return [each | {key: places.get(each[key]) for key in OWN_TO_A_RUN} for each in calls]
+    return [each | {key: places.get(str(each[key])) for key in OWN_TO_A_RUN} for each in calls]
 
 
 def test_they_give_the_report_that_we_would_have(report, bare):

@@ -5,6 +5,7 @@ not, it adds up the bill itself (`clickhouse_sums.py`), and we bring over a samp
 """
 
 from collections.abc import Iterator
+from itertools import chain
 
 from .... import attributes
 from ....calls import facts
@@ -42,12 +43,12 @@ def rows(server: Server, inquiry: Inquiry) -> Iterator[SpanRow]:
             f"{server} has {survey.unseen_spans:,} GenAI spans that otel-capture never saw. We must read "
             f"each with its text, and take at most {MOST_CALLS:,}. Choose a shorter window with --since"
         )
-    if survey.calls > MOST_CALLS and inquiry.may_sum:
+    if survey.calls > MOST_CALLS and selection.allows_sample:
         _refuse_gateways(server, survey)
         inquiry.sums = Sums(call_groups(table, selection, survey), survey.duplicates)
-        yield from _calls(table, selection, f"{table.selects(selection)} AND {_in_sample(survey)}", 0)
+        yield from _sample(table, inquiry, survey)
     elif survey.calls:
-        yield from _calls(table, selection, _selected_or_related(table, selection), survey.calls)
+        yield from _calls(table, inquiry, _selected_or_related(table, selection), survey.calls)
     if survey.unseen_spans:
         yield from _unseen_traces(table, selection, survey.unseen_spans)
 
@@ -77,6 +78,17 @@ def _selected_or_related(table: Table, selection: Selection) -> str:
     ))"""
 
 
+def _sample(table: Table, inquiry: Inquiry, survey: Survey) -> Iterator[SpanRow]:
+    """Whole conversations, unless there are only a few huge ones and we hit none. Then any calls."""
+    selected = table.selects(inquiry.selection)
+    found = _calls(table, inquiry, f"{selected} AND {_in_sample(survey)} LIMIT {MOST_CALLS}", 0)
+    first = next(found, None)
+    if first is None:
+        inquiry.notes.append("The conversations are too long to be sampled whole.")
+        return _calls(table, inquiry, f"{selected} LIMIT {SAMPLE_CALLS}", SAMPLE_CALLS)
+    return chain([first], found)
+
+
 def _in_sample(survey: Survey) -> str:
     """Take whole conversations by their ids. Without an id, only time keeps their calls together."""
     share = SAMPLE_CALLS / survey.calls
@@ -94,16 +106,17 @@ def _quantile(survey: Survey, level: float) -> int:
     return round(before + (after - before) * rest)
 
 
-def _calls(table: Table, selection: Selection, condition: str, at_least: int) -> Iterator[SpanRow]:
+def _calls(table: Table, inquiry: Inquiry, condition: str, at_least: int) -> Iterator[SpanRow]:
     """Bring over only the attributes that the report reads."""
-    labels = "".join(f" OR key = {table.parameter(key)}" for key in selection.keys)
+    labels = "".join(f" OR key = {table.parameter(key)}" for key in inquiry.keys)
     own = f"key IN {listed(CALL_KEYS)}{labels} OR has(dimensions, key)"
     query = f"""
     SELECT {_COLUMNS}, start AS Timestamp, is_counted, own AS SpanAttributes, shared AS ResourceAttributes
     FROM (
         WITH JSONExtract({value_of(attributes.DIMENSIONS)}, 'Array(String)') AS dimensions
         SELECT
-            {_COLUMNS}, toUnixTimestamp64Nano(Timestamp) AS start, {table.selects(selection)} AS is_counted,
+            {_COLUMNS}, toUnixTimestamp64Nano(Timestamp) AS start,
+            {table.selects(inquiry.selection)} AS is_counted,
             mapFilter((key, value) -> {own}, SpanAttributes) AS own,
             mapFilter((key, value) -> key IN {listed(RESOURCE_KEYS)}{labels}, ResourceAttributes) AS shared
         FROM otel_traces WHERE {condition}

@@ -36,7 +36,8 @@ class Sums(NamedTuple):
 @dataclass(slots=True)
 class Inquiry:
     selection: Selection
-    may_sum: bool
+    keys: tuple[str, ...]
+    """The attributes to bring as labels."""
     notes: list[str] = field(default_factory=list)
     census: Census | None = None
     sums: Sums | None = None
