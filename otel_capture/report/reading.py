@@ -52,7 +52,7 @@ def read_calls(
 ) -> Reading:
     """Read files, folders and backends together."""
     tally = Tally()
-    unseen = UnseenTraces()
+    unseen = UnseenTraces(tally)
     # Several sources may share calls and processes, so then none may filter, count or sum for us.
     is_alone = len(files) == 1
     inquiry = Inquiry(selection if is_alone else selection.widened(), selection.keys)

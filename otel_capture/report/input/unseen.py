@@ -30,6 +30,7 @@ from ..model.errors import BadInput
 from ..model.rows import Fields, SpanRow
 from ..model.selection import Selection
 from ..model.values import call_id, count, name, nanoseconds
+from .sections import Tally
 from .spans import OUR_SCOPE, RESOURCE_KEYS, read_call
 
 _INHERITED = (*facts.CONVERSATION, *facts.AGENT)
@@ -120,7 +121,8 @@ class _Running:
 
 
 class UnseenTraces:
-    def __init__(self) -> None:
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
         self._spans: dict[bytes, UnseenSpan] = {}
         self._passthroughs = bytearray()
         self._uncounted = 0
@@ -149,9 +151,15 @@ class UnseenTraces:
             for span in self._spans.values()
             if _states_usage(span.row) and selection.covers(span.start // 1000)
         )
-        keys = selection.keys
+        calls = []
         with _no_warnings():
-            calls = [read_call(row, keys) for row in _Rerun(self._spans, keys).rows(show)]
+            for row in _Rerun(self._spans, selection.keys).rows(show):
+                try:
+                    calls.append(read_call(row, selection.keys))
+                except BadInput as error:
+                    self._tally.problems.add(
+                        ", ".join(self._tally.files), None, f"a span was left out: {error}"
+                    )
         for call in calls:
             with_usage.pop(call.trace_id, None)
         self._uncounted = with_usage.total()

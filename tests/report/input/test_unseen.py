@@ -97,6 +97,12 @@ def test_what_logfire_scrubbed_is_neither_a_message_nor_an_id(report):
     assert [each["id"] for each in result.json["conversations"]] == [None, None]
 
 
+def test_a_damaged_one_is_named_and_the_rest_is_reported(report):
+    damaged = unseen("a", **chat("a", 0), **{"otel_capture.fingerprint.history": "x"})
+    result = report(lines(document(damaged, unseen("b", **chat("b", 0)), scope=SCOPE)), "--json")
+    assert (result.status, len(result.calls)) == (3, 1) and "a span was left out" in result.err
+
+
 def test_parents_that_form_a_loop_or_start_late_do_no_harm(report):
     one = unseen("a", 5, **chat("a", 0))
     other = unseen("b", 0, **chat("b", 0)) | {"traceId": one["traceId"], "parentSpanId": one["spanId"]}
