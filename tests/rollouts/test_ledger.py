@@ -144,8 +144,6 @@ def test_with_a_parent_span_in_place_of_a_conversation_id(server):
     kinds = {
         name: kind for name, kind in KINDS.items() if kind.cause != "restarted" and not kind.has_examples
     }
-    # With several choices, the report's join can prefer a call of another trace that had the same messages.
-    kinds = {name: kind for name, kind in kinds.items() if kind.n == 1}
     provider = TracerProvider(shutdown_on_exit=False)
 
     def run_agent(client, name, play_with):

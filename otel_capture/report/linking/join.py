@@ -1,7 +1,16 @@
 """Find a call's parent by digests: a parent's `next_history` equals its child's `history`.
 
 In this module a *reply* is a call seen as a possible parent, and *equal replies* are calls with the same
-`next_history`. "The join" in otel_capture/report/README.md has the rule for choosing among them.
+`next_history`.
+
+A *candidate* passes `is_candidate`, and is *near* if it shares the conversation id or the trace. The
+*recorded* parent is the one that the call's own process found. The first case that fits decides:
+
+1. The recorded parent stays if it is a candidate, and it is near or none is. It also stays if token ids chose
+   it, and no candidate is near.
+2. Of the near candidates we take the latest that started no later than the call, or else the earliest.
+3. Nothing changes if there is no candidate, or if the process saw calls that are not in the files.
+4. A single candidate is the parent. Several make the call ambiguous.
 """
 
 from bisect import bisect_right
@@ -11,6 +20,7 @@ from itertools import product
 from operator import attrgetter
 
 from ...history.lineage import AMBIGUOUS, REPEATED
+from ...history.tokens import DIVERGES, EXTENDS
 from ..model.calls import MICROSECONDS, Relation, ReportedCall
 from .changes import compare
 
@@ -79,12 +89,14 @@ def _is_near(parent: ReportedCall, child: ReportedCall) -> bool:
 
 
 def _choose(child: ReportedCall, replies: Iterable[ReportedCall]) -> None:
-    """Choose the child's parent by the table of that rule. `replies` must be in time order."""
+    """Choose the child's parent by the four cases above. `replies` must be in time order."""
     candidates = [reply for reply in replies if is_candidate(reply, child)]
     near = [candidate for candidate in candidates if _is_near(candidate, child)]
     recorded = child.parent
     if recorded and is_candidate(recorded, child) and (not near or _is_near(recorded, child)):
         return
+    if recorded and child.tokens.status in (EXTENDS, DIVERGES) and not near:
+        return  # the token ids know every choice of a reply, and `next_history` only the first
     # The child's process found several possible parents, or one that is not in the files. A single candidate
     # here may then belong to another conversation with the same messages.
     saw_more = child.lineage.status == AMBIGUOUS or (child.parent_id is not None and recorded is None)
