@@ -5,10 +5,13 @@ This is the parent process. `cli/autoload/` is the part that runs inside the com
 """
 
 import os
+import re
 import shutil
+import subprocess
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
+from subprocess import DEVNULL
 from tempfile import TemporaryDirectory
 
 from ... import attributes, settings
@@ -30,6 +33,8 @@ _FAILED = 2
 _CANNOT_RUN = 126
 _NOT_FOUND = 127
 _STDERR = 2
+_PYTHON = re.compile(r"(python|pypy)[\d.]*[tw]?(\.exe)?", re.IGNORECASE)
+_PROBE = "import importlib.util, sys; sys.exit(importlib.util.find_spec('otel_capture') is None)"
 _STARTUP = Path(notes.__file__).with_name("startup")
 _CLIENTS_VARIABLE = "OTEL_CAPTURE_RUN_CLIENTS"  # more modules for `sitecustomize` to watch
 # An instrumentation that flattens messages needs more attributes than the SDK allows by default.
@@ -62,6 +67,8 @@ def run(
         return _refuse(command[0])
     if is_proxied:
         require_extra("proxy", EXTRA)
+    else:
+        _require_package_in(command[0])
     with ExitStack() as stack:
         stack.enter_context(interrupted_by_signals())
         folder = stack.enter_context(TemporaryDirectory(prefix="otel-capture-", ignore_cleanup_errors=True))
@@ -84,6 +91,21 @@ def run(
         if not status and not verdict:
             record.keep()
         return status or verdict
+
+
+def _require_package_in(program: str) -> None:
+    """Fail before the agent spends money, if its Python could not record its calls.
+
+    Any other program may start a Python that has the package. If it does not, `sitecustomize` says so.
+    """
+    if not _PYTHON.fullmatch(Path(program).name):
+        return
+    with suppress(OSError):  # it is reported when we start the command
+        if subprocess.run([program, "-c", _PROBE], stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL).returncode:
+            raise Failure(
+                f"otel-capture is not installed in {printable(program)}, so we did not start the agent. "
+                "Install it there, or use `otel-capture run --proxy`, which needs nothing in the agent"
+            )
 
 
 def _run_traced(
@@ -117,7 +139,7 @@ def _advice(noted: Path) -> list[str]:
             "for an agent that is not written in Python, try `otel-capture run --proxy`",
         ]
     unable = [
-        f"{python} could not start otel-capture: {reason}; install it there"
+        f"{python} could not start otel-capture: {reason}; install it there, or use --proxy"
         for python, reason in found[notes.UNABLE].items()
     ]
     broken = [f"{package} did not start: {reason}" for package, reason in found[notes.BROKEN].items()]

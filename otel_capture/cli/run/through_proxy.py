@@ -22,7 +22,7 @@ _BASE_URLS = {
 _CLAUDE_CODE_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 PROXY_ADVICE = (
     f"the proxy sees only the calls of a client that takes its address from {', '.join(_BASE_URLS)}",
-    "Codex and some other agents need an option for that; see docs/proxy.md",
+    "some agents need an option for that, as in: sh -c 'codex -c openai_base_url=\"$OPENAI_BASE_URL\"'",
 )
 
 

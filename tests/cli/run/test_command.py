@@ -65,10 +65,24 @@ def test_what_cannot_be_run_is_named(command, tmp_path, capsys, arguments, statu
     assert (tmp_path / "agent.py").read_text() == "pass"
 
 
-def test_a_python_without_the_package_runs_on_and_is_named(shell):
+@pytest.fixture
+def bare(shell):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", shell.folder / "bare"], check=True)
-    result = shell.run("--json", "--", "bare/bin/python", "-c", "print('ran')")
-    assert (result.status, result.out) == (2, "") and result.err.startswith("ran\n")
+
+
+def test_a_python_without_the_package_is_refused_before_the_agent_starts(shell, bare):
+    result = shell.run("--json", "--", "bare/bin/python", "-c", "print('agent ran')")
+    assert (result.status, result.out) == (2, "") and "agent ran" not in result.err
+    assert "not installed in bare/bin/python" in result.err and "--proxy" in result.err
+
+
+def test_behind_a_launcher_it_runs_on_and_says_so_as_soon_as_it_imports_a_client(shell, bare):
+    (shell.folder / "openai.py").write_text("")
+    code = "import sys; print('before', file=sys.stderr); import openai; print('after', file=sys.stderr)"
+    result = shell.run("--json", "--", "env", "bare/bin/python", "-c", code)
+    before, warning, after, *_ = result.err.splitlines()
+    assert (result.status, before, after) == (2, "before", "after")
+    assert "not installed" in warning and "--proxy" in warning
     assert "bare/bin/python could not start otel-capture" in result.err
 
 

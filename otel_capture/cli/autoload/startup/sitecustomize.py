@@ -25,6 +25,8 @@ _WATCHED = (
     "opentelemetry.trace",
     "otel_capture",
 )
+_MODEL_CLIENTS = ("openai", "anthropic", "google.genai", "litellm", "ollama", "mistralai", "cohere")
+_WITHOUT_US = ", so its calls are not recorded. Install it there, or use `otel-capture run --proxy`\n"
 # We import or patch these packages, so we cannot start while one of them is half loaded.
 _NEEDED_WHOLE = ("httpx", "aiohttp", "urllib3", "opentelemetry", "otel_capture")
 
@@ -172,8 +174,19 @@ def _run_the_hidden_sitecustomize() -> None:
         sys.modules.setdefault("sitecustomize", ours)
 
 
+def _say_that_we_are_missing() -> None:
+    """The user should hear this before the calls are paid for."""
+    global _has_started
+    if not _has_started and sys.stderr is not None:
+        _has_started = True
+        sys.stderr.write("otel-capture: it is not installed in " + sys.executable + _WITHOUT_US)
+
+
 def _begin_watching() -> None:
     if _find_spec("otel_capture", None, sys.meta_path) is None:
+        sys.meta_path.insert(0, _watch)
+        for name in _MODEL_CLIENTS:
+            _watch.after_import(name, _say_that_we_are_missing)
         return _note("unable", "it is not installed")
     _note("started")
     sys.meta_path.insert(0, _watch)
