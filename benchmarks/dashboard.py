@@ -1,9 +1,7 @@
-"""What prices and metrics add to a call: python -m benchmarks.dashboard"""
+"""Calls with prices and metrics. To measure the memory of many tenants: python -m benchmarks.dashboard"""
 
-import random
 from collections.abc import Iterator
 from contextlib import contextmanager
-from statistics import median
 from time import thread_time
 
 import httpx
@@ -12,7 +10,7 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
 import otel_capture
-from benchmarks import contenders, endurance, wire, workloads
+from benchmarks import contenders, endurance, wire
 from benchmarks.forms import Forms, as_bytes
 from benchmarks.workloads import Call
 
@@ -21,12 +19,11 @@ TENANTS = 100_000
 
 
 class Service:
-    """Our processors, with metrics and one dimension if ``is_metered``."""
+    """Our processors, with metrics and one dimension."""
 
-    def __init__(self, is_metered: bool = True, **options) -> None:
+    def __init__(self, **options) -> None:
         self.reader = InMemoryMetricReader()
-        if is_metered:
-            options |= {"meter_provider": MeterProvider([self.reader]), "dimensions": "tenant.id"}
+        options |= {"meter_provider": MeterProvider([self.reader]), "dimensions": "tenant.id"}
         self.provider = otel_capture.install(contenders.provider(False), key="benchmark", **options)
         self.last = wire.LastSpan()
         self.provider.add_span_processor(self.last)
@@ -46,11 +43,11 @@ def tenant(name: str) -> Iterator[None]:
         context.detach(token)
 
 
-def on_the_wire(calls: list[Call], is_metered: bool = True) -> Iterator[float]:
+def on_the_wire(calls: list[Call]) -> Iterator[float]:
     """Like ``wire.added``, for a model that has a price, and with a tenant and metrics."""
     forms = Forms()
     mock = wire.Mock()
-    service = Service(is_metered, wire=True)
+    service = Service(wire=True)
     clients = wire.UnpatchedClient(transport=mock), httpx.Client(transport=mock)
     spent = 0.0
     for call in calls:
@@ -62,7 +59,7 @@ def on_the_wire(calls: list[Call], is_metered: bool = True) -> Iterator[float]:
         contenders.check(span, call)
         spent += span.attributes["gen_ai.usage.cost"]
         yield with_us - without
-    assert not is_metered or service.dollars() == {"acme": spent}
+    assert service.dollars() == {"acme": spent}
 
 
 def many_tenants(count: int = TENANTS) -> list[float]:
@@ -86,14 +83,6 @@ def many_tenants(count: int = TENANTS) -> list[float]:
 
 
 def main() -> None:
-    for name, workload in (("agent", workloads.agent_run), ("chat", workloads.chat)):
-        means: dict[bool, list[float]] = {False: [], True: []}
-        for seed in range(30):
-            is_metered = bool(seed % 2)
-            calls = workload(random.Random(seed), 50)
-            means[is_metered].append(sum(on_the_wire(calls, is_metered)) / len(calls) * 1e6)
-        plain, metered = map(median, means.values())
-        print(f"{name}: {plain:.0f} µs a call, {metered:.0f} µs with metrics ({metered / plain - 1:+.0%})")
     start = thread_time()
     grown = ", ".join(f"{mib:.1f}" for mib in many_tenants())
     print(f"{TENANTS:,} tenants in {thread_time() - start:.0f} s; MiB after each fifth: {grown}")

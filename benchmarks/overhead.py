@@ -23,7 +23,7 @@ from time import thread_time
 from unittest import mock
 
 import otel_capture
-from benchmarks import contenders, endurance, pauses, peer, tables, token_ids, wire, workloads
+from benchmarks import contenders, dashboard, endurance, pauses, peer, tables, token_ids, wire, workloads
 from benchmarks.tables import Table
 from tests.matrix.environments import programs
 
@@ -204,6 +204,20 @@ def other_requests() -> Table:
     return Table(["Without us", "With us", "Factor"], [row])
 
 
+def prices_and_metrics() -> Table:
+    """A call on the wire, with prices, metrics and a tenant: microseconds"""
+    table = Table(["Workload", "Without them", "With them", "Factor"])
+    for name in ("agent, 100 calls", "short chat, 4 calls"):
+        timers = {
+            "without": lambda calls: fmean(wire.added(calls)) * 1e6,
+            "with": lambda calls: fmean(dashboard.on_the_wire(calls)) * 1e6,
+        }
+        without, with_them = measure(timers, WORKLOADS[name][0], 21).values()
+        factor = limited(f"prices and metrics, {name}", ratio_of(with_them, without), 1.25)
+        table.rows.append([name, f"{median(without):,.0f}", f"{median(with_them):,.0f}", factor])
+    return table
+
+
 def rollouts() -> Table:
     """A reply with 100,000 prompt ids: our time over that of orjson's parse"""
     return Table(["Factor"], [[limited("a reply with token ids", token_ids.ratio_to_orjson(), 2)]])
@@ -282,6 +296,7 @@ SECTIONS = (
     pure_functions,
     ordinary_spans,
     other_requests,
+    prices_and_metrics,
     rollouts,
     wire_memory,
     scaling,
