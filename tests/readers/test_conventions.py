@@ -142,7 +142,7 @@ def test_other_operations_are_no_calls_and_lose_their_text(operation):
 )
 def test_bad_messages_give_a_status_and_no_digest(messages, status, caplog):
     row = Pipeline().span(CALL | {"gen_ai.input.messages": messages})
-    verdicts = {"lineage.status": "unknown", "cache.status": "unreported"}
+    verdicts = {"lineage.status": "unknown", "cache.status": "unreported", "cost.status": "unknown"}
     assert row == {"status": status, "source": "span", **verdicts, "count.removed_fields": 1}
     assert "SECRET" not in row.span.to_json() + caplog.text
 

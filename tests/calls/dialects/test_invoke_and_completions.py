@@ -103,7 +103,8 @@ def test_the_pure_functions_read_the_body_inside(form):
 def test_novas_cached_tokens():
     counts = {"inputTokens": 1, "cacheReadInputTokenCount": 7, "cacheWriteInputTokenCount": 2}
     found = usage(outcome(MODELS["nova"][0], {**NOVA, "usage": counts}))
-    assert found == {"input_tokens": 10, "cache_read.input_tokens": 7, "cache_write.input_tokens": 2}
+    writes = {"cache_write.input_tokens": 2, "cache_creation.input_tokens": 2}
+    assert found == {"input_tokens": 10, "cache_read.input_tokens": 7, **writes}
 
 
 @pytest.mark.parametrize(
