@@ -84,7 +84,7 @@ def test_one_input(data: bytes) -> None:
     check_trees(report)
     if report.conversations and sum(data) % RENDER_ONE_IN == 0:
         render_page(report).encode()
-        assert "\x07" not in render_tables(report).encode().decode()
+        assert "\x07" not in render_tables(report, shows_details=True).encode().decode()
 
 
 if __name__ == "__main__":

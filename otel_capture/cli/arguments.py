@@ -110,6 +110,13 @@ def parser() -> argparse.ArgumentParser:
         default=[],
         help="skip the spans of these tracers of your own, except for any GenAI content on them",
     )
+
+    explain = add_command(
+        "explain",
+        help="show the meaning and the cure of a cause, a finding or a status",
+        description="Show the meaning and the cure of a name that a report or a span has.",
+    )
+    explain.add_argument("name", nargs="?", metavar="NAME", help="such as expired; leave it out to list all")
     return command
 
 

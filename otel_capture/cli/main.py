@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from ..report.analysis.rollouts import NO_IDS, rollouts_of
 from ..report.model.errors import Failure
+from ..report.render import glossary
 from ..report.render.rollouts import rollout_row, summary_lines
 from .arguments import parser
 from .audit import audit, audit_json, audit_text
-from .output import progress_bar, say, write
+from .output import progress_bar, say, wrapped, write
 from .reporting import exit_status, reporter
 from .sources import build, no_cycle_collection, selection_of
 from .status import FAILED, MATCHED, OK, PARTLY_READ, status_of
@@ -60,11 +61,26 @@ def _rollouts(arguments: Namespace) -> int:
     rollouts = rollouts_of(report.conversations)
     if not rollouts:
         raise Failure("found no rollout: no call was answered")
-    lines = (json.dumps(rollout_row(one)) for one in rollouts) if arguments.json else summary_lines(rollouts)
-    write((f"{line}\n" for line in lines), arguments.json)
+    rows = (f"{json.dumps(rollout_row(one))}\n" for one in rollouts)
+    write(rows if arguments.json else wrapped(summary_lines(rollouts)), arguments.json)
     if arguments.json and any(NO_IDS in rollout.doubts for rollout in rollouts):
         say(f"{NO_IDS.meaning}. {NO_IDS.advice}")
     return exit_status(report, arguments)
 
 
-_COMMANDS = {"report": _report, "rollouts": _rollouts, "run": _run, "proxy": _proxy, "audit": _audit}
+def _explain(arguments: Namespace) -> int:
+    paragraphs = list(glossary.paragraphs_on(arguments.name) if arguments.name else glossary.all_names())
+    if not paragraphs:
+        raise Failure("that is no name of ours; `otel-capture explain` lists them all")
+    write(wrapped(paragraphs), is_json=False)
+    return OK
+
+
+_COMMANDS = {
+    "report": _report,
+    "rollouts": _rollouts,
+    "run": _run,
+    "proxy": _proxy,
+    "audit": _audit,
+    "explain": _explain,
+}

@@ -2,7 +2,9 @@
 
 import io
 import os
+import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -31,6 +33,15 @@ def write(pieces: Iterable[str], is_json: bool) -> None:
     except OSError as error:
         _discard(sys.stdout)
         raise Failure(f"cannot write to standard output: {error.strerror}") from None
+
+
+def wrapped(paragraphs: Iterable[str]) -> Iterator[str]:
+    """Fit each paragraph to `COLUMNS`, or else the terminal, or else 80 columns. It keeps its indentation."""
+    width = shutil.get_terminal_size().columns
+    for paragraph in paragraphs:
+        indent = " " * (len(paragraph) - len(paragraph.lstrip()))
+        lines = textwrap.fill(paragraph, width, subsequent_indent=indent, break_on_hyphens=False)
+        yield f"{lines}\n"
 
 
 def say(message: str) -> None:

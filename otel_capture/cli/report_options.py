@@ -17,6 +17,9 @@ _SECONDS = {"m": 60, "h": 3600}
 
 def add_report_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    command.add_argument(
+        "--details", action="store_true", help="also show every finding, miss, rewrite and note"
+    )
     command.add_argument("--html", metavar="PAGE", help="also write the report as a web page")
     command.add_argument(
         "--prices",
@@ -70,7 +73,7 @@ def add_fail_on(options: "argparse._ActionsContainer") -> None:
         type=_conditions,
         action="extend",
         default=[],
-        help="fail if a call or a finding has one of these names, which docs/guards.md explains: "
+        help="fail if a call or a finding has one of these names, which `otel-capture explain` explains: "
         f"{', '.join(NAMES)}",
     )
 

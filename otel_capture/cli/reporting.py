@@ -126,7 +126,7 @@ def _present(report: Report, arguments: Namespace) -> int:
         from ..report.render.terminal import render_tables
 
         # Rendered inside `write`, because Rich touches standard output too, and that can fail.
-        write(map(render_tables, [report]), is_json=False)
+        write(map(render_tables, [report], [arguments.details]), is_json=False)
     if arguments.html is not None:
         _write_page(report, Path(arguments.html))
     return exit_status(report, arguments)

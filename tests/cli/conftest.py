@@ -1,3 +1,3 @@
-from tests.report.conftest import billed, command, linked, report
+from tests.report.conftest import billed, command, linked, report, wide
 
-__all__ = ["billed", "command", "linked", "report"]
+__all__ = ["billed", "command", "linked", "report", "wide"]

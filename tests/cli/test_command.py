@@ -30,12 +30,14 @@ def rows(text):
     return [re.split(r" {2,}", line.strip()) for line in text.splitlines()]
 
 
-def test_the_terminal_shows_conversations_rewrites_and_ranked_causes(report):
-    result = report(SAMPLE, *own_prices())
+def test_the_terminal_shows_conversations_rewrites_and_ranked_causes(report, wide):
+    result = report(SAMPLE, "--details", *own_prices())
     table = rows(result.out)
-    assert ["5 calls in 2 conversations: 2 root, 1 continued, 2 rewritten"] in table
+    assert [
+        "5 calls in 2 conversations: 2 began one, 1 only appended, 2 changed what had been sent."
+    ] in table
     assert ["café-7", "agent", "3", "2", "3,500", "$0.0088", "2,100"] in table
-    assert [f"span {span_id('b1')}", "agent, worker", "2", "0", "2,100", "$0.0053", "0"] in table
+    assert span_id("b1") not in result.out  # that conversation has no fault
     assert ["café-7", "3", span_id("a3"), "items_removed, item_edited at item 2 (tool)", "1,200"] in table
     causes = table[table.index(["Rewrites, by first change"]) + 3 :][:2]
     assert [row[:3] for row in causes] == [
@@ -50,14 +52,15 @@ def test_the_terminal_says_when_it_shows_only_the_worst(report):
         call(str(lost), conversation=f"c{lost}.", ours=recorded("x", "compacted", lost=lost))
         for lost in range(40)
     ]
-    out = report(lines(document(*spans))).out
-    assert "Conversations: the worst 15 of 40" in out
+    out = report(lines(document(*spans)), "--details").out
+    assert "Conversations that missed or rewrote: the worst 15 of 40" in out
     assert (out.count("c39."), out.count("c25."), out.count("c24.")) == (2, 2, 0)
 
 
-def test_names_stay_text_in_the_terminal(report):
+def test_names_stay_text_in_the_terminal(report, wide):
     name = "[bold]x[/] :smile: \x1b]0;title\x07\n\u202e"
-    out = report(lines(document(call("a", conversation=name, ours={"status": "[/oops]"})))).out
+    odd = call("a", conversation=name, ours=recorded("x", "compacted", lost=9) | {"status": "[/oops]"})
+    out = report(lines(document(odd)), "--details").out
     assert r"[bold]x[/] :smile: \x1b]0;title\x07\n\u202e" in out
     assert "1 [/oops]" in out
     assert "\x1b" not in out
@@ -231,7 +234,7 @@ def test_a_loss_that_nobody_measured_is_unknown_rather_than_zero(report):
     result = report(content, "--json").json
     assert (result["totals"]["lost_tokens"], result["totals"]["unmeasured"]) == (None, 1)
     assert result["causes"][0]["lost_tokens"] is result["conversations"][0]["lost_tokens"] is None
-    assert "Tokens lost to rewrites: unknown" in report(content).out
+    assert "Tokens lost to rewrites: unknown" in report(content, "--details").out
 
 
 @pytest.mark.parametrize(
@@ -265,7 +268,8 @@ def test_a_guard_that_can_see_no_content_does_not_pass(report):
     blind = lines(
         document(call("a", reply=None, ours={"status": "no_content", "fingerprint.conversation": None}))
     )
-    out = report(blind).out
+    assert "no_content in 1 call" in report(blind).out
+    out = report(blind, "--details").out
     assert "1 no_content" in out
     assert "No call was linked" in out
     result = report(blind, "--fail-on", "rewritten")
@@ -335,7 +339,7 @@ def test_without_the_extra_json_works_and_tables_name_the_extra():
 
 @pytest.mark.parametrize("encoding", ["ascii", "ascii:surrogateescape"])
 def test_an_ascii_terminal_still_gets_the_report(encoding):
-    result = run(env=os.environ | {"PYTHONIOENCODING": encoding})
+    result = run("--details", env=os.environ | {"PYTHONIOENCODING": encoding})
     assert (result.returncode, result.stderr) == (0, b"")
     assert rb"caf\xe9-7" in result.stdout
 

@@ -21,6 +21,11 @@ class Result:
         return json.loads(self.out)
 
     @property
+    def prose(self):
+        """The output, wherever its lines were broken."""
+        return " ".join(self.out.split())
+
+    @property
     def calls(self):
         return [call for conversation in self.json["conversations"] for call in conversation["calls"]]
 
@@ -36,6 +41,12 @@ def command(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("FORCE_COLOR", raising=False)
     return lambda *arguments: Result(main(["report", *arguments]), *capsys.readouterr())
+
+
+@pytest.fixture
+def wide(monkeypatch):
+    """A terminal in which no cell of a table wraps."""
+    monkeypatch.setenv("COLUMNS", "250")
 
 
 @pytest.fixture

@@ -1,4 +1,12 @@
-"""The causes of a cache miss. ``judge`` reports the first one in ``CAUSES`` that applies."""
+"""The causes of a cache miss. ``judge`` reports the first one in ``CAUSES`` that applies.
+
+If the reply has the provider's own diagnosis, that comes first. Some breaks have no cause of their own: on
+Claude, a first image and a change of citations. Claude's own API counts a run of tool calls as one block and
+we count each, so we may name ``lookback`` for a miss that had another cause.
+
+Most instrumentations record no markers or cache key. We then infer the last marker's place from the tokens
+that were read and written.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -70,12 +78,12 @@ def _lookback(rules: Rules, usage: CacheUsage, reference: Reference) -> bool:
 CAUSES = {
     NOT_ENABLED: MissCause(
         "this model caches only if the request asks it to, and the request did not",
-        "set cache_control on the request. docs/cache-misses.md has the switch for each framework",
+        'put `"cache_control": {"type": "ephemeral"}` on the system prompt and on the last message',
         _not_enabled,
     ),
     EXPIRED: MissCause(
         "the cache entry had expired by the time of the next call",
-        "ask for a longer lifetime, or call again sooner",
+        'call again sooner, or ask for a longer lifetime, as with `"ttl": "1h"`. That makes writes dearer',
         _expired,
     ),
     CONCURRENT: MissCause(
@@ -99,28 +107,29 @@ CAUSES = {
         lambda rules, usage, reference: reference.opening_varies,
     ),
     KEY_CHANGED: MissCause(
-        "the call had a different prompt_cache_key, session_id, user or cache_salt",
+        "the call had a different `prompt_cache_key`, `session_id`, `user` or `cache_salt`",
         "use one value for all calls that begin alike",
         lambda rules, usage, reference: reference.key_changed,
     ),
     SERVER_CHANGED: MissCause(
         "the call went to another host or service tier, or a gateway sent it to another provider",
-        "keep a conversation on one host and tier. On a gateway, pin the provider",
+        "keep a conversation on one host and one `service_tier`. On OpenRouter, set `provider.only`",
         lambda rules, usage, reference: reference.server_changed,
     ),
     SERVER_REWROTE: MissCause(
         "the provider changed the prompt: it dropped earlier thinking, or cleared or compacted the context",
-        "ask the provider to keep earlier thinking, and to clear the context less often",
+        'keep earlier thinking, with `"keep": "all"` in Claude\'s `clear_thinking` edit or '
+        'OpenAI\'s `"reasoning": {"context": "all_turns"}`. Raise the `trigger` that clears the context',
         lambda rules, usage, reference: reference.server_rewrote,
     ),
     LOOKBACK: MissCause(
-        "the call added so many content blocks that the provider did not find the earlier cache entry",
+        "the call added 20 content blocks or more, so Claude did not find the earlier cache entry",
         "keep a second cache marker where the previous request ended",
         _lookback,
     ),
     UNEXPLAINED: MissCause(
         "nothing in the requests explains it. Often the provider evicted the entry, or used another machine",
-        "if it is frequent, set a cache key such as prompt_cache_key, and ask for the provider's diagnosis",
+        "if it is frequent, set a cache key such as `prompt_cache_key`",
         lambda rules, usage, reference: True,
     ),
 }

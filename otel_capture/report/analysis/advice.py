@@ -1,4 +1,4 @@
-"""The text of each finding's cure, with the exact setting. `{limit}` is the finding's number of tokens."""
+"""The cures whose exact setting depends on the model or the calls. `{limit}` is the finding's tokens."""
 
 from ...history.cache import MISS, Rules, causes
 from ...history.cache.providers import HOUR, MINUTE
@@ -8,21 +8,13 @@ from .cures import Cure
 _MARKER = '`"cache_control": {"type": "ephemeral"}`'
 _FLOOR = " This model caches nothing up to a marker that stands before token {limit:,}."
 _CURES = {
-    causes.NOT_ENABLED: "Put {marker} on the system prompt and on the last message. docs/cache-misses.md has "
-    "the switch for each framework.{floor}",
+    causes.NOT_ENABLED: "Put {marker} on the system prompt and on the last message.{floor} "
+    "`otel-capture explain not_enabled` has the switch for each framework.",
     causes.MARKER_MISPLACED: "Put {marker} on the system prompt, and on the last message that you will send "
     "again.{floor}",
     causes.EXPIRED: "{longer_lifetime}",
-    causes.KEY_CHANGED: "Send one `prompt_cache_key`, `session_id`, `user` or `cache_salt` with all calls "
-    "that begin alike.",
     causes.LOOKBACK: "Keep a second {marker} where the previous request ended.",
-    causes.SERVER_CHANGED: "Keep a conversation on one host and one `service_tier`. On OpenRouter, set "
-    "`provider.only`.",
-    causes.SERVER_REWROTE: 'Keep earlier thinking, with `"keep": "all"` in Claude\'s `clear_thinking` edit '
-    'or OpenAI\'s `"reasoning": {{"context": "all_turns"}}`. Raise the `trigger` that clears the context.',
     causes.REWRITTEN: "Send earlier messages back as they were, with the ids that their tool calls had.",
-    conditions.UNUSED_TOOLS: "Remove those that the task does not need, or set "
-    '`"defer_loading": true` on them.',
     conditions.LARGE_RESULT: "Limit each result to {limit:,} tokens: have the tool page or filter its "
     "output, or write it to a file and return the path.",
     conditions.UNREAD_WRITES: "Take {marker} off one-shot calls, or put it only on the part that they share.",

@@ -35,7 +35,7 @@ ECHO_REASONING_DROPPED = "echo_reasoning_dropped"
 KINDS = {
     UNUSED_TOOLS: Explanation(
         "Every call paid for the definitions of tools that the model never used",
-        "Remove those that the task does not need, or load them on demand with defer_loading.",
+        'Remove those that the task does not need, or set `"defer_loading": true` on them.',
     ),
     REPEATED_TEXT: Explanation(
         "The same lines appear more than once in a request",
@@ -51,7 +51,7 @@ KINDS = {
     ),
     LIFETIME_TOO_LONG: Explanation(
         "These calls paid for a long cache lifetime, but the default would have cost less",
-        "Leave ttl out of the cache markers.",
+        "Leave `ttl` out of the cache markers.",
     ),
     REPEATED_REQUEST: Explanation(
         "The same request was answered and billed more than once",
@@ -67,7 +67,7 @@ UNMATCHED_HISTORY = Explanation(
     "The history no longer matched the one that the conversation's previous call had sent",
     "Only append to a conversation.",
 )
-_STATUSES = {
+LINEAGE = {
     REWRITTEN: Explanation(
         "The call changed something that had already been sent", "Only append to a conversation."
     ),
@@ -81,7 +81,7 @@ _STATUSES = {
         "Put a parent span around each task, and report on the spans of all processes together.",
     ),
 }
-_ECHOES = {
+ECHOES = {
     diagnosis.ALTERED: Explanation(
         "The agent changed the model's reply before sending it back", "Append the reply as you received it."
     ),
@@ -114,26 +114,32 @@ ROLLOUTS = {
     ),
 }
 _FAILURES = {FAILED: Explanation("The call ended in an error", "See the `error.type` of its span.")}
-_CAPTURES = {
+CAPTURES = {
     NO_CONTENT: Explanation(
         "The span had no messages",
-        "Leave the wire on. If it cannot see this client, see docs/instrumentations.md.",
+        "Leave the wire on. If it cannot see this client, switch on its instrumentation's content capture.",
     ),
     INCOMPLETE: Explanation(
         "The messages were cut short or partly hidden",
         "Leave the wire on. If it cannot see this client, raise the SDK's limits on attributes.",
     ),
     UNSUPPORTED: Explanation("The messages hold something that we cannot read", "Upgrade otel-capture."),
-    TOO_LARGE: Explanation("The request is too large for us to read", "See the limits in docs/accuracy.md."),
+    TOO_LARGE: Explanation(
+        "The request is too large for us to read",
+        "Keep it under 128 MiB, 100,000 messages and 128 levels of nesting.",
+    ),
     ERROR: Explanation("The messages have the wrong shape", "Check what the instrumentation records."),
 }
-_MISSES = {
-    cache.MISS: Explanation("The provider read less from its cache than it could have", "See the cause."),
+MISSES = {
+    cache.MISS: Explanation(
+        "The provider read less from its cache than it could have", "Apply the cure of its cause."
+    ),
     **{name: Explanation.of(cause.meaning, cause.cure) for name, cause in cache.CAUSES.items()},
 }
-del _MISSES[REWRITTEN]
+del MISSES[REWRITTEN]
 
-NAMES = _STATUSES | CHANGES | _MISSES | _LOOPS | _ECHOES | _DROPS | _FAILURES | _CAPTURES | KINDS | ROLLOUTS
+TROUBLES = _LOOPS | _DROPS | _FAILURES
+NAMES = LINEAGE | CHANGES | MISSES | ECHOES | TROUBLES | CAPTURES | KINDS | ROLLOUTS
 """Each name, with its meaning and advice."""
 
 
@@ -151,12 +157,12 @@ class _Requirement(NamedTuple):
 
 _REQUIREMENTS = (
     _Requirement(
-        [*_STATUSES, *CHANGES, *_ECHOES, REPEATED_REQUEST],
+        [*LINEAGE, *CHANGES, *ECHOES, REPEATED_REQUEST],
         lambda call: call.request is not None or call.parent_id is not None,
         f"no call has digests; see their `{attributes.STATUS}`",
     ),
     _Requirement(
-        [*_MISSES, UNREAD_WRITES, LIFETIME_TOO_LONG, BELOW_FLOOR],
+        [*MISSES, UNREAD_WRITES, LIFETIME_TOO_LONG, BELOW_FLOOR],
         lambda call: call.cache.is_reported and call.request is not None,
         f"no call has both digests and a cache figure; see their `{attributes.CACHE_STATUS}`",
     ),

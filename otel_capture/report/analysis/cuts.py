@@ -1,4 +1,8 @@
-"""Plan to take tokens out of the prompts: unused tools, repeated text, and the ends of long results."""
+"""Plan to take tokens out of the prompts: unused tools, repeated text, and the ends of long results.
+
+A span lists each result of 10,000 characters or more. We take the shorter ones of one tool and turn to be
+equal, which gives the least saving.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field

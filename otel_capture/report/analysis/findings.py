@@ -1,4 +1,8 @@
-"""List what is worth fixing, by what its cure saves. Findings may overlap, so never add their costs up."""
+"""List what is worth fixing, by what its cure saves. Findings may overlap, so never add their costs up.
+
+A finding with no price is kept if it has 1% of the input tokens, and is ranked by those. If a cure pays only
+once its calls stop rewriting their prompt, as a marker does behind a clock, the finding assumes both.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ...calls.call import BATCH, CUT_STREAM, UNREAD
 from ...calls.prices.costs import PRICED, STATED
+from ..linking.changes import Explanation
 from ..model.calls import ReportedCall
 from ..pricing import rounded
 
@@ -13,18 +14,28 @@ NO_PRICE = "no_price"
 NO_USAGE = "no_usage"
 MISSING_SPANS = "missing_spans"
 
-CURES = {
-    NO_PRICE: "Add a row for the model to a price file, and pass that with --prices.",
-    NO_USAGE: (
-        'For a Chat Completions stream, send stream_options={"include_usage": True}. '
-        "Some replies, such as speech, never state their usage: look up their cost at the provider."
+GAPS = {
+    NO_PRICE: Explanation(
+        "A price is missing", "Add a row for the model to a price file, and pass that with `--prices`."
     ),
-    CUT_STREAM: "Read each stream to its end: the provider counts the output in the last events.",
-    BATCH: "Add the cost of the batch from the provider's own usage page.",
-    UNREAD: "Trace those calls with otel_capture.model_call, or look up their cost at the provider.",
-    MISSING_SPANS: (
-        "Report on all the span files together. If you sample traces, use otel-capture run, "
-        "which sees every call."
+    NO_USAGE: Explanation(
+        "A count of tokens is missing",
+        'For a Chat Completions stream, send `stream_options={"include_usage": True}`. '
+        "Some replies, such as speech, never state their usage.",
+    ),
+    CUT_STREAM: Explanation(
+        "The stream ended early", "Read each stream to its end, because the last events count the output."
+    ),
+    BATCH: Explanation(
+        "A batch is billed later, when it has run", "Add its cost from the provider's usage page."
+    ),
+    UNREAD: Explanation(
+        "The request or its reply could not be read", "Trace those calls with `otel_capture.model_call`."
+    ),
+    MISSING_SPANS: Explanation(
+        "Each process numbers its calls, and some numbers are absent",
+        "Report on all the span files together. If you sample traces, use `otel-capture run`, which sees "
+        "every call.",
     ),
 }
 
@@ -42,7 +53,7 @@ class Gap:
 def reason_of(call: ReportedCall) -> str | None:
     """Say why the call's whole cost is not known, or return `None` if it is."""
     if call.gap is not None:
-        return call.gap if call.gap in CURES else UNREAD
+        return call.gap if call.gap in GAPS else UNREAD
     if call.cost_status in (STATED, PRICED):
         return None
     lacks_output = call.output_tokens is None and not call.is_usage_only
@@ -55,10 +66,10 @@ def find_gaps(calls: Sequence[ReportedCall], missing: int | None, spans: int, kn
     gaps = list(_gaps_in(calls))
     if missing is not None:
         estimate = rounded(known_usd * (spans + missing) / spans) if missing and known_usd else None
-        gaps.append(Gap(MISSING_SPANS, missing, CURES[MISSING_SPANS], estimate))
+        gaps.append(Gap(MISSING_SPANS, missing, GAPS[MISSING_SPANS].advice, estimate))
     return gaps
 
 
 def _gaps_in(calls: Iterable[ReportedCall]) -> Iterator[Gap]:
     counts = Counter(map(reason_of, calls))
-    return (Gap(reason, counts[reason], cure) for reason, cure in CURES.items() if counts[reason])
+    return (Gap(reason, counts[reason], GAPS[reason].advice) for reason in GAPS if counts[reason])

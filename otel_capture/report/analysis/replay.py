@@ -3,6 +3,10 @@
 A prompt is billed in stretches: cache reads, then writes, then plain input. To replay a call is to move the
 borders between them. What the provider really did stands, unless an edit gives a reason for it to differ. So
 an eviction, which no rule predicts, is still there after the change.
+
+If a reply stated its cost, that changes by the same factor as the list price. A call in which the provider
+ran the model several times keeps its tokens. Where the spans cannot tell, the plan gets a *doubt*, which
+makes its saving a bound.
 """
 
 from collections.abc import Iterator, Sequence

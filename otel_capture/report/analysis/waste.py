@@ -1,4 +1,8 @@
-"""Find what bought nothing, and plan to do without it: writes that nobody read, and repeated requests."""
+"""Find what bought nothing, and plan to do without it: writes that nobody read, and repeated requests.
+
+Writes are judged together for all calls that begin alike. If one of those calls read a conversation's
+history, none of the writes counts, because nobody knows beforehand which call of a conversation is the last.
+"""
 
 from collections.abc import Sequence
 from operator import attrgetter

@@ -18,7 +18,7 @@ from ..reading import Reading
 from .bill import Bill, Split, bill_of, ranked, sum_of_bills
 from .conversations import total
 from .estimates import Scale, scaled
-from .gaps import CURES, Gap, find_gaps, reason_of
+from .gaps import GAPS, Gap, find_gaps, reason_of
 from .summary import Report
 
 _SAMPLED = (
@@ -46,7 +46,7 @@ def with_whole_bill(report: Report, reading: Reading, prices: OwnPrices) -> Repo
             bill = _bill_of_groups(alike, lacks_spans)
             bills[name] = sum_of_bills([bills[name], bill]) if name in bills else bill
     bill = sum_of_bills(list(bills.values()))
-    gaps = [Gap(reason, counts.gaps[reason], cure) for reason, cure in CURES.items() if counts.gaps[reason]]
+    gaps = [Gap(name, counts.gaps[name], gap.advice) for name, gap in GAPS.items() if counts.gaps[name]]
     sample = report.totals
     scale = Scale(
         bill.calls / sample.calls,

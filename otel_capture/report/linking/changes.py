@@ -26,7 +26,7 @@ CHANGES = {
     diagnosis.TOOLS_REORDERED: Explanation("The same tools were sent in another order", "Sort the tools."),
     diagnosis.TOOLS_CHANGED: Explanation(
         "A tool was added, removed or edited",
-        "Always send the same tools. Narrow the choice with allowed_tools.",
+        "Always send the same tools. Narrow the choice with `allowed_tools`.",
     ),
     diagnosis.INSTRUCTIONS_CHANGED: Explanation(
         "The system prompt changed between calls",

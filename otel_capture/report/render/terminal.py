@@ -1,9 +1,10 @@
 """Show the report in a terminal.
 
-The first screen has the bill, what to fix first, and what fills the context. A headline, tables and notes on
-the cache follow it, and `_rows_by_title` decides what those tables say.
+One screen has the bill, what to fix first, and what fills the context. `--details` shows all of those, and
+then tables on the cache, whose contents `_rows_by_title` decides.
 """
 
+import shutil
 from collections.abc import Container, Iterable, Iterator, Sequence
 from heapq import nlargest
 
@@ -14,12 +15,14 @@ from rich.table import Table
 from rich.text import Text
 
 from ...calls.call import USAGE_ONLY
+from ...history import lineage
 from ...history.cache import MISS
 from ...history.lineage import REWRITTEN
 from ..analysis.baseline import Change, RunComparison, forecast_changes
 from ..analysis.bill import OUTPUT
 from ..analysis.context import ContextRow, by_part
 from ..analysis.conversations import Conversation
+from ..analysis.rankings import Miss
 from ..analysis.summary import Report
 from ..model.calls import ReportedCall, hex_ids
 from ..model.contents import UNKNOWN
@@ -27,8 +30,11 @@ from ..pricing import miss_cost
 from . import wording
 from .wording import counted, dollars, figure, percent, rewrite_remark
 
-_FINDINGS = 10
+_FINDINGS = 3
 _TOOLS_OF_A_PART = 4
+_TOOLS_ON_ONE_SCREEN = 3
+_LEAST_SHARE_SHOWN = 0.02  # of a part of the context, on the one screen
+_MORE = "--details shows the rest. `otel-capture explain NAME` explains a name."
 _SPLITS = 31
 _MUCH_UNKNOWN = 0.02
 _HEADERS = ("Part", "Tokens", "Cost", "Share")
@@ -37,36 +43,57 @@ _COST = "Miss cost"
 _MISSED = "Missed tokens"
 _LOST = "Lost tokens"
 _FIGURES = {"Calls", "Call", "Conversations", "Rewrites", "Input tokens", "Input cost", _COST, _MISSED, _LOST}
-# In a pipe or a CI log there is no window to fit, and an id that is kept whole can be searched for.
-_PIPE_WIDTH = 200
-_FIRST_SCREEN_WIDTH = 80
 # These columns may wrap, down to this width. In a narrow window the others go in this order.
 _PROSE = ("What to try", "What happened")
 _PROSE_WIDTH = 30
 _DISPENSABLE = ("Service", "Conversations", "Input tokens", "Rewrites", "Span", _MISSED)
+_KINDS = {
+    lineage.ROOT: "began one",
+    lineage.CONTINUED: "only appended",
+    lineage.REWRITTEN: "changed what had been sent",
+    lineage.REPEATED: "sent a request again",
+    lineage.AMBIGUOUS: "could follow several calls",
+    lineage.UNKNOWN: "followed a call that we did not find",
+    USAGE_ONLY: "had no conversation",
+}
 
 _Rows = list[dict[str, str]]
 """The rows of a table. Each maps a column's header to the text of its cell."""
 
 
-def render_tables(report: Report) -> str:
+def render_tables(report: Report, shows_details: bool) -> str:
     """The text for standard output, in colour if that is a terminal."""
-    console = Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = max(console.width, _PIPE_WIDTH)
+    # Rich would take the width of standard error's terminal, even if the report goes to a pipe.
+    console = Console(markup=False, emoji=False, highlight=False, width=shutil.get_terminal_size().columns)
+    parts = _everything(report, console.width) if shows_details else _one_screen(report)
     with console.capture() as output:
-        for part in _first_screen(report):
-            console.print(part, width=min(console.width, _FIRST_SCREEN_WIDTH))
-        console.print()
-        for part in _parts(report, console.width):
+        for part in parts:
             console.print(part)
     return "".join(f"{line.rstrip()}\n" for line in output.get().splitlines())
 
 
-def _first_screen(report: Report) -> Iterator[RenderableType]:
-    yield Text(wording.bill_headline(report), "bold")
+def _one_screen(report: Report) -> Iterator[RenderableType]:
+    yield from _the_money(report)
+    yield from _findings(report, _FINDINGS)
+    yield from _splits(report)
+    yield from _context_section(report, is_brief=True)
+    yield Text("\n".join(["", *wording.alerts(report), _MORE]), "dim")
+
+
+def _everything(report: Report, width: int) -> Iterator[RenderableType]:
+    yield from _the_money(report)
+    yield from _findings(report, len(report.findings))
+    yield from _splits(report)
+    yield from _context_section(report, is_brief=False)
+    yield ""
+    yield from _details(report, width)
+
+
+def _the_money(report: Report) -> Iterator[RenderableType]:
+    is_whole = report.bill.is_complete and not (report.problems.count or report.comparison)
+    yield Text.assemble((wording.bill_headline(report), "bold"), " It is whole." if is_whole else "")
     yield from map(Text, wording.gap_lines(report))
-    for section in (_bill_section, _what_if, _findings_compared, _findings, _splits, _context_section):
+    for section in (_bill_section, _what_if, _findings_compared):
         yield from section(report)
 
 
@@ -99,14 +126,16 @@ def _findings_compared(report: Report) -> Iterator[RenderableType]:
         yield _changes("Finding", rows, absent="none")
 
 
-def _context_section(report: Report) -> Iterator[RenderableType]:
+def _context_section(report: Report, is_brief: bool) -> Iterator[RenderableType]:
     if all(row.part == UNKNOWN for row in report.context):
         return
     yield Text(f"\n{wording.CONTEXT_TITLE}", "bold")
     if report.comparison:
-        yield _changes("Part", _context_compared(report.comparison))
+        tools = 0 if is_brief else _TOOLS_OF_A_PART
+        yield _changes("Part", _context_compared(report.comparison, tools))
     else:
-        yield _table(_HEADERS, _context(report), figures=_HEADERS[1:])
+        rows = _main_context(report) if is_brief else _context(report)
+        yield _table(_HEADERS, rows, figures=_HEADERS[1:])
     unknown = sum(row.tokens for row in report.context if row.part == UNKNOWN)
     if unknown >= _MUCH_UNKNOWN * (report.totals.input_tokens or 0):
         yield Text(wording.UNKNOWN_CONTEXT, "dim")
@@ -126,13 +155,13 @@ def _bill(report: Report) -> Iterator[list[str]]:
             yield cells("  of it reasoning", bill.reasoning_tokens, bill.reasoning_cost_usd)
 
 
-def _findings(report: Report) -> Iterator[RenderableType]:
+def _findings(report: Report, most: int) -> Iterator[RenderableType]:
     if not report.findings:
         yield Text(f"\n{wording.no_findings(report)}")
         return
     overlap = " (savings may overlap)" if len(report.findings) > 1 else ""
     yield Text.assemble((f"\n{wording.FINDINGS_TITLE}", "bold"), overlap)
-    for number, finding in enumerate(report.findings[:_FINDINGS], 1):
+    for number, finding in enumerate(report.findings[:most], 1):
         label = wording.finding_label(finding.kind, finding.name)
         share = wording.finding_share(finding, report.bill)
         yield Text.assemble(
@@ -145,8 +174,8 @@ def _findings(report: Report) -> Iterator[RenderableType]:
         yield Padding(Text(f"{meaning}. {wording.finding_note(finding)}"), (0, 0, 0, 3), expand=False)
         if cure:
             yield Padding(Text(f"Fix: {cure}"), (0, 0, 0, 3), expand=False)
-    if len(report.findings) > _FINDINGS:
-        yield Text(f"--json has {len(report.findings) - _FINDINGS:,} more.", "dim")
+    if len(report.findings) > most:
+        yield Text(f"--details has {len(report.findings) - most:,} more.", "dim")
     if cured := wording.all_cured(report):
         yield Text(cured, "bold")
 
@@ -174,31 +203,52 @@ def _splits(report: Report) -> Iterator[RenderableType]:
 
 
 def _context(report: Report) -> Iterator[list[str]]:
-    """Yield each part, dearest first, and under it its dearest tools."""
-    totals = report.totals
-
-    def cells(label: str, row: ContextRow) -> list[str]:
-        if totals.input_cost_usd:
-            share = percent(row.cost_usd, totals.input_cost_usd)
-        else:
-            share = percent(row.tokens, totals.input_tokens)
-        return [label, figure(row.tokens), dollars(row.cost_usd), share]
-
-    for part in sorted(by_part(report.context), key=lambda row: (-(row.cost_usd or 0), -row.tokens)):
-        yield cells(wording.part_label(part.part), part)
+    """Yield each part, and under it its dearest tools."""
+    for part in _dearest_parts(report):
+        yield _context_cells(report, wording.part_label(part.part), part)
         own = [row for row in report.context if row.part == part.part]
         shown = [row for row in own if row.tool][:_TOOLS_OF_A_PART]
-        yield from (cells(f"  {row.tool}", row) for row in shown)
+        yield from (_context_cells(report, f"  {row.tool}", row) for row in shown)
         others = [row for row in own if row not in shown]
         if shown and others:
-            yield cells("  the others", by_part(others)[0])
+            yield _context_cells(report, "  the others", by_part(others)[0])
 
 
-def _context_compared(comparison: RunComparison) -> Iterator[tuple[str, Change]]:
-    """Yield each part, and under it the tools that changed most."""
+def _main_context(report: Report) -> Iterator[list[str]]:
+    """Yield the parts that matter, and the few dearest tools among them."""
+    notable = [row for row in report.context if row.tool and _share(report, row) >= _LEAST_SHARE_SHOWN]
+    tools = nlargest(_TOOLS_ON_ONE_SCREEN, notable, key=lambda row: _share(report, row))
+    for part in _dearest_parts(report):
+        if _share(report, part) >= _LEAST_SHARE_SHOWN or part.cost_usd is None:
+            yield _context_cells(report, wording.part_label(part.part), part)
+            yield from (
+                _context_cells(report, f"  {row.tool}", row) for row in tools if row.part == part.part
+            )
+
+
+def _dearest_parts(report: Report) -> list[ContextRow]:
+    return sorted(by_part(report.context), key=lambda row: (-(row.cost_usd or 0), -row.tokens))
+
+
+def _share(report: Report, row: ContextRow) -> float:
+    """Of the input's cost, or of its tokens if it has no price."""
+    totals = report.totals
+    if totals.input_cost_usd:
+        return (row.cost_usd or 0) / totals.input_cost_usd
+    return row.tokens / (totals.input_tokens or 1)
+
+
+def _context_cells(report: Report, label: str, row: ContextRow) -> list[str]:
+    lacks_price = row.cost_usd is None and report.totals.input_cost_usd
+    share = "" if lacks_price else percent(_share(report, row), 1)
+    return [label, figure(row.tokens), dollars(row.cost_usd), share]
+
+
+def _context_compared(comparison: RunComparison, tools: int) -> Iterator[tuple[str, Change]]:
+    """Yield each part, and under it so many of the tools that changed most."""
     for part in comparison.context:
         yield wording.part_label(part.label), part
-        yield from ((f"  {each.name}", each) for each in comparison.tools_of(part.label)[:_TOOLS_OF_A_PART])
+        yield from ((f"  {each.name}", each) for each in comparison.tools_of(part.label)[:tools])
 
 
 def _parts_of(changes: Iterable[Change]) -> list[tuple[str, Change]]:
@@ -220,13 +270,11 @@ def _changes(
     return _table((subject, *headers), rows, figures=headers)
 
 
-def _parts(report: Report, width: int) -> Iterator[RenderableType]:
+def _details(report: Report, width: int) -> Iterator[RenderableType]:
     """Yield the headline, each table that has rows, and the notes, in the order of printing."""
     totals = report.totals
-    by_status = totals.statuses | {USAGE_ONLY: totals.capture.get(USAGE_ONLY, 0)}
-    statuses = ", ".join(f"{calls:,} {status}" for status, calls in by_status.items() if calls)
     yield from (Text(sentence, "bold") for sentence in wording.headline(report))
-    yield f"{counted(totals.calls, 'call')} in {counted(totals.conversations, 'conversation')}: {statuses}"
+    yield _kinds_of_call(report)
     # A column is hidden if all its values are unknown. Lost tokens are only our estimate, so they are shown
     # only if some rewrite has no cache figure from the provider.
     hidden = {
@@ -245,6 +293,15 @@ def _parts(report: Report, width: int) -> Iterator[RenderableType]:
         yield Text("\n".join(["", *notes]), "dim")
 
 
+def _kinds_of_call(report: Report) -> str:
+    totals = report.totals
+    by_status = totals.statuses | {USAGE_ONLY: totals.capture.get(USAGE_ONLY, 0)}
+    kinds = ", ".join(
+        f"{calls:,} {_KINDS.get(status, status)}" for status, calls in by_status.items() if calls
+    )
+    return f"{counted(totals.calls, 'call')} in {counted(totals.conversations, 'conversation')}: {kinds}."
+
+
 def _fitting(headers: list[str], rows: _Rows, width: int) -> list[str]:
     """Leave out the least needed columns until the rest fit, so that no id is broken over lines."""
     widths = {header: max(len(header), *(len(row[header]) for row in rows)) for header in headers}
@@ -256,15 +313,17 @@ def _fitting(headers: list[str], rows: _Rows, width: int) -> list[str]:
 
 
 def _rows_by_title(report: Report) -> dict[str, _Rows]:
-    conversations = [each for each in report.conversations if not each.is_usage_only]
+    conversations = [each for each in report.conversations if each.misses or each.rewrites]
     suspects = list(_calls_that_missed_or_rewrote(report))
     worst = nlargest(_ROWS, suspects, key=lambda each: _call_badness(each[2]))
     order = "tokens" if report.totals.miss_cost_usd is None else "cost"
     return {
         f"Cache misses, by {order}": _misses(report),
         "Rewrites, by first change": _causes(report),
-        "Loops, echoes and failures": _troubles(report),
-        _title("Conversations", len(conversations)): [_conversation(each) for each in conversations[:_ROWS]],
+        "Other troubles": _troubles(report),
+        _title("Conversations that missed or rewrote", len(conversations)): [
+            _conversation(each) for each in conversations[:_ROWS]
+        ],
         _title("Calls that missed or rewrote", len(suspects)): [_call(*each) for each in worst],
     }
 
@@ -280,10 +339,17 @@ def _misses(report: Report) -> _Rows:
             "Calls": figure(miss.calls),
             _MISSED: figure(miss.missed_tokens),
             _COST: dollars(miss.cost_usd),
-            "What to try": _sentences(miss.description.advice, wording.remark(miss)),
+            "What to try": _advice_on(miss, report),
         }
         for miss in report.misses
     ]
+
+
+def _advice_on(miss: Miss, report: Report) -> str:
+    """A finding has its cure already."""
+    numbers = (number for number, finding in enumerate(report.findings, 1) if finding.miss == miss)
+    number = next(numbers, None)
+    return _sentences(f"See finding {number}." if number else miss.description.advice, wording.remark(miss))
 
 
 def _causes(report: Report) -> _Rows:
@@ -357,12 +423,12 @@ def _call(conversation: Conversation, number: int, call: ReportedCall) -> dict[s
 
 
 def _what_happened(call: ReportedCall) -> str:
-    lineage = call.lineage
+    relation = call.lineage
     cause = call.cache.cause
-    changes = ", ".join(lineage.changes)
-    if lineage.change_index is not None:
-        changes += f" at item {lineage.change_index}"
-        item = " ".join(filter(None, (lineage.change_role, lineage.change_tool)))
+    changes = ", ".join(relation.changes)
+    if relation.change_index is not None:
+        changes += f" at item {relation.change_index}"
+        item = " ".join(filter(None, (relation.change_role, relation.change_tool)))
         changes += f" ({item})" if item else ""
     parts = (None if changes and cause == REWRITTEN else cause, changes, call.is_harmless and "harmless")
     return "; ".join(part for part in parts if part) or "unknown"

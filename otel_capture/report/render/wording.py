@@ -1,18 +1,18 @@
 """Figures and sentences that the terminal and the page have in common."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from importlib.util import find_spec
 
 from ... import settings
-from ...calls.call import BATCH, CUT_STREAM, OK, UNREAD, USAGE_ONLY
+from ...calls.call import OK, USAGE_ONLY
 from ...history.cache import MISS, UNREPORTED
 from ...history.lineage import REWRITTEN, UNKNOWN
 from ..analysis import gaps
 from ..analysis.baseline import CALL, CONVERSATION, TOKENS, TOTAL, Amount, Change, RunComparison, Side
 from ..analysis.bill import Bill
-from ..analysis.conditions import UNUSED_TOOLS
+from ..analysis.conditions import BELOW_FLOOR, UNUSED_TOOLS
 from ..analysis.cures import below_floor
 from ..analysis.findings import Estimate, Finding, qualifier_of
 from ..analysis.rankings import Cause, Miss
@@ -30,14 +30,7 @@ UNKNOWN_CONTEXT = (
     "added, or tools that were not recorded."
 )
 _LEAST_SHOWN = 0.0001
-_NAMES_SHOWN = 8
-_GAP_CAUSES = {
-    gaps.NO_PRICE: "a price is missing",
-    gaps.NO_USAGE: "a count of tokens is missing",
-    CUT_STREAM: "the stream ended early",
-    BATCH: "a batch is billed later, when it has run",
-    UNREAD: "the request or its reply could not be read",
-}
+_NAMES_SHOWN = 5
 _PART_LABELS = {
     "input": "uncached input",
     "cache_read": "cache reads",
@@ -192,7 +185,8 @@ def gap_phrase(gap: gaps.Gap, totals: Totals) -> str:
     calls = counted(gap.calls, "call")
     if gap.reason != gaps.MISSING_SPANS:
         models = f" for {listed(totals.unpriced_models)}" if totals.unpriced_models else ""
-        cause = _GAP_CAUSES[gap.reason] + (models if gap.reason == gaps.NO_PRICE else "")
+        meaning = gaps.GAPS[gap.reason].meaning
+        cause = meaning[0].lower() + meaning[1:] + (models if gap.reason == gaps.NO_PRICE else "")
         return f"the cost of {calls} is not known: {cause}"
     if not gap.calls:
         return "the traces are sampled, so calls may be missing"
@@ -319,16 +313,30 @@ def difference(change: Change) -> str:
 def headline(report: Report) -> list[str]:
     """Return the opening sentences: on the cost of the input, the misses, the rewrites and other troubles."""
     totals = report.totals
-    troubles = ", ".join(f"{each.name} in {counted(each.calls, 'call')}" for each in report.troubles)
     sentences = [
         _input(totals),
         _misses(report),
         _floors(report),
         _assumption(totals),
         _rewrites(report),
-        troubles and f"Also found: {troubles}.",
+        _troubles(report),
     ]
     return [sentence for sentence in sentences if sentence]
+
+
+def alerts(report: Report) -> list[str]:
+    """What even the shortest report must say: other troubles, and why it may have missed some."""
+    unexplained_floors = "" if any(each.kind == BELOW_FLOOR for each in report.findings) else _floors(report)
+    sentences = [_troubles(report), unexplained_floors, _assumption(report.totals), *_doubts(report)]
+    return [*filter(None, sentences), *report.notes]
+
+
+def _troubles(report: Report) -> str:
+    """Rewrites count here if no miss tells of them, as on a server that gives no cache figure."""
+    calls = {each.change: each.rewrites - each.harmless for each in report.causes_beyond_misses()}
+    calls |= {each.name: each.calls for each in report.troubles}
+    troubles = ", ".join(f"{name} in {counted(number, 'call')}" for name, number in calls.items() if number)
+    return troubles and f"Also found: {troubles}."
 
 
 def _input(totals: Totals) -> str:
@@ -485,30 +493,47 @@ def caveats(report: Report) -> list[str]:
     degraded = ", ".join(
         f"{calls:,} {status}" for status, calls in totals.capture.items() if status not in (OK, USAGE_ONLY)
     )
-    unreported = totals.cache[UNREPORTED] and sum(
-        call.cache.status == UNREPORTED and call.input_tokens is not None for call in report.calls()
-    )
     unpriced = counted(totals.unpriced, "call")
     unpriced += f" ({listed(totals.unpriced_models)})" if totals.unpriced_models else ""
-    cure = "--prices sets one" if find_spec("genai_prices") else "the `report` extra brings prices"
     sentences = {
-        f"{counted(report.problems.count, 'part')} of the input could not be read.": report.problems.count,
+        unused_prices(report): True,
         f"Calls not fully captured: {degraded}.": degraded,
         f"{counted(totals.gateway_calls, 'call')} had a span on each side of a gateway. Each counts "
         "once.": totals.gateway_calls,
-        f"No price is known for {unpriced}; {cure}.": totals.unpriced,
-        f"The price list does not know what {listed(totals.assumed_prices)} charges, so we assume the prices "
-        "of the models' makers; --prices sets your own.": totals.assumed_prices,
+        f"No price is known for {unpriced}; --prices sets one.": totals.unpriced
+        and find_spec("genai_prices"),
         f"No span lists the tools of {counted(totals.unlisted_tools, 'call')}, or their replies, so an "
         "unused tool there is not seen.": totals.unlisted_tools,
-        f"No cache figure on {counted(unreported, 'call')}: we cannot see a miss there, and we price the "
-        "input as uncached.": unreported,
-        f"{counted(totals.unlinked, 'call')} could not be linked to an earlier one, so we cannot see a "
-        "rewrite there. Put a parent span around each task.": totals.unlinked,
         f"{counted(totals.joined, 'call')} joined by digests alone, as between two processes. That cannot "
         "show dropped reasoning or reserialized arguments.": totals.joined,
         f"The tokens lost in {counted(totals.unmeasured, 'rewrite')} are not known, so the totals "
         "leave them out.": totals.unmeasured,
     }
-    warnings = filter(None, [several_keys(totals), unused_prices(report)])
-    return [*warnings, *(sentence for sentence, applies in sentences.items() if applies), *report.notes]
+    return [*_doubts(report), *_that_apply(sentences), *report.notes]
+
+
+def _doubts(report: Report) -> list[str]:
+    """The caveats that can make the bill wrong, or hide a finding."""
+    totals = report.totals
+    unreported = totals.cache[UNREPORTED] and sum(
+        call.cache.status == UNREPORTED and call.input_tokens is not None for call in report.calls()
+    )
+    unreadable = report.problems.count
+    lacks_list = totals.unpriced and not find_spec("genai_prices")
+    return _that_apply(
+        {
+            several_keys(totals): True,
+            f"{counted(unreadable, 'part')} of the input could not be read.": unreadable,
+            "No list of prices is installed; the `report` extra brings prices.": lacks_list,
+            f"The price list does not know what {listed(totals.assumed_prices)} charges, so we assume the "
+            "prices of the models' makers; --prices sets your own.": totals.assumed_prices,
+            f"No cache figure on {counted(unreported, 'call')}: we cannot see a miss there, and we price the "
+            "input as uncached.": unreported,
+            f"{counted(totals.unlinked, 'call')} could not be linked to an earlier one, so we cannot see a "
+            "rewrite there. Put a parent span around each task.": totals.unlinked,
+        }
+    )
+
+
+def _that_apply(sentences: Mapping[str, object]) -> list[str]:
+    return [sentence for sentence, applies in sentences.items() if sentence and applies]

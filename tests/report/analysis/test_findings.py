@@ -133,7 +133,9 @@ def test_a_marker_under_the_floor_names_the_floor(billed, finding, marker):
 
     found = finding("below_floor", run(3200, marker), run(4096, "instructions"))
     assert found["limit_tokens"] == 4096 and "4,096" in found["cure"]
-    assert f"{HAIKU} caches no prefix under 4,096 tokens" in billed(run(3200, marker).spans).out
+    assert (
+        f"{HAIKU} caches no prefix under 4,096 tokens" in billed(run(3200, marker).spans, "--details").prose
+    )
     assert "4,096" not in billed(run(4200, "instructions").spans).out
 
 

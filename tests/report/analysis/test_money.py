@@ -120,13 +120,14 @@ def test_results_cleared_across_processes_have_about_the_same_net(priced):
 @pytest.mark.parametrize(
     ("pauses", "word"), [((5, 400, 400, 5, 400), "saved"), ((5, 400, *[5] * 12), "cost"), ((5, 4000), "cost")]
 )
+@pytest.mark.usefixtures("wide")
 def test_the_longer_lifetime_is_worth_the_difference_between_the_bills(priced, pauses, word, processes):
     short = Provider(CLAUDE, processes=processes).converse(pauses=pauses)
     long = Provider(CLAUDE, lifetime=3600).converse(pauses=pauses)
     (miss,) = priced(short.spans, "--json").json["misses"]
     assert (miss["cause"], miss["calls"]) == ("expired", sum(pause > 300 for pause in pauses))
     assert miss["long_lifetime_saved_usd"] == pytest.approx(short.bill - long.bill)
-    assert f"The longer lifetime would have {word} $" in priced(short.spans).out
+    assert f"The longer lifetime would have {word} $" in priced(short.spans, "--details").out
 
 
 def test_calls_in_turn_on_three_processes_are_not_blamed_for_each_process_own_pause(priced):
@@ -202,13 +203,14 @@ def test_causes_rank_by_cost_and_without_a_price_by_tokens(priced, report, monke
         ("concurrent", None),
     ]
     assert result["totals"]["unpriced"] == 1
-    assert "Input cost at least $0.0511 for 30,000 tokens, 10% read from" in priced(spans).out
+    assert "Input cost at least $0.0511 for 30,000 tokens, 10% read from" in priced(spans, "--details").out
     result = report(spans, "--json").json
     assert [miss["missed_tokens"] for miss in result["misses"]] == [9000, 3000, 2000]
     totals = result["totals"]
     assert {totals["input_cost_usd"], totals["miss_cost_usd"], result["misses"][0]["cost_usd"]} == {None}
 
 
+@pytest.mark.usefixtures("wide")
 def test_a_rewrite_that_the_provider_hit_anyway_is_harmless(priced):
     hit = {"cache.status": "hit", "cache.missed_tokens": 0, "cache.reusable_tokens": 1000}
     read = {"gen_ai.usage.cache_read.input_tokens": 990}
@@ -216,7 +218,8 @@ def test_a_rewrite_that_the_provider_hit_anyway_is_harmless(priced):
     spans = lines(document(call("a"), rewrite))
     result = priced(spans, "--json", "--fail-on", "miss")
     assert (result.status, result["b"]["harmless"], result.json["misses"]) == (0, True, [])
-    out = priced(spans).out
+    assert "instructions_changed" not in priced(spans).out
+    out = priced(spans, "--details").out
     assert "Harmless: the provider read from its cache anyway." in out and "Move what varies" not in out
 
 

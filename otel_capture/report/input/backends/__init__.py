@@ -57,8 +57,8 @@ def load_backend(
 def _server(title: str, url: str) -> Server:
     if any(mark in url for mark in "@?#"):
         raise Failure(
-            "a backend's address takes no user, password or options. "
-            "docs/sources.md lists the environment variables for them"
+            "a backend's address takes no user, password or options. They come from environment variables, "
+            "such as CLICKHOUSE_PASSWORD, JAEGER_PASSWORD or PHOENIX_API_KEY"
         )
     try:
         parts = urlsplit(url)
