@@ -1,4 +1,4 @@
--- Links model calls across processes and hosts, by the rule in otel_capture/report/README.md.
+-- Links model calls across processes and hosts, by the rule in otel_capture/report/linking/join.py.
 -- Run it in the exporter's database once `otel_traces` exists. Run it again to upgrade: the rows stay.
 --
 --   clickhouse-client --database otel --queries-file lineage.sql

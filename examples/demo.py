@@ -85,8 +85,9 @@ def main(argv: list[str] | None = None) -> int:
     lines = receiver.json_lines().splitlines(keepends=True)
     before.write_text("".join(lines[:faulty]), encoding="utf-8")
     after.write_text("".join(lines[faulty:]), encoding="utf-8")
-    status = show_report("With the faults", before) or show_report(
-        "Without them", after, "--baseline", str(before)
+    status = max(
+        show_report("With the faults", before, "--what-if", "tool_results=500"),
+        show_report("Without them", after, "--baseline", str(before)),
     )
     print(f"\nThe pages are before.html and after.html, in {arguments.out.resolve()}")
     return status

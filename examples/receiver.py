@@ -19,7 +19,7 @@ class Receiver:
         return 200, "application/x-protobuf", b""
 
     def spans(self) -> list[dict[str, Any]]:
-        """Each span's attributes that are strings or integers, and its `span_id`, in the order started."""
+        """Each span's attributes that are strings or numbers, and its `span_id`, in the order started."""
         spans = [
             span
             for body in self.bodies
@@ -29,7 +29,10 @@ class Receiver:
         ]
         return [
             {"span_id": span.span_id.hex()}
-            | {pair.key: pair.value.string_value or pair.value.int_value for pair in span.attributes}
+            | {
+                pair.key: pair.value.string_value or pair.value.double_value or pair.value.int_value
+                for pair in span.attributes
+            }
             for span in sorted(spans, key=lambda span: span.start_time_unix_nano)
         ]
 

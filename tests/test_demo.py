@@ -1,10 +1,12 @@
 import re
 
 import pytest
+import yaml
 
 from examples.loopback import serve
 from examples.receiver import Receiver
 from examples.stand_in import StandIn
+from tests.pages import PAGES
 from tests.tracing import run_python
 
 
@@ -25,6 +27,7 @@ def test_it_names_each_fault_finds_no_text_and_shows_what_the_fixes_saved(tmp_pa
     assert re.search(r"It was \$0\.\d+ for 18 calls: down \d\d%", after) and "Nothing was found" in after
     (forecast,) = re.findall(r"cured, the bill would be \$([\d.]+):", before)
     assert float(forecast) == pytest.approx(float(re.findall(r"The bill is \$([\d.]+)", after)[0]), rel=0.02)
+    assert re.search(r"What if tool_results=500\nThe bill would be .* less", before)
     assert after.endswith(f"{tmp_path}\n")
     assert {page.name for page in tmp_path.glob("*.html")} == {"before.html", "after.html"}
 
@@ -48,3 +51,16 @@ def test_it_takes_another_model_and_another_backend(tmp_path):
             demo(*arguments, OTEL_EXPORTER_OTLP_ENDPOINT=backend_url, OPENAI_API_KEY="test").returncode == 0
         )
     assert [s["gen_ai.request.model"] for s in backend.spans() if "otel_capture.status" in s] == ["mine"] * 24
+
+
+def test_the_span_in_the_readme_is_the_demos(tmp_path):
+    backend = Receiver()
+    with serve(backend.answer) as url:
+        assert demo("--out", str(tmp_path), OTEL_EXPORTER_OTLP_ENDPOINT=url).returncode == 0
+    (span,) = (s for s in backend.spans() if s.get("otel_capture.lineage.change") == "item_edited")
+    (snippet,) = (each for each in PAGES["README.md"].snippets if each.language == "yaml")
+    for key, value in yaml.safe_load(snippet.text).items():
+        if str(value).endswith("..."):  # a digest, under a key that is new on each run
+            assert re.fullmatch("[0-9a-f]{64}", span[key])
+        else:
+            assert span[key] == pytest.approx(value)

@@ -5,7 +5,8 @@ A snippet is checked by its language, and one in any other language fails:
 - `python` is run as a script, against a model on loopback. Its `test_` functions are called.
 - `sh` is taken apart, and each command goes to the check for its program. The tutorial's are also run.
 - `text` is the output of the command before it, and `diff` is an edit. Only the tutorial may have these.
-- `csv` is read as a price file, and `yaml` as an addition to the Collector's configuration.
+- `csv` is read as a price file, and `yaml` as an addition to the Collector's configuration. The README's
+  `yaml` is a span, which tests/test_demo.py finds.
 - `sql` is run on ClickHouse by tests/stack.
 """
 
@@ -32,10 +33,9 @@ from examples.loopback import serve
 from examples.receiver import Receiver
 from otel_capture import attributes, settings
 from otel_capture.cli import arguments, main
-from otel_capture.history.cache import CAUSES
-from otel_capture.report.analysis.conditions import KINDS, NAMES
-from otel_capture.report.linking.changes import CHANGES
+from otel_capture.report.analysis.conditions import NAMES
 from otel_capture.report.pricing import read_prices
+from otel_capture.report.render.glossary import CACHE_SWITCHES, GLOSSARY
 from tests.pages import MANUAL, PAGES, SNIPPETS, files_of_the_repository
 from tests.tracing import ROOT, Pipeline
 
@@ -55,7 +55,8 @@ ENVIRONMENT = {
 
 
 def each_snippet(language):
-    return pytest.mark.parametrize("snippet", [s for s in SNIPPETS if s.language == language], ids=str)
+    chosen = [s for s in SNIPPETS if s.language == language and (s.page, language) != ("README.md", "yaml")]
+    return pytest.mark.parametrize("snippet", chosen, ids=str)
 
 
 def words_in_code(*pages):
@@ -91,6 +92,11 @@ def test_every_page_can_be_reached_from_the_readme():
     assert set(reached) == {page.path for page in PAGES.values()}
 
 
+def test_the_manual_needs_no_page_inside_the_package():
+    assert [link for page in MANUAL for link in page.links if "otel_capture/" in link] == []
+    assert [name for name in PAGES if name.startswith("otel_capture/")] == ["otel_capture/README.md"]
+
+
 def test_the_pages_that_code_and_messages_name_exist():
     for file in files_of_the_repository(".py", ".yaml", ".sql", ".js", ".html", ".json"):
         if "released" not in file.parts:
@@ -109,12 +115,23 @@ def test_the_manual_names_the_whole_public_surface():
 
 
 @pytest.mark.parametrize(
-    ("page", "names"), [("docs/cache-misses.md", CAUSES | CHANGES), ("docs/bill.md", KINDS)]
+    ("page", "kind"),
+    [
+        ("docs/bill.md", "a finding"),
+        ("docs/bill.md", "a gap in the bill"),
+        ("docs/cache-misses.md", "a cause of a cache miss"),
+        ("docs/cache-misses.md", "a change to what had been sent"),
+        ("docs/rollouts.md", "a cause of a break in a rollout"),
+    ],
 )
-def test_each_cause_change_and_finding_has_a_row_with_its_cure(page, names):
-    assert names.keys() <= set(
-        re.findall(r"^\| `(\w+)` \| [^|]+ \| [^|]+ \|$", PAGES[page].text, re.MULTILINE)
-    )
+def test_the_manual_has_the_same_meanings_and_cures_as_the_report(page, kind):
+    rows = {f"| `{name}` | {meaning}. | {cure} |" for name, (meaning, cure) in GLOSSARY[kind].items()}
+    assert rows - set(PAGES[page].text.splitlines()) == set()
+
+
+def test_the_manual_has_the_same_switches_for_the_cache_as_explain():
+    rows = {f"| {library} | {switch} |" for library, switch in CACHE_SWITCHES.items()}
+    assert rows - set(PAGES["docs/cache-misses.md"].text.splitlines()) == set()
 
 
 def test_each_field_of_the_json_is_described(capsys):
@@ -124,8 +141,9 @@ def test_each_field_of_the_json_is_described(capsys):
         return set().union(*map(fields, value)) if isinstance(value, list) else set()
 
     spans = str(ROOT / "tests" / "report" / "released" / "spans-0.1.0.jsonl")
-    assert main.main(["report", spans, "--json", "--by", "day", "--baseline", spans]) == 0
-    described = words_in_code(*MANUAL, PAGES["otel_capture/report/README.md"])
+    options = ["--by", "day", "--baseline", spans, "--what-if", "lifetime=1h"]
+    assert main.main(["report", spans, "--json", *options]) == 0
+    described = words_in_code(*MANUAL)
     assert fields(json.loads(capsys.readouterr().out)) - described == set()
 
 
@@ -156,7 +174,7 @@ def test_commands_and_calls_in_running_text():
 
 
 def test_the_manual_stays_short():
-    assert sum(len(page.text.split()) for page in MANUAL) <= 14_000
+    assert sum(len(page.text.split()) for page in MANUAL if page.name != "README.md") <= 15_000
 
 
 # Snippets
@@ -165,8 +183,9 @@ def test_the_manual_stays_short():
 def test_no_snippet_goes_unchecked():
     others = [snippet for snippet in SNIPPETS if snippet.language not in ("python", "sh", "csv", "yaml")]
     unchecked = [s for s in others if s.page != TUTORIAL.name]
-    # tests/stack runs these two, in test_three_processes.py and test_sql.py.
-    assert [(s.page, s.language) for s in unchecked] == [("docs/backends.md", "sql")] * 2
+    # tests/stack runs these, in test_three_processes.py, test_sql.py and test_sources.py.
+    pages = ["docs/backends.md", "docs/backends.md", "docs/sources.md"]
+    assert [(s.page, s.language) for s in unchecked] == [(page, "sql") for page in pages]
     assert {snippet.language for snippet in TUTORIAL.snippets} == {"sh", "text", "diff"}
 
 

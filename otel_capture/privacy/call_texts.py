@@ -1,4 +1,9 @@
-"""Choose the texts of a call that may not be quoted, and mark them."""
+"""Choose the texts of a call that may not be quoted, and mark them.
+
+A request's texts are its instructions, its messages and its tools' descriptions. A trace learns all of them,
+and not only what is new since the call's parent, because the parent may be in another trace. A stream's text
+counts from the moment that it arrives. The error of a tool or an agent is not a provider's.
+"""
 
 import errno
 import os

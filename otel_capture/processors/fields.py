@@ -1,4 +1,10 @@
-"""The attributes of a model call's span. Each function returns those of one step."""
+"""The attributes of a model call's span. Each function returns those of one step.
+
+Characters are the code points of text, reasoning, canonical arguments and opaque blocks. Media and signatures
+have none. The reply's counts and digests cover its first choice. A call that could not be read in full keeps
+the digests that do not need the bad part. The parent's ids are attributes as well as a link, because some
+backends drop links.
+"""
 
 from typing import Any
 

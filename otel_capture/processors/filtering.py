@@ -1,4 +1,9 @@
-"""Which spans lose their text, and what becomes of the others."""
+"""Which spans lose their text, and what becomes of the others.
+
+A spared span is still filtered if it is a model call, has content under a GenAI key, or comes from a GenAI
+library's own scope. We filter after the ending hooks of other processors have run, and also a span that we
+cannot read.
+"""
 
 from collections.abc import Callable
 

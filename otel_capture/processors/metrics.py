@@ -1,6 +1,9 @@
 """Count each call in the process, sampled or not: in OpenTelemetry's GenAI histograms, and in our counters.
 
 The labels come from a span that has lost its text already, so they can hold none.
+
+We leave a standard histogram to a library that has a span around the call, and has made a histogram of that
+name. Without such a library each attempt is a call, so a retry adds a failed call to the durations.
 """
 
 import os

@@ -1,4 +1,8 @@
-"""Spans as lines of OTLP JSON, in a file that many processes share."""
+"""Spans as lines of OTLP JSON, in a file that many processes share.
+
+A span is written as it ends, on the same thread, so that no exit loses one. If a kill or a full disk tears a
+line, only that span is lost. If the file cannot be written, we warn once, and the application runs on.
+"""
 
 import base64
 import os

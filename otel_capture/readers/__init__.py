@@ -9,6 +9,10 @@
 
 Read ``view.py`` first, then ``semconv.py``, which most readers build on. The entry points are ``reader_for``
 and ``request_of`` below.
+
+We keep these readers working, but add no new ones: the wire reads any library's calls. tests/matrix/README.md
+compares what each library records with what was sent. An agent's span may list the tools that its run began
+with. We do not use that list, because a call may have others.
 """
 
 from fnmatch import fnmatchcase

@@ -1,6 +1,10 @@
 """Google ADK, which follows the conventions on `generate_content` spans.
 
 The enclosing `call_llm` span has Gemini's own bodies. We read those if the inner span has no messages.
+
+From `call_llm` alone, a failed call has no content. ADK leaves out inline media there, so a call is
+incomplete unless its usage shows only text. A reply with only tool calls may be the end of a stream, so we do
+not digest it. ADK records a model's thoughts as text.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""Microsoft Agent Framework. It follows the conventions, but its conversation id names server-side state."""
+"""Microsoft Agent Framework. It follows the conventions, but its conversation id names server-side state.
+
+On the Responses API that id is the previous response's, so we move it to the attribute for that. If a
+protocol adapter has overwritten it, we take it for a conversation that the server keeps.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""The botocore instrumentation on Bedrock: a log record for each message, with the provider's own blocks."""
+"""The botocore instrumentation on Bedrock: a log record for each message, with the provider's own blocks.
+
+A reply that has tool calls is recorded without its text, so we do not digest it.
+"""
 
 from ..calls.items import ASSISTANT, TOOL, Reply, Request
 from ..calls.items.values import optional_fields

@@ -1,4 +1,12 @@
-"""A call's cache rules and figures, from its reply or else from its span."""
+"""A call's cache rules and figures, from its reply or else from its span.
+
+Gemini and several libraries leave out a cache figure of zero. There we count an absent figure as 0, if we
+know the model or the parent had a figure. Anywhere else it gives `unreported`, as does an impossible one.
+
+A tool on the provider's server makes the usage a sum over several runs of the model. If the reply lists the
+runs, we take the first. Otherwise we estimate the request's size, and what the later runs read can hide a
+miss.
+"""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,7 @@
-"""CrewAI under OpenInference's event listener. Its flattened messages leave out a reply's tool calls."""
+"""CrewAI under OpenInference's event listener. Its flattened messages leave out a reply's tool calls.
+
+CrewAI also drops the text beside those calls before it records the reply, so we cannot see that it was lost.
+"""
 
 from contextlib import suppress
 from typing import Any

@@ -1,4 +1,8 @@
-"""DSPy 3.5 under OpenInference, which records the ``repr`` of its ``Request`` and ``Response``."""
+"""DSPy 3.5 under OpenInference, which records the ``repr`` of its ``Request`` and ``Response``.
+
+Media makes a call incomplete. ``dspy.ReAct`` changes the end of its last message on every turn, so its calls
+are rewrites, unless it uses native function calling.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,4 +1,8 @@
-"""Haystack's own tracing: the input and output of a chat generator, in an agent or as a component."""
+"""Haystack's own tracing: the input and output of a chat generator, in an agent or as a component.
+
+We do not see tools or options that were given to the generator's constructor. Images and files make a call
+incomplete.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress

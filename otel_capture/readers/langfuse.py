@@ -1,4 +1,7 @@
-"""Langfuse, whose `generation` spans hold roughly the client's own arguments and result."""
+"""Langfuse, whose `generation` spans hold roughly the client's own arguments and result.
+
+A `mask` function leaves no trace of what it changed, so with one every call is incomplete.
+"""
 
 import re
 from typing import Any

@@ -1,4 +1,7 @@
-"""OpenInference on LlamaIndex, which gives the kind LLM to every method of a model."""
+"""OpenInference on LlamaIndex, which gives the kind LLM to every method of a model.
+
+Only ``chat`` and ``complete`` are calls. Audio, video and documents are not recorded.
+"""
 
 import re
 from dataclasses import replace

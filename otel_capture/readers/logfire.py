@@ -1,6 +1,10 @@
 """Logfire's instrumentation of the providers' clients, and of the OpenAI Agents SDK.
 
 On a client it follows the GenAI conventions, with two spans for a stream.
+
+The second of those is the call's row. With `version=1`, we cannot read replies or Responses requests. Logfire
+reports an abandoned stream only when it is garbage-collected. If that happens inside another call, we may
+take that call for a duplicate.
 """
 
 from typing import Any

@@ -1,4 +1,8 @@
-"""MLflow's tracing of a provider's client: the call's arguments and its result. Every value is JSON."""
+"""MLflow's tracing of a provider's client: the call's arguments and its result. Every value is JSON.
+
+MLflow records no reply of an Anthropic stream, and no span for ``messages.stream()``. Its other chat spans
+have no content, unless they wrap a traced client.
+"""
 
 import re
 from contextlib import suppress

@@ -1,4 +1,7 @@
-"""Pydantic AI: the GenAI conventions, with tool results as objects and some media parts of its own."""
+"""Pydantic AI: the GenAI conventions, with tool results as objects and some media parts of its own.
+
+If the tools change in mid-run, only calls to Chat Completions are recorded as they were sent.
+"""
 
 import json
 import re

@@ -1,4 +1,7 @@
-"""Semantic Kernel: a line of Python's logging for each message. It records no call's tools."""
+"""Semantic Kernel: a line of Python's logging for each message. It records no call's tools.
+
+It drops the text beside tool calls, and records no cache figures.
+"""
 
 from ..calls.items import Reply
 from . import semconv

@@ -1,4 +1,7 @@
-"""OpenInference on smolagents. It records the agent's memory, from which we rebuild the sent messages."""
+"""OpenInference on smolagents. It records the agent's memory, from which we rebuild the sent messages.
+
+It sends the model's tool calls back as prose, so the echo is rightly altered.
+"""
 
 from typing import Any
 

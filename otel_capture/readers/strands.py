@@ -1,4 +1,8 @@
-"""Strands Agents: Bedrock's blocks, in an event for each message or inside the conventions' parts."""
+"""Strands Agents: Bedrock's blocks, in an event for each message or inside the conventions' parts.
+
+It never records the bytes of media, nor the previous response's id. The events stop at the SDK's limit of
+128, and the conventions' parts lose a result's error flag.
+"""
 
 from ..calls.items import ASSISTANT, TOOL, USER, Reply, Request
 from ..calls.items.json_text import JsonText, loaded

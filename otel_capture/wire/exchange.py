@@ -6,6 +6,9 @@
     exchange.end()                                                 # or end(error), or close()
 
 None of these raises. The exchange fills in a `WireCall`, which gets its span once the reply has ended.
+
+A body that comes from an iterator or a file is copied as the HTTP library takes it, and read once its last
+piece has gone. If the request fails before that, it gives no span.
 """
 
 from collections.abc import Callable

@@ -1,7 +1,12 @@
 """Read a POST, and tell a model call from a request that only looks like one, such as a survey's.
 
 No single feature tells them apart, so we count *signs*. A request with two is a call, whatever becomes of it.
-A request with fewer is a call only once its reply has brought the rest. README.md lists the signs.
+A request with fewer is a call only once its reply has brought the rest.
+
+The signs are a path that is spelled as a provider spells it, a request that says who is to answer, a field
+that only prompts have, and a provider's error. A model's reply is enough by itself. So we miss a real call
+only if it has fewer than two signs and fails without a provider's error, as when `{"prompt": "Hi"}` meets a
+refused connection.
 """
 
 import codecs

@@ -5,6 +5,10 @@ to some entry, under a fast hash of the list's bytes up to there. A request resu
 checkpoint. Each later entry is looked up by its own hash, so one that only moved is not digested again.
 
 ``plain_history`` does the same job without a memo. Read it first: ``history`` must always equal it.
+
+The memo recognises bytes by BLAKE3, for its speed on whole histories. That hash must be cryptographic, or a
+crafted message could get the digests of another. A conversation of over about 13,000 items does not fit in
+the memo, and is read whole on every call.
 """
 
 from collections.abc import Iterator

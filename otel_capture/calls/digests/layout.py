@@ -1,4 +1,4 @@
-"""Define what is hashed: how an item becomes bytes, and how digests are chained. See README.md here.
+"""Define what is hashed: how an item becomes bytes, and how digests are chained. See HASH-FORMAT.md.
 
 Each kind of digest hashes its own *domain* string first, so that two kinds never have the same value.
 Any change to what this module computes needs a new ``FINGERPRINT_VERSION``.

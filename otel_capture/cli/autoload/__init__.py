@@ -2,6 +2,12 @@
 
 Read `startup/sitecustomize.py` first. It waits until the application imports something that we watch, and
 then calls `start` below.
+
+- If the application has a tracer provider, we call `install` on it. One that is not the SDK's we leave alone.
+- If it has none, ours filters every span, and exports only if the `OTEL_*` variables ask for that.
+- An instrumentation that the application starts itself takes the place of one that we switched on.
+- The SDK cannot configure itself once the main thread has ended. So we miss the calls of a thread that
+  imports its HTTP library only then.
 """
 
 from collections.abc import Callable

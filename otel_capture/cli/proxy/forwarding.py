@@ -1,4 +1,10 @@
-"""Take one request to the upstream and its reply back, and show both to `wire/exchange`."""
+"""Take one request to the upstream and its reply back, and show both to `wire/exchange`.
+
+Bodies, statuses, queries and end-to-end headers pass unchanged, and no chunk is held back. Nothing in a
+request can choose another server, and a redirect goes back to the client. A request that we cannot read, or
+that is too large, is forwarded all the same. If the client goes away, we close the upstream's request, and an
+unfinished call is recorded as failed. While we digest one call, the other streams wait.
+"""
 
 import os
 import socket

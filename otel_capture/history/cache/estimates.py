@@ -1,6 +1,14 @@
 """Estimate how many of an earlier call's tokens a call sent again, and how many a rewrite made uncacheable.
 
-We have no tokenizer, so we split the provider's token counts by sizes in characters. See README.md here.
+We have no tokenizer, so we split the provider's token counts by sizes in characters.
+
+Each earlier call of the conversation has measured the tokens up to the place where its request ended. We take
+the nearest measurement on each side of a change, and interpolate. We assume that the tools come first.
+
+Outside the instructions, the loss counts from the start of the changed item, so an edit at the end of a long
+message is overestimated. We cannot see the chat template, and we count prose, JSON and code alike. A real
+cache can lose more, by falling back to a block, or through eviction. Tokens that the provider says it read
+are never counted as lost.
 """
 
 from ...calls.call import Call

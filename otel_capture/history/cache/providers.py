@@ -1,4 +1,4 @@
-"""Each provider's rules for its prompt cache. README.md in this folder shows this table."""
+"""Each provider's rules for its prompt cache. They come from its guides and clients of December 2026."""
 
 import re
 from dataclasses import dataclass, replace

@@ -3,6 +3,10 @@
 ``find_reference`` compares a call with its parent. For a call that has none, it takes the recent call that
 shares the longest *opening*: the tools, the instructions and any first messages. ``remember`` then stores a
 ``Note`` about the call in the lineage index, so that later calls can be compared with it.
+
+Openings are shared only by whole messages, or within the instructions. So we do not see a shared document
+that stands in one message with a question. We compare openings only within one process, and only with calls
+that have ended.
 """
 
 from collections.abc import Iterator

@@ -1,6 +1,10 @@
 """Classify a call as a hit, a miss, cold (nothing to read) or unreported (no usage).
 
 The provider's usage and the reusable tokens decide whether a call missed. The causes only explain a miss.
+
+A call that only appends is a miss on every model if it read 1,024 tokens fewer than its parent read. If a
+call's lineage is unknown, its parent may be in another worker, and could disprove a cause that rests on
+another conversation's call. Such a miss has a cause only if the provider or the call itself shows it.
 """
 
 from typing import NamedTuple

@@ -11,7 +11,7 @@
 - *Rare* item: only one call got it as a reply, or had it in its tail.
 - *Twins*: calls with the same request and the same reply.
 
-Read ``Lineage.place`` and ``_judge`` below first, then ``search.py``. README.md in this folder has the rules.
+Read ``Lineage.place`` and ``_judge`` below first, then ``search.py``.
 """
 
 from collections.abc import Callable, Iterable

@@ -1,6 +1,10 @@
 """Compare a call with its parent: what the call changed, and how the parent's reply came back.
 
 Start at ``compare``.
+
+A moved cache marker, a deferred tool, and an option that is spelled out with its default are no changes.
+Instrumentations leave things out and change spacing. So between a call from a library's span and one from its
+body, we do not compare tools, options, reasoning or formatting.
 """
 
 from collections.abc import Sequence

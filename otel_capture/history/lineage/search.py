@@ -1,6 +1,24 @@
 """Search for a call's parent, trying the strongest evidence first. A wrong link is worse than none.
 
 Start at ``by_content``. It looks calls up under the keys that ``content_keys`` gave them.
+
+Some requests look exactly like the child of a call that is not their parent. If another process served the
+real parent, these can be linked wrongly:
+
+- A stranger's history that looks like a rewrite of one that we know, with no id or trace to tell them apart.
+- A window or a summary, if the agent's tool results recur or its stock replies are whole sentences.
+- A window that keeps only the task and the last turn, if the first call got that reply and has no child here.
+- The second call of an agent with a clock in its instructions, if we saw only another agent's equal first
+  call. If we saw several such first calls, it is ambiguous.
+
+These are not linked:
+
+- A call that shortens even the result before last, if the agent's replies are short and have no ids.
+- A compaction that keeps no model turn, and a first request that opens with example turns.
+- A call whose nearest known ancestor is a first call, if two or more calls between them were not seen.
+- A second call whose first reply came back with another call id, or is short and follows an inserted item.
+- A call that has a rewrite, and also a changed call id or a reworded reply.
+- A history that was reordered so that an older turn comes last. It may also be linked to that turn's call.
 """
 
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,10 @@
-"""The store behind the exchange ring: recent text by run, bounded in entries and in bytes."""
+"""The store behind the exchange ring: recent text by run, bounded in entries and in bytes.
+
+A row is matched to an entry by its span id, or else by its position and its input tokens. If rows and calls
+do not line up as a whole, a position counts only if no other call has as many tokens. The ring cannot count
+calls while it is off, so equal counts can still mislead it if it was switched on in mid-run. Span ids never
+do.
+"""
 
 import sys
 from collections import Counter, OrderedDict, deque

@@ -1,4 +1,7 @@
-"""Parse sections of a file, and extract from each row what the command needs."""
+"""Parse sections of a file, and extract from each row what the command needs.
+
+Whole spans before a fault still count. We resume at the next line that opens a document.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress

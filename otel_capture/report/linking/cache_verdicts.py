@@ -1,4 +1,8 @@
-"""Decide whether a call hit or missed the cache, where the report knows more than the call's process did."""
+"""Decide whether a call hit or missed the cache, where the report knows more than the call's process did.
+
+Spans hold no markers or cache keys, so we claim no cause that needs those. When a call trims its history, the
+span does not show how many tokens are new. We assume the same number as in the call before.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,9 @@
-"""Give every call its parent, whichever process served it. See otel_capture/report/README.md."""
+"""Give every call its parent, whichever process served it.
+
+Across processes, these calls stay unlinked: a rewrite that has no conversation id, or that drops or edits
+model turns; a call whose history the provider keeps; and one whose parent's reply came back altered, or as an
+`item_reference`.
+"""
 
 from collections.abc import Sequence
 from operator import attrgetter
