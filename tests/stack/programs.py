@@ -1,4 +1,7 @@
-"""Finds each program of the stack, or builds or installs it once in the user's cache."""
+"""Finds each program of the stack, or builds or installs it once in the user's cache.
+
+`python -m tests.stack.programs` does the slow builds ahead of the tests.
+"""
 
 import hashlib
 import os
@@ -108,3 +111,7 @@ def _run(*command: str | Path, cwd: str | Path | None = None) -> None:
     if not shutil.which(command[0]):
         raise RuntimeError(f"The stack tests need {command[0]} on PATH; see collector-config/README.md.")
     subprocess.run(command, cwd=cwd, check=True)
+
+
+if __name__ == "__main__":
+    print(collector(), jaeger(), phoenix(), sep="\n")
