@@ -16,9 +16,9 @@ from tests.tracing import ROOT
 
 # Those that differ for us: the oldest, the first to ignore writes to a span that is ending, and the newest.
 SDK_RELEASES = ["==1.40.*", "==1.43.*", ">=1.46"]
-TEST_TOOLS = ["pytest", "hypothesis"]
+TEST_TOOLS = ["pytest", "hypothesis", "anthropic", "botocore", "cohere", "google-genai", "ollama", "openai"]
 HTTP_LIBRARIES = ["aiohttp", "brotli", "httpx", "httpx2", "requests"]
-# What touches the SDK, and needs no client library.
+# What touches the SDK, and needs no instrumentation.
 SDK_TESTS = [
     "tests/processors",
     "tests/readers",
@@ -26,7 +26,6 @@ SDK_TESTS = [
     "tests/calls/digests/test_golden.py",
     "tests/test_installation.py",
     "tests/privacy",
-    "tests/processors/sdk",
     "tests/test_direct.py",
     "tests/history/lineage/test_changes.py",
 ]
@@ -120,7 +119,7 @@ def test_it_installs_and_runs_on_its_core_dependencies(source, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("release", SDK_RELEASES)
 def test_each_sdk_release_that_differs(release, tmp_path):
-    python = environment(tmp_path, ROOT, f"opentelemetry-sdk{release}", *TEST_TOOLS)
+    python = environment(tmp_path, f"{ROOT}[prices]", f"opentelemetry-sdk{release}", *TEST_TOOLS)
     # Also a patch that the instrumentations have not caught up with.
     uv("pip", "install", "--python", python, "--upgrade", f"opentelemetry-sdk{release}")
     run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *SDK_TESTS)
