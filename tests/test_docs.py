@@ -7,7 +7,7 @@ A snippet is checked by its language, and one in any other language fails:
 - `text` is the output of the command before it, and `diff` is an edit. Only the tutorial may have these.
 - `csv` is read as a price file, and `yaml` as an addition to the Collector's configuration. The README's
   `yaml` is a span, which tests/test_demo.py finds.
-- `sql` is run on ClickHouse by tests/stack.
+- `sql` is run on ClickHouse, and `promql` on Prometheus, by tests/stack.
 """
 
 import inspect
@@ -183,9 +183,13 @@ def test_the_manual_stays_short():
 def test_no_snippet_goes_unchecked():
     others = [snippet for snippet in SNIPPETS if snippet.language not in ("python", "sh", "csv", "yaml")]
     unchecked = [s for s in others if s.page != TUTORIAL.name]
-    # tests/stack runs these, in test_three_processes.py, test_sql.py and test_sources.py.
-    pages = ["docs/backends.md", "docs/backends.md", "docs/sources.md"]
-    assert [(s.page, s.language) for s in unchecked] == [(page, "sql") for page in pages]
+    # tests/stack runs these, in test_dollars.py, test_three_processes.py, test_sql.py and test_sources.py.
+    assert [(s.page, s.language) for s in unchecked] == [
+        ("docs/backends.md", "promql"),
+        ("docs/backends.md", "sql"),
+        ("docs/backends.md", "sql"),
+        ("docs/sources.md", "sql"),
+    ]
     assert {snippet.language for snippet in TUTORIAL.snippets} == {"sh", "text", "diff"}
 
 

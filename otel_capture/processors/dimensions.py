@@ -13,6 +13,8 @@ from .sdk import spans
 from .sdk.spans import SdkSpan
 from .span_state import SpanState, state_of
 
+_USE_AN_ID = "Use an id of up to 128 ASCII letters, digits and _.:-"
+
 
 class Dimensions:
     """The keys in use. A later ``install`` may change them."""
@@ -38,7 +40,9 @@ class Dimensions:
             if is_dimension_value(value, is_trusted=value != carried.get(key)):
                 found[key] = value
             elif value is not None:
-                warn_once(f"A value of the dimension {key} was left out, as it is no name, id or number")
+                warn_once(
+                    f"A value of the dimension {key} was left out, because it could be text. {_USE_AN_ID}"
+                )
         if found:
             spans.add_attributes(span, found | {attributes.DIMENSIONS: tuple(found)})
 

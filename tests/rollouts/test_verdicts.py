@@ -1,10 +1,12 @@
 """The `rollouts` command, its guards, and the example."""
 
 import json
+from contextlib import suppress
 
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
 
+from otel_capture import model_call
 from otel_capture.cli.main import main
 from otel_capture.processors.span_file import otlp_line
 from otel_capture.testing import recording
@@ -37,7 +39,8 @@ def command(tmp_path, capsys):
     return run
 
 
-def test_the_terminal_has_the_counts_the_share_and_each_cure(command):
+def test_the_terminal_has_the_counts_the_share_and_each_cure(command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "300")
     spans = recorded(*ROLLOUTS)
     lines = command(spans).out.splitlines()
     assert lines[:6] == [
@@ -45,7 +48,7 @@ def test_the_terminal_has_the_counts_the_share_and_each_cure(command):
         "Clean rollouts hold 30% of the sampled tokens (3 of 10).",
         "",
         "rerendered in 1 rollout: The same messages gave other token ids.",
-        "  Cure: Send token ids as the prompt, so that the server does not tokenize a reply again.",
+        "  Fix: Send token ids as the prompt, so that the server does not tokenize a reply again.",
         f"  Example: broken, at span {spans[3].context.span_id:016x}, from about token 32",
     ]
     assert "no token ids" in lines[7] and "return_token_ids" in lines[8]
@@ -61,6 +64,7 @@ def test_the_json_has_a_line_for_each_rollout(command):
         "id": "broken",
         "dimensions": {},
         "verdict": "broken",
+        "ended_in_error": False,
         "segments": [
             [first | call | {"prompt_tokens": 40, "sampled_tokens": 2}],
             [second | call | {"prompt_tokens": 43, "sampled_tokens": 3}],
@@ -100,6 +104,23 @@ def test_the_guards_in_a_recording(rollouts, names, status):
             run.assert_none(names)
     else:
         run.assert_none(names)
+
+
+def test_a_rollout_whose_last_call_failed_is_clean_but_says_so(command):
+    pipeline = Pipeline()
+    first, (second, reply) = ROLLOUTS["clean"]
+    for name in ("died", "retried"):
+        pipeline.call(*first, name)
+        with (
+            suppress(TimeoutError),
+            model_call(second, conversation_id=name, tracer_provider=pipeline.provider),
+        ):
+            raise TimeoutError
+    pipeline.call(second, reply, "retried")
+    spans = pipeline.exporter.get_finished_spans()
+    rows = map(json.loads, command(spans, "--json").out.splitlines())
+    assert [(row["verdict"], row["ended_in_error"]) for row in rows] == [("clean", True), ("clean", False)]
+    assert "The last call failed in 1 rollout" in command(spans).out
 
 
 def test_failed_calls_alone_pass_no_guard(command):

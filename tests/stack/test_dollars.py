@@ -18,6 +18,7 @@ import pytest
 from examples.loopback import Answer, serve
 from tests.bill.orders import chunk, events
 from tests.matrix.receiver import Receiver
+from tests.pages import PAGES
 from tests.stack import crafted, servers
 from tests.stack.programs import CONFIG
 from tests.stack.servers import Collector, eventually, get
@@ -151,6 +152,11 @@ def test_dollars_by_tenant_equal_the_ledger_though_few_calls_are_sampled(run: Ru
     calls = [each.attributes for each in run.stack.backend.spans if "otel_capture.status" in each.attributes]
     assert 0 < len(calls) < 0.25 * run.provider.statuses.total()
     assert all(call["tenant.id"] in TENANTS and "otel_capture.cost.status" in call for call in calls)
+
+
+def test_the_manuals_query_gives_the_ledger(run: Run) -> None:
+    (query,) = (each.text for each in PAGES["docs/backends.md"].snippets if each.language == "promql")
+    assert run.stack.query(query, "tenant_id") == pytest.approx(dict(run.provider.ledger))
 
 
 def test_conversations_and_retried_429s_are_all_counted(run: Run) -> None:

@@ -23,7 +23,8 @@ class RewritePrinter:
         if terminal is None or not entry.rewrite or (kind := entry.rewrite[0].changes[0]) in self._shown:
             return
         with suppress(OSError, ValueError):  # it may have been closed
-            if terminal.isatty() and (diff := diff_of(entry)):
+            shown = diff_of(entry) if terminal.isatty() else f"{kind}. The diff is shown only on a terminal"
+            if shown:
                 self._shown.add(kind)
-                lines = f"otel-capture: span {entry.span_id} rewrote its history: {diff}".split("\n")
+                lines = f"otel-capture: span {entry.span_id} rewrote its history: {shown}".split("\n")
                 print("\n  ".join(map(printable, lines)), file=terminal, flush=True)

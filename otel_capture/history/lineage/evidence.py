@@ -31,12 +31,14 @@ def is_distinctive_in_conversation(match: Match, reply: ItemDigest) -> bool:
     """Whether the reply alone is enough to identify the candidate.
 
     It is if both calls have the same conversation id, the reply is not a stock one, and no call with this
-    opening has lacked a parent (which would mean that we miss some calls).
+    opening has lacked a parent (which would mean that we miss some calls). The reply needs some text, unless
+    it is a first call's tool call: no earlier step of the conversation can have had that one's id.
     """
     query = match.query
+    is_first_tool_call = match.parent.depth == 0 and CALL_ID in reply.kinds
     return (
         match.parent.shares_conversation(query.call)
-        and reply.text_chars >= _STOCK_WORD
+        and (reply.text_chars >= _STOCK_WORD or is_first_tool_call)
         and not _is_stock(match, reply)
         and not any(query.near.find(key(ORPHAN, match.parent.opening)))
     )

@@ -94,6 +94,11 @@ class Rollout:
             return BROKEN
         return UNVERIFIED if self.doubts else CLEAN
 
+    @property
+    def ended_in_error(self) -> bool:
+        """If so, the rollout may be one sequence, and yet unfinished."""
+        return self.conversation.calls[-1].outcome.error is not None
+
 
 def rollouts_of(conversations: Iterable[Conversation]) -> list[Rollout]:
     """Return the rollouts in the order in which they began."""

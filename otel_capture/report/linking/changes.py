@@ -16,7 +16,7 @@ class Explanation(NamedTuple):
         return cls(meaning[0].upper() + meaning[1:], f"{cure[0].upper()}{cure[1:]}.")
 
 
-_ITEMS_CHANGED = "items_changed"
+ITEMS_CHANGED = "items_changed"
 _NO_CHANGE_SEEN = Relation(CONTINUED, joined=True)
 
 CHANGES = {
@@ -60,19 +60,27 @@ CHANGES = {
     diagnosis.RESERIALIZED: Explanation(
         "The same content was sent with another key order or spacing", "Store and send the original text."
     ),
-    _ITEMS_CHANGED: Explanation(
-        "An earlier message differs, but no single process saw both calls",
-        "Run the conversation in one process to learn which message it is.",
+    ITEMS_CHANGED: Explanation(
+        "An earlier message differs, but the spans do not show which",
+        "Only append. To learn which message it is, run the conversation in one process.",
     ),
 }
 
+# `ITEMS_CHANGED` may stand for any of these.
+ITEM_CHANGES = CHANGES.keys() - {
+    diagnosis.MODEL_CHANGED,
+    diagnosis.TOOLS_REORDERED,
+    diagnosis.TOOLS_CHANGED,
+    diagnosis.INSTRUCTIONS_CHANGED,
+    diagnosis.OPTIONS_CHANGED,
+}
 _TRIMS = (
     diagnosis.COMPACTED,
     diagnosis.ITEMS_REMOVED,
     diagnosis.MEDIA_REMOVED,
     diagnosis.REASONING_DROPPED,
     diagnosis.ITEM_EDITED,
-    _ITEMS_CHANGED,
+    ITEMS_CHANGED,
 )
 
 
@@ -93,7 +101,7 @@ def compare(parent: ReportedCall, child: ReportedCall) -> Relation:
         lost_tokens = max(parent.input_tokens - (child.cached_tokens or 0), 0)
     if parent.next_history != child.history:
         changes.append(
-            diagnosis.INSTRUCTIONS_CHANGED if _instructions_differ(parent, child) else _ITEMS_CHANGED
+            diagnosis.INSTRUCTIONS_CHANGED if _instructions_differ(parent, child) else ITEMS_CHANGED
         )
     if not changes:
         dropped = diagnosis.dropped_tokens(_input_count(parent), _input_count(child))

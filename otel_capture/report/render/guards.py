@@ -10,6 +10,7 @@ from ..analysis.conditions import KINDS, ROLLOUTS, UNREAD_WRITES, UNUSED_TOOLS, 
 from ..analysis.findings import Finding
 from ..analysis.rollouts import BROKEN, BROKEN_ROLLOUT, UNVERIFIED, UNVERIFIED_ROLLOUT, Rollout, rollouts_of
 from ..analysis.summary import MANY_UNLINKED, Report, Summary
+from ..linking.changes import ITEM_CHANGES, ITEMS_CHANGED
 from .wording import counted, dollars, finding_label, finding_saving, gap_phrase
 
 _LOOSE_CALLS = "some calls have no known parent and no conversation id, so we cannot count conversations"
@@ -70,6 +71,9 @@ def missing_data(report: Report, names: Collection[str]) -> str | None:
         return f"no span lists the tools of {counted(report.totals.unlisted_tools, 'call')}, or their replies"
     if UNREAD_WRITES in names and report.bill.lacks_spans:
         return "spans are missing, and one of those calls may have read what the others wrote"
+    is_unclear = (ITEMS_CHANGED in call.lineage.changes for call in report.calls())
+    if ITEM_CHANGES.intersection(names) and any(is_unclear):
+        return f"a call changed an earlier message, and the spans do not show how ({ITEMS_CHANGED})"
     return blind_spot(report.conversations, names)
 
 

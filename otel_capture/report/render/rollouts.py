@@ -25,6 +25,7 @@ def rollout_row(rollout: Rollout) -> dict[str, Any]:
         "id": rollout.conversation.label,
         "dimensions": {key: value for call in rollout.conversation.calls for key, value in call.dimensions},
         "verdict": rollout.verdict,
+        "ended_in_error": rollout.ended_in_error,
         "segments": [list(map(_step_row, segment)) for segment in rollout.segments],
         "breaks": list(map(_break_row, rollout.breaks)),
     }
@@ -55,6 +56,9 @@ def summary_lines(rollouts: Sequence[Rollout]) -> Iterator[str]:
         f"{verdicts[UNVERIFIED]:,} unverified."
     )
     yield _clean_share(rollouts)
+    unfinished = sum(rollout.ended_in_error for rollout in rollouts)
+    if unfinished:
+        yield f"The last call failed in {counted(unfinished, 'rollout')}. That does not change a verdict."
     by_cause: dict[str, dict[int, tuple[Rollout, Break]]] = {}
     for number, rollout in enumerate(rollouts):
         for found in rollout.breaks:
@@ -64,14 +68,15 @@ def summary_lines(rollouts: Sequence[Rollout]) -> Iterator[str]:
         place = "" if found.token is None else f", from about token {found.token:,}"
         yield ""
         yield f"{cause} in {counted(len(broken), 'rollout')}: {CAUSES[cause].meaning}."
-        yield f"  Cure: {CAUSES[cause].advice}"
+        yield f"  Fix: {CAUSES[cause].advice}"
         yield f"  Example: {rollout.conversation.label}, at span {_span_id(found.call)}{place}"
     for doubt in (NO_IDS, NO_PARENT_IDS):
-        doubtful = sum(doubt in rollout.doubts for rollout in rollouts)
+        doubtful = [rollout for rollout in rollouts if doubt in rollout.doubts]
         if doubtful:
             yield ""
-            yield f"Not checked in full in {counted(doubtful, 'rollout')}: {doubt.meaning}."
-            yield f"  Cure: {doubt.advice}"
+            yield f"Not checked in full in {counted(len(doubtful), 'rollout')}: {doubt.meaning}."
+            yield f"  Fix: {doubt.advice}"
+            yield f"  Example: {doubtful[0].conversation.label}"
 
 
 def _clean_share(rollouts: Sequence[Rollout]) -> str:

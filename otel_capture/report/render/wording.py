@@ -333,9 +333,14 @@ def alerts(report: Report) -> list[str]:
 
 def _troubles(report: Report) -> str:
     """Rewrites count here if no miss tells of them, as on a server that gives no cache figure."""
-    calls = {each.change: each.rewrites - each.harmless for each in report.causes_beyond_misses()}
+    missed = {miss.change: miss.calls for miss in report.misses}
+    calls = {
+        each.change: each.rewrites - each.harmless - missed.get(each.change, 0) for each in report.causes
+    }
     calls |= {each.name: each.calls for each in report.troubles}
-    troubles = ", ".join(f"{name} in {counted(number, 'call')}" for name, number in calls.items() if number)
+    troubles = ", ".join(
+        f"{name} in {counted(number, 'call')}" for name, number in calls.items() if number > 0
+    )
     return troubles and f"Also found: {troubles}."
 
 
@@ -466,10 +471,11 @@ def several_keys(totals: Totals) -> str:
     if len(totals.key_ids) < 2:
         return ""
     ids = listed([key_id or "no key" for key_id in totals.key_ids])
+    unkeyed = f" To go on without one, set {settings.UNKEYED}=true." if None in totals.key_ids else ""
     return (
         f"The spans have {len(totals.key_ids):,} different key ids ({ids}). Calls cannot be linked between "
         "them, so a rewrite or a miss there is not seen. To share a key, set "
-        f"{settings.KEY} to the same secret in every process."
+        f"{settings.KEY} to the same secret in every process.{unkeyed}"
     )
 
 

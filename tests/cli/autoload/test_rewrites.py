@@ -1,6 +1,7 @@
 """Under `run`, the agent's process shows which text a rewrite changed."""
 
 import os
+import re
 from contextlib import suppress
 
 import pytest
@@ -76,7 +77,11 @@ def test_a_terminal_gets_a_harmless_diff_of_the_first_rewrite_of_each_kind(debug
 
 def test_a_pipe_gets_no_diff(debugging):
     result = debugging.agent(AGENT)
-    assert (result.json["totals"]["statuses"]["rewritten"], result.err) == (4, "")
+    assert result.json["totals"]["statuses"]["rewritten"] == 4
+    notice = (
+        r"otel-capture: span \w{16} rewrote its history: [a-z_]+\. The diff is shown only on a terminal\n"
+    )
+    assert re.fullmatch(f"({notice})+", result.err)
 
 
 def test_no_diff_is_shown_unless_the_ring_is_on(shell):

@@ -223,3 +223,20 @@ def test_explain_rewrite_shows_what_changed_while_both_calls_are_in_the_ring(rin
         assert otel_capture.explain_rewrite("c", child.id) is None
     monkeypatch.setattr("otel_capture.history.ring.store.MAX_ENTRIES", 1)
     assert explained(edit(4, payload={})) is None
+
+
+@pytest.mark.parametrize("call_id", ["call_0", "call_1f3a9c07"])
+@pytest.mark.parametrize("conversation", ["c", None])
+def test_a_task_that_is_edited_right_after_a_first_tool_call(call_id, conversation):
+    pipeline = Pipeline()
+    function = {"name": "read_log", "arguments": '{"lines": 20}'}
+    reply = {"role": "assistant", "tool_calls": [{"id": call_id, "type": "function", "function": function}]}
+    request = {"messages": [{"role": "user", "content": "Why is it down? Steps left: 10"}]}
+    parent = pipeline.call(request, {"choices": [{"message": reply, "finish_reason": "stop"}]}, conversation)
+    edited = {"role": "user", "content": "Why is it down? Steps left: 9"}
+    answer = {"role": "tool", "tool_call_id": call_id, "content": "No space left"}
+    child = pipeline.call({"messages": [edited, reply, answer]}, None, conversation)
+    if conversation:
+        assert (child.parent, child["lineage.changes"]) == (parent.id, ("item_edited",))
+    else:  # it may be a stranger with another task
+        assert child["lineage.status"] == "unknown"

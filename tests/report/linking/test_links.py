@@ -267,3 +267,11 @@ def test_indexing_many_equal_replies_chooses_as_looking_at_each_does(places):
             return {each.id: (each.parent_id, each.lineage) for each in report_on(["-"]).calls()}
 
     assert links(few=0) == links(few=len(places))
+
+
+@pytest.mark.parametrize(
+    ("names", "status"), [("item_edited", 2), ("item_edited,items_changed", 1), ("tools_changed", 0)]
+)
+def test_a_guard_on_one_change_does_not_pass_a_change_that_is_not_known(report, names, status):
+    spans = call("a", conversation="c"), call("b", 1, after="a", conversation="c", ours=edited("a"))
+    assert report(lines(document(*spans)), "--fail-on", names).status == status
