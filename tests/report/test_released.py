@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 RELEASED = Path(__file__).with_name("released")
 SPANS = (RELEASED / "spans-0.1.0.jsonl").read_bytes()
 
@@ -41,6 +43,7 @@ def test_every_field_that_the_release_with_cache_causes_gave_is_the_same(report)
 
 
 def test_the_release_with_a_bill_gets_the_same_bill(report):
+    pytest.importorskip("genai_prices", minversion="0.4.2")  # the list that priced it
     old = json.loads((RELEASED / "report-with-bill.json").read_bytes())
     result = report((RELEASED / "spans-with-bill.jsonl").read_bytes(), "--json")
     assert (result.status, old["totals"]["calls"], old["totals"]["unknown_totals"]) == (0, 7, 1)
