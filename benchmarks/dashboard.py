@@ -47,7 +47,7 @@ def on_the_wire(calls: list[Call]) -> Iterator[float]:
     """Like ``wire.added``, for a model that has a price, and with a tenant and metrics."""
     forms = Forms()
     mock = wire.Mock()
-    service = Service(wire=True)
+    service = Service()
     clients = wire.UnpatchedClient(transport=mock), httpx.Client(transport=mock)
     spent = 0.0
     for call in calls:

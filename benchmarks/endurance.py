@@ -17,7 +17,7 @@ from benchmarks import contenders, workloads
 from benchmarks.forms import Forms
 
 CALLS_EACH, AT_ONCE = 10, 500
-BOUND_MIB = 64 + 64  # the lineage index and the memos
+BOUND_MIB = 64 + 64 + 48  # the lineage index, the memo of digests, and that of quotes
 
 
 class Counting(SpanExporter):

@@ -207,12 +207,12 @@ def other_requests() -> Table:
 def prices_and_metrics() -> Table:
     """A call on the wire, with prices, metrics and a tenant: microseconds"""
     table = Table(["Workload", "Without them", "With them", "Factor"])
-    for name in ("agent, 100 calls", "short chat, 4 calls"):
-        timers = {
-            "without": lambda calls: fmean(wire.added(calls)) * 1e6,
-            "with": lambda calls: fmean(dashboard.on_the_wire(calls)) * 1e6,
-        }
-        without, with_them = measure(timers, WORKLOADS[name][0], 21).values()
+    timers = {
+        "without": lambda calls: fmean(wire.added(calls)) * 1e6,
+        "with": lambda calls: fmean(dashboard.on_the_wire(calls)) * 1e6,
+    }
+    for name, workload in (("agent, 50 calls", workloads.agent_run), ("chat, 50 calls", workloads.chat)):
+        without, with_them = measure(timers, partial(workload, calls=50), 31).values()
         factor = limited(f"prices and metrics, {name}", ratio_of(with_them, without), 1.25)
         table.rows.append([name, f"{median(without):,.0f}", f"{median(with_them):,.0f}", factor])
     return table

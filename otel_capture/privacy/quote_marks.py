@@ -108,21 +108,24 @@ class MarkIndex:
         self._anchors.arrays.append(marks.anchors)
 
 
-def holds_quote(text: str, indexes: Iterable[MarkIndex]) -> bool:
-    """Whether the text, spelled as it is, quotes one of the marked texts."""
-    text = _folded(text)
-    hashes = _hashes(text, _ANCHOR_CHARS, 1)
-    has_ellipsis = "..." in text or "…" in text
-    for index in indexes:
-        anchors = index._anchors.unpacked()
-        if not anchors.isdisjoint(hashes):
-            windows = index._windows.unpacked()
-            places = [place for place, mark in enumerate(hashes) if mark in anchors]
-            if any(hash(piece) in windows and not _is_a_ruler(piece) for piece in _pieces_near(places, text)):
+def holds_quote(spellings: Iterable[str], indexes: list[MarkIndex]) -> bool:
+    """Whether a value, in any of these spellings, quotes one of the marked texts."""
+    for text in map(_folded, spellings):
+        hashes = _hashes(text, _ANCHOR_CHARS, 1)
+        has_ellipsis = "..." in text or "…" in text
+        for index in indexes:
+            anchors = index._anchors.unpacked()
+            if not anchors.isdisjoint(hashes):
+                places = [place for place, mark in enumerate(hashes) if mark in anchors]
+                if _confirms(index._windows.unpacked(), _pieces_near(places, text)):
+                    return True
+            if has_ellipsis and not anchors.isdisjoint(map(_mark_of_end, _pieces_beside_ellipses(text))):
                 return True
-        if has_ellipsis and not anchors.isdisjoint(map(_mark_of_end, _pieces_beside_ellipses(text))):
-            return True
     return False
+
+
+def _confirms(windows: set[int], pieces: Iterable[str]) -> bool:
+    return any(hash(piece) in windows and not _is_a_ruler(piece) for piece in pieces)
 
 
 def _pieces_near(anchor_places: list[int], text: str) -> Iterator[str]:
@@ -148,11 +151,13 @@ def _is_a_ruler(piece: str) -> bool:
 
 def _hashes(text: str, length: int, step: int) -> list[int]:
     """Hash the piece of this length that starts at every ``step``-th place."""
+    slices = _slices(length, step)
+    count = (len(text) - length) // step + 1
+    if count <= _PIECES_AT_ONCE:
+        return [hash(text[piece]) for piece in slices[: max(count, 0)]]
     hashes: list[int] = []
-    for start in range(0, len(text) - length + 1, _PIECES_AT_ONCE * step):
-        block = text[start : start + (_PIECES_AT_ONCE - 1) * step + length]
-        count = (len(block) - length) // step + 1
-        hashes += [hash(block[piece]) for piece in _slices(length, step)[:count]]
+    for start in range(0, count * step, _PIECES_AT_ONCE * step):
+        hashes += _hashes(text[start : start + slices[-1].stop], length, step)
     return hashes
 
 

@@ -47,7 +47,8 @@ _MARKS_BYTES = 400
 _TEXTS_BYTES = 1200
 
 # The marks of recent items, so that a history or a system prompt is marked once and not in every trace.
-_MARKS = Memo(12 * 2**20)
+# It holds about 7 million characters that are in use. Past that, a call marks its whole history again.
+_MARKS = Memo(48 * 2**20)
 
 
 class _Texts:
@@ -334,28 +335,26 @@ class Quotable:
     def is_in(self, text: str | bytes, is_error: bool, is_spared: bool) -> bool:
         """Whether the text holds a quote. ``is_error`` is for a stack trace or the like."""
         if is_error:
-            return _quotes(text, [*self.calls, *self.errors, _memory.replies], self.is_blind)
-        if is_spared:
-            return _quotes(text, self.errors, is_blind=False)
-        return _quotes(text, self.calls + self.errors, self.is_blind)
-
-
-def _quotes(text: str | bytes, known: list[_Texts], is_blind: bool) -> bool:
-    if isinstance(text, bytes):
-        text = text.decode(errors="replace")
-    for texts in known:
-        if texts.streams:
-            texts.catch_up()
-    indexes = [texts.index for texts in known if texts.marks]
-    if is_blind or (indexes and len(text) > MAX_VALUE_CHARS):
-        return True
-    return bool(indexes) and any(holds_quote(spelling, indexes) for spelling in spellings(text))
+            known = [*self.calls, *self.errors, _memory.replies]
+        else:
+            known = self.errors if is_spared else self.calls + self.errors
+        if self.is_blind and (is_error or not is_spared):
+            return True
+        indexes = []
+        for texts in known:
+            if texts.streams:
+                texts.catch_up()
+            if texts.marks:
+                indexes.append(texts.index)
+        if isinstance(text, bytes):
+            text = text.decode(errors="replace")
+        return bool(indexes) and (len(text) > MAX_VALUE_CHARS or holds_quote(spellings(text), indexes))
 
 
 def may_hold_quote(value: object) -> bool:
     """A quick first test. A number cannot, and nor can a short string or an id."""
     if type(value) is str:
-        return len(value) >= SHORT_QUOTE_CHARS and not is_id(value)
+        return len(value) >= SHORT_QUOTE_CHARS and (" " in value or not is_id(value))
     if type(value) is tuple and _SCALARS.issuperset(map(type, value)):  # such as the finish reasons
         return any(map(may_hold_quote, value))
     return type(value) not in _NO_TEXT

@@ -95,6 +95,8 @@ _ENDPOINTS = (
     ),
 )
 _ENDINGS = tuple(ending for endpoint in _ENDPOINTS for ending in endpoint.endings)
+_LAST_CHARS = min(map(len, _ENDINGS))
+_LAST_OF_ENDINGS = {ending[-_LAST_CHARS:] for ending in _ENDINGS}  # quicker to look up than all the endings
 # Any other POST to a server that serves models. It is a call if its reply states usage.
 OTHER = ModelEndpoint((), operation="other")
 # These cost nothing, though a reply may count tokens.
@@ -200,7 +202,7 @@ def note_server(host: str, port: int) -> None:
 
 def may_be_endpoint(host: str, path: str) -> bool:
     """A quick first test, which every POST of the process meets."""
-    return host in _servers or path.endswith(_ENDINGS)
+    return host in _servers or (path[-_LAST_CHARS:] in _LAST_OF_ENDINGS and path.endswith(_ENDINGS))
 
 
 def endpoint_of(host: str, port: int, path: str) -> tuple[ModelEndpoint, str] | None:

@@ -1,6 +1,5 @@
 """Take text off the SDK's spans and log records: all that the allow-list does not name, or only quotes."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -82,7 +81,6 @@ def _event_name(name: str) -> str:
     return name if is_identifier(name) else "event"
 
 
-_ERROR_KEY = re.compile("error|exception", re.IGNORECASE)
 _WARNING = 13  # the lowest severity number of that name
 
 
@@ -103,15 +101,13 @@ class QuoteFilter:
         if events:
             spans.replace_events(span, list(map(self._filtered_event, events)))
         links = spans.links_of(span)
-        if any(link.attributes for link in links):
+        if links and any(link.attributes for link in links):
             spans.replace_links(span, [Link(link.context, self._filtered(link.attributes)) for link in links])
-        if span.status.description and self._holds_quote(span.status.description, is_error=True):
-            spans.replace_status(span, Status(span.status.status_code))
-        if (
-            may_hold_quote(span.name)
-            and not is_made_of_fields(span.name, kept)
-            and self._holds_quote(span.name)
-        ):
+        status = span.status
+        if status.description and self._holds_quote(status.description, is_error=True):
+            spans.replace_status(span, Status(status.status_code))
+        name = span.name
+        if may_hold_quote(name) and not is_made_of_fields(name, kept) and self._holds_quote(name):
             spans.replace_name(span, operation_of(kept, span.kind))
 
     def filter_record(self, record: Any) -> None:
@@ -141,7 +137,7 @@ class QuoteFilter:
     def _field_holds_quote(self, key: str, value: object) -> bool:
         if is_standard_name(key, value) or (self.keeps and self.keeps(key)):
             return False
-        return self._holds_quote(value, _ERROR_KEY.search(key) is not None) or self._holds_quote(key)
+        return self._holds_quote(value, _is_error_key(key)) or self._holds_quote(key)
 
     def _holds_quote(self, value: object, is_error: bool = False) -> bool:
         if not may_hold_quote(value):
@@ -155,6 +151,11 @@ class QuoteFilter:
         if isinstance(value, (list, tuple)):
             return any(self._holds_quote(inner, is_error) for inner in value)
         return self._holds_quote(str(value), is_error)  # a log record's body may be any object
+
+
+def _is_error_key(key: str) -> bool:
+    key = key.lower()
+    return "error" in key or "exception" in key
 
 
 def is_about_an_error(record: Any) -> bool:

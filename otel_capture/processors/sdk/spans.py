@@ -44,7 +44,7 @@ class SdkSpan(Protocol):
 
 
 def as_sdk_span(span: ReadableSpan) -> SdkSpan:
-    return cast(SdkSpan, span)
+    return span  # type: ignore[return-value]  # `cast` is one more call, twice for every span
 
 
 def unwrap_span(span: object) -> SdkSpan | None:

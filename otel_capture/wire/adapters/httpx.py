@@ -10,6 +10,8 @@ from functools import wraps
 from types import ModuleType
 from typing import Any
 
+from ...processors.wire_call import in_background
+from ..endpoints import may_be_endpoint
 from ..exchange import Exchange, never_raises
 from . import body_taps, sending
 
@@ -26,6 +28,8 @@ def patch(httpx: ModuleType) -> None:
 
     @wraps(send)
     def traced_send(client: Any, request: Any) -> Any:
+        if _is_ordinary(request):
+            return send(client, request)
         stream = request.stream
         outgoing = _prepare(httpx, request, httpx.SyncByteStream, sync_body)
         if outgoing is None:
@@ -41,6 +45,8 @@ def patch(httpx: ModuleType) -> None:
 
     @wraps(send_async)
     async def traced_send_async(client: Any, request: Any) -> Any:
+        if _is_ordinary(request):
+            return await send_async(client, request)
         stream = request.stream
         outgoing = _prepare(httpx, request, httpx.AsyncByteStream, async_body)
         if outgoing is None:
@@ -58,18 +64,29 @@ def patch(httpx: ModuleType) -> None:
     httpx.AsyncClient._send_single_request = traced_send_async
 
 
+def _is_ordinary(request: Any) -> bool:
+    """A quick way out for most requests of the process. ``_prepare`` judges the rest."""
+    try:
+        url = request.url._uri_reference  # the public properties would double our time
+        may_be_call = request.method.upper() == "POST" and may_be_endpoint(url.host, url.path)
+        return not (may_be_call or in_background)
+    except Exception:
+        return False
+
+
 @never_raises
 def _prepare(httpx: ModuleType, request: Any, stream_class: type, tap_class: type) -> sending.Outgoing | None:
     if not sending.is_watched(request.method):
         return None
     url = request.url
     stream = request.stream
+    host = url.raw_host.decode()
     target = url.raw_path.decode()
     # The client refuses a stream of another class.
-    if not sending.may_be_call(request.method, url.host, target) or not isinstance(stream, stream_class):
+    if not sending.may_be_call(request.method, host, target) or not isinstance(stream, stream_class):
         return None
     port = url.port or sending.default_port(url.scheme)
-    outgoing = sending.prepare(httpx.__name__, url.host, port, target.partition("?")[0], request.headers.raw)
+    outgoing = sending.prepare(httpx.__name__, host, port, target.partition("?")[0], request.headers.raw)
     if outgoing is None:
         return None
     if type(stream) is httpx.ByteStream:
