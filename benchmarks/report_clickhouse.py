@@ -74,12 +74,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, closing(ClickHouse(Path(scratch))) as database:
         folder = Path(scratch)
         write_spans(folder / "copy.jsonl", COPY)
-        measure("one copy", [str(folder / "copy.jsonl"), "--json"], folder / "one.json")
+        measure("one copy", ["report", str(folder / "copy.jsonl"), "--json"], folder / "one.json")
         fill(database, folder, copies)
         print(f"{copies * COPY:,} calls", flush=True)
         before = time.process_time()
         with database.serving() as address:
-            measure("all", [address, "--json", "--by", "service"], folder / "all.json")
+            measure("all", ["report", address, "--json", "--by", "service"], folder / "all.json")
         print(f"ClickHouse itself took {time.process_time() - before:.1f} s CPU")
         one, whole = (orjson.loads((folder / name).read_bytes()) for name in ("one.json", "all.json"))
     expected = one["totals"]["total_cost_usd"] * copies

@@ -255,9 +255,9 @@ def resident_bytes(pid: int) -> int:
 
 
 def measure(label: str, arguments: list[str], output: Path, checkout: Path = ROOT) -> None:
-    """Run the report of the package in `checkout`, by the entry point that it declares."""
+    """Run a command of the package in `checkout`, by the entry point that it declares."""
     (module,) = re.findall(r'otel-capture = "(.*):main"', (checkout / "pyproject.toml").read_text())
-    command = [sys.executable, "-c", f"import sys; from {module} import main; sys.exit(main())", "report"]
+    command = [sys.executable, "-c", f"import sys; from {module} import main; sys.exit(main())"]
     before, peak = os.times(), 0
     with output.open("wb") as file:
         process = subprocess.Popen([*command, *arguments], stdout=file, cwd=checkout)
@@ -265,9 +265,9 @@ def measure(label: str, arguments: list[str], output: Path, checkout: Path = ROO
             peak = max(peak, resident_bytes(process.pid))
             time.sleep(0.02)
     if process.returncode:
-        sys.exit(f"the report failed with status {process.returncode}")
+        sys.exit(f"the command failed with status {process.returncode}")
     _, _, user, system, wall = (now - then for now, then in zip(os.times(), before, strict=True))
-    print(f"{label:8} {wall:5.1f} s wall  {user + system:5.1f} s CPU  {peak / 1e6:5.0f} MB peak", flush=True)
+    print(f"{label:8} {wall:6.2f} s wall  {user + system:5.1f} s CPU  {peak / 1e6:5.0f} MB peak", flush=True)
 
 
 def check_links(report: Path, spans: int) -> None:
@@ -295,13 +295,15 @@ def main() -> None:
         spans = folder / "spans.jsonl"
         write_spans(spans, arguments.spans)
         print(f"{arguments.spans:,} spans, {spans.stat().st_size / 1e6:,.0f} MB", flush=True)
-        measure("tables", [str(spans)], folder / "report.txt")
+        measure("tables", ["report", str(spans)], folder / "report.txt")
         if arguments.beside:
-            measure("release", [str(spans)], folder / "release.txt", arguments.beside)
+            measure("release", ["report", str(spans)], folder / "release.txt", arguments.beside)
         if arguments.tables_only:
             return
-        measure("--html", [str(spans), "--html", str(folder / "report.html")], folder / "report.txt")
-        measure("--json", [str(spans), "--json"], folder / "report.json")
+        measure(
+            "--html", ["report", str(spans), "--html", str(folder / "report.html")], folder / "report.txt"
+        )
+        measure("--json", ["report", str(spans), "--json"], folder / "report.json")
         check_links(folder / "report.json", arguments.spans)
 
 
