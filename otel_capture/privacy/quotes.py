@@ -178,8 +178,13 @@ class _OpenStream:
 class CallReach:
     """Takes in the texts of one call. Make it on the thread that makes the call."""
 
-    def __init__(self, trace_id: int, is_sampled: bool) -> None:
-        """``trace_id`` is ``NO_TRACE`` if the application has no span around the call."""
+    def __init__(self, trace_id: int, is_sampled: bool, is_forwarded: bool = False) -> None:
+        """``trace_id`` is ``NO_TRACE`` if the application has no span around the call.
+
+        A call that we only forward, as the proxy does, has no application in this process that could quote
+        its history. Of its request we mark only what we have never read.
+        """
+        self._is_forwarded = is_forwarded
         self._trace_id = trace_id
         self._key = trace_id or _thread_key()
         self._will_end = bool(trace_id) and is_sampled  # we never hear of the end of any other
@@ -194,6 +199,8 @@ class CallReach:
         new: dict[object, Marks] = {}
         size = 0
         for key, make_marks in _unknown_parts(text, text.prefix, known):
+            if self._is_forwarded and key not in text.new_items:
+                continue
             new[key] = _memoised(key, make_marks)
             size += _bytes_of(new[key])
             if size > MAX_MARKS * _MARK_BYTES:
@@ -366,9 +373,13 @@ def quotable_in(trace_id: int, start_time: int, may_hold_error: bool) -> Quotabl
     Its start counts, not its end, because a span may record an error and then stay open for hours.
     """
     memory = _memory
+    thread = _thread_key()
+    calls = []
     # A record outside any trace often tells of a trace that has just ended on its thread.
-    keys = (_thread_key(), trace_id) if trace_id else (_thread_key(), *_this_thread.traces)
-    calls = list(filter(None, map(memory.texts_of, keys)))
+    for key in (thread, trace_id) if trace_id else (thread, *_this_thread.traces):
+        texts = memory.texts_of(key)
+        if texts:
+            calls.append(texts)
     errors = [memory.errors] if start_time <= memory.errors_until else []
     is_blind = trace_id in memory.blind
     return Quotable(calls, errors, is_blind) if calls or errors or is_blind or may_hold_error else None

@@ -61,9 +61,9 @@ class SpanFilter:
                 remember_errors(span)
             if is_model_text or (self._every_span and not is_spared):
                 removal.remove_text(span, self._scrubber)
-                self._remove_quotes(span, is_spared=False)  # a short text can pass for a name
+                self._remove_quotes(span, may_be_spared=False)  # a short text can pass for a name
                 return True
-            self._remove_quotes(span, is_spared)
+            self._remove_quotes(span)
             if not is_spared:
                 self._warn_of_prose(span)
             if state is ORDINARY:
@@ -79,7 +79,7 @@ class SpanFilter:
         if self._ordinary.shape_of(span) not in self._ordinary.seen:
             return False
         try:
-            self._remove_quotes(span, self._is_spared(span))
+            self._remove_quotes(span)
         except Exception as error:
             _empty(span, error)
         return True
@@ -92,10 +92,11 @@ class SpanFilter:
     def _is_spared(self, span: SdkSpan) -> bool:
         return self._spares is not None and bool(self._spares(spans.scope_name(span)))
 
-    def _remove_quotes(self, span: SdkSpan, is_spared: bool) -> None:
+    def _remove_quotes(self, span: SdkSpan, may_be_spared: bool = True) -> None:
         trace_id = span.context.trace_id
         quotable = quotes.quotable_in(trace_id, span.start_time, spans.may_hold_error(span))
         if quotable is not None:
+            is_spared = may_be_spared and self._is_spared(span)
             removal.QuoteFilter(quotable, self._scrubber.keeps, is_spared).filter_span(span)
             if span.end_time is not None and (span.parent is None or span.parent.is_remote):
                 quotes.end_trace(trace_id)

@@ -63,18 +63,19 @@ def begin(
     headers: Headers,
     body: bytes | str,
     around: "Exchange | None" = None,
+    is_forwarded: bool = False,
 ) -> "Exchange | None":
     """Call this before a POST is sent. ``path`` has no query, and the current span is the call's parent.
 
     ``around`` is an exchange that is still being sent. If this request is a call, then that one went to a
-    server or a router in this process, and is discarded.
+    server or a router in this process, and is discarded. ``is_forwarded`` is for the proxy.
     """
     request = read_sent_request(host, port, path, read_headers(headers), body)
     if request is None:
         return None
     if around is not None and request.signs >= ENOUGH:
         around.discard()
-    return Exchange(provider, request, len(body))
+    return Exchange(provider, request, len(body), is_forwarded)
 
 
 def _is_suppressed() -> bool:
@@ -88,13 +89,16 @@ def _is_keep_alive(chunk: bytes) -> bool:
 
 
 class Exchange:
-    def __init__(self, provider: TracerProvider, request: SentRequest, request_size: int) -> None:
+    def __init__(
+        self, provider: TracerProvider, request: SentRequest, request_size: int, is_forwarded: bool
+    ) -> None:
         self.request_size = request_size
         self._server = request.server
         current = trace.get_current_span()
         ids = current.get_span_context()
         enclosing = EnclosingSpans(current)
-        reach = CallReach(NO_TRACE if enclosing.is_alone else ids.trace_id, ids.trace_flags.sampled)
+        trace_id = NO_TRACE if enclosing.is_alone else ids.trace_id
+        reach = CallReach(trace_id, ids.trace_flags.sampled, is_forwarded)
         self.sent = WireCall(provider, reach, request.fields, request.provider)
         self.sent.call.session = request.session
         self.sent.call.is_in_process_trace = enclosing.is_alone and has_one_trace()

@@ -110,7 +110,9 @@ class Forwarder:
         token = context.attach(carried)
         try:
             host, port = self.upstream.host, self.upstream.port
-            exchange = begin(self.provider, host, port, path, request.headers.items(), body)
+            exchange = begin(
+                self.provider, host, port, path, request.headers.items(), body, is_forwarded=True
+            )
         finally:
             context.detach(token)
         if exchange:

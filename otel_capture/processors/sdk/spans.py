@@ -11,7 +11,7 @@ from opentelemetry.attributes import BoundedAttributes
 from opentelemetry.sdk.trace import Event, ReadableSpan, Span
 from opentelemetry.sdk.util import BoundedList
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
-from opentelemetry.trace import Link, NonRecordingSpan, SpanContext, SpanKind, Status
+from opentelemetry.trace import Link, NonRecordingSpan, SpanContext, SpanKind, Status, StatusCode
 
 from ...calls import facts
 
@@ -105,7 +105,7 @@ def end_of(span: SdkSpan) -> int:
 
 
 def may_hold_error(span: SdkSpan) -> bool:
-    return not span.status.is_ok or bool(getattr(span._events, "_dq", span._events))
+    return span._status.status_code is StatusCode.ERROR or bool(getattr(span._events, "_dq", span._events))
 
 
 def pipeline_of(span: SdkSpan) -> object:
