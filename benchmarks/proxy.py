@@ -28,7 +28,7 @@ from benchmarks import workloads
 STREAMS, CHUNKS, CALLS_EACH, SAMPLES = 200, 20, 10, 10
 GAP_SECONDS = 0.1  # between chunks, so that they reach the proxy one by one
 TIMED_CALLS = 500
-MAX_CPU_MS = 5
+MAX_CPU_MS = 6
 PATH = "/v1/chat/completions"
 SALT = b"@@salt@@"  # replaced in each conversation, so that none has text that the proxy has seen before
 

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
 from ..calls.call import RequestText
 from ..calls.digests.chain import EMPTY, Prefix, identity_after
@@ -182,7 +182,7 @@ class CallReach:
         """``trace_id`` is ``NO_TRACE`` if the application has no span around the call.
 
         A call that we only forward, as the proxy does, has no application in this process that could quote
-        its history. Of its request we mark only what we have never read.
+        it. Only its own span could, so we mark just its last item, and its reply once that has ended.
         """
         self._is_forwarded = is_forwarded
         self._trace_id = trace_id
@@ -198,9 +198,8 @@ class CallReach:
         known = _memory.texts_of(self._key) or _Texts()
         new: dict[object, Marks] = {}
         size = 0
-        for key, make_marks in _unknown_parts(text, text.prefix, known):
-            if self._is_forwarded and key not in text.new_items:
-                continue
+        parts = _unknown_parts(text, text.prefix, known)
+        for key, make_marks in islice(parts, 1) if self._is_forwarded else parts:
             new[key] = _memoised(key, make_marks)
             size += _bytes_of(new[key])
             if size > MAX_MARKS * _MARK_BYTES:
@@ -236,6 +235,8 @@ class CallReach:
 
     def follow(self, body: ReplyBody) -> None:
         """Call this after each chunk of a reply that goes on. We parse it only when a value is searched."""
+        if self._is_forwarded:
+            return
         if self._stream is None:
             self._stream = _OpenStream(body)
             texts = self._add({})
