@@ -1,6 +1,6 @@
 """Measure `otel-capture report` on many spans: python -m benchmarks.report_scale [--spans 1000000]
 
-Every span is a model call with all of the package's attributes, in batches as the Collector's file exporter
+Every span is a model call with its digests, counts and verdicts, in batches as the Collector's file exporter
 writes them. The traffic is simulated, so the true parent of each call is known, and the links are checked.
 It needs Linux, and about 5 GB in the temporary folder for a million spans.
 """
