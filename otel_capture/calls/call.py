@@ -1,5 +1,6 @@
 """One model call as digests. Content that cannot be read gives the call a status here, and never raises."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ DIRECT, WIRE, SPAN = "direct", "wire", "span"
 OPAQUE = "O"  # the kind of part that a server's tool leaves in a reply
 _TOKEN_CHARS = 4
 _FAILURES = ("error", "failed")  # as finish reasons
+_GAVE_UP = re.compile(r"(?:API|Socket|Read)?Timeout(?:Error)?|CancelledError")
 _NO_ENDS = ("", "queued", "in_progress")
 
 
@@ -206,6 +208,11 @@ def stops_early(reply: Reply) -> bool:
     if not reply.finish_reasons:
         return not reply.choices and (reply.input_tokens is None or reply.output_tokens is not None)
     return not reply.choices and any(reason in _NO_ENDS for reason in reply.finish_reasons)
+
+
+def gave_up(error_type: str) -> bool:
+    """Whether the client stopped waiting for the reply. The provider goes on, and bills the call."""
+    return _GAVE_UP.fullmatch(error_type.rpartition(".")[2]) is not None
 
 
 def end_call(call: Call, failed: bool) -> None:

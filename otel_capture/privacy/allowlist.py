@@ -250,6 +250,7 @@ OPERATION_KEYS = (
     "openinference.span.kind",
     "traceloop.span.kind",
     "langfuse.observation.type",
+    "llm.request.type",
 )
 
 # Names that hold content, by the start of their scope.

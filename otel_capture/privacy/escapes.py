@@ -1,4 +1,4 @@
-"""Undo the escapes that could hide a quote: those of JSON, of ``repr``, of URLs and of HTML."""
+"""Undo what could hide a quote: the escapes of JSON, ``repr``, URLs and HTML, and the spacing of JSON."""
 
 import html
 import re
@@ -15,6 +15,7 @@ _BACKSLASHED = re.compile(
 )
 _LETTERS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _ENTITY = re.compile(r"&#?\w{1,8};")  # `html.unescape` by itself raises on a very long number
+_SPACING = re.compile(r"""(?<=["']:)\s+|(?<=[,{\[])\s+(?=["'{\[\d-])|(?<=\S)\s+(?=[}\]])""")
 
 
 def spellings(text: str) -> list[str]:
@@ -49,9 +50,19 @@ def _unescaped(escape: re.Match[str]) -> str:
     return data.decode(errors="ignore") or data.decode("latin-1")
 
 
+def without_spacing(text: str) -> str:
+    """Take out the white space between the values of JSON, or of a dict as Python prints it."""
+    return _SPACING.sub("", text) if '": ' in text or "': " in text else text
+
+
 def _without_entities(text: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
-# By the character with which their escapes begin.
-_DECODERS: dict[str, Callable[[str], str]] = {"\\": without_backslashes, "%": unquote, "&": _without_entities}
+# By the characters without which there is nothing to undo.
+_DECODERS: dict[str, Callable[[str], str]] = {
+    "\\": without_backslashes,
+    "%": unquote,
+    "&": _without_entities,
+    ": ": without_spacing,
+}

@@ -213,11 +213,13 @@ class CallReach:
         new: dict[object, Marks] = {}
         for key, item in items.items():
             new[key] = _memoised(key, partial(call_texts.item_marks, item))
-        if not items and reply.choices:
+        if items:
+            for key, make_marks in _keyed(call_texts.other_reply_texts(reply, items.values())):
+                new[key] = _memoised(key, make_marks)
+        elif reply.choices:
             with suppress(*MALFORMED):
                 new[object()] = call_texts.unread_marks(reply.choices)
-        self._add(new)
-        _guard.run(_memory.replies.add, new)
+        self._add_reply(new)
 
     def see_texts(self, texts: Iterable[str]) -> None:
         """Mark the input of a call that is no conversation."""
@@ -260,7 +262,9 @@ class CallReach:
     def _see_stream(self, stream: "_OpenStream", is_over: bool) -> None:
         with stream.lock, suppress(*MALFORMED):
             chunks, errors = stream.body.take_new(is_over)
-            self._see_marks(stream.text.marks_of(chunks))
+            marks = stream.text.marks_of(chunks)
+            if marks:
+                self._add_reply({object(): marks})
             for error in errors:
                 self.see_error(error)
 
@@ -276,6 +280,10 @@ class CallReach:
                 )
         if text.is_too_large and self._trace_id:
             _guard.run(_memory.go_blind, self._trace_id)
+
+    def _add_reply(self, new: dict[object, Marks]) -> None:
+        self._add(new)
+        _guard.run(_memory.replies.add, new)
 
     def _add(self, new: dict[object, Marks]) -> _Texts | None:
         return _guard.run(_memory.add, self._key, self._will_end, new)
@@ -301,6 +309,14 @@ def _unknown_parts(
     render = text.render
     if text.request and render and render.tool_count and render.tools_digest not in known.marks:
         yield render.tools_digest, partial(call_texts.tool_marks, text.request.tools)
+    if text.request:
+        others = _keyed(call_texts.other_request_texts(text.request))
+        yield from (part for part in others if part[0] not in known.marks)
+
+
+def _keyed(texts: Iterable[str]) -> Iterator[tuple[bytes, Callable[[], Marks]]]:
+    """Give a text that is no item a key, and a function that marks it."""
+    return ((b"%d" % hash(text), partial(call_texts.string_marks, [text])) for text in texts)
 
 
 def _marks_of_item(text: RequestText, index: int, digest: bytes) -> Marks:

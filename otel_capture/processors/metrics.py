@@ -21,6 +21,7 @@ from ..calls import facts
 from ..calls.call import Attempt, Call
 from ..calls.prices.costs import PARTIAL, UNKNOWN, Cost
 from ..history.lineage import REPEATED, ROOT
+from . import garbage
 from .pricing import PRICE_LIST
 from .sdk import meters, spans, unsampled
 from .sdk.spans import SdkSpan
@@ -179,6 +180,7 @@ class CallMeter:
             setattr(provider, _INSTRUMENTS, _Instruments(provider))
         self.instruments = getattr(provider, _INSTRUMENTS)
         unsampled.watch_libraries()
+        garbage.watch()
         PRICE_LIST.load()
 
     def count(self, span: SdkSpan, state: SpanState, call: Call) -> None:
@@ -208,7 +210,7 @@ class CallMeter:
             del standard[facts.SERVER_PORT]
         for name, amount, own_labels in _measurements(span, call, fields, standard):
             if name not in taken:
-                instruments.histograms[name].record(amount, own_labels)
+                garbage.run_outside(partial(instruments.histograms[name].record, amount, own_labels))
 
 
 def _labels(fields: Mapping[str, Any], groups: Iterable[tuple[str, ...]]) -> Labels:

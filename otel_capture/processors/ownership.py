@@ -40,6 +40,7 @@ _HOSTS_OWN = (
     (facts.TIME_TO_FIRST_CHUNK,),
 )
 _USAGE_PREFIXES = ("gen_ai.usage.", "llm.token_count.", "llm.usage.", "llm.cost.", *JSON_NUMBER_KEYS)
+_HTTP_METHOD = ("http.request.method", "http.method")
 _MAX_SENT_INSIDE = 64
 _MAX_NESTING = 4
 _MAX_ROWS = 1024
@@ -85,7 +86,7 @@ class EnclosingSpans:
         # Whether the application has no span around the call, as all are model-call or HTTP client spans.
         if current is None:
             self.is_alone = not current_span.get_span_context().is_valid and _is_whole_trace(self._calls)
-        elif current.kind is trace.SpanKind.CLIENT:
+        elif current.kind is trace.SpanKind.CLIENT and facts.text(spans.attributes_of(current), _HTTP_METHOD):
             self.is_alone = _is_whole_trace([*self._calls, current])
         else:
             self.is_alone = current in self._calls and _is_whole_trace(self._calls)
@@ -107,7 +108,9 @@ class EnclosingSpans:
         state = state_of(host)
         earlier = state.held
         state.held = None
-        if earlier is not None and (earlier.has_failed or earlier.is_taken):
+        if earlier is not None and earlier.has_failed and earlier.call.gap:
+            earlier.release()  # the provider may bill an attempt that timed out, so it is a call of its own
+        elif earlier is not None and (earlier.has_failed or earlier.is_taken):
             if earlier.take():  # this is a retry, and only the last attempt is the call
                 sent.earlier_attempts = earlier.attempts()
         elif earlier is not None:
@@ -124,7 +127,7 @@ def _is_beside(sent: WireCall, span: SdkSpan) -> bool:
         return False
     view = view_of(span)
     model = facts.text(view.attributes, facts.MODEL)
-    return reader_for(view) is not None and not _is_same_model(model, sent.call.model)
+    return reader_for(view) is not None and not is_same_model(model, sent.call.model)
 
 
 def _may_be_call(span: SdkSpan) -> bool:
@@ -215,7 +218,7 @@ def _tells_of_another_call(span: SdkSpan, view: SpanView, own: Call | None, sent
             return False
         differences += 1 + (bool(response_id) and len(calls) == 1)
     model = facts.text(told, facts.MODEL)
-    differences += not any(_is_same_model(model, call.model) for call in calls)
+    differences += not any(is_same_model(model, call.model) for call in calls)
     if differences == 1:  # only now is it worth reading the span's messages
         call = own or (reader and reading.read_span(span, view, reader))
         last_items = [each.request.item.forgiving for each in calls if each.request]
@@ -223,7 +226,7 @@ def _tells_of_another_call(span: SdkSpan, view: SpanView, own: Call | None, sent
     return differences > 1
 
 
-def _is_same_model(one: str, other: str) -> bool:
+def is_same_model(one: str, other: str) -> bool:
     """A library may add a prefix, as in ``openai/gpt-4o``, or not know the name at all."""
     return one in other or other in one
 
@@ -247,11 +250,13 @@ def _adopt(span: SdkSpan, view: SpanView, held: WireCall) -> Call | None:
     return held.call
 
 
+def is_usage_key(key: str) -> bool:
+    return key.startswith(_USAGE_PREFIXES)
+
+
 def _remove_usage(span: SdkSpan) -> None:
     fields = spans.attributes_of(span)
-    spans.replace_attributes(
-        span, {key: fields[key] for key in fields if not key.startswith(_USAGE_PREFIXES)}
-    )
+    spans.replace_attributes(span, {key: fields[key] for key in fields if not is_usage_key(key)})
 
 
 @dataclass(slots=True)
@@ -352,7 +357,7 @@ def _is_same(told: _Row, other: _Row) -> bool:
     if told.response_id and told.response_id == other.response_id:
         return True
     if told.is_usage_only != other.is_usage_only and not (
-        told.model and other.model and _is_same_model(told.model, other.model)
+        told.model and other.model and is_same_model(told.model, other.model)
     ):
         return False
     is_same_trace = told.trace_id == other.trace_id
@@ -362,7 +367,7 @@ def _is_same(told: _Row, other: _Row) -> bool:
         is_beside = has_a_root or told.parent_id == other.parent_id
         encloses = is_beside and told.start <= other.start <= told.end
         is_doubtful = False
-        is_alike = _is_same_model(told.model, other.model) and told.turns in (None, other.turns)
+        is_alike = is_same_model(told.model, other.model) and told.turns in (None, other.turns)
     else:
         pairs = zip(told.conversation_ids, other.conversation_ids, strict=True)
         if any(one and another and one != another for one, another in pairs):

@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import attributes, settings
 from ..calls import facts
-from ..calls.call import ERROR, USAGE_ONLY, Call, end_call
+from ..calls.call import ERROR, USAGE_ONLY, WIRE, Call, end_call
 from ..calls.digests.chain import HeldTurns
 from ..history import ring
 from ..history.lineage import Lineage, Origin, Verdict
@@ -170,6 +170,8 @@ def _complete(span: SdkSpan, state: SpanState, view: SpanView, call: Call) -> No
     call.server = facts.text(own, facts.SERVER_ADDRESS)
     if call.input_tokens is None:
         call.input_tokens = facts.input_tokens(view.scope, own)
+    if view.failed and call.input_tokens is None and call.source != WIRE and not call.gap:
+        call.gap = state.sent.gap if state.sent else reading.gap_of_failure(view)
     if span.parent is None and ownership.has_one_trace():
         call.is_in_process_trace = True
     state.conversation = facts.text(own, facts.CONVERSATION)

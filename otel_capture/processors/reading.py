@@ -8,10 +8,22 @@ from typing import Any
 
 from opentelemetry.trace import StatusCode
 
-from ..calls.call import INCOMPLETE, NO_CONTENT, Call, add_reply, add_request, fail
+from ..calls import facts
+from ..calls.call import (
+    CUT_STREAM,
+    INCOMPLETE,
+    NO_CONTENT,
+    UNREAD,
+    Call,
+    add_reply,
+    add_request,
+    fail,
+    gave_up,
+)
+from ..calls.dialects import read_entries
 from ..calls.items import Reply, Request
 from ..privacy.quotes import NO_TRACE, CallReach
-from ..readers import request_of
+from ..readers import reader_for, request_of
 from ..readers.view import Reader, SpanView
 from ..settings import warn_once
 from .sdk import spans
@@ -64,6 +76,24 @@ def read_span(span: SdkSpan, view: SpanView, reader: Reader) -> Call:
     if reply is not None:
         digest_reply(call, reply, reach)
     return call
+
+
+def gap_of_failure(view: SpanView) -> str:
+    """A call that failed without usage is free, unless its span shows that the provider had begun on it."""
+    if facts.TIME_TO_FIRST_CHUNK in view.attributes or _has_text_of_a_reply(view):
+        return CUT_STREAM
+    raised = (event.attributes.get("exception.type") for event in view.events)
+    types = (view.attributes.get(facts.ERROR_TYPE), *raised)
+    return UNREAD if any(gave_up(str(each)) for each in types) else ""
+
+
+def _has_text_of_a_reply(view: SpanView) -> bool:
+    reader = reader_for(view)
+    with suppress(Exception):  # the reply may stop anywhere
+        reply = reader and reader.reply(view)
+        entries = reply.choices[0] if reply else []
+        return any(item.parts for item in read_entries(entries, []))
+    return False
 
 
 def reach_of(span: SdkSpan) -> CallReach:

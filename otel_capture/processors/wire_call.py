@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import re
 import threading
 import weakref
 from contextlib import suppress
@@ -23,6 +22,7 @@ from ..calls.call import (
     Call,
     end_call,
     fail,
+    gave_up,
     says_it_failed,
     stops_early,
 )
@@ -38,8 +38,6 @@ from .span_state import state_of
 
 ERROR_IN_REPLY = "error_in_reply"  # the `error.type` of a reply that has the status 200 and holds an error
 _CUT_BY_SERVER = "incomplete_stream"  # that of a stream which the server ends before the model's last word
-# The errors of a client that stops waiting for a reply. The provider goes on, and bills the call.
-_GAVE_UP = re.compile(r"(?:Socket|Read)?Timeout(?:Error)?|CancelledError")
 _WITH_TEXT = ("chat", facts.TEXT_COMPLETION, facts.TRANSCRIPTION)
 _MAX_IN_BACKGROUND = 1000
 
@@ -110,7 +108,7 @@ class WireCall:
         if body is not None:
             is_answered = self._read_safely(body, is_cut)
             self._describe_transfer(body)
-        elif error is not None and _GAVE_UP.fullmatch(type(error).__name__):
+        elif error is not None and gave_up(type(error).__name__):
             self.call.gap = UNREAD
         # An error after the reply's last chunk, such as a cancelled task, does not fail the call.
         if error is not None and not is_answered and not self.awaited_id:

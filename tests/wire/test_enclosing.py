@@ -221,3 +221,30 @@ def test_a_session_header_that_is_no_id_leaves_as_its_keyed_hash(session, wire, 
     assert len(first) == 64 and session not in wire.exported()
     assert conversation_id(wire, session) == first != conversation_id(wire, session + "!")
     assert conversation_id(WirePipeline(key="another"), session) != first
+
+
+def test_an_attempt_that_timed_out_is_a_gap_beside_the_instrumentations_row(
+    wire, instrumented, client, endpoint
+):
+    endpoint.replies = [endpoint.gate, whole()]
+    client.with_options(timeout=1).chat.completions.create(**REQUEST)
+    assert [(row.get("cost.gap"), row["cost.status"]) for row in wire.rows()] == [
+        ("unread", "unknown"),
+        (None, "priced"),
+    ]
+
+
+def test_model_call_learns_from_the_wire_that_its_stream_broke(wire, http, endpoint):
+    endpoint.replies = [streamed([*EVENTS[:2], None])]
+    with pytest.raises(httpx2.HTTPError), otel_capture.model_call(REQUEST, tracer_provider=wire.provider):
+        http.post(PATH, json=REQUEST)
+    assert [row["cost.gap"] for row in wire.rows()] == ["cut_stream"]
+
+
+def test_a_client_span_of_the_application_guards_its_trace_on_every_thread(wire, client):
+    prompt = "A question that only this test has ever asked"
+    with wire.tracer.start_as_current_span("ask", kind=SpanKind.CLIENT) as span, ThreadPoolExecutor() as pool:
+        request = {"model": "gpt-4o", "messages": [{"role": "user", "content": prompt}]}
+        pool.submit(copy_context().run, client.chat.completions.create, **request).result()
+        span.set_attribute("note", prompt)
+    assert len(wire.rows()) == 1 and prompt not in wire.exported()

@@ -102,6 +102,7 @@ def read_reply(body: Any, *, is_from_json: bool = False) -> tuple[Reply, Dialect
             if len(reply.choices) > 1:  # later checks see one choice at a time, and miss what they share
                 check_sharing(reply.choices)
             add_bill(reply, fields)
+            reply.body = fields
             return reply, dialect
     if fields.get("role") in ("assistant", "model"):
         return genai.output_messages([fields]), genai.DIALECT

@@ -124,3 +124,4 @@ class Reply:
     sampled_ids: tuple[object, ...] = ()  # the same for each choice
     item_ids: tuple[str, ...] = ()  # the ids by which a later request may refer to the reply's entries
     billed_usd: float | None = None  # what the reply says that the call cost
+    body: dict[str, Any] | None = field(default=None, compare=False, repr=False)
