@@ -20,7 +20,6 @@ from .processors.sdk import providers, unsampled
 from .processors.span_file import otlp_line
 from .report.analysis.conditions import NAMES, names_of
 from .report.analysis.findings import Finding
-from .report.analysis.rollouts import rollouts_of
 from .report.analysis.summary import Report, report_on
 from .report.model.calls import ReportedCall, hex_ids
 from .report.render import guards, wording
@@ -48,7 +47,7 @@ class Recording:
     @property
     def rollouts(self) -> list[dict[str, Any]]:
         """The rows that ``otel-capture rollouts --json`` prints."""
-        return list(map(rollout_row, rollouts_of(self._report().conversations)))
+        return list(map(rollout_row, self._report().rollouts()))
 
     def assert_none(self, *names: str) -> None:
         """Fail if a call or a finding has one of these names of ``--fail-on``, or if none could have."""
@@ -71,7 +70,7 @@ class Recording:
             raise AssertionError("\n".join(map(_describe, findings)))
         matched_rollouts = guards.forbidden_rollouts(report, forbidden)
         if matched_rollouts:
-            lines = summary_lines(rollouts_of(report.conversations))
+            lines = summary_lines(report.rollouts())
             raise AssertionError("\n".join([", ".join(matched_rollouts), *lines]))
         if not report.totals.calls:
             raise AssertionError(

@@ -1,10 +1,12 @@
 """The `otel-capture` command: read the files, show the result, and say in the exit status how it went."""
 
 import json
+import re
 from argparse import Namespace
 from collections.abc import Sequence
+from itertools import chain
 
-from ..report.analysis.rollouts import NO_IDS, rollouts_of
+from ..report.analysis.rollouts import NO_IDS
 from ..report.model.errors import Failure
 from ..report.render import glossary
 from ..report.render.rollouts import rollout_row, summary_lines
@@ -58,7 +60,7 @@ def _audit(arguments: Namespace) -> int:
 def _rollouts(arguments: Namespace) -> int:
     with no_cycle_collection():
         report = build(arguments.files, (), selection_of(arguments))
-    rollouts = rollouts_of(report.conversations)
+    rollouts = report.rollouts()
     if not rollouts:
         raise Failure("found no rollout: no call was answered")
     rows = (f"{json.dumps(rollout_row(one))}\n" for one in rollouts)
@@ -69,7 +71,9 @@ def _rollouts(arguments: Namespace) -> int:
 
 
 def _explain(arguments: Namespace) -> int:
-    paragraphs = list(glossary.paragraphs_on(arguments.name) if arguments.name else glossary.all_names())
+    names = re.findall(r"[^\s(),]+", arguments.name or "")  # the report writes `miss (expired)`
+    found = chain.from_iterable(map(glossary.paragraphs_on, names))
+    paragraphs = list(found if arguments.name else glossary.all_names())
     if not paragraphs:
         raise Failure("that is no name of ours; `otel-capture explain` lists them all")
     write(wrapped(paragraphs), is_json=False)

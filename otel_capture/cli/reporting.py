@@ -49,7 +49,9 @@ def _baseline(arguments: Namespace, span_files: Sequence[str], prices: OwnPrices
         raise Failure("standard input cannot be both the baseline and the spans to report on")
     try:
         with no_cycle_collection():
-            return side_of(build([arguments.baseline], prices, Selection(by=arguments.by)))
+            # The earlier run has times of its own, so the window is not for it.
+            selection = Selection(where=tuple(arguments.where), by=arguments.by)
+            return side_of(build([arguments.baseline], prices, selection))
     except Failure as failure:
         raise Failure(f"--baseline needs the spans of an earlier run: {failure}") from None
 

@@ -23,7 +23,7 @@ from .output import progress_bar, say
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 # The options that would be wrong on a sample.
-_EXACT = ("fail_on", "min_cached", "baseline", "baseline_where", "what_if", "per")
+_EXACT = ("fail_on", "min_cached", "min_calls", "baseline", "baseline_where", "what_if", "per")
 _AGO = re.compile(rf"([0-9]{{1,9}}(?:\.[0-9]+)?)([{''.join(_SECONDS)}])")
 
 
@@ -124,7 +124,7 @@ def build(files: Sequence[str], prices: OwnPrices, selection: Selection) -> Repo
     if warning := several_keys(report.totals):
         say(warning)
     if report.by and all(split.name is None for split in report.splits):
-        say(f"no call has `{report.by}` on its span or its resource")
+        say(f"no call has a name or a number as `{report.by}` on its span or its resource")
     return report
 
 

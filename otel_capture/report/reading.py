@@ -1,7 +1,7 @@
 """Read the spans of some sources, and give their calls: each one once, priced, and linked to its parent."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -42,6 +42,8 @@ class Reading:
     sums: Sums | None = None
     """Set if `calls` is a sample. `analysis/whole_bill.py` then bills these sums, and `unsummed`."""
     unsummed: Sequence[ReportedCall] = ()
+    cut_off: Container[ReportedCall] = ()
+    """Calls whose conversations have answered calls that were not selected."""
 
 
 def read_calls(
@@ -68,7 +70,9 @@ def read_calls(
     show(f"Linking {len(calls_by_id):,} calls", 0)
     calls = link(calls_by_id)
     read = max(len(calls), census.calls if census else 0)
+    cut_off: Container[ReportedCall] = ()
     if selection.leaves_out:
+        cut_off = _cut_off(calls, selection)
         calls = _selected(calls, selection)
     return Reading(
         calls=calls,
@@ -82,6 +86,7 @@ def read_calls(
         left_out=read - len(calls),
         sums=inquiry.sums,
         unsummed=list(filter(set(found).__contains__, calls)) if inquiry.sums else (),
+        cut_off=cut_off,
     )
 
 
@@ -149,6 +154,16 @@ def _merge_gateway_calls(calls_by_id: dict[bytes, ReportedCall], selection: Sele
     merge_gateway_calls(calls_by_id)
     calls_by_id |= matching
     return sum(selection.covers(call.start) for call in inner_sides.values())
+
+
+def _cut_off(calls: list[ReportedCall], selection: Selection) -> set[ReportedCall]:
+    """A filter may be meant to leave out a judge's calls that share the id. So for it, only a link counts."""
+    left_out = [
+        call for call in calls if not (selection.takes(call) or call.outcome.error or call.is_usage_only)
+    ]
+    ids = {call.conversation_id for call in left_out if call.conversation_id and selection.matches(call)}
+    parents = {call.parent for call in left_out if call.parent}
+    return parents | {call for call in calls if call.conversation_id in ids}
 
 
 def _selected(calls: list[ReportedCall], selection: Selection) -> list[ReportedCall]:

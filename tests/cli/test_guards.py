@@ -151,6 +151,24 @@ def test_a_guard_that_passes_says_if_many_calls_were_unlinked(billed):
     )
 
 
+def test_a_filter_narrows_the_baseline_too(billed):
+    cheap = {"gen_ai.request.model": "gpt-4o-mini"}
+    Path("before.jsonl").write_text(spans(priced("a"), priced("b", **cheap)))
+    after = spans(priced("a"), priced("b", **cheap, **{OUTPUT: 500}))
+    options = "--baseline", "before.jsonl", "--max-cost", "110%"
+    assert billed(after, *options).status == 0
+    assert billed(after, *options, "--where", "model=gpt-4o-mini").status == 1
+
+
+def test_refused_attempts_are_not_enough_calls(billed):
+    refused = [call(name, tokens=None, reply=None, others={"error.type": "429"}) for name in "bc"]
+    result = billed(spans(priced("a"), *refused), "--min-calls", "2")
+    assert result.status == 1 and "1 call (2 more failed), fewer than 2" in result.err
+    assert billed(spans(*refused)).out.startswith(
+        "There is no bill, because every call was refused (2 in all).\n"
+    )
+
+
 def test_a_half_is_rounded_up():
     assert list(map(dollars, (0.00775, 0.00765, 1.005, 0.00001))) == [
         "$0.0078",

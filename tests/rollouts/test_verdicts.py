@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
@@ -9,6 +10,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from otel_capture import model_call
 from otel_capture.cli.main import main
 from otel_capture.processors.span_file import otlp_line
+from otel_capture.report.model.calls import EPOCH
 from otel_capture.testing import recording
 from tests.report.conftest import Result
 from tests.rollouts.calls import chat_call, completion_call, counted_call, post
@@ -121,6 +123,30 @@ def test_a_rollout_whose_last_call_failed_is_clean_but_says_so(command):
     rows = map(json.loads, command(spans, "--json").out.splitlines())
     assert [(row["verdict"], row["ended_in_error"]) for row in rows] == [("clean", True), ("clean", False)]
     assert "The last call failed in 1 rollout" in command(spans).out
+
+
+@pytest.mark.parametrize("option", ["--since", "--until"])
+@pytest.mark.parametrize("second", [ROLLOUTS["broken"][1], chat_call(0, PROMPT[:9], [4])])
+def test_a_rollout_that_a_window_cuts_is_never_clean(command, option, second):
+    pipeline = Pipeline()
+    pipeline.call(*ROLLOUTS["clean"][0], "a")
+    moment = EPOCH + timedelta(microseconds=pipeline.call(*second, "a").span.start_time // 1000)
+    spans = pipeline.exporter.get_finished_spans()
+    result = command(spans, option, moment.isoformat(), "--fail-on", "broken_rollout,unverified_rollout")
+    assert result.status == 1 and "0 clean" in result.out and "outside the window" in result.out
+
+
+def test_a_filter_may_leave_out_a_judge_that_shares_the_id(command):
+    pipeline = Pipeline()
+    for call in ROLLOUTS["clean"]:
+        pipeline.call(*call, "a")
+    request, reply = chat_call(0, PROMPT[:9], [4])
+    pipeline.call(
+        request | {"messages": [{"role": "user", "content": "Grade it"}]}, reply, "a", model="judge"
+    )
+    spans = pipeline.exporter.get_finished_spans()
+    assert "1 broken" in command(spans).out
+    assert "1 clean" in command(spans, "--where", f"model={request['model']}").out
 
 
 def test_failed_calls_alone_pass_no_guard(command):

@@ -4,7 +4,7 @@ A *rollout* is a conversation without its failed attempts. A *break* is a call t
 the sequence. A *segment* is a run of calls of which the token ids prove that each extends the one before.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -56,6 +56,10 @@ NO_PARENT_IDS = Explanation(
     "Serve each rollout from one process with a conversation id of its own, export all its spans, and raise "
     "OTEL_CAPTURE_LINEAGE_MAX_BYTES if many are open at once.",
 )
+CUT_OFF = Explanation(
+    "Some of its calls are outside the window or the filter", "Widen --since, --until or --where."
+)
+DOUBTS = (NO_IDS, NO_PARENT_IDS, CUT_OFF)
 
 _CHANGED_ECHOES = (diagnosis.ALTERED, diagnosis.RESERIALIZED)
 _THINKING_TAG_TOKENS = 4  # a template may open the reasoning in the prompt, and close an empty one
@@ -100,10 +104,14 @@ class Rollout:
         return self.conversation.calls[-1].outcome.error is not None
 
 
-def rollouts_of(conversations: Iterable[Conversation]) -> list[Rollout]:
-    """Return the rollouts in the order in which they began."""
+def rollouts_of(conversations: Iterable[Conversation], cut_off: Container[ReportedCall]) -> list[Rollout]:
+    """Return the rollouts in the order in which they began. `cut_off` is that of the `Reading`."""
     ordered = sorted(conversations, key=lambda conversation: conversation.calls[0].start)
-    return [rollout for rollout in map(_rollout, ordered) if rollout.segments]
+    rollouts = [rollout for rollout in map(_rollout, ordered) if rollout.segments]
+    for rollout in rollouts:
+        if any(call in cut_off for call in rollout.conversation.calls):
+            rollout.doubts.add(CUT_OFF)
+    return rollouts
 
 
 def prompt_tokens(call: ReportedCall) -> int | None:

@@ -24,6 +24,7 @@ from .openings import Openings
 from .prompt_sizes import Sizer
 from .rankings import Cause, Miss, Trouble, rank_causes, rank_misses, rank_troubles
 from .replay import Replay
+from .rollouts import Rollout, rollouts_of
 from .tool_sets import tool_sets
 
 if TYPE_CHECKING:
@@ -134,6 +135,9 @@ class Report(Summary):
     def calls(self) -> Iterator[ReportedCall]:
         for conversation in self.conversations:
             yield from conversation.calls
+
+    def rollouts(self) -> list[Rollout]:
+        return rollouts_of(self.conversations, self.reading.cut_off)
 
 
 def report_on(files: Sequence[str], prices: OwnPrices = ()) -> Report:

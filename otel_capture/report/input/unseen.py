@@ -8,7 +8,7 @@ import json
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import Context
 from dataclasses import dataclass, replace
@@ -20,11 +20,14 @@ from opentelemetry.trace import SpanContext, StatusCode, TraceFlags, set_span_in
 
 from ... import attributes, settings
 from ...calls import facts
-from ...calls.call import INCOMPLETE, NO_CONTENT
+from ...calls.call import INCOMPLETE, NO_CONTENT, SPAN, UNREAD, UNSUPPORTED
+from ...privacy import quotes
 from ...privacy.names import is_id, is_name
 from ...privacy.recognition import has_genai_keys, is_genai_span, texts_in
-from ...processors import public
+from ...processors import ownership, public, usage_calls
 from ...processors.sdk import rerun, spans
+from ...processors.span_state import view_of
+from ...readers import reader_for
 from ..model.calls import SPAN_ID_BYTES, TRACE_ID_BYTES, ReportedCall
 from ..model.errors import BadInput
 from ..model.rows import Fields, SpanRow
@@ -43,7 +46,7 @@ _NOT_TEXT = re.compile(
 )
 _PLAIN_JSON = re.compile(r'-?[0-9.]{1,19}|true|false|\[".*\]|\[\]')
 _UNCOUNTED = (
-    "Spans with token counts that are not in the bill: {:,}. Nothing on them, such as "
+    "Spans with token counts that we did not price: {:,}. Nothing on them, such as "
     f"`{facts.OPERATION}`, says that they are model calls."
 )
 _READ = "Calls recorded without otel-capture: {:,}. We read what their library put on the span."
@@ -125,7 +128,7 @@ class UnseenTraces:
         self._tally = tally
         self._spans: dict[bytes, UnseenSpan] = {}
         self._passthroughs = bytearray()
-        self._uncounted = 0
+        self._doubtful: set[bytes] = set()
         self.duplicates = 0
 
     def set_aside(self, extracted: Iterable[Kept]) -> Iterator[ReportedCall]:
@@ -146,33 +149,34 @@ class UnseenTraces:
             return []
         self._leave_out_traces_of(seen)
         self._skip_passthroughs()
-        with_usage = Counter(
-            span.id[:TRACE_ID_BYTES]
-            for span in self._spans.values()
-            if _states_usage(span.row) and selection.covers(span.start // 1000)
-        )
-        calls = []
+        run = _Rerun(self._spans, selection.keys)
         with _no_warnings():
-            for row in _Rerun(self._spans, selection.keys).rows(show):
-                try:
-                    calls.append(read_call(row, selection.keys))
-                except BadInput as error:
-                    self._tally.problems.add(
-                        ", ".join(self._tally.files), None, f"a span was left out: {error}"
-                    )
-        for call in calls:
-            with_usage.pop(call.trace_id, None)
-        self._uncounted = with_usage.total()
-        return calls
+            calls = list(self._read(run.rows(show), selection))
+        # A span around a call may repeat its counts. Any other span with counts is a gap in the bill.
+        by_trace = _by_trace(calls)
+        doubtful = [
+            call
+            for call in self._read(run.doubtful, selection)
+            if not _during(call.start, call.end, by_trace.get(call.trace_id, ()))
+        ]
+        self._doubtful = {call.id for call in doubtful}
+        return calls + doubtful
+
+    def _read(self, rows: Iterable[SpanRow], selection: Selection) -> Iterator[ReportedCall]:
+        for row in rows:
+            try:
+                yield read_call(row, selection.keys)
+            except BadInput as error:
+                self._tally.problems.add(", ".join(self._tally.files), None, f"a span was left out: {error}")
 
     def _leave_out_traces_of(self, seen: Iterable[ReportedCall]) -> None:
         """Without `CountsOnlyProcessor`, nothing on a span shows that we saw it, and found no call."""
         traces = {span_id[:TRACE_ID_BYTES] for span_id in self._spans}
-        ours = {(call.trace_id, call.origin.service) for call in seen if call.trace_id in traces}
+        ours = _by_trace(call for call in seen if call.trace_id in traces)
         self._spans = {
             span_id: span
             for span_id, span in self._spans.items()
-            if (span_id[:TRACE_ID_BYTES], name(str(span.row.resource.get("service.name") or ""))) not in ours
+            if not _may_have_been_seen(span, ours.get(span_id[:TRACE_ID_BYTES], ()))
         }
 
     def _skip_passthroughs(self) -> None:
@@ -192,9 +196,11 @@ class UnseenTraces:
 
     def notes(self, calls: Iterable[ReportedCall]) -> list[str]:
         """Say what these of its calls lack, and what the wire would add."""
-        statuses = Counter(call.outcome.capture for call in calls)
+        statuses = Counter(
+            _UNCOUNTED if call.id in self._doubtful else call.outcome.capture for call in calls
+        )
         counts = {
-            _UNCOUNTED: self._uncounted,
+            _UNCOUNTED: statuses.pop(_UNCOUNTED, 0),
             _READ: statuses.total(),
             _WITHOUT_MESSAGES: statuses[NO_CONTENT],
             _IN_PART: statuses[INCOMPLETE],
@@ -207,10 +213,44 @@ def _states_usage(row: SpanRow) -> bool:
     return any(key in row.attributes for key in facts.INPUT_TOKENS)
 
 
+def _by_trace(calls: Iterable[ReportedCall]) -> dict[bytes, list[ReportedCall]]:
+    found = defaultdict(list)
+    for call in calls:
+        found[call.trace_id].append(call)
+    return found
+
+
+def _during(start: int, end: int, calls: Iterable[ReportedCall]) -> list[ReportedCall]:
+    return [call for call in calls if call.start <= end and start <= call.end]
+
+
+def _may_have_been_seen(span: UnseenSpan, ours: Sequence[ReportedCall]) -> bool:
+    """Whether the span may be from the process that recorded `ours`, the calls in its trace."""
+    service = name(str(span.row.resource.get("service.name") or ""))
+    ours = [call for call in ours if call.origin.service == service]
+    if service or not ours or not _states_usage(span.row):
+        return bool(ours)
+    # Phoenix names no service. There, a span is of another call if its counts cannot be theirs.
+    ours = _during(span.start // 1000, span.end // 1000, ours)
+    inputs = [call.input_tokens for call in ours]
+    outputs = [call.output_tokens for call in ours]
+    return any(
+        None in counts or _count_of(span, keys) in (*counts, sum(filter(None, counts)))
+        for keys, counts in ((facts.INPUT_TOKENS, inputs), (facts.OUTPUT_TOKENS, outputs))
+        if counts
+    )
+
+
+def _count_of(span: UnseenSpan, keys: tuple[str, ...]) -> int | None:
+    return count(*map(span.row.attributes.get, keys))
+
+
 class _Rerun:
     def __init__(self, recorded: dict[bytes, UnseenSpan], keys: tuple[str, ...]) -> None:
         self._recorded = recorded
         self._keys = keys
+        self.doubtful: list[SpanRow] = []
+        """The spans with token counts that no reader took for a call, each as a call of unknown cost."""
         self._running: dict[bytes, dict[bytes, _Running]] = {}  # by trace, until its last span ends
         self._open: defaultdict[str, dict[bytes, _Running]] = defaultdict(dict)  # by scope
         key = settings.key(None) or False  # these digests are never shown, and reading makes no key file
@@ -241,9 +281,13 @@ class _Rerun:
                 continue
             span = recorded.pop(span_id)
             del self._open[span.row.scope][span_id]
+            live = spans.as_sdk_span(running.span)
+            is_doubtful = _states_usage(span.row) and not _tells_of_a_call(live)
             running.context.run(running.span.end, span.end)
-            if row := self._row_of_call(span.row, running.span):
-                yield row
+            if attributes.STATUS in spans.attributes_of(live) and span.row.trace_id:
+                yield self._row_of(span, live)
+            elif is_doubtful:
+                self.doubtful.append(_without_usage(self._row_of(span, live)))
             trace_id = span_id[:TRACE_ID_BYTES]
             left[trace_id] -= 1
             if not left[trace_id]:
@@ -301,36 +345,58 @@ class _Rerun:
             fitting, key=lambda outer: (_states_usage(outer.recorded.row), outer.recorded.start), default=None
         )
 
-    def _row_of_call(self, before: SpanRow, span: Span) -> SpanRow | None:
-        fields = dict(spans.attributes_of(spans.as_sdk_span(span)))
-        if attributes.STATUS not in fields or before.trace_id is None:
-            return None
-        fields = {key: tuple(value) if type(value) is list else value for key, value in fields.items()}
+    def _row_of(self, recorded: UnseenSpan, span: spans.SdkSpan) -> SpanRow:
+        before = recorded.row
+        left = spans.attributes_of(span)
+        fields = {key: tuple(value) if type(value) is list else value for key, value in left.items()}
         # One process has just numbered the calls of all, and it cannot know of any that are missing.
         fields.pop(attributes.CALL_NUMBER, None)
         fields[attributes.PROCESS_ID] = repr([before.resource.get(key) for key in RESOURCE_KEYS])
         for key in self._keys:
             if key in before.attributes and key not in fields:
-                fields[key] = _label(key, before)
+                fields[key] = _label(key, recorded)
         return replace(before, attributes=fields)
+
+
+def _tells_of_a_call(span: spans.SdkSpan) -> bool:
+    view = view_of(span)
+    return reader_for(view) is not None or bool(usage_calls.operation_of(view))
+
+
+def _without_usage(row: SpanRow) -> SpanRow:
+    kept = {key: value for key, value in row.attributes.items() if not ownership.is_usage_key(key)}
+    gap = {attributes.STATUS: UNSUPPORTED, attributes.SOURCE: SPAN, attributes.COST_GAP: UNREAD}
+    return replace(row, attributes=kept | gap)
 
 
 def _may_enclose(outer: UnseenSpan, inner: UnseenSpan) -> bool:
     if outer.end < inner.end or outer.row.resource != inner.row.resource:
         return False
-    one, other = (count(*map(span.row.attributes.get, facts.OUTPUT_TOKENS)) for span in (outer, inner))
+    # A library may use an alias for the model. Then the input tokens must show that the call is the same.
+    if not ownership.is_same_model(
+        *(facts.text(span.row.attributes, facts.MODEL) for span in (outer, inner))
+    ):
+        one, other = (_count_of(span, facts.INPUT_TOKENS) for span in (outer, inner))
+        if one is None or one != other:
+            return False
+    one, other = (_count_of(span, facts.OUTPUT_TOKENS) for span in (outer, inner))
     if outer.id[:TRACE_ID_BYTES] == inner.id[:TRACE_ID_BYTES]:
         return one == other or None in (one, other)
     return inner.parent_id is None and one is not None and one == other
 
 
-def _label(key: str, row: SpanRow) -> object:
+def _label(key: str, span: UnseenSpan) -> object:
     """The processors have removed this attribute. It may still select calls, if it cannot be their text."""
+    row = span.row
     value = row.attributes[key]
     if not isinstance(value, str) or not value:
         return value
     if has_genai_keys([key]) or not is_name(value) or value[0] in "[{":
         return _NOT_SHOWN
+    quotable = quotes.quotable_in(_span_context(span.id).trace_id, span.start, may_hold_error=False)
+    if quotable and quotes.may_hold_quote(value) and quotable.is_in(value, is_error=False, is_spared=False):
+        return _NOT_SHOWN
+    # A label is short, so it may also be a piece of a text that is too short for that rule.
     others = [other for other_key, other in row.attributes.items() if other_key != key]
     texts = texts_in([others, [event.attributes for event in row.events]])
     forms = value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]

@@ -11,7 +11,7 @@ from ...history import cache, lineage, tokens
 from ...history.cache.causes import NOT_ENABLED
 from ...history.cache.verdict import COLD
 from ...history.lineage.diagnosis import EXACT
-from ..analysis import conditions, gaps, rollouts
+from ..analysis import bill, conditions, gaps, rollouts
 from ..linking.changes import CHANGES, Explanation
 
 _MISS = conditions.MISSES[cache.MISS]
@@ -40,6 +40,18 @@ _COSTS = {
     costs.PARTIAL: "Part of the call's cost is not known. The report names the gap",
     costs.UNKNOWN: "None of the call's cost is known. The report names the gap",
 }
+_BILL = {
+    bill.INPUT: "Input tokens that were neither read from the provider's cache nor written to it",
+    bill.CACHE_READ: "Input tokens that the provider read from its cache",
+    bill.CACHE_WRITE: "Input tokens that the provider wrote to its cache",
+    bill.OUTPUT: "The tokens that the model made, including its reasoning",
+    bill.FEES: "What is billed by the piece, such as web searches",
+    bill.OTHER: "The difference between what the replies said that they cost, and the list prices",
+}
+_REMARKS = {
+    "harmless": "The agent rewrote its history, but the provider read from its cache anyway",
+    "joined": "The report found the call before by its digests, as between two processes",
+}
 _TOKENS = {
     tokens.START: "The call's token ids begin a sequence",
     tokens.EXTENDS: "The prompt's ids begin with the prompt ids and the sampled ids of the call before",
@@ -52,6 +64,8 @@ GLOSSARY = {
         name: Explanation.of(row.meaning, row.cure) for name, row in cache.CAUSES.items()
     },
     "a change to what had been sent": CHANGES,
+    "a remark on a call": _needing_no_cure(_REMARKS),
+    "a row of the bill": _needing_no_cure(_BILL),
     "a gap in the bill": gaps.GAPS,
     "a trouble": conditions.TROUBLES,
     "how the model's reply came back": _needing_no_cure({EXACT: "The agent sent it back unchanged"})

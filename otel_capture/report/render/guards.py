@@ -8,7 +8,7 @@ from ..analysis.baseline import CONVERSATION, TOTAL, Side, size_of
 from ..analysis.blind_spots import blind_spots_of
 from ..analysis.conditions import KINDS, ROLLOUTS, UNREAD_WRITES, UNUSED_TOOLS, blind_spot, names_of
 from ..analysis.findings import Finding
-from ..analysis.rollouts import BROKEN, BROKEN_ROLLOUT, UNVERIFIED, UNVERIFIED_ROLLOUT, Rollout, rollouts_of
+from ..analysis.rollouts import BROKEN, BROKEN_ROLLOUT, UNVERIFIED, UNVERIFIED_ROLLOUT, Rollout
 from ..analysis.summary import MANY_UNLINKED, Report, Summary
 from ..linking.changes import ITEM_CHANGES, ITEMS_CHANGED
 from .wording import counted, dollars, finding_label, finding_saving, gap_phrase
@@ -44,7 +44,7 @@ def forbidden_rollouts(report: Report, names: Collection[str]) -> dict[str, list
     """Return the rollouts that match each of these names, for the names that any matches."""
     found: dict[str, list[Rollout]] = {}
     if not ROLLOUTS.keys().isdisjoint(names):
-        for rollout in rollouts_of(report.conversations):
+        for rollout in report.rollouts():
             name = _ROLLOUT_NAMES.get(rollout.verdict, "")
             if name in names:
                 found.setdefault(name, []).append(rollout)
@@ -53,7 +53,7 @@ def forbidden_rollouts(report: Report, names: Collection[str]) -> dict[str, list
 
 def _rollouts_gap(report: Report) -> str | None:
     """An unverified rollout may be broken, so it does not let a guard on rollouts pass."""
-    rollouts = rollouts_of(report.conversations)
+    rollouts = report.rollouts()
     if not rollouts:
         return "no call was answered, so there is no rollout"
     doubts = [min(rollout.doubts) for rollout in rollouts if rollout.verdict == UNVERIFIED]
@@ -163,9 +163,13 @@ def min_cached(report: Report, percentage: float) -> Objection | None:
 
 
 def min_calls(report: Report, least: int) -> Objection | None:
-    if report.totals.calls >= least:
+    """Calls that failed do not count, or a run that only met a rate limit would pass by its retries."""
+    failed = sum(call.outcome.error is not None for call in report.calls())
+    answered = report.totals.calls - failed
+    if answered >= least:
         return None
-    return Objection(f"--min-calls: {counted(report.totals.calls, 'call')}, fewer than {least:,}")
+    besides = f" ({failed:,} more failed)" if failed else ""
+    return Objection(f"--min-calls: {counted(answered, 'call')}{besides}, fewer than {least:,}")
 
 
 def unlinked_warning(report: Report) -> str | None:

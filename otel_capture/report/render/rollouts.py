@@ -8,8 +8,7 @@ from ..analysis.rollouts import (
     BROKEN,
     CAUSES,
     CLEAN,
-    NO_IDS,
-    NO_PARENT_IDS,
+    DOUBTS,
     UNVERIFIED,
     Break,
     Rollout,
@@ -70,7 +69,7 @@ def summary_lines(rollouts: Sequence[Rollout]) -> Iterator[str]:
         yield f"{cause} in {counted(len(broken), 'rollout')}: {CAUSES[cause].meaning}."
         yield f"  Fix: {CAUSES[cause].advice}"
         yield f"  Example: {rollout.conversation.label}, at span {_span_id(found.call)}{place}"
-    for doubt in (NO_IDS, NO_PARENT_IDS):
+    for doubt in DOUBTS:
         doubtful = [rollout for rollout in rollouts if doubt in rollout.doubts]
         if doubtful:
             yield ""

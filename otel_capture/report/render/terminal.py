@@ -90,7 +90,8 @@ def _everything(report: Report, width: int) -> Iterator[RenderableType]:
 
 
 def _the_money(report: Report) -> Iterator[RenderableType]:
-    is_whole = report.bill.is_complete and not (report.problems.count or report.comparison)
+    has_total = report.bill.total_cost_usd is not None
+    is_whole = has_total and report.bill.is_complete and not (report.problems.count or report.comparison)
     yield Text.assemble((wording.bill_headline(report), "bold"), " It is whole." if is_whole else "")
     yield from map(Text, wording.gap_lines(report))
     for section in (_bill_section, _what_if, _findings_compared):

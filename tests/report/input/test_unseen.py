@@ -53,6 +53,34 @@ def test_their_text_is_no_label(report, key):
     assert result.json["splits"] and SECRET not in result.out
 
 
+@pytest.mark.parametrize("form", ["Q: {}", "{:.30}...", "{}"])
+@pytest.mark.parametrize("trace", ["a", "outer"])
+def test_a_label_that_quotes_their_text_is_not_shown(report, form, trace):
+    label = form.format(f"{SECRET}: what the user says in turn 0 of a").upper()
+    inner = unseen("a", **chat("a", 0), question=label) | {"traceId": call(trace)["traceId"]}
+    inner |= {"parentSpanId": call("outer")["spanId"]} if trace == "outer" else {}
+    result = report(lines(document(inner, scope=SCOPE)), "--json", "--by", "question")
+    assert [split["name"] for split in result.json["splits"]] == ["(text, not shown)"]
+
+
+def without(fields, *words):
+    return {key: value for key, value in fields.items() if not any(word in key for word in words)}
+
+
+@pytest.mark.parametrize(
+    ("error", "lacks", "gaps"),
+    [
+        ("openai.RateLimitError", "output.messages", []),
+        ("openai.APITimeoutError", "output.messages", ["unread"]),
+        ("openai.APIConnectionError", "usage", ["cut_stream"]),
+    ],
+)
+def test_a_call_that_failed_is_free_only_if_it_was_refused(report, error, lacks, gaps):
+    failed = unseen("b", **without(chat("b", 0), "usage", lacks), **{"error.type": error})
+    result = report(lines(document(unseen("a", **chat("a", 0)), failed, scope=SCOPE)), "--json")
+    assert [gap["reason"] for gap in result.json["totals"]["gaps"]] == gaps
+
+
 def test_token_counts_alone_are_priced(report):
     fields = {key: value for key, value in chat("a", 0).items() if "messages" not in key}
     content = lines(document(unseen("a", **fields), unseen("a", **fields), scope="any.library"))
@@ -61,9 +89,38 @@ def test_token_counts_alone_are_priced(report):
     assert "without messages on their span (1)" in " ".join(report(content).out.split())
 
 
-def test_counts_on_a_span_that_is_no_call_are_named(report):
-    result = report(lines(document(unseen("a", **{"gen_ai.usage.input_tokens": 5}), scope="app")))
-    assert result.status == 2 and "token counts that are not in the bill: 1" in result.err
+@pytest.mark.parametrize(("trace", "at", "is_whole"), [("a", 0, True), ("a", 5, False), ("other", 0, False)])
+def test_counts_on_a_span_that_is_no_call_are_a_gap_unless_they_may_be_a_calls(report, trace, at, is_whole):
+    other = unseen("other", at, **{"gen_ai.usage.input_tokens": 5}) | {"traceId": call(trace)["traceId"]}
+    content = lines(document(unseen("a", **chat("a", 0)), scope=SCOPE), document(other, scope="app"))
+    result = report(content, "--max-cost", "1")
+    assert result.status == (0 if is_whole else 2)
+    assert ("token counts that we did not price: 1" in " ".join(result.out.split())) != is_whole
+
+
+def test_an_embedding_of_openllmetry_is_priced(report):
+    fields = {"gen_ai.request.model": "text-embedding-3-large", "gen_ai.usage.prompt_tokens": 1_000_000}
+    span = unseen("a", **fields, **{"llm.request.type": "embedding"})
+    content = lines(document(span, scope="opentelemetry.instrumentation.openai.v1"))
+    assert report(content, "--json").json["totals"]["total_cost_usd"] == 0.13
+
+
+@pytest.mark.parametrize(("tokens", "calls"), [((3000, 40), 1), ((9000, 7), 2)])
+def test_where_no_service_is_named_the_counts_tell_another_call_from_ours(report, tokens, calls):
+    keys = "gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens"
+    ours = call("ours", tokens=3000, others={keys[1]: 40})
+    other = unseen("other", **chat("a", 0) | dict(zip(keys, tokens, strict=True)))
+    content = document(ours, other | {"traceId": ours["traceId"]}, service=None, scope=SCOPE)
+    assert report(lines(content), "--json").json["totals"]["calls"] == calls
+
+
+@pytest.mark.parametrize(("input_tokens", "calls"), [(3000, 1), (3001, 2)])
+def test_two_models_at_once_are_two_calls_unless_one_name_is_an_alias(report, input_tokens, calls):
+    other = {"gen_ai.request.model": "claude-sonnet-4-5", "gen_ai.usage.input_tokens": input_tokens}
+    inner = unseen("inner", 0.1, **chat("b", 0) | other)
+    outer = unseen("outer", **chat("a", 0)) | {"endTimeUnixNano": str(int(inner["endTimeUnixNano"]) + 1000)}
+    content = lines(document(inner, scope="com.anthropic.sdk.python"), document(outer, scope=SCOPE))
+    assert len(report(content, "--json").calls) == calls
 
 
 def test_a_call_counts_once_beside_the_span_of_ours_for_it(report):

@@ -86,13 +86,17 @@ def test_explain_has_the_words_of_the_report(billed, wasteful, explain):
 
 def test_explain_knows_and_lists_every_name(explain):
     names = {name for explanations in GLOSSARY.values() for name in explanations}
-    assert names >= {*NAMES, *GAPS, "hit", "root", "partial", "clean", "diverges"}
+    assert names >= {*NAMES, *GAPS, "hit", "root", "partial", "clean", "diverges", "fees", "harmless"}
     assert names <= set(re.findall(r"\w+", explain()[1]))
     assert {name for name in names if not explain(name)[1].startswith(f"{name} (")} == set()
 
 
 def test_explain_gives_each_meaning_of_a_name_that_has_several(explain):
     assert explain("reasoning_dropped")[1].count("Fix: ") == 2
+
+
+def test_explain_takes_a_label_as_the_report_writes_it(explain):
+    assert explain("miss (expired)")[1] == f"{explain('miss')[1]} {explain('expired')[1]}"
 
 
 def test_explain_refuses_a_name_that_is_not_ours(explain):
