@@ -57,6 +57,7 @@ processors:
             or (ContainsValue(span.cache["dimensions"], key) and ((IsString(value) and (IsMatch(value, "^[^\\x{a}\\x{b}\\x{c}\\x{d}\\x{1c}\\x{1d}\\x{1e}\\x{85}\\x{2028}\\x{2029}]{0,64}$") or (Len(value) <= 1024 and IsMatch(value, "^[!-~]*$")))) or IsInt(value) or IsDouble(value) or IsBool(value)))))
           # A name that is none, or that holds content, becomes the span's operation or kind.
           - set(span.cache["operation"], ToLowerCase(span.kind.string))
+          - set(span.cache["operation"], span.attributes["llm.request.type"]) where IsString(span.attributes["llm.request.type"]) and span.attributes["llm.request.type"] != ""
           - set(span.cache["operation"], span.attributes["langfuse.observation.type"]) where IsString(span.attributes["langfuse.observation.type"]) and span.attributes["langfuse.observation.type"] != ""
           - set(span.cache["operation"], span.attributes["traceloop.span.kind"]) where IsString(span.attributes["traceloop.span.kind"]) and span.attributes["traceloop.span.kind"] != ""
           - set(span.cache["operation"], span.attributes["openinference.span.kind"]) where IsString(span.attributes["openinference.span.kind"]) and span.attributes["openinference.span.kind"] != ""

@@ -79,7 +79,7 @@ def test_the_wheel_in_a_new_environment(shell):
 
     uv("pip", "install", "--python", python, f"{wheel}[report]")
     check_the_clock_is_named(run("plain.py", "--json"))
-    assert "instructions_changed" in run("plain.py").out
+    assert "instructions_changed" in run("plain.py", "--details").out
 
     for packages in (["langchain", "langchain-openai"], ["opentelemetry-instrumentation-genai-langchain"]):
         uv("pip", "install", "--python", python, *packages)

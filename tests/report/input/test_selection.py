@@ -81,7 +81,7 @@ def test_the_bill_is_split_by_any_attribute_and_the_span_goes_before_its_resourc
     }.items():
         splits = report(content, "--json", "--by", key).json["splits"]
         assert {split["name"]: split["calls"] for split in splits} == expected
-    assert "no call has `tenant`" in report(content, "--by", "tenant").err
+    assert "no call has a name or a number as `tenant`" in report(content, "--by", "tenant").err
 
 
 def test_each_side_of_a_gateway_can_be_selected_and_the_call_counts_once(report):
