@@ -10,10 +10,13 @@ from typing import Any
 
 from ..errors import MALFORMED, ShapeError, check_size
 from . import framing
+from .dialects.usage import LOW_LATENCY
 from .items.values import Fields, loose_fields
 
 # Bedrock states the input and output tokens here. The replies of some of its models have no other usage.
 TOKEN_HEADERS = ("x-amzn-bedrock-input-token-count", "x-amzn-bedrock-output-token-count")
+TIER_HEADER = "x-amzn-bedrock-service-tier"
+LATENCY_HEADER = "x-amzn-bedrock-performanceconfig-latency"
 ERROR_HEADER = "x-amzn-errortype"
 _ERROR_FIELDS = ("code", "status", "type")  # OpenAI's, Google's and Anthropic's
 _ERROR_CODE = re.compile(r"[A-Za-z][\w.-]{0,63}", re.ASCII)
@@ -63,6 +66,10 @@ class ReplyBody:
         """The input and the output tokens."""
         counts = (self._headers.get(name, "") for name in TOKEN_HEADERS)
         return [int(count) if count.isdecimal() else None for count in counts]
+
+    def tier_in_headers(self) -> str:
+        is_faster = self._headers.get(LATENCY_HEADER) == LOW_LATENCY
+        return LOW_LATENCY if is_faster else self._headers.get(TIER_HEADER, "")
 
     def error_code(self) -> str:
         """The provider's name for its error, such as ``context_length_exceeded``, or ``""``."""

@@ -53,7 +53,7 @@ class _PriceList:
         A thread is the second choice: if it and the application import one package at the same moment, Python
         may give either of them a half-made module.
         """
-        if self.is_ready or self._loader is not None or is_left_to_the_report.get():
+        if self.is_ready or self._loader is not None:
             return
         asyncio = sys.modules.get("asyncio")
         if asyncio is None or asyncio._get_running_loop() is None or not find_spec("genai_prices"):
@@ -97,7 +97,8 @@ class Pricer:
 
     def __init__(self, file: settings.FilePath | None) -> None:
         self._prices = Prices(_own_prices(file))
-        PRICE_LIST.load()
+        if not is_left_to_the_report.get():
+            PRICE_LIST.load()
 
     def use(self, file: settings.FilePath | None) -> None:
         if file is not None:

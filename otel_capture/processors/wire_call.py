@@ -144,6 +144,8 @@ class WireCall:
             self.reach.end_stream(body, is_read=is_answered)
         if self.call.input_tokens is None and not body.has_failed:
             self._read_headers(body)
+        if tier := body.tier_in_headers():
+            self.fields[facts.SERVICE_TIER[0]] = tier
         return is_answered
 
     @property

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from .. import attributes
 from ..calls import facts
-from ..calls.http_body import ERROR_HEADER, TOKEN_HEADERS
+from ..calls.http_body import ERROR_HEADER, LATENCY_HEADER, TIER_HEADER, TOKEN_HEADERS
 from ..privacy.names import is_id
 
 Headers = Iterable[tuple[Any, Any]]
@@ -143,7 +143,14 @@ _SESSION_HEADERS = {
     "x-litellm-session-id": "",
     "x-grok-conv-id": "",
 }
-_BODY_HEADERS = ("content-encoding", "content-length", ERROR_HEADER, *TOKEN_HEADERS)
+_BODY_HEADERS = (
+    "content-encoding",
+    "content-length",
+    ERROR_HEADER,
+    TIER_HEADER,
+    LATENCY_HEADER,
+    *TOKEN_HEADERS,
+)
 # The headers of a reply that become attributes. Of two for one attribute, the later in this table counts.
 _REPLY_HEADERS = {
     **dict.fromkeys(

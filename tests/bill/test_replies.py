@@ -16,6 +16,7 @@ FAILED_CHOICE = {"index": 0, "message": {"role": "assistant", "content": ""}, "f
 USAGE = {"prompt_tokens": 90, "completion_tokens": 5}
 FAILURES = {
     "finish reason": (CHAT, whole(completion("gpt-4o", 90, 0, choices=[FAILED_CHOICE]))),
+    "abort": (CHAT, whole(completion("gpt-4o", 90, 0, choices=[FAILED_CHOICE | {"finish_reason": "abort"}]))),
     "finish reason in a stream": (
         CHAT,
         streamed(events(chunk("gpt-4o"), chunk("gpt-4o", "error"), "[DONE]")),
@@ -58,6 +59,64 @@ def test_vllms_writes_to_the_cache_are_read():
     details = {"prompt_tokens_details": {"cached_tokens": 16, "created_cache_tokens": 64}}
     row = row_of(CHAT, whole(completion("qwen", 90, 5, details)))
     assert row.span.attributes["gen_ai.usage.cache_write.input_tokens"] == 64
+
+
+BEDROCK = "/model/us.anthropic.claude-sonnet-4-5-20250929-v1%3A0"
+INVOKE = (
+    f"{BEDROCK}/invoke",
+    {"anthropic_version": "bedrock-2023-05-31", "max_tokens": 9, "messages": MESSAGES},
+)
+CONVERSE = f"{BEDROCK}/converse", {"messages": [{"role": "user", "content": [{"text": "Where is it?"}]}]}
+INVOKED = {
+    "type": "message",
+    "role": "assistant",
+    "content": [{"type": "text", "text": "Here."}],
+    "stop_reason": "end_turn",
+    "usage": {"input_tokens": 90, "output_tokens": 5},
+}
+CONVERSED = {
+    "output": {"message": {"role": "assistant", "content": [{"text": "Here."}]}},
+    "stopReason": "end_turn",
+    "usage": {"inputTokens": 90, "outputTokens": 5},
+}
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply", "tier"),
+    [
+        (INVOKE, whole(INVOKED, X_Amzn_Bedrock_Service_Tier="default"), "default"),
+        (INVOKE, whole(INVOKED, X_Amzn_Bedrock_Service_Tier="reserved"), "reserved"),
+        (INVOKE, whole(INVOKED, X_Amzn_Bedrock_PerformanceConfig_Latency="optimized"), "optimized"),
+        (CONVERSE, whole(CONVERSED | {"performanceConfig": {"latency": "optimized"}}), "optimized"),
+    ],
+)
+def test_bedrocks_other_tiers_are_not_priced_as_its_standard_one(asked, reply, tier):
+    row = row_of(asked, reply)
+    assert (row["service_tier"], row["cost.status"] == "priced") == (tier, tier == "default")
+
+
+def grounded(*groundings):
+    """A stream from Gemini with one chunk for each."""
+    usage = {"promptTokenCount": 90, "candidatesTokenCount": 5}
+    candidates = [
+        {"content": {"parts": [{"text": "Here."}]}, "groundingMetadata": each} for each in groundings
+    ]
+    candidates[-1]["finishReason"] = "STOP"
+    reply = streamed(events(*({"candidates": [each], "usageMetadata": usage} for each in candidates)))
+    request = {"contents": [{"role": "user", "parts": [{"text": "Where is it?"}]}]}
+    return row_of(("/v1beta/models/gemini-2.5-flash:streamGenerateContent?alt=sse", request), reply)
+
+
+def test_a_search_is_billed_whichever_chunk_names_it():
+    search = {"webSearchQueries": ["where"]}
+    costs = [
+        grounded(*each).span.attributes["gen_ai.usage.cost"] for each in ([search, {}], [{}, search], [{}])
+    ]
+    assert costs[0] == costs[1] > costs[2]
+
+
+def test_grounding_in_maps_has_a_fee_that_we_do_not_know():
+    assert grounded({"groundingChunks": [{"maps": {"placeId": "places/a"}}]})["cost.status"] != "priced"
 
 
 def own_total(reply):

@@ -192,8 +192,12 @@ def _candidate(pieces: list[Fields]) -> Fields:
     parts = [join(run) if len(run) > 1 else run[0] for run in runs]
     last = latest(pieces)
     candidate = {"content": {"parts": parts}, "finish_reason": last.get("finishReason")}
-    if "groundingMetadata" in last:  # its searches are billed
-        candidate["groundingMetadata"] = last["groundingMetadata"]
+    if "groundingMetadata" in last:  # its searches are billed, and any chunk may name them
+        groundings = [present(piece.get("groundingMetadata")) for piece in pieces]
+        candidate["groundingMetadata"] = latest(groundings) | {
+            key: [entry for each in groundings for entry in as_list(each.get(key))]
+            for key in ("webSearchQueries", "groundingChunks")
+        }
     if any(len(run) > 1 for run in runs):  # the client's own chats keep each chunk's parts apart
         candidate[UNJOINED] = {"parts": [part for run in runs for part in run]}
     return candidate

@@ -73,6 +73,7 @@ _BILLED_TOOLS = {
     "image_generation_call": "generated_images",
 }
 _FREE_ACTIONS = ("open_page", "find", "find_in_page")
+LOW_LATENCY = "optimized"  # Bedrock's setting. It has its own prices, so we count it as a tier.
 _TRAFFIC_TIERS = {"ON_DEMAND_PRIORITY": "priority", "ON_DEMAND_FLEX": "flex"}  # Vertex's
 _LIFETIMES = {
     "5m": 300,
@@ -92,6 +93,7 @@ _SETTINGS = frozenset(
         "trafficType",
         "traffic_type",
         "speed",
+        "performanceConfig",
         "reasoning",
         "context_management",
     }
@@ -250,6 +252,8 @@ def _units_of_tools(body: Fields) -> Iterator[tuple[str, object]]:
         queries = grounding.get("webSearchQueries") or grounding.get("web_search_queries")
         if type(queries) is list:
             yield "web_searches", len(set(map(_word, queries)) - {""})
+        sources = _objects(grounding.get("groundingChunks") or grounding.get("grounding_chunks"))
+        yield "other_searches", int(any(source.get("maps") for source in sources))
     if "cachedContents/" in _word(body.get("name")):
         yield "stored_token_hours", _stored_token_hours(body)
 
@@ -395,6 +399,8 @@ def _lifetime(body: Fields) -> int | None:
 def _tier(fields: Fields) -> str:
     if fields.get("speed") == "fast":
         return "fast"
+    if loose_fields(fields.get("performanceConfig")).get("latency") == LOW_LATENCY:
+        return LOW_LATENCY
     traffic = _word(fields.get("trafficType") or fields.get("traffic_type"))
     if traffic in _TRAFFIC_TIERS:
         return _TRAFFIC_TIERS[traffic]

@@ -106,7 +106,8 @@ class Forwarder:
         carrier = {"traceparent": request.headers.get("traceparent", "")}
         carried = TraceContextTextMapPropagator().extract(carrier)
         if settings.dimensions(None):
-            carried = W3CBaggagePropagator().extract({"baggage": request.headers.get("baggage", "")}, carried)
+            baggage = ",".join(request.headers.getall("baggage", ()))
+            carried = W3CBaggagePropagator().extract({"baggage": baggage}, carried)
         token = context.attach(carried)
         try:
             host, port = self.upstream.host, self.upstream.port

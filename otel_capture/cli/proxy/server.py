@@ -85,9 +85,10 @@ class _OnlyTheKind(logging.Handler):
 
 @contextmanager
 def _logs_without_text() -> Iterator[None]:
-    """The messages of aiohttp and asyncio quote requests, so we log only the kind of each error."""
+    """These loggers' messages quote requests, so we log only the kind of each error."""
     handler = _OnlyTheKind()
-    propagates = {logger: logger.propagate for logger in map(logging.getLogger, ("aiohttp", "asyncio"))}
+    names = ("aiohttp", "asyncio", "opentelemetry.baggage", "opentelemetry.util.re")
+    propagates = {logger: logger.propagate for logger in map(logging.getLogger, names)}
     for logger in propagates:
         logger.addHandler(handler)
         logger.propagate = False

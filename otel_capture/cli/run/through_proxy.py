@@ -18,6 +18,8 @@ _BASE_URLS = {
     "ANTHROPIC_BASE_URL": ANTHROPIC,
     "GOOGLE_GEMINI_BASE_URL": "https://generativelanguage.googleapis.com",
 }
+# LangChain, LlamaIndex and LiteLLM read these. We move them only if they are set.
+_OTHER_NAMES = ("OPENAI_API_BASE", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL", "GEMINI_API_BASE")
 # With one of these, Claude Code calls a cloud that has its own defaults, and passes the proxy by.
 _CLAUDE_CODE_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 PROXY_ADVICE = (
@@ -28,7 +30,8 @@ PROXY_ADVICE = (
 
 def base_urls() -> dict[str, SplitResult]:
     """Where the command would send its calls without us."""
-    return {name: split_url(os.environ.get(name) or own, name) for name, own in _BASE_URLS.items()}
+    urls = {name: os.environ.get(name) or _BASE_URLS.get(name) for name in (*_BASE_URLS, *_OTHER_NAMES)}
+    return {name: split_url(url, name) for name, url in urls.items() if url}
 
 
 @contextmanager

@@ -105,6 +105,7 @@ class Side:
     blind: BlindSpots
     findings: dict[FindingKey, Finding]
     """Also those that are too small for the report."""
+    sizes: dict[str, int]
 
     @property
     def is_priced(self) -> bool:
@@ -121,12 +122,14 @@ class Side:
         return self.has_every_price and not self.blind.no_cache_figure
 
     def size(self, per: str) -> int:
-        return size_of(self.summary, per)
+        return self.sizes[per]
 
 
-def size_of(run: Summary, per: str) -> int:
-    """Return the number by which `--per` divides the run's figures."""
-    return max({CONVERSATION: run.totals.conversations, CALL: run.totals.calls}.get(per, 1), 1)
+def sizes_of(report: Report) -> dict[str, int]:
+    """Return the numbers by which `--per` divides. Refused attempts are free, and must not lower a mean."""
+    billed = [[call for call in each.calls if not call.is_unbilled] for each in report.conversations]
+    conversations = sum(not all(call.is_usage_only for call in calls) for calls in billed)
+    return {TOTAL: 1, CONVERSATION: max(conversations, 1), CALL: max(sum(map(len, billed)), 1)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,7 +180,7 @@ def side_of(report: Report, baseline: Side | None = None) -> Side:
     limits = {each.name: each.limit or 0 for each in earlier if each.kind == LARGE_RESULT}
     findings = findings_of(find_cures(report.evidence, limits), report.misses, report.evidence)
     by_key = {finding.key: finding.without_calls() for finding in findings}
-    return Side(report.summary(), report.splits, blind_spots_of(report), by_key)
+    return Side(report.summary(), report.splits, blind_spots_of(report), by_key, sizes_of(report))
 
 
 def with_baseline(report: Report, before: Side) -> Report:

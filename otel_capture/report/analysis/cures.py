@@ -173,7 +173,8 @@ def well_marked(conversation: Conversation, call: ReportedCall, openings: Openin
     """Return the best place for the last marker: the end, but in a single call only what others share."""
     if len(conversation.calls) > 1 or call.parent_id:
         return call.input_tokens or 0
-    return min(max(openings.tokens(call), call.cache.reusable_tokens or 0), call.input_tokens or 0)
+    shared = max(openings.tokens(call), call.cache.reusable_tokens or 0, call.cached_tokens or 0)
+    return min(shared, call.input_tokens or 0)
 
 
 def _marking(evidence: Evidence, found_in: Iterable[ReportedCall]) -> Plan:

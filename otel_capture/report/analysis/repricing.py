@@ -46,7 +46,9 @@ class Repricer:
             new.cache = CacheUse(call.cache.status if is_unknown else COLD, long_write_tokens=long)
         if model is not None:
             new.setup = call.setup._replace(model=model)
-            new.endpoint = _ANY_SELLER
+            new.endpoint = _ANY_SELLER._replace(tier=call.endpoint.tier)
+            if rates_at(new, 0, self._prices) is None:  # the new model lacks that tier
+                new.endpoint = _ANY_SELLER
         new.rates = None
         new.cost_usd = None
         new.charges = None

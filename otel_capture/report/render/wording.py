@@ -108,7 +108,7 @@ def bill_headline(report: Report) -> str:
     per = comparison.lead
     whole = comparison.whole(TOTAL)
     before, after = (
-        f"{cost(bill)} for {counted(side.size(CALL), 'call')}"
+        f"{cost(bill)} for {counted(side.summary.totals.calls if per == TOTAL else side.size(CALL), 'call')}"
         + (f" in {counted(side.size(CONVERSATION), 'conversation')}" if per == CONVERSATION else "")
         for bill, side in zip(whole.sides, (comparison.before, comparison.after), strict=True)
     )

@@ -220,3 +220,11 @@ def test_the_baggage_header_gives_the_dimensions_and_nothing_else(endpoint, tmp_
         proxy.send(headers={"baggage": "tenant.id=acme,team=a%20SECRET%20phrase,note=SECRET"}).read()
         (row,) = proxy.rows(1)
     assert row["tenant.id"] == "acme" and "team" not in row
+
+
+def test_each_baggage_header_is_read_and_a_malformed_one_is_not_printed(endpoint, tmp_path):
+    with Proxy(endpoint.url, tmp_path / "spans.jsonl", OTEL_CAPTURE_DIMENSIONS="tenant.id") as proxy:
+        proxy.send(headers={"baggage": "SECRET,a SECRET=b", "Baggage": "tenant.id=acme"}).read()
+        (row,) = proxy.rows(1)
+        proxy.process.kill()
+        assert row["tenant.id"] == "acme" and "SECRET" not in proxy.process.stderr.read()

@@ -40,6 +40,12 @@ def test_each_variable_leads_to_its_earlier_value(tmp_path, endpoint):
     assert "SECRET" not in (tmp_path / "spans.jsonl").read_text()
 
 
+def test_another_name_for_a_base_url_is_moved_only_if_it_is_set(tmp_path, endpoint):
+    command = agent("call('OPENAI_API_BASE'); assert 'ANTHROPIC_API_BASE' not in os.environ")
+    result = run_proxied(tmp_path, endpoint.url, *command, OPENAI_API_BASE=f"{endpoint.url}/v1")
+    assert (result.status, len(result.calls)) == (0, 1)
+
+
 def test_only_the_proxy_writes_spans_and_the_users_file_gets_them(tmp_path, endpoint):
     variables = {"OTEL_CAPTURE_FILE": "own.jsonl", "OTEL_CAPTURE_WIRE": "false"}
     command = agent("call(); print(json.dumps(dict(os.environ)))")

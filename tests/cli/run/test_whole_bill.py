@@ -26,6 +26,20 @@ def test_a_sampler_hides_no_call(shell):
     assert (totals["calls"], totals["complete"]) == (10, True)
 
 
+def test_the_agents_own_metrics_get_dollars(shell):
+    metered = """
+    from opentelemetry import metrics
+    from opentelemetry.sdk.metrics import MeterProvider
+    from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+
+    reader = InMemoryMetricReader()
+    metrics.set_meter_provider(MeterProvider([reader]))
+    """
+    saved = "open('metrics.json', 'w').write(reader.get_metrics_data().to_json())"
+    assert shell.agent(metered, ASK, saved).status == 0
+    assert '"otel_capture.cost"' in shell.read("metrics.json")
+
+
 def test_a_call_through_a_gateway_that_is_traced_too_counts_once(shell, command):
     upstream = shell.variables["OPENAI_BASE_URL"].removesuffix("/v1")
     with Proxy(upstream, shell.folder / "gateway.jsonl") as gateway:

@@ -175,6 +175,18 @@ def test_a_limit_in_dollars_can_be_for_a_conversation(billed):
     assert [billed(spans, "--per", "conversation", "--max-cost", each).status for each in limits] == [0, 1]
 
 
+@pytest.mark.parametrize("per", ["call", "conversation"])
+def test_refused_attempts_do_not_lower_a_mean(compare, per):
+    def answered(tokens):
+        return call("a", tokens=tokens, others={"gen_ai.usage.output_tokens": 10})
+
+    refused = [call(name, 9, reply=None, tokens=None, others={"error.type": "429"}) for name in "bcd"]
+    before = lines(document(answered(500)))
+    guard = ("--per", per, "--max-cost", "110%")
+    assert compare(before, lines(document(answered(500), *refused)), *guard).status == 0
+    assert compare(before, lines(document(answered(900), *refused)), *guard).status == 1
+
+
 def test_the_page_says_that_the_baseline_was_cut_short(compare):
     spans = f"{run(FAULTY)[1]}\n{run(CLOCKED)[1]}"
     result = compare(spans[:-5000], spans, "--html", "page.html")

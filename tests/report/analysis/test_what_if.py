@@ -98,6 +98,24 @@ def test_a_model_with_no_price_gets_a_forecast_but_no_saving(billed):
     assert result["what_if"]["saving_usd"] is None
 
 
+@pytest.mark.parametrize(("model", "tier"), [("gpt-5-mini", "flex"), ("claude-haiku-4-5", None)])
+def test_a_call_keeps_its_tier_on_a_model_that_has_it(report, model, tier):
+    def spans(model, tier):
+        others = {"gen_ai.request.model": model, "gen_ai.usage.output_tokens": 1000}
+        return lines(document(call("a", ours={"service_tier": tier}, others=others)))
+
+    forecast = report(spans("gpt-5", "flex"), "--json", "--what-if", f"model={model}").json["what_if"]
+    assert forecast["total_cost_usd"] == report(spans(model, tier), "--json").json["totals"]["total_cost_usd"]
+
+
+def test_single_calls_that_share_a_document_still_read_it_on_a_model_with_markers(report):
+    others = {"gen_ai.usage.output_tokens": 10, "gen_ai.usage.cache_read.input_tokens": 19_968}
+    calls = [call(str(at), at, tokens=20_050, others=others if at else {}) for at in range(5)]
+    result = report(lines(document(*calls)), "--json", "--what-if", "model=claude-haiku-4-5").json
+    reads = [row["tokens"] for row in result["what_if"]["bill"] if row["part"] == "cache_read"]
+    assert reads == [4 * 19_968]
+
+
 def test_a_cut_that_leaves_the_dearer_tier_gets_the_lower_price(report):
     def spans(result_chars):
         counts = {"input_chars": 400 + result_chars, "instruction_chars": 0, "model_chars": 0}
