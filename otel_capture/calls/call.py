@@ -29,7 +29,7 @@ UNREAD = "unread"
 DIRECT, WIRE, SPAN = "direct", "wire", "span"
 OPAQUE = "O"  # the kind of part that a server's tool leaves in a reply
 _TOKEN_CHARS = 4
-_FAILURES = ("error", "failed", "abort")  # as finish reasons; vLLM and SGLang abort
+_FAILURES = ("error", "failed")  # as finish reasons
 _GAVE_UP = re.compile(r"(?:API|Socket|Read)?Timeout(?:Error)?|CancelledError")
 _NO_ENDS = ("", "queued", "in_progress")
 

@@ -16,7 +16,6 @@ FAILED_CHOICE = {"index": 0, "message": {"role": "assistant", "content": ""}, "f
 USAGE = {"prompt_tokens": 90, "completion_tokens": 5}
 FAILURES = {
     "finish reason": (CHAT, whole(completion("gpt-4o", 90, 0, choices=[FAILED_CHOICE]))),
-    "abort": (CHAT, whole(completion("gpt-4o", 90, 0, choices=[FAILED_CHOICE | {"finish_reason": "abort"}]))),
     "finish reason in a stream": (
         CHAT,
         streamed(events(chunk("gpt-4o"), chunk("gpt-4o", "error"), "[DONE]")),

@@ -125,6 +125,17 @@ def test_a_rollout_whose_last_call_failed_is_clean_but_says_so(command):
     assert "The last call failed in 1 rollout" in command(spans).out
 
 
+def test_an_aborted_call_leaves_a_rollout_unfinished_until_another_continues_it(command):
+    pipeline = Pipeline()
+    request, reply = chat_call(0, PROMPT, [1, 2])
+    reply["choices"][0]["finish_reason"] = "abort"
+    for name in ("left", "resumed"):
+        pipeline.call(request, reply, name)
+    pipeline.call(*ROLLOUTS["clean"][1], "resumed")
+    rows = map(json.loads, command(pipeline.exporter.get_finished_spans(), "--json").out.splitlines())
+    assert [(row["verdict"], row["ended_in_error"]) for row in rows] == [("clean", True), ("clean", False)]
+
+
 @pytest.mark.parametrize("option", ["--since", "--until"])
 @pytest.mark.parametrize("second", [ROLLOUTS["broken"][1], chat_call(0, PROMPT[:9], [4])])
 def test_a_rollout_that_a_window_cuts_is_never_clean(command, option, second):

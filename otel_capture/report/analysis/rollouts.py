@@ -101,7 +101,8 @@ class Rollout:
     @property
     def ended_in_error(self) -> bool:
         """If so, the rollout may be one sequence, and yet unfinished."""
-        return self.conversation.calls[-1].outcome.error is not None
+        last = self.conversation.calls[-1]
+        return last.outcome.error is not None or last.tokens.is_aborted
 
 
 def rollouts_of(conversations: Iterable[Conversation], cut_off: Container[ReportedCall]) -> list[Rollout]:

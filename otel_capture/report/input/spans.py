@@ -318,6 +318,7 @@ def _token_check(
         sampled=tuple(count(one) or 0 for one in strings(sampled)),
         parent_choice=parent_choice or 0,
         choices=len(strings(reasons)),
+        is_aborted="abort" in strings(reasons),
         is_completion=operation == "text_completion",
         sends_reasoning=sends_reasoning,
     )

@@ -144,6 +144,8 @@ class TokenCheck(NamedTuple):
     parent_choice: int = 0
     choices: int = 0
     """The number of choices that finished."""
+    is_aborted: bool = False
+    """Whether the server stopped it, as vLLM and SGLang do for new weights. A later call may continue it."""
     is_completion: bool = False
     sends_reasoning: bool = False
 
