@@ -83,7 +83,7 @@ def test_the_wheel_in_a_new_environment(shell):
 
     for packages in (["langchain", "langchain-openai"], ["opentelemetry-instrumentation-genai-langchain"]):
         uv("pip", "install", "--python", python, *packages)
-        result = run("summarising.py", "--fail-on", "compacted", "--html", "page.html")
+        result = run("summarising.py", "--details", "--fail-on", "compacted", "--html", "page.html")
         assert result.status == 1 and "compacted" in result.out and "compacted" in shell.read("page.html")
         assert "PRIVATE" not in shell.read("spans.jsonl")
 
