@@ -3,7 +3,8 @@
 A snippet is checked by its language, and one in any other language fails:
 
 - `python` is run as a script, against a model on loopback. Its `test_` functions are called.
-- `sh` is taken apart, and each command goes to the check for its program. The tutorial's are also run.
+- `sh` is taken apart, and each command goes to the check for its program. Those that need only an agent
+  and span files are also run.
 - `text` is the output of the command before it, and `diff` is an edit. Only the tutorial may have these.
 - `csv` is read as a price file, and `yaml` as an addition to the Collector's configuration. The README's
   `yaml` is a span, which tests/test_demo.py finds.
@@ -331,6 +332,26 @@ def test_the_tutorial(tmp_path):
                     status, shown = run_in_a_terminal(command, tmp_path)
                     assert status == int(command.partition("# exits with ")[2] or 0), shown
     assert "unused_tools" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_the_commands_that_need_only_an_agent_and_span_files(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copy(ROOT / "examples" / "support_agent.py", tmp_path / "agent.py")
+    for name, version in (("before", "1.4"), ("after", "1.5")):
+        resource = f"OTEL_RESOURCE_ATTRIBUTES=service.version={version},tenant.id=acme"
+        run_in_a_terminal(f"{resource} otel-capture run --output {name}.jsonl -- python agent.py", tmp_path)
+    run_in_a_terminal("cat before.jsonl after.jsonl > spans.jsonl", tmp_path)
+
+    snippets = [each for each in SNIPPETS if each.language == "sh" and each.page != TUTORIAL.name]
+    commands = [command for snippet in snippets for command in commands_of(snippet)]
+    ours = [command for command in commands if re.match(r"(\w+=\w+ )?otel-capture ", command)]
+    local = [command for command in ours if not re.search("http://|--proxy", command)]
+    assert local
+    for command in local:
+        status, shown = run_in_a_terminal(command, tmp_path)
+        # The example has faults, and its server returns no token ids, so each guard objects.
+        assert status == int("--fail-on" in command) and shown, f"{command}\n{shown}"
 
 
 def test_the_conversation_in_the_concepts():
