@@ -82,7 +82,7 @@ def read_calls(
         duplicates=duplicates + unseen.duplicates,
         gateway_calls=gateway_calls,
         missing_calls=missing,
-        notes=[*inquiry.notes, *unseen.notes(filter(selection.takes, found))],
+        notes=[*inquiry.notes, *unseen.notes(list(filter(selection.takes, found)))],
         left_out=read - len(calls),
         sums=inquiry.sums,
         unsummed=list(filter(set(found).__contains__, calls)) if inquiry.sums else (),

@@ -13,7 +13,7 @@ from .bill import FEES, OUTPUT, Bill, Split
 from .blind_spots import BlindSpots, blind_spots_of
 from .conditions import LARGE_RESULT
 from .context import ContextRow, by_part
-from .conversations import total
+from .conversations import Conversation, total
 from .cures import RESULT_TOKENS, find_cures
 from .findings import ABOUT, AT_LEAST, Finding, FindingKey, findings_of
 from .summary import Report, Summary
@@ -125,11 +125,17 @@ class Side:
         return self.sizes[per]
 
 
-def sizes_of(report: Report) -> dict[str, int]:
-    """Return the numbers by which `--per` divides. Refused attempts are free, and must not lower a mean."""
-    billed = [[call for call in each.calls if not call.is_unbilled] for each in report.conversations]
-    conversations = sum(not all(call.is_usage_only for call in calls) for calls in billed)
-    return {TOTAL: 1, CONVERSATION: max(conversations, 1), CALL: max(sum(map(len, billed)), 1)}
+def size_of(report: Report, per: str) -> int:
+    """Return the number by which `--per` divides. Refused attempts are free, and must not lower a mean."""
+    if per == TOTAL:
+        return 1
+    if per == CALL:
+        return sum(not call.is_unbilled for call in report.calls()) or 1
+    return sum(map(_has_a_billed_turn, report.conversations)) or 1
+
+
+def _has_a_billed_turn(conversation: Conversation) -> bool:
+    return any(not (call.is_unbilled or call.is_usage_only) for call in conversation.calls)
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,7 +186,8 @@ def side_of(report: Report, baseline: Side | None = None) -> Side:
     limits = {each.name: each.limit or 0 for each in earlier if each.kind == LARGE_RESULT}
     findings = findings_of(find_cures(report.evidence, limits), report.misses, report.evidence)
     by_key = {finding.key: finding.without_calls() for finding in findings}
-    return Side(report.summary(), report.splits, blind_spots_of(report), by_key, sizes_of(report))
+    sizes = {per: size_of(report, per) for per in PER}
+    return Side(report.summary(), report.splits, blind_spots_of(report), by_key, sizes)
 
 
 def with_baseline(report: Report, before: Side) -> Report:

@@ -8,7 +8,7 @@ import json
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import Context
 from dataclasses import dataclass, replace
@@ -194,13 +194,11 @@ class UnseenTraces:
             if outer in self._spans:
                 span.parent_id = outer
 
-    def notes(self, calls: Iterable[ReportedCall]) -> list[str]:
+    def notes(self, calls: Collection[ReportedCall]) -> list[str]:
         """Say what these of its calls lack, and what the wire would add."""
-        statuses = Counter(
-            _UNCOUNTED if call.id in self._doubtful else call.outcome.capture for call in calls
-        )
+        statuses = Counter(call.outcome.capture for call in calls if call.id not in self._doubtful)
         counts = {
-            _UNCOUNTED: statuses.pop(_UNCOUNTED, 0),
+            _UNCOUNTED: len(calls) - statuses.total(),
             _READ: statuses.total(),
             _WITHOUT_MESSAGES: statuses[NO_CONTENT],
             _IN_PART: statuses[INCOMPLETE],

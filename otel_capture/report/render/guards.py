@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ..analysis.baseline import CONVERSATION, TOTAL, Side, sizes_of
+from ..analysis.baseline import CONVERSATION, TOTAL, Side, size_of
 from ..analysis.blind_spots import blind_spots_of
 from ..analysis.conditions import KINDS, ROLLOUTS, UNREAD_WRITES, UNUSED_TOOLS, blind_spot, names_of
 from ..analysis.findings import Finding
@@ -124,7 +124,7 @@ def _over_the_limit(report: Report, limit: CostLimit, per: str) -> Objection | N
         before /= baseline.size(per)
         most = before * limit.amount / 100
         of_what = f", {limit.amount:g}% of the baseline's {dollars(before)}"
-    known = report.bill.known_cost_usd / sizes_of(report)[per]
+    known = report.bill.known_cost_usd / size_of(report, per)
     if round(known - most, 9) > 0:
         subject = "the bill is" if per == TOTAL else f"a {per} costs"
         amount = dollars(known) if report.bill.is_complete else f"at least {dollars(known)}"
