@@ -1,7 +1,6 @@
 """What the bill leaves out. A *gap* is one reason for which the bill is too low, with its cure."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ...calls.call import BATCH, CUT_STREAM, UNREAD
@@ -61,15 +60,10 @@ def reason_of(call: ReportedCall) -> str | None:
     return NO_USAGE if lacks_input or lacks_output or call.span_omits_reads else NO_PRICE
 
 
-def find_gaps(calls: Sequence[ReportedCall], missing: int | None, spans: int, known_usd: float) -> list[Gap]:
+def list_gaps(reasons: Counter[str | None], missing: int | None, spans: int, known_usd: float) -> list[Gap]:
     """`missing` is the result of `MissingSpans.count`, and `spans` is the number of those that are there."""
-    gaps = list(_gaps_in(calls))
+    gaps = [Gap(reason, reasons[reason], GAPS[reason].advice) for reason in GAPS if reasons[reason]]
     if missing is not None:
         estimate = rounded(known_usd * (spans + missing) / spans) if missing and known_usd else None
         gaps.append(Gap(MISSING_SPANS, missing, GAPS[MISSING_SPANS].advice, estimate))
     return gaps
-
-
-def _gaps_in(calls: Iterable[ReportedCall]) -> Iterator[Gap]:
-    counts = Counter(map(reason_of, calls))
-    return (Gap(reason, counts[reason], GAPS[reason].advice) for reason in GAPS if counts[reason])

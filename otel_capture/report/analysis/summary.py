@@ -12,14 +12,15 @@ from ...readers.cache_usage import GEMINI, MAKES_UP_ZERO
 from ..linking.cache_verdicts import judge_after_join
 from ..model.calls import STATUSES, ReportedCall
 from ..model.errors import Problems
-from ..pricing import miss_cost, rounded, unpriced_model, unused_rows
+from ..pricing import miss_cost, rounded, unused_rows
 from ..reading import Reading, read_calls
 from .bill import Bill, Split, bill_of, split_bill
+from .call_counts import CallCounts
 from .context import ContextRow, context_rows, price_context
 from .conversations import Conversation, cost_of_misses, gather, total
 from .cures import Evidence, find_cures
 from .findings import Estimate, Finding, findings_of, rank_findings, saving_of_all
-from .gaps import Gap, find_gaps
+from .gaps import Gap, list_gaps
 from .openings import Openings
 from .prompt_sizes import Sizer
 from .rankings import Cause, Miss, Trouble, rank_causes, rank_misses, rank_troubles
@@ -169,10 +170,9 @@ def summarize(reading: Reading, prices: OwnPrices = (), by: str | None = None) -
     savings = {cure.change: cure.trim for cure in cures if cure.change}
     misses = rank_misses(conversations, savings, total(cure.longer_usd for cure in cures))
     causes = rank_causes(conversations, savings)
-    reported = [call for call in turns if call.cache.is_reported and not call.span_omits_reads]
-    reported_input = total([call.input_tokens for call in reported])
-    costs = [call.cost_usd for call in calls if call.input_tokens is not None]
-    reported_reads = total([call.cached_tokens for call in reported]) or 0
+    counts = CallCounts()
+    for call in calls:
+        counts.add(call)
     misses_cost = total(miss.cost_usd for miss in misses) if misses else cost_of_misses((), calls)
     with_known_use = sum(use.calls for use in {each.use for each in tools.values()} if use.is_known)
     totals = Totals(
@@ -182,40 +182,40 @@ def summarize(reading: Reading, prices: OwnPrices = (), by: str | None = None) -
         conversations=sum(not each.is_usage_only for each in conversations),
         joined=sum([call.lineage.joined for call in calls]),
         statuses=dict.fromkeys(STATUSES, 0) | Counter([call.lineage.status for call in turns]),
-        capture=dict(Counter([call.outcome.capture for call in calls]).most_common()),
-        input_tokens=total([call.input_tokens for call in calls]),
-        output_tokens=total([call.output_tokens for call in calls]),
-        cached_tokens=total([call.cached_tokens for call in calls]),
+        capture=dict(counts.capture.most_common()),
+        input_tokens=counts.input_tokens,
+        output_tokens=counts.output_tokens,
+        cached_tokens=counts.cached_tokens,
         lost_tokens=total(cause.lost_tokens for cause in causes) if causes else 0,
         unmeasured=sum(cause.unmeasured for cause in causes),
         cache=dict.fromkeys(cache.STATUSES, 0) | Counter([call.cache.status for call in turns]),
-        cached_share=reported_reads / reported_input if reported_input else None,
-        missed_tokens=sum(miss.missed_tokens for miss in misses) if misses or reported else None,
+        cached_share=counts.cached_share,
+        missed_tokens=sum(miss.missed_tokens for miss in misses) if misses or counts.reported_calls else None,
         harmless=sum(cause.harmless for cause in causes),
-        input_cost_usd=rounded(total(costs)),
+        input_cost_usd=rounded(counts.input_usd),
         miss_cost_usd=rounded(misses_cost),
         saved_tokens=sum(saving.tokens for saving in savings.values()),
         saved_usd=rounded(total(saving.usd for saving in savings.values())),
-        unpriced=costs.count(None),
+        unpriced=counts.unpriced,
         assumed_zeros=_assumed_zeros(turns),
         total_cost_usd=bill.total_cost_usd,
         output_cost_usd=bill.output_cost_usd,
         reasoning_tokens=bill.reasoning_tokens,
         reasoning_cost_usd=bill.reasoning_cost_usd,
         unknown_totals=bill.unpriced,
-        unpriced_models=_unpriced_models(calls) if bill.unpriced or None in costs else [],
-        assumed_prices=sorted({call.endpoint.server or UNKNOWN for call in calls if call.has_assumed_price}),
+        unpriced_models=[model for model, _ in counts.unpriced_models.most_common()],
+        assumed_prices=sorted(counts.assumed_prices),
         unlisted_tools=sum(call.setup.tools is not None for call in calls) - with_known_use,
         key_ids=_key_ids(calls),
         unused_prices=unused_rows(calls, prices),
         complete=bill.is_complete,
-        gaps=find_gaps(calls, missing, len(calls) + gateway_calls, bill.known_cost_usd),
+        gaps=list_gaps(counts.gaps, missing, len(calls) + gateway_calls, bill.known_cost_usd),
         gateway_calls=gateway_calls,
     )
     findings = rank_findings(
         findings_of(cures, misses, evidence),
         totals.input_tokens or 0,
-        sum([call.input_tokens or 0 for call in calls if call.cost_usd is not None]),
+        counts.priced_tokens,
         bill.total_cost_usd or totals.input_cost_usd or 0,
     )
     return Report(
@@ -223,11 +223,7 @@ def summarize(reading: Reading, prices: OwnPrices = (), by: str | None = None) -
         problems=reading.problems,
         totals=totals,
         bill=bill,
-        context=context_rows(
-            context.parts,
-            total([call.input_tokens for call in turns]),
-            rounded(total([call.cost_usd for call in turns])),
-        ),
+        context=context_rows(context.parts, counts.conversation_tokens, rounded(counts.conversation_usd)),
         findings=findings,
         misses=misses,
         causes=causes,
@@ -240,12 +236,6 @@ def summarize(reading: Reading, prices: OwnPrices = (), by: str | None = None) -
         notes=reading.notes,
         reading=reading,
     )
-
-
-def _unpriced_models(calls: Iterable[ReportedCall]) -> list[str]:
-    """Return the models that lack a price for something that they used, those with the most calls first."""
-    models = Counter(filter(None, map(unpriced_model, calls)))
-    return [model for model, _ in models.most_common()]
 
 
 def _key_ids(calls: Iterable[ReportedCall]) -> list[str | None]:
@@ -280,8 +270,7 @@ def _assumed_zeros(calls: Sequence[ReportedCall]) -> int:
 
 def _is_assumed(call: ReportedCall) -> bool:
     return (
-        call.cache.is_reported
-        and not call.span_omits_reads
+        call.shows_reads
         and (call.cached_tokens is None or (call.origin.scope or "").startswith(MAKES_UP_ZERO))
         and (call.input_tokens or 0) >= call.rules.minimum_tokens
         and call.endpoint.provider not in GEMINI  # its own API leaves a zero out

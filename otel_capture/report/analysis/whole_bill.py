@@ -1,9 +1,9 @@
 """Put the bill of all calls into a report that was made of a sample of them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain, islice, tee
 from typing import Any
 
@@ -13,12 +13,12 @@ from ..input.backends.inquiry import CallGroup
 from ..model.calls import ReportedCall
 from ..model.selection import label_of
 from ..model.values import label_text
-from ..pricing import rounded, unpriced_model, unused_rows, with_prices
+from ..pricing import rounded, unused_rows, with_prices
 from ..reading import Reading
 from .bill import Bill, Split, bill_of, ranked, sum_of_bills
-from .conversations import total
+from .call_counts import CallCounts
 from .estimates import Scale, scaled
-from .gaps import GAPS, Gap, find_gaps, reason_of
+from .gaps import list_gaps
 from .summary import Report
 
 _SAMPLED = (
@@ -37,20 +37,22 @@ def with_whole_bill(report: Report, reading: Reading, prices: OwnPrices) -> Repo
         return report
     by = report.by
     lacks_spans = reading.missing_calls is not None
-    counts = _GroupCounts(unused_prices=set(report.totals.unused_prices))
+    counts = CallCounts()
+    unused_prices = set(report.totals.unused_prices)
     bills: dict[str | None, Bill] = {}
     groups = chain(_priced(reading.sums.groups, prices), (CallGroup(1, call) for call in reading.unsummed))
     while some := list(islice(groups, _GROUPS_AT_A_TIME)):
-        counts.add(some, prices)
+        unused_prices &= set(unused_rows([group.summed for group in some], prices))
+        for calls, summed in some:
+            counts.add(summed, calls)
         for name, alike in _by_label(some, by).items():
             bill = _bill_of_groups(alike, lacks_spans)
             bills[name] = sum_of_bills([bills[name], bill]) if name in bills else bill
     bill = sum_of_bills(list(bills.values()))
-    gaps = [Gap(name, counts.gaps[name], gap.advice) for name, gap in GAPS.items() if counts.gaps[name]]
     sample = report.totals
     scale = Scale(
         bill.calls / sample.calls,
-        _ratio(counts.sums.get("input_tokens"), sample.input_tokens),
+        _ratio(counts.input_tokens, sample.input_tokens),
         _ratio(counts.input_usd, sample.input_cost_usd),
     )
     totals = replace(
@@ -59,10 +61,10 @@ def with_whole_bill(report: Report, reading: Reading, prices: OwnPrices) -> Repo
         duplicates=reading.sums.duplicates,
         calls=bill.calls,
         capture=dict(counts.capture.most_common()),
-        input_tokens=counts.sums.get("input_tokens"),
-        output_tokens=counts.sums.get("output_tokens"),
-        cached_tokens=counts.sums.get("cached_tokens"),
-        cached_share=counts.reported_reads / counts.reported_input if counts.reported_input else None,
+        input_tokens=counts.input_tokens,
+        output_tokens=counts.output_tokens,
+        cached_tokens=counts.cached_tokens,
+        cached_share=counts.cached_share,
         input_cost_usd=rounded(counts.input_usd),
         unpriced=counts.unpriced,
         total_cost_usd=bill.total_cost_usd,
@@ -72,9 +74,9 @@ def with_whole_bill(report: Report, reading: Reading, prices: OwnPrices) -> Repo
         unknown_totals=bill.unpriced,
         unpriced_models=[model for model, _ in counts.unpriced_models.most_common()],
         assumed_prices=sorted(counts.assumed_prices),
-        unused_prices=[glob for glob in report.totals.unused_prices if glob in counts.unused_prices],
+        unused_prices=[glob for glob in report.totals.unused_prices if glob in unused_prices],
         complete=bill.is_complete,
-        gaps=gaps + find_gaps([], reading.missing_calls, bill.calls, bill.known_cost_usd),
+        gaps=list_gaps(counts.gaps, reading.missing_calls, bill.calls, bill.known_cost_usd),
     )
     return replace(
         report,
@@ -141,38 +143,3 @@ def _bill_of_groups(groups: list[CallGroup], lacks_spans: bool) -> Bill:
         calls=sum(group.calls for group in groups),
         unpriced=sum(calls for calls, summed in groups if summed.cost_status in (PARTIAL, UNKNOWN)),
     )
-
-
-@dataclass(slots=True)
-class _GroupCounts:
-    """The totals that a bill does not hold. `summarize` works the same ones out from single calls."""
-
-    unused_prices: set[str]
-    sums: dict[str, int] = field(default_factory=dict)
-    input_usd: float | None = None
-    reported_input: int = 0
-    reported_reads: int = 0
-    unpriced: int = 0
-    capture: Counter[str] = field(default_factory=Counter)
-    gaps: Counter[str | None] = field(default_factory=Counter)
-    unpriced_models: Counter[str] = field(default_factory=Counter)
-    assumed_prices: set[str] = field(default_factory=set)
-
-    def add(self, groups: list[CallGroup], prices: OwnPrices) -> None:
-        self.unused_prices &= set(unused_rows([group.summed for group in groups], prices))
-        for calls, summed in groups:
-            self.capture[summed.outcome.capture] += calls
-            self.gaps[reason_of(summed)] += calls
-            for name in _TOKENS:
-                if (tokens := getattr(summed, name)) is not None:
-                    self.sums[name] = self.sums.get(name, 0) + tokens
-            if summed.input_tokens is not None:
-                self.input_usd = total([self.input_usd, summed.cost_usd])
-                self.unpriced += calls if summed.cost_usd is None else 0
-            if summed.cache.is_reported and not summed.span_omits_reads and not summed.is_usage_only:
-                self.reported_input += summed.input_tokens or 0
-                self.reported_reads += summed.cached_tokens or 0
-            if model := unpriced_model(summed):
-                self.unpriced_models[model] += calls
-            if summed.has_assumed_price:
-                self.assumed_prices.add(summed.endpoint.server or UNKNOWN)

@@ -316,6 +316,11 @@ class ReportedCall:
         """
         return not self.cached_tokens and self.cache.status == HIT
 
+    @property
+    def shows_reads(self) -> bool:
+        """Whether we know how many tokens the call read from the cache."""
+        return self.cache.is_reported and not self.span_omits_reads
+
     def share_values(self, seen: dict[Any, Any]) -> None:
         """Save memory: replace each common value with the equal object in `seen`, or add it there."""
         first = seen.setdefault
