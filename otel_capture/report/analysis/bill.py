@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ...calls.prices.costs import PARTIAL, UNKNOWN, Rates
+from ...calls.prices.costs import PARTIAL, UNKNOWN, Charges, Rates
 from ..model.calls import ReportedCall
 from ..model.selection import label_of
 from ..model.values import label_text
@@ -63,33 +63,81 @@ class Split:
     bill: Bill
 
 
+@dataclass(slots=True)
+class _Tokens:
+    """The tokens of calls with the same rates. We multiply only their sums, which are exact."""
+
+    read: int = 0
+    long: int = 0
+    short: int = 0
+    plain: int = 0
+    has_input: bool = False
+    output: int | None = None
+    reasoning: int | None = None
+
+    def add_input(self, call: ReportedCall) -> None:
+        read, long, short, plain = billed_tokens(call)
+        self.read += read
+        self.long += long
+        self.short += short
+        self.plain += plain
+        self.has_input = True
+
+    def add_output(self, call: ReportedCall) -> None:
+        if call.output_tokens is not None:
+            self.output = (self.output or 0) + call.output_tokens
+        if call.reasoning_tokens is not None:
+            self.reasoning = (self.reasoning or 0) + call.reasoning_tokens
+
+    def items(self, rates: Rates | None) -> Iterable[tuple[str, int, float | None]]:
+        """Yield a part of the bill, a number of tokens and their price."""
+        if self.has_input:
+            stretches = self.read, self.long, self.short, self.plain
+            yield from zip(_STRETCHES, stretches, rates.of_input if rates else [None] * 4, strict=True)
+        price = rates.output if rates else None
+        if self.output is not None:
+            yield OUTPUT, self.output, price
+        if self.reasoning is not None:
+            yield _REASONING, self.reasoning, price
+
+
 def bill_of(calls: Sequence[ReportedCall], lacks_spans: bool) -> Bill:
-    by_rates: defaultdict[Rates | None, list[ReportedCall]] = defaultdict(list)
-    for call in calls:
-        by_rates[None if call.charges else call.rates].append(call)
-    tokens: dict[str, int] = {}
+    by_rates: defaultdict[Rates | None, _Tokens] = defaultdict(_Tokens)
     costs: dict[str, float] = {}
-    for call in by_rates[None]:
-        for part, usd in _charged(call):
-            costs[part] = costs.get(part, 0) + usd
+    beyond_the_list = 0.0
+    unpriced = 0
+    for call in calls:
+        alike = by_rates[None if call.charges else call.rates]
+        alike.add_output(call)
+        if call.cost_usd is not None:
+            alike.add_input(call)
+        elif call.input_tokens is not None:
+            by_rates[None].add_input(call)
+        if call.charges:
+            for part, usd in _charged(call, call.charges):
+                costs[part] = costs.get(part, 0) + usd
+        if call.billed_usd is not None:
+            beyond_the_list += call.billed_usd - call.list_cost_usd
+        unpriced += call.cost_status in (PARTIAL, UNKNOWN)
+
+    tokens: dict[str, int] = {}
     for rates, alike in by_rates.items():
-        for part, count, rate in _items(alike, rates):
+        for part, count, rate in alike.items(rates):
             tokens[part] = tokens.get(part, 0) + count
             if rate is not None:
                 costs[part] = costs.get(part, 0) + count * rate
     rows = [BillRow(part, tokens.get(part), rounded(costs.get(part))) for part in BILL_PARTS]
     if costs.get(FEES):
         rows.append(BillRow(FEES, 0, rounded(costs[FEES])))
-    differences = [call.billed_usd - _list_cost(call) for call in calls if call.billed_usd is not None]
-    other = rounded(sum(differences))
+    other = rounded(beyond_the_list)
     if other:
         rows.append(BillRow(OTHER, 0, other))
-    unknown = [call for call in calls if call.total_cost_usd is None]
+    has_total = any(call.total_cost_usd is not None for call in calls)
     return Bill(
         rows,
         len(calls),
-        rounded(sum(row.cost_usd or 0.0 for row in rows)) if len(unknown) < len(calls) else None,
-        sum(call.cost_status in (PARTIAL, UNKNOWN) for call in calls),
+        rounded(sum(row.cost_usd or 0.0 for row in rows)) if has_total else None,
+        unpriced,
         rounded(costs.get(OUTPUT)),
         tokens.get(_REASONING),
         rounded(costs.get(_REASONING)),
@@ -97,15 +145,8 @@ def bill_of(calls: Sequence[ReportedCall], lacks_spans: bool) -> Bill:
     )
 
 
-def _list_cost(call: ReportedCall) -> float:
-    return (call.cost_usd or 0) + (call.output_cost_usd or 0) + call.fees_usd
-
-
-def _charged(call: ReportedCall) -> Iterable[tuple[str, float]]:
-    """Yield the parts and the dollars of a call that has `charges`."""
-    charges = call.charges
-    if charges is None:
-        return
+def _charged(call: ReportedCall, charges: Charges) -> Iterable[tuple[str, float]]:
+    """Yield the parts and the dollars of a call whose rates alone do not give its cost."""
     if charges.input_parts:
         yield from zip((CACHE_READ, CACHE_WRITE, INPUT), charges.input_parts, strict=True)
     elif charges.input is not None and call.rates:
@@ -116,24 +157,6 @@ def _charged(call: ReportedCall) -> Iterable[tuple[str, float]]:
     if call.reasoning_tokens is not None and call.rates and call.rates.output is not None:
         yield _REASONING, min(call.reasoning_tokens * call.rates.output, charges.output or 0)
     yield FEES, charges.fees
-
-
-def _items(calls: Sequence[ReportedCall], rates: Rates | None) -> Iterable[tuple[str, int, float | None]]:
-    """Yield a part, a number of tokens and their price, for calls that all have these rates."""
-    priced = [billed_tokens(call) for call in calls if call.cost_usd is not None]
-    unpriced = [
-        billed_tokens(call) for call in calls if call.cost_usd is None and call.input_tokens is not None
-    ]
-    if priced:
-        prices = rates.of_input if rates else [None] * 4
-        yield from zip(_STRETCHES, map(sum, zip(*priced, strict=True)), prices, strict=True)
-    if unpriced:
-        yield from zip(_STRETCHES, map(sum, zip(*unpriced, strict=True)), [None] * 4, strict=True)
-    price = rates.output if rates else None
-    if output := [call.output_tokens for call in calls if call.output_tokens is not None]:
-        yield OUTPUT, sum(output), price
-    if reasoning := [call.reasoning_tokens for call in calls if call.reasoning_tokens is not None]:
-        yield _REASONING, sum(reasoning), price
 
 
 def split_bill(calls: Iterable[ReportedCall], by: str, lacks_spans: bool) -> list[Split]:

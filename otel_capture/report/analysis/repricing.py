@@ -29,7 +29,7 @@ class Repricer:
             now = input_cost(call.rates, *counts)
             return None if now is None else call.cost_usd - now
         changed = self.changed(call, counts, None)
-        return None if changed.cost_usd is None else _list_cost(call) - _list_cost(changed)
+        return None if changed.cost_usd is None else call.list_cost_usd - changed.list_cost_usd
 
     def changed(self, call: ReportedCall, counts: InputCounts | None, model: str | None) -> ReportedCall:
         """Return a priced copy of the call, or the call itself if nothing is different."""
@@ -54,8 +54,8 @@ class Repricer:
         new.charges = None
         new.cost_status = UNKNOWN
         set_price(new, self._prices)
-        if call.billed_usd is not None and model is None and _list_cost(call):
-            new.billed_usd = _list_cost(new) * stated_share(call)
+        if call.billed_usd is not None and model is None and call.list_cost_usd:
+            new.billed_usd = new.list_cost_usd * stated_share(call)
         return new
 
     def _keeps_rates(self, call: ReportedCall, tokens: int) -> bool:
@@ -71,9 +71,5 @@ class Repricer:
 
 def stated_share(call: ReportedCall) -> float:
     """Return what the reply said that the call cost, as a multiple of its list price."""
-    listed = _list_cost(call)
+    listed = call.list_cost_usd
     return call.billed_usd / listed if call.billed_usd is not None and listed else 1
-
-
-def _list_cost(call: ReportedCall) -> float:
-    return (call.cost_usd or 0) + (call.output_cost_usd or 0) + call.fees_usd

@@ -20,44 +20,46 @@ def without_unread_writes(calls: Sequence[ReportedCall], openings: Openings) -> 
     Calls are of one *kind* if they have the same model, tools and instructions. A conversation's last write
     is never read either, but nobody knows beforehand which call is the last. So one read clears the kind.
     """
-    by_setup: dict[object, ReportedCall] = {}
+    writers = []
+    were_read = set()
     read_again: dict[int | None, int] = {}
     for call in calls:
+        if call.opening in were_read:
+            continue
+        if call.written_tokens:
+            writers.append(call)
         if not call.cached_tokens or is_first(call):
             continue
         if call.history is None and call.parent_id is None:  # it repeats a first call
             read_again[call.request] = call.cached_tokens
-        elif call.cached_tokens >= by_setup.get(call.setup, call).cached_tokens:  # type: ignore[operator]
-            by_setup[call.setup] = call
-    were_read = {call.opening for call in by_setup.values() if _read_history(call, openings)}
-    in_doubt = _perhaps_read_under_another_key(calls)
+        elif call.cached_tokens > openings.shared(call):
+            were_read.add(call.opening)
+    unread = [call for call in writers if call.opening not in were_read]
+    in_doubt = _perhaps_read_under_another_key(unread, calls) if unread else set()
     plan = Plan()
-    for call in calls:
-        if in_doubt and call.setup in in_doubt:
-            continue
-        if call.written_tokens and call.input_tokens and call.opening not in were_read:
+    for call in unread:
+        if call.setup not in in_doubt:
             read = call.cached_tokens or 0
             useful = max(openings.shared(call), read_again.get(call.request, 0), read)
-            if useful < min(read + call.written_tokens, call.input_tokens):
+            if useful < min(read + (call.written_tokens or 0), call.input_tokens or 0):
                 plan.edits[call] = Edit(marker=useful)
     return plan
 
 
-def _perhaps_read_under_another_key(calls: Sequence[ReportedCall]) -> set[Setup]:
+def _perhaps_read_under_another_key(
+    writers: Sequence[ReportedCall], calls: Sequence[ReportedCall]
+) -> set[Setup]:
     """Digests with different keys cannot be compared, so any reader of the same model may be of this kind."""
-    writers = {call.setup for call in calls if call.written_tokens}
-    reading = {call.setup for call in calls if call.cached_tokens and call.request is not None}
-    readers = {(setup.model, setup.scheme) for setup in reading}
+    readers = {
+        (call.setup.model, call.setup.scheme)
+        for call in calls
+        if call.cached_tokens and call.request is not None
+    }
     return {
         writer
-        for writer in writers
+        for writer in {call.setup for call in writers}
         if any(model == writer.model and scheme != writer.scheme for model, scheme in readers)
     }
-
-
-def _read_history(call: ReportedCall, openings: Openings) -> bool:
-    """Whether the call read more than the opening that conversations share."""
-    return (call.cached_tokens or 0) > openings.shared(call)
 
 
 def without_repeated_requests(calls: Sequence[ReportedCall]) -> Plan:

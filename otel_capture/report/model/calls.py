@@ -7,8 +7,10 @@ A million calls must fit in about a gigabyte. So digests are shortened to intege
 many calls have in common are grouped in tuples, which those calls share.
 """
 
+import copyreg
 from dataclasses import dataclass, fields
 from datetime import datetime, timezone
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -258,6 +260,11 @@ class ReportedCall:
         return self.output_tokens * self.rates.output
 
     @property
+    def list_cost_usd(self) -> float:
+        """The known part of the cost by the prices, whatever the reply said."""
+        return (self.cost_usd or 0) + (self.output_cost_usd or 0) + self.fees_usd
+
+    @property
     def total_cost_usd(self) -> float | None:
         """What the reply said that the call cost, or else the cost of its input, output and fees."""
         if self.billed_usd is not None:
@@ -324,10 +331,7 @@ class ReportedCall:
     def share_values(self, seen: dict[Any, Any]) -> None:
         """Save memory: replace each common value with the equal object in `seen`, or add it there."""
         first = seen.setdefault
-        self.setup = first(self.setup, self.setup)
         self.dimensions = first(self.dimensions, self.dimensions)
-        self.route = first(self.route, self.route)
-        self.contents = first(self.contents, self.contents)
         self.conversation_id = first(self.conversation_id, self.conversation_id)
         self.input_size = first(self.input_size, self.input_size)
         self.input_tokens = first(self.input_tokens, self.input_tokens)
@@ -352,6 +356,16 @@ class ReportedCall:
 
 
 _FIELDS = attrgetter(*(field.name for field in fields(ReportedCall)))
+
+
+@lru_cache(maxsize=1 << 13)
+def _shared(kind: type[Any], *values: object) -> Any:
+    return kind(*values)
+
+
+# Unpickle these through a memo, so that the calls which come from a worker share them as well.
+for _kind in (SpanOrigin, Setup, Outcome, CacheUse, Endpoint, Route, TokenCheck, Relation, RequestContents):
+    copyreg.pickle(_kind, lambda group: (_shared, (type(group), *group)))
 
 
 def hex_ids(call_id: bytes) -> tuple[str, str]:
