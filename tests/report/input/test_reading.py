@@ -356,7 +356,8 @@ def test_worker_processes_change_nothing_in_the_report_and_need_no_thread(report
     content = CLEAN + "junk\n" + FIRST + SECOND[:-9]
     alone = report(content, "--json")
     monkeypatch.setattr(loader_module, "_BATCH_LENGTH", 1)
-    monkeypatch.setattr(workers, "_TASKS_BEFORE_WORKERS", 1)
+    monkeypatch.setattr(workers, "_TASKS_BEFORE_START", 1)
+    monkeypatch.setattr(workers, "_TASKS_BEFORE_USE", 1)
     monkeypatch.setattr(workers, "_cores", lambda: 2)
     monkeypatch.setattr("threading.Thread.start", Mock(side_effect=RuntimeError("can't start new thread")))
     with mock.patch.object(SpawnProcess, "start", autospec=True, side_effect=start) as started:
