@@ -44,8 +44,10 @@ def read_contents(values: tuple[Value, ...]) -> tuple[RequestContents | None, by
         names, named = _split(results)
         user = whole - instructions - model - reasoning - all_results
         # Sealed reasoning has no characters. One for each turn is enough to see it come and go.
-        sizes = array("I", [tools, instructions, user, reasoning + sealed, model, *named])
-        sizes.extend((all_results - sum(named), media, repeated))
+        unnamed = all_results - sum(named)
+        sizes = array(
+            "I", [tools, instructions, user, reasoning + sealed, model, *named, unnamed, media, repeated]
+        )
         shows_tools = counts[5] is not None or (counts[9] is not None and not tool_count)
         shared = _contents(names, counts[2] is not None, shows_tools, definitions, called, large)
         return shared, sizes.tobytes()
@@ -84,7 +86,8 @@ def _sizes(entries: Value) -> ToolSizes:
 
 def _split(entries: Value) -> tuple[tuple[str, ...], list[int]]:
     """Split entries such as `search=120` into the names and the numbers. Raises `ValueError`."""
-    fields = "=".join(strings(entries)).split("=") if entries else []
+    texts = entries if type(entries) is tuple else strings(entries)
+    fields = "=".join(texts).split("=") if texts else []
     if len(fields) % 2:
         raise ValueError
     return tuple(fields[::2]), list(map(int, fields[1::2]))

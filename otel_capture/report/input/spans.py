@@ -26,7 +26,7 @@ from ..model.calls import (
     UsageDetails,
 )
 from ..model.errors import BadInput
-from ..model.rows import SpanRow
+from ..model.rows import Fields, SpanRow
 from ..model.values import (
     Value,
     amount,
@@ -138,6 +138,7 @@ _lineage_values = _picker(
 )
 CALL_KEYS = tuple(_PLACES)
 """Every attribute that `read_call` looks at, besides the labels and the dimensions."""
+_ALL_ABSENT: Fields = dict.fromkeys(CALL_KEYS)
 
 
 def read_call(row: SpanRow, keys: tuple[str, ...] = ()) -> ReportedCall:
@@ -149,7 +150,7 @@ def read_call(row: SpanRow, keys: tuple[str, ...] = ()) -> ReportedCall:
 
 
 def _read_call(row: SpanRow, keys: tuple[str, ...]) -> ReportedCall:
-    values = list(map(row.attributes.get, CALL_KEYS))
+    values = list((_ALL_ABSENT | row.attributes).values())  # in the order of `CALL_KEYS`, and then the rest
     history, assistant, next_history, next_assistant = _join_digests(values)
     source, conversation = _request_digests(values)
     parent_trace_id, parent_span_id = _parent_ids(values)
