@@ -86,8 +86,7 @@ def _sizes(entries: Value) -> ToolSizes:
 
 def _split(entries: Value) -> tuple[tuple[str, ...], list[int]]:
     """Split entries such as `search=120` into the names and the numbers. Raises `ValueError`."""
-    texts = entries if type(entries) is tuple else strings(entries)
-    fields = "=".join(texts).split("=") if texts else []
+    fields = "=".join(strings(entries)).split("=") if entries else []
     if len(fields) % 2:
         raise ValueError
     return tuple(fields[::2]), list(map(int, fields[1::2]))
