@@ -13,6 +13,7 @@ from .sources import add_selection, key_and_value
 _NUMBER = r"([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)"
 _EXAMPLES = "model=NAME, lifetime=1h, tool_results=2000 or cure=KIND,KIND"
 _SECONDS = {"m": 60, "h": 3600}
+_MISS_AS_PRINTED = re.compile(r"\bmiss \((\w+)\)")  # the report writes `miss (expired)`
 
 
 def add_report_options(command: argparse.ArgumentParser) -> None:
@@ -99,7 +100,7 @@ def _count(text: str) -> int:
 
 
 def _conditions(text: str, known: Collection[str] = NAMES) -> list[str]:
-    names = [name.strip() for name in text.split(",")]
+    names = [name.strip() for name in _MISS_AS_PRINTED.sub(r"\1", text).split(",")]
     for name in names:
         if name not in known:
             raise argparse.ArgumentTypeError(f"{name!r} is not one of: {', '.join(known)}")

@@ -40,8 +40,8 @@ def with_prices(calls: Iterable[ReportedCall], own: OwnPrices) -> Iterator[Repor
 
 
 def set_price(call: ReportedCall, prices: Prices) -> None:
-    if call.is_unbilled and call.billed_usd is None and call.gap is None:
-        call.cost_status = PRICED  # a refused attempt is free
+    if call.is_refused:
+        call.cost_status = PRICED
     elif call.input_tokens is not None or call.details or call.billed_usd is not None:
         usage = _usage(call)
         model = _served_model(call.setup.model, call.endpoint)

@@ -130,12 +130,12 @@ def size_of(report: Report, per: str) -> int:
     if per == TOTAL:
         return 1
     if per == CALL:
-        return sum(not call.is_unbilled for call in report.calls()) or 1
+        return sum(not call.is_refused for call in report.calls()) or 1
     return sum(map(_has_a_billed_turn, report.conversations)) or 1
 
 
 def _has_a_billed_turn(conversation: Conversation) -> bool:
-    return any(not (call.is_unbilled or call.is_usage_only) for call in conversation.calls)
+    return any(not (call.is_refused or call.is_usage_only) for call in conversation.calls)
 
 
 @dataclass(frozen=True, slots=True)

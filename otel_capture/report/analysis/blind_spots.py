@@ -57,7 +57,7 @@ def blind_spots_of(report: Report) -> BlindSpots:
     if totals.assumed_zeros and not guessed:
         guessed[None] = totals.assumed_zeros
     lacks_usage = any(gap.reason != NO_PRICE for gap in totals.gaps) or any(
-        call.input_tokens is None and not call.is_unbilled for call in report.evidence.calls
+        call.input_tokens is None and not call.is_unanswered for call in report.evidence.calls
     )
     return BlindSpots(
         lacks_calls=lacks_calls,

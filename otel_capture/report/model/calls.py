@@ -278,9 +278,14 @@ class ReportedCall:
         return self.outcome.capture == USAGE_ONLY
 
     @property
-    def is_unbilled(self) -> bool:
+    def is_unanswered(self) -> bool:
         """Whether the call failed without any usage."""
         return self.outcome.error is not None and self.input_tokens is None
+
+    @property
+    def is_refused(self) -> bool:
+        """Whether the call failed and is free. One that timed out, say, may have been billed."""
+        return self.is_unanswered and self.gap is None and self.billed_usd is None
 
     @property
     def opening(self) -> tuple[object, ...]:

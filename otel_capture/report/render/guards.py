@@ -146,7 +146,7 @@ def _gap(run: Summary, side: Side | None = None) -> str:
 
 def min_cached(report: Report, percentage: float) -> Objection | None:
     """Calls with no cache figure may have read all or nothing. We judge only if both give the same answer."""
-    calls = [call for call in report.calls() if not (call.is_unbilled or call.is_usage_only)]
+    calls = [call for call in report.calls() if not (call.is_unanswered or call.is_usage_only)]
     blind = [call for call in calls if not call.shows_reads]
     whole = sum([call.input_tokens or 0 for call in calls])
     read = sum([call.cached_tokens or 0 for call in calls])

@@ -99,10 +99,7 @@ def bill_headline(report: Report) -> str:
     """Return the report's first sentence and, if there is a baseline, how the two bills compare."""
     comparison = report.comparison
     if comparison is None:
-        if (
-            all(call.is_unbilled and not call.gap for call in report.calls())
-            and not report.bill.known_cost_usd
-        ):
+        if all(call.is_refused for call in report.calls()) and not report.bill.known_cost_usd:
             return f"There is no bill, because every call was refused ({report.totals.calls:,} in all)."
         return f"The bill is {bill_amount(report.bill)} for {counted(report.totals.calls, 'call')}."
     per = comparison.lead

@@ -187,6 +187,15 @@ def test_refused_attempts_do_not_lower_a_mean(compare, per):
     assert compare(before, lines(document(answered(900), *refused)), *guard).status == 1
 
 
+@pytest.mark.parametrize("per", ["call", "conversation"])
+def test_an_attempt_that_timed_out_counts_in_a_mean_because_it_may_have_been_billed(compare, per):
+    answered = call("a", tokens=4000, others={"gen_ai.usage.output_tokens": 0})  # $0.01
+    failure = {"error.type": "ReadTimeout", "otel_capture.cost.gap": "unread"}
+    timed_out = [call(name, 9, reply=None, tokens=None, others=failure) for name in "bcd"]
+    result = compare(lines(document(answered)), lines(document(answered, *timed_out)), "--per", per)
+    assert f"A {per} costs about $0.0025." in result.out
+
+
 def test_the_page_says_that_the_baseline_was_cut_short(compare):
     spans = f"{run(FAULTY)[1]}\n{run(CLOCKED)[1]}"
     result = compare(spans[:-5000], spans, "--html", "page.html")

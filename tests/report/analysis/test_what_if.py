@@ -57,6 +57,16 @@ def test_a_finding_costs_what_its_cure_is_forecast_to_save(billed, agent):
         assert forecast["saving_usd"] == pytest.approx(row["cost_usd"])
 
 
+def test_a_cure_can_be_named_as_the_report_prints_it(billed):
+    _, spans = run(SLOW)
+    assert "miss (expired)" in billed(spans).out
+    printed, short = (
+        billed(spans, "--json", "--what-if", f"cure={name}").json["what_if"]
+        for name in ("miss (expired)", "expired")
+    )
+    assert printed == short and short["saving_usd"] > 0
+
+
 def test_the_forecast_has_a_bill_and_says_what_it_assumes(billed):
     bill, spans = run(SLOW)
     options = ("--what-if", "lifetime=1h", "--what-if", f"model={HAIKU}", "--by", "model")

@@ -42,7 +42,7 @@ def page_data(report: Report, chips: Chips, room: int) -> dict[str, Any]:
 
 
 def _conversation(conversation: Conversation, calls_held: int) -> dict[str, Any]:
-    is_partial = any(call.total_cost_usd is None and not call.is_unbilled for call in conversation.calls)
+    is_partial = any(call.total_cost_usd is None and not call.is_refused for call in conversation.calls)
     about = {"label": conversation.label, "is_partial": is_partial}
     return conversation_record(conversation) | about | {"held": calls_held, "size": len(conversation.calls)}
 
