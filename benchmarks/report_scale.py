@@ -233,13 +233,13 @@ def otlp_line(process: tuple[str, int], spans: list[dict[str, Any]]) -> bytes:
     return orjson.dumps({"resourceSpans": [{"resource": origin, "scopeSpans": scopes}]}) + b"\n"
 
 
-def write_spans(path: Path, spans: int) -> None:
+def write_spans(path: Path, spans: int, batch_size: int = BATCH) -> None:
     batches: dict[tuple[str, int], list[dict[str, Any]]] = {}
     with path.open("wb") as file:
         for number, call in enumerate(islice(traffic(), spans)):
             batch = batches.setdefault(call.process, [])
             batch.append(otlp_span(call, FIRST_SECOND * SECOND + number * SECOND // 50))
-            if len(batch) == BATCH:
+            if len(batch) == batch_size:
                 file.write(otlp_line(call.process, batches.pop(call.process)))
         file.writelines(otlp_line(process, batch) for process, batch in batches.items())
 
@@ -283,6 +283,7 @@ def check_links(report: Path, spans: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--spans", type=int, default=1_000_000)
+    parser.add_argument("--batch", type=int, default=BATCH, help="the number of spans in each line")
     parser.add_argument(
         "--keep", type=Path, help="work in this folder, and leave the spans and the page there"
     )
@@ -293,7 +294,7 @@ def main() -> None:
         folder = (arguments.keep or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
         spans = folder / "spans.jsonl"
-        write_spans(spans, arguments.spans)
+        write_spans(spans, arguments.spans, arguments.batch)
         print(f"{arguments.spans:,} spans, {spans.stat().st_size / 1e6:,.0f} MB", flush=True)
         measure("tables", ["report", str(spans)], folder / "report.txt")
         if arguments.beside:

@@ -13,10 +13,14 @@ from .files import STANDARD_INPUT, files_in, is_address, read_lines
 from .sections import Extracted, Extractor, Section, Tally, extract_batch
 from .workers import Workers
 
+_LONGEST_READ = 1 << 23
 _BATCH_LENGTH = 1 << 20
-# A longer section is streamed, and is never in memory whole. So it cannot go to msgspec or to a worker.
-_LONGEST_BATCHED = 1 << 23
-_MOST_LINES_BATCHED = 1 << 18
+# A worker holds several tasks, so a longer section stays in this process.
+_LONGEST_BATCHED = 1 << 24
+# A longer section is streamed and is never in memory whole, which is many times slower. The Collector's
+# default batch of 8,192 spans must fit.
+_LONGEST_HELD = 1 << 26
+_MOST_LINES_HELD = 1 << 18
 
 _Kept = TypeVar("_Kept")
 ShowProgress = Callable[[str, int], None]
@@ -37,7 +41,7 @@ def load(
             label = "<stdin>" if file == STANDARD_INPUT else printable(file)
             tally.files.append(label)
             faults: list[str] = []
-            lines = read_lines(file, _LONGEST_BATCHED, faults, partial(show, f"Reading {label}"))
+            lines = read_lines(file, _LONGEST_READ, faults, partial(show, f"Reading {label}"))
             before = tally.spans + tally.log_records
             for extracted in _extract_file(lines, partial(extract_batch, extractor, label), workers):
                 tally.add(extracted.tally)
@@ -51,20 +55,26 @@ def load(
 def _extract_file(
     lines: Iterable[str], extract: Callable[[list[Section]], Extracted[_Kept]], workers: Workers
 ) -> Iterator[Extracted[_Kept]]:
-    for short, run in groupby(_sections(lines), key=lambda section: section.rest is None):
-        tasks = _batches(run) if short else ([section] for section in run)  # noqa: B031
-        yield from workers.map(extract, tasks) if short else map(extract, tasks)
+    for is_short, sections in groupby(_sections(lines), key=_is_short):
+        if is_short:
+            yield from workers.map(extract, _batches(sections))
+        else:
+            yield from (extract([section]) for section in sections)
+
+
+def _is_short(section: Section) -> bool:
+    return section.rest is None and sum(map(len, section.head)) <= _LONGEST_BATCHED
 
 
 def _sections(lines: Iterable[str]) -> Iterator[Section]:
     for first, section in split_sections(lines):
         head, length = [], 0
-        for line in islice(section, _MOST_LINES_BATCHED):
+        for line in islice(section, _MOST_LINES_HELD):
             head.append(line)
-            if (length := length + len(line)) >= _LONGEST_BATCHED:
+            if (length := length + len(line)) >= _LONGEST_HELD:
                 break
-        is_short = length < _LONGEST_BATCHED and len(head) < _MOST_LINES_BATCHED
-        yield Section(first, head, None if is_short else section)
+        is_whole = length < _LONGEST_HELD and len(head) < _MOST_LINES_HELD
+        yield Section(first, head, None if is_whole else section)
 
 
 def _batches(sections: Iterable[Section]) -> Iterator[list[Section]]:

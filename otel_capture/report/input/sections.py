@@ -17,8 +17,11 @@ from . import otlp
 from .formats import SPANS, SPANS_AND_LOGS, FoundRecord
 from .streaming import NothingButJunk, parse_stream
 
-_Kept = TypeVar("_Kept")
 _HAS_DECODER = find_spec("msgspec") is not None
+if _HAS_DECODER:
+    from .decoding import decode_rows
+
+_Kept = TypeVar("_Kept")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,8 +93,6 @@ def extract_batch(extractor: Extractor[_Kept], file: str, sections: list[Section
 def _decode(extractor: Extractor[_Kept], section: Section) -> Extracted[_Kept] | None:
     """Try the fast parser. Any problem is left to the streaming one, which knows the line."""
     if section.rest is None and _HAS_DECODER:
-        from .decoding import decode_rows
-
         with suppress(*WRONG_SHAPE):
             extracted: Extracted[_Kept] = Extracted()
             for row in decode_rows("".join(section.head), with_logs=extractor.from_log is not None):

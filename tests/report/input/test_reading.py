@@ -6,6 +6,7 @@ import json
 import multiprocessing
 import sys
 import tracemalloc
+from itertools import islice
 from multiprocessing.context import SpawnProcess
 from pathlib import Path
 from unittest import mock
@@ -15,9 +16,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks import report_scale
 from otel_capture.report.analysis.summary import report_on
 from otel_capture.report.input import loader as loader_module
-from otel_capture.report.input import streaming, workers
+from otel_capture.report.input import sections, streaming, workers
+from otel_capture.report.reading import read_calls
 from otel_capture.report.render.json_output import render_json
 from tests.report.crafted import call, document, key_values, lines, sample
 
@@ -92,7 +95,8 @@ SAVED_AS = {
 
 
 def read_as_long(patch, length=100):
-    patch.setattr(loader_module, "_LONGEST_BATCHED", length)
+    patch.setattr(loader_module, "_LONGEST_READ", length)
+    patch.setattr(loader_module, "_LONGEST_HELD", length)
 
 
 @pytest.fixture(params=["short", "long"])
@@ -331,7 +335,7 @@ def test_a_failed_span_without_an_error_type_is_still_marked(linked):
 
 
 def test_a_long_document_is_never_in_memory_whole(monkeypatch, tmp_path):
-    monkeypatch.setattr(loader_module, "_LONGEST_BATCHED", 100_000)
+    read_as_long(monkeypatch, 100_000)
     span = json.dumps(call("a", others={"padding": "x" * 10_000})).encode()
     opening, closing = lines(document(0)).encode().split(b"0")
     (tmp_path / "spans").write_bytes(opening + b",".join([span] * 1000) + closing)
@@ -342,6 +346,15 @@ def test_a_long_document_is_never_in_memory_whole(monkeypatch, tmp_path):
     tracemalloc.stop()
     assert (found.totals.spans, found.problems.count) == (1000, 0)
     assert peak < 1000 * len(span) / 4
+
+
+@pytest.mark.parametrize("spans", [2048, 8192], ids=["our Collector's batch", "the Collector's default"])
+def test_a_full_batch_of_calls_takes_the_fast_parser(monkeypatch, tmp_path, spans):
+    calls = islice(report_scale.traffic(), spans)
+    batch = [report_scale.otlp_span(call, report_scale.FIRST_SECOND * 10**9) for call in calls]
+    (tmp_path / "spans").write_bytes(report_scale.otlp_line(("agent", 0), batch))
+    monkeypatch.setattr(sections, "parse_stream", Mock(side_effect=AssertionError))
+    assert len(read_calls([str(tmp_path / "spans")]).calls) == spans
 
 
 def killed(process, start=SpawnProcess.start):
