@@ -6,7 +6,7 @@ Whole spans before a fault still count. We resume at the next line that opens a 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from itertools import chain, groupby
 from typing import Generic, NamedTuple, TypeVar
@@ -17,11 +17,8 @@ from . import otlp
 from .formats import SPANS, SPANS_AND_LOGS, FoundRecord
 from .streaming import NothingButJunk, parse_stream
 
-_HAS_DECODER = find_spec("msgspec") is not None
-if _HAS_DECODER:
-    from .decoding import decode_rows
-
 _Kept = TypeVar("_Kept")
+_HAS_DECODER = find_spec("msgspec") is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,10 +92,19 @@ def _decode(extractor: Extractor[_Kept], section: Section) -> Extracted[_Kept] |
     if section.rest is None and _HAS_DECODER:
         with suppress(*WRONG_SHAPE):
             extracted: Extracted[_Kept] = Extracted()
-            for row in decode_rows("".join(section.head), with_logs=extractor.from_log is not None):
+            with_logs = extractor.from_log is not None
+            for row in _decoder()("".join(section.head), with_logs):
                 extracted.add(extractor, row)
             return extracted
     return None
+
+
+@cache
+def _decoder() -> Callable[[str, bool], Iterator[SpanRow | LogRow]]:
+    """Import the fast parser once, and only in a command that reads a file."""
+    from .decoding import decode_rows
+
+    return decode_rows
 
 
 def _stream(extractor: Extractor[_Kept], file: str, section: Section) -> Extracted[_Kept]:
