@@ -1,6 +1,7 @@
 """Turn the row of one span into a call."""
 
-from collections.abc import Iterator
+import copyreg
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
@@ -25,6 +26,7 @@ from ..model.calls import (
     TokenCheck,
     UsageDetails,
 )
+from ..model.contents import RequestContents
 from ..model.errors import BadInput
 from ..model.rows import Fields, SpanRow
 from ..model.values import (
@@ -200,6 +202,16 @@ def _read_call(row: SpanRow, keys: tuple[str, ...]) -> ReportedCall:
     if dimension_keys := _dimension_keys(values):
         call.dimensions = labels_in(row.attributes, strings(dimension_keys))
     return call
+
+
+@memoized
+def _shared(kind: Callable[..., Any], *values: object) -> Any:
+    return kind(*values)
+
+
+# Unpickle these through a memo, so that the calls which come from a worker share them as well.
+for _kind in (SpanOrigin, Setup, Outcome, CacheUse, Endpoint, Route, TokenCheck, Relation, RequestContents):
+    copyreg.pickle(_kind, lambda group: (_shared, (type(group), *group)))
 
 
 @memoized

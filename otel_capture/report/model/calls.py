@@ -7,10 +7,8 @@ A million calls must fit in about a gigabyte. So digests are shortened to intege
 many calls have in common are grouped in tuples, which those calls share.
 """
 
-import copyreg
 from dataclasses import dataclass, fields
 from datetime import datetime, timezone
-from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -361,16 +359,6 @@ class ReportedCall:
 
 
 _FIELDS = attrgetter(*(field.name for field in fields(ReportedCall)))
-
-
-@lru_cache(maxsize=1 << 13)
-def _shared(kind: type[Any], *values: object) -> Any:
-    return kind(*values)
-
-
-# Unpickle these through a memo, so that the calls which come from a worker share them as well.
-for _kind in (SpanOrigin, Setup, Outcome, CacheUse, Endpoint, Route, TokenCheck, Relation, RequestContents):
-    copyreg.pickle(_kind, lambda group: (_shared, (type(group), *group)))
 
 
 def hex_ids(call_id: bytes) -> tuple[str, str]:
