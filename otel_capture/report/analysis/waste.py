@@ -20,21 +20,16 @@ def without_unread_writes(calls: Sequence[ReportedCall], openings: Openings) -> 
     Calls are of one *kind* if they have the same model, tools and instructions. A conversation's last write
     is never read either, but nobody knows beforehand which call is the last. So one read clears the kind.
     """
-    writers = []
     were_read = set()
     read_again: dict[int | None, int] = {}
     for call in calls:
-        if call.opening in were_read:
-            continue
-        if call.written_tokens:
-            writers.append(call)
         if not call.cached_tokens or is_first(call):
             continue
         if call.history is None and call.parent_id is None:  # it repeats a first call
             read_again[call.request] = call.cached_tokens
         elif call.cached_tokens > openings.shared(call):
             were_read.add(call.opening)
-    unread = [call for call in writers if call.opening not in were_read]
+    unread = [call for call in calls if call.written_tokens and call.opening not in were_read]
     in_doubt = _perhaps_read_under_another_key(unread, calls) if unread else set()
     plan = Plan()
     for call in unread:
