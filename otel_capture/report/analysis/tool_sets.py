@@ -54,9 +54,8 @@ def tool_sets(calls: Iterable[ReportedCall]) -> dict[int | None, ToolSet]:
         if call.setup.tools is not None and call.contents:
             by_digest[call.setup.tools].add(call.contents, call.outcome.tool_call_streak is not None)
         elif call.setup.tools is None and call.history is None and call.parent:
-            held_by_server.add(
-                call.parent.setup.tools
-            )  # such a request defines no tools, so its span names none
+            # Such a request defines no tools, so its span names none.
+            held_by_server.add(call.parent.setup.tools)
     sets: dict[int | None, ToolSet] = {}
     for digest, seen in by_digest.items():
         sizes = next((each.definitions for each in seen.contents.values() if each.definitions), None)

@@ -44,10 +44,8 @@ def read_contents(values: tuple[Value, ...]) -> tuple[RequestContents | None, by
         names, named = _split(results)
         user = whole - instructions - model - reasoning - all_results
         # Sealed reasoning has no characters. One for each turn is enough to see it come and go.
-        unnamed = all_results - sum(named)
-        sizes = array(
-            "I", [tools, instructions, user, reasoning + sealed, model, *named, unnamed, media, repeated]
-        )
+        sizes = array("I", [tools, instructions, user, reasoning + sealed, model, *named])
+        sizes.extend((all_results - sum(named), media, repeated))
         shows_tools = counts[5] is not None or (counts[9] is not None and not tool_count)
         shared = _contents(names, counts[2] is not None, shows_tools, definitions, called, large)
         return shared, sizes.tobytes()
